@@ -1,0 +1,54 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
+PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
+
+.PHONY: setup test lint format demo bench proto pins local-model
+
+setup: .venv/.installed
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Hermes needs Python 3.11 or newer. Name one: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --disable-pip-version-check uv
+
+.venv/.installed: pyproject.toml requirements/dev.txt | $(BIN)/uv
+	$(INSTALL) --requirements requirements/dev.txt --editable .
+	@touch $@
+
+# What serves the small real model of the demo and of one test. The product does not need it.
+local-model: .venv/.local-model
+
+.venv/.local-model: requirements/local-model.txt .venv/.installed
+	$(INSTALL) --requirements requirements/local-model.txt
+	@touch $@
+
+test: setup
+	$(BIN)/pytest --numprocesses 2
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/buf lint
+	$(BIN)/python scripts/generate_proto.py --check
+
+format: setup
+	$(BIN)/ruff check --fix --quiet --exit-zero .
+	$(BIN)/ruff format .
+
+# The demo says so, and goes on with a scripted model, if the real one cannot be installed.
+demo: setup
+	-@test -n "$$LLM_BASE_URL" || $(MAKE) --no-print-directory local-model
+	@$(BIN)/python -m examples.demo
+
+bench: setup
+	$(BIN)/python -m benchmarks.standard_run
+
+proto: setup
+	$(BIN)/python scripts/generate_proto.py
+
+pins: | $(BIN)/uv
+	$(PIN) pyproject.toml --all-extras --group dev --output-file requirements/dev.txt
+	$(PIN) --group local-model --constraints requirements/dev.txt --output-file requirements/local-model.txt

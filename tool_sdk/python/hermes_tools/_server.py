@@ -1,0 +1,126 @@
+"""Serving tools: the life of a tool server, from its checks to its drain."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable
+from contextlib import AsyncExitStack
+from typing import Any, Self
+
+from opentelemetry import trace
+
+from hermes_tools._proto.v1 import tool_pb2, tool_pb2_grpc
+from hermes_tools._service import ToolService
+from hermes_tools._tool import Tool
+from hermes_tools._wire import addresses, limits, process, servers, specs
+from hermes_tools._wire.errors import SetupError
+
+
+class ToolServer:
+    """Serves tools for the length of an `async with` block, inside a program that has an event loop of its own.
+
+    A tool with an invalid schema, or with the name of another, is left out and named in `problems`.
+
+    Args:
+        tools: What to serve.
+        listen: HOST:PORT. With port 0, `address` holds the real one once the server runs.
+        name: Shared by all replicas of this server.
+        consul: The URL of a Consul agent to register with.
+        advertise: The HOST:PORT that others should dial, if it is not `listen`.
+        insecure: Listen beyond loopback even though callers are not authenticated.
+        problems: Reasons why other tools are missing, to show in `hermes tools list` and `hermes doctor`.
+    """
+
+    def __init__(
+        self,
+        tools: Iterable[Tool[..., Any]],
+        listen: str,
+        *,
+        name: str = "tools",
+        consul: str | None = None,
+        advertise: str | None = None,
+        insecure: bool = False,
+        problems: Iterable[str] = (),
+    ) -> None:
+        if not specs.SERVER_NAME.fullmatch(name):
+            raise SetupError(f"{name!r} cannot name a tool server: use up to 63 letters, digits, `_` and `-`.")
+        if consul and not addresses.is_dialable(advertise or listen):
+            raise SetupError(f"Others cannot dial {advertise or listen}. Say which HOST:PORT to advertise in Consul.")
+        sound, faults = _sort_out(tools)
+        self.problems = [*problems, *faults]
+        self.address = listen
+        self._consul, self._advertise, self._insecure = consul, advertise, insecure
+        self._service = ToolService(name, sound, self.problems)
+        self._stack = AsyncExitStack()
+
+    async def __aenter__(self) -> Self:
+        service = self._service
+        async with AsyncExitStack() as stack:
+            server = servers.Server(self.address, insecure=self._insecure)
+            server.add(tool_pb2_grpc.add_ToolServiceServicer_to_server, service, tool_pb2.DESCRIPTOR)
+            self.address = await server.start()
+            stack.push_async_callback(self._drain, server)
+            if self._consul:
+                from hermes_tools._wire.consul import Registration  # slow to import, and often not needed
+
+                meta = {"digest": service.digest, "process_id": service.process_id}
+                address = self._advertise or self.address
+                await stack.enter_async_context(Registration(self._consul, service.name, address, meta))
+            self._stack = stack.pop_all()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        """Leave Consul, refuse new calls, and let those under way finish."""
+        await self._stack.aclose()
+
+    async def _drain(self, server: servers.Server) -> None:
+        deadline = time.monotonic() + limits.DRAIN_SECONDS
+        await server.stop(limits.DRAIN_SECONDS)
+        await self._service.drain(deadline - time.monotonic())
+
+
+def serve(
+    tools: Iterable[Tool[..., Any]],
+    listen: str,
+    *,
+    name: str = "tools",
+    consul: str | None = None,
+    advertise: str | None = None,
+    insecure: bool = False,
+) -> None:
+    """Serve tools until SIGTERM or Ctrl-C, then drain and return. The arguments are those of ToolServer."""
+    try:
+        run(ToolServer(tools, listen, name=name, consul=consul, advertise=advertise, insecure=insecure))
+    except SetupError as error:
+        raise SystemExit(str(error)) from None
+
+
+def run(server: ToolServer, on_ready: process.OnReady | None = None) -> None:
+    """Give this process to a server. Spans that the tools make themselves join the call's trace."""
+    if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
+        trace.set_tracer_provider(server._service.tracer.provider)
+    process.run_until_signalled(server, f"tool server `{server._service.name}`", server.problems, on_ready)
+
+
+def _sort_out(tools: Iterable[Tool[..., Any]]) -> tuple[list[Tool[..., Any]], list[str]]:
+    by_name: defaultdict[str, list[Tool[..., Any]]] = defaultdict(list)
+    for tool in dict.fromkeys(tools):
+        if not isinstance(tool, Tool):
+            raise TypeError(f"{tool!r} is not a tool; decorate it with @tool")
+        by_name[tool.name].append(tool)
+    if len(by_name) > limits.TOOLS_PER_SERVER:
+        raise SetupError(
+            f"{len(by_name):,} tools are too many for one server; the limit is {limits.TOOLS_PER_SERVER:,}."
+        )
+    sound, problems = [], []
+    for name, (tool, *others) in by_name.items():
+        if others:
+            places = " and ".join(twin._place() for twin in (tool, *others))
+            problems.append(f"Duplicate tool name `{name}`, at {places}. Rename one.")
+            continue
+        try:
+            specs.compile_schema(tool._spec.parameters_json)
+        except ValueError as error:
+            problems.append(f"{tool._place()}: tool `{name}`: {error}")
+        else:
+            sound.append(tool)
+    return sound, problems

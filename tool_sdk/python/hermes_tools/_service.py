@@ -1,0 +1,82 @@
+"""The gRPC side of a tool server."""
+
+import asyncio
+import hashlib
+import secrets
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from opentelemetry.trace import SpanKind
+
+from hermes_tools._invoke import Invoker
+from hermes_tools._proto.v1 import tool_pb2, tool_pb2_grpc
+from hermes_tools._signature import ToolContext
+from hermes_tools._tool import Tool
+from hermes_tools._wire import conventions, jsontext, outcomes, tracing
+from hermes_tools._wire.servers import Rpc
+
+Work = Coroutine[Any, Any, tool_pb2.Outcome]
+Dispatch = Callable[[ToolContext, Work], Awaitable[tool_pb2.Outcome]]
+
+
+class ToolService(tool_pb2_grpc.ToolServiceServicer):
+    def __init__(self, name: str, tools: Sequence[Tool[..., Any]], problems: Sequence[str]) -> None:
+        self.name = name
+        self.process_id = secrets.token_hex(8)
+        self.tracer = tracing.Tracer(name)
+        self.dispatch: Dispatch = lambda _, work: work  # where calls run; a host program may choose another loop
+        self._invokers = {tool.name: Invoker(tool) for tool in tools}
+        self._specs = [tool._spec for tool in tools]
+        self._problems = problems
+        self._running: set[asyncio.Task[tool_pb2.Outcome]] = set()
+        self.digest = hashlib.sha256(tool_pb2.DescribeResponse(tools=self._specs).SerializeToString()).hexdigest()
+
+    async def Describe(self, request: tool_pb2.DescribeRequest, context: Rpc) -> tool_pb2.DescribeResponse:
+        return tool_pb2.DescribeResponse(
+            server_name=self.name,
+            process_id=self.process_id,
+            digest=self.digest,
+            tools=() if request.known_digest == self.digest else self._specs,
+            problems=self._problems,
+        )
+
+    async def Invoke(self, request: tool_pb2.InvokeRequest, context: Rpc) -> tool_pb2.Outcome:
+        if request.process_id not in ("", self.process_id):
+            return outcomes.failure("unavailable", f"Tool server `{self.name}` has restarted. Nothing ran.")
+        if (invoker := self._invokers.get(request.tool)) is None:
+            return outcomes.failure("not_found", f"Tool server `{self.name}` has no such tool.")
+        work = self._invoke(invoker, request, _tool_context(request.context, context), tracing.from_metadata(context))
+        if invoker.effect == tool_pb2.EFFECT_READ:
+            return await work
+        # A call with an effect finishes even if its caller vanishes: stopping halfway is the worst outcome.
+        task = asyncio.create_task(work)
+        self._running.add(task)
+        task.add_done_callback(self._running.discard)
+        return await asyncio.shield(task)
+
+    async def drain(self, seconds: float) -> None:
+        """Wait for the calls that have outlived their callers."""
+        if self._running:
+            await asyncio.wait(self._running, timeout=max(seconds, 0))
+
+    async def _invoke(
+        self, invoker: Invoker, request: tool_pb2.InvokeRequest, context: ToolContext, parent: tracing.Carrier
+    ) -> tool_pb2.Outcome:
+        attributes = conventions.call_attributes(request.tool, request.context) | {conventions.SERVER: self.name}
+        with self.tracer.span(f"invoke {request.tool}", attributes, parent=parent, kind=SpanKind.SERVER) as span:
+            outcome = await self.dispatch(context, invoker.invoke(request.arguments_json, context, request.view))
+            conventions.record_outcome(span, outcome)
+            return outcome
+
+
+def _tool_context(call: tool_pb2.CallContext, rpc: Rpc) -> ToolContext:
+    seconds = rpc.time_remaining()
+    return ToolContext(
+        user=call.user,
+        run_id=call.run_id,
+        agent=call.agent,
+        call_key=call.call_key,
+        deadline=None if seconds is None else datetime.now(UTC) + timedelta(seconds=seconds),
+        context=jsontext.parse_object(call.context_json) if call.context_json else {},
+    )

@@ -1,0 +1,54 @@
+"""Threads for sync tools. The standard pool is joined at exit, so one hung call would keep a process alive."""
+
+import contextvars
+import queue
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+IDLE_SECONDS = 10
+
+
+class DaemonPool:
+    """Starts threads as they are needed, up to `size`, and lets idle ones end. It belongs to no event loop."""
+
+    def __init__(self, size: int) -> None:
+        self._size = size
+        self._jobs: queue.SimpleQueue[tuple[Future[Any], Callable[[], Any]]] = queue.SimpleQueue()
+        self._lock = threading.Lock()
+        self._threads = 0
+        self._unfinished = 0
+
+    def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
+        """A job that is cancelled while it waits for a thread never runs."""
+        future: Future[Any] = Future()
+        context = contextvars.copy_context()
+        with self._lock:
+            self._unfinished += 1
+            if self._threads < min(self._unfinished, self._size):
+                threading.Thread(target=self._work, name="hermes-tool", daemon=True).start()
+                self._threads += 1
+        self._jobs.put((future, lambda: context.run(function, *arguments)))
+        return future
+
+    def _work(self) -> None:
+        while True:
+            try:
+                self._run(*self._jobs.get(timeout=IDLE_SECONDS))
+            except queue.Empty:
+                with self._lock:
+                    if self._threads > self._unfinished:
+                        self._threads -= 1
+                        return
+
+    def _run(self, future: Future[Any], job: Callable[[], Any]) -> None:
+        try:
+            if future.set_running_or_notify_cancel():
+                future.set_result(job())
+        except StopIteration:  # which an asyncio future cannot hold
+            future.set_exception(RuntimeError("the function raised StopIteration"))
+        except BaseException as error:
+            future.set_exception(error)
+        with self._lock:
+            self._unfinished -= 1

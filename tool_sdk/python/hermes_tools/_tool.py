@@ -1,0 +1,140 @@
+"""The @tool decorator."""
+
+import functools
+import inspect
+import json
+import types
+from collections.abc import Callable, Iterable, Mapping
+from datetime import timedelta
+from typing import Any, Generic, Literal, ParamSpec, TypedDict, TypeVar, Unpack, overload
+
+import docstring_parser
+
+from hermes_tools._proto.v1 import tool_pb2
+from hermes_tools._signature import ToolContext, TypedArguments, context_parameter
+from hermes_tools._wire import jsontext
+from hermes_tools._wire.specs import EFFECTS, check_fields
+
+P = ParamSpec("P")
+R = TypeVar("R")
+Cleaner = TypeVar("Cleaner", bound=Callable[[Any], Any])
+
+
+class ToolOptions(TypedDict, total=False):
+    name: str
+    description: str
+    parameters: Mapping[str, Any]
+    effect: Literal["read", "idempotent", "write"]
+    tags: Iterable[str]
+    timeout: float
+
+
+class Tool(Generic[P, R]):
+    """A function that can be served. Calling it calls the function, with no cleaner and no checks."""
+
+    def __init__(self, function: Callable[P, R], options: ToolOptions) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self._function = function
+        self._options = options
+        self._cleaners: dict[str, Callable[[Any], Any]] = {}
+        self.name: str = options.get("name", getattr(function, "__name__", ""))
+        try:
+            self._context_parameter = context_parameter(function)
+            self._typed, self._spec = self._describe(options)
+        except (TypeError, ValueError) as error:
+            kind = TypeError if isinstance(error, TypeError) else ValueError
+            raise kind(f"tool {self.name!r}: {error}") from None
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
+        return self._function(*args, **kwargs)
+
+    def __get__(self, instance: object, owner: type | None = None) -> "Tool[..., R]":
+        """A decorated method, read from an instance, is a tool of that instance."""
+        if instance is None:
+            return self
+        bound = Tool(types.MethodType(self._function, instance), self._options)
+        bound._cleaners = self._cleaners
+        return bound
+
+    @overload
+    def cleaner(self, function: Cleaner, /) -> Cleaner: ...
+    @overload
+    def cleaner(self, /, *, view: str) -> Callable[[Cleaner], Cleaner]: ...
+    def cleaner(self, function: Cleaner | None = None, /, *, view: str = "") -> Any:
+        """Replace the tool's result with what this function makes of it, for all agents or for those with `view`."""
+
+        def register(function: Cleaner) -> Cleaner:
+            if not callable(function):
+                raise TypeError(f"name the view by keyword: @{self.name}.cleaner(view={function!r})")
+            self._cleaners[view] = function
+            return function
+
+        return register if function is None else register(function)
+
+    def _describe(self, options: ToolOptions) -> tuple[TypedArguments | None, tool_pb2.Tool]:
+        if unknown := sorted(options.keys() - ToolOptions.__annotations__.keys()):
+            raise TypeError(f"@tool has no option `{unknown[0]}`; it has {', '.join(ToolOptions.__annotations__)}")
+        if (effect := options.get("effect", "write")) not in EFFECTS:
+            raise ValueError(f"effect is {effect!r}; it must be one of {', '.join(EFFECTS)}")
+        if isinstance(tags := options.get("tags", ()), str):
+            raise TypeError(f"tags must be a list, such as [{tags!r}]")
+        docstring = docstring_parser.parse(inspect.getdoc(getattr(self._function, "func", self._function)) or "")
+        typed = None
+        if (schema := options.get("parameters")) is None:
+            descriptions = {part.arg_name: part.description or "" for part in docstring.params}
+            typed = TypedArguments(self._function, descriptions, skip=self._context_parameter)
+            schema = typed.schema
+        spec = tool_pb2.Tool(
+            name=self.name,
+            description=options.get("description", (docstring.description or "").strip()),
+            parameters_json=jsontext.dump(_object_schema(schema)),
+            effect=EFFECTS[effect],
+            tags=tags,
+        )
+        if "timeout" in options:
+            spec.timeout.FromTimedelta(timedelta(seconds=options["timeout"]))
+        check_fields(spec)
+        return typed, spec
+
+    def _bind(self, arguments_json: str, context: ToolContext) -> Callable[[], Any]:
+        """The function with its arguments in place. Raises ValueError if they do not fit."""
+        arguments = self._typed.parse(arguments_json) if self._typed else jsontext.parse_object(arguments_json)
+        if self._context_parameter:
+            arguments[self._context_parameter] = context
+        return functools.partial(self._function, **arguments)
+
+    def _place(self) -> str:
+        code = getattr(inspect.unwrap(self._function), "__code__", None)
+        return f"{code.co_filename}:{code.co_firstlineno}" if code else repr(self._function)
+
+
+def _object_schema(schema: Mapping[str, Any]) -> dict[str, Any]:
+    if not isinstance(schema, Mapping):
+        raise TypeError("`parameters` must be a JSON Schema, as a dict")
+    if schema and schema.get("type") != "object":
+        flat = all(isinstance(value, Mapping) for value in schema.values()) and "properties" not in schema
+        right = json.dumps({"type": "object", "properties": dict(schema) if flat else {"city": {"type": "string"}}})
+        raise ValueError(f"`parameters` must be an object schema, such as {right}")
+    return dict(schema) or {"type": "object", "properties": {}}
+
+
+@overload
+def tool(function: Callable[P, R], /, **options: Unpack[ToolOptions]) -> Tool[P, R]: ...
+@overload
+def tool(**options: Unpack[ToolOptions]) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
+def tool(function: Callable[P, R] | None = None, /, **options: Unpack[ToolOptions]) -> Any:
+    """Make a function, sync or async, a tool.
+
+    Args:
+        name: Default: the function's name.
+        description: Default: its docstring, up to the sections.
+        parameters: A JSON Schema of type object. Default: made from the signature and the docstring's `Args`.
+        effect: `read`, `idempotent` (safe to repeat and to reorder) or, by default, `write`.
+        tags: Labels that agents and policies select with `tag:NAME`.
+        timeout: Seconds that one call may take. Default: 30.
+    """
+    if function is None:
+        return lambda function: Tool(function, options)
+    if not callable(function):
+        raise TypeError(f"@tool takes its options by keyword, such as @tool(name={function!r})")
+    return Tool(function, options)

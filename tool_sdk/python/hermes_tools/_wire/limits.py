@@ -1,0 +1,17 @@
+"""The sizes that every hop agrees on."""
+
+MIB = 2**20
+
+JSON_BYTES = 16 * MIB  # of a call's arguments, and of its result
+JSON_DEPTH = 200  # the parser's own bound
+MESSAGE_BYTES = 40 * MIB  # of a gRPC message: arguments, a result and room to spare
+ERROR_CHARACTERS = 2000
+TOOLS_PER_SERVER = 10_000
+DEFAULT_TIMEOUT_SECONDS = 30
+MAX_TIMEOUT_SECONDS = 24 * 3600
+DRAIN_SECONDS = 25  # inside the 30 s that Kubernetes allows by default
+
+
+def excess(size: int, limit: int) -> str:
+    stated = f"{limit // MIB} MiB" if limit >= MIB else f"{limit // 1024} KiB"
+    return f"{size:,} bytes is over the limit of {stated}"

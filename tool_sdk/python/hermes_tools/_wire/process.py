@@ -1,0 +1,56 @@
+"""The main function of a process that is one server."""
+
+import asyncio
+import gc
+import logging
+import signal
+from collections.abc import Callable, Iterable
+from typing import Protocol
+
+import uvloop
+
+from hermes_tools._wire import export, logs
+
+log = logging.getLogger("hermes")
+
+OnReady = Callable[[str], None]
+
+
+class Serving(Protocol):
+    """Listens from entry to exit, and drains on the way out."""
+
+    address: str
+
+    async def __aenter__(self) -> object: ...
+    async def __aexit__(self, *error: object) -> None: ...
+
+
+def run_until_signalled(
+    server: Serving, title: str, problems: Iterable[str] = (), on_ready: OnReady | None = None
+) -> None:
+    """Serve until SIGTERM or SIGINT, then drain. A second signal ends the process at once."""
+
+    async def main() -> None:
+        loop, stop = asyncio.get_running_loop(), asyncio.Event()
+        signals = (signal.SIGTERM, signal.SIGINT)
+        for number in signals:
+            loop.add_signal_handler(number, stop.set)
+        async with server:
+            gc.freeze()  # what start-up made lives for good, so the collector need not look at it again
+            log.info("%s is listening on %s", title, server.address)
+            for problem in problems:
+                log.log(logging.INFO if on_ready else logging.ERROR, "%s", problem)
+            if on_ready:
+                on_ready(server.address)
+            await stop.wait()
+            for number in signals:
+                loop.remove_signal_handler(number)
+                signal.signal(number, signal.SIG_DFL)
+            log.info("%s is draining", title)
+
+    if not logging.getLogger("hermes").level:
+        logs.configure(service=True)
+    try:
+        uvloop.run(main())
+    finally:
+        export.flush()

@@ -1,0 +1,44 @@
+"""Keeps secrets out of the text that reaches models, logs and terminals."""
+
+import os
+import re
+
+HIDDEN = "***"
+
+_SECRET_WORD = r"(?:key|token|secret|passw(?:or)?d|pwd|credentials?)"
+_SECRET_VARIABLE = re.compile(rf"{_SECRET_WORD}(?:_|$)|_pass$", re.IGNORECASE)
+_SHORTEST_SECRET = 6  # hiding a value such as `none` would garble more than it guards
+_PATTERNS = [
+    (re.compile(r"://[^\s/]{1,500}@"), f"://{HIDDEN}@"),
+    (re.compile(r"""(/[^\s?'"<>]{0,500}\?)[^\s'"<>]+"""), rf"\1{HIDDEN}"),
+    (re.compile(r"\b(Bearer|Basic) [\w.~+/=-]{8,}"), rf"\1 {HIDDEN}"),
+    (re.compile(rf"""({_SECRET_WORD}(?:=|['"]\s?[:=]\s?)['"]?)[^\s'",;&]+""", re.IGNORECASE), rf"\1{HIDDEN}"),
+]
+_LONGEST_TEXT = 20_000
+
+
+def redact(text: str, *secrets: str) -> str:
+    """Hide the given secrets, those in the environment, URL passwords and queries, and `token=...` pairs."""
+    known = [
+        *secrets,
+        *(os.environ[name] for name in os.environ if name not in ("PWD", "OLDPWD") and _SECRET_VARIABLE.search(name)),
+    ]
+    for secret in sorted(known, key=len, reverse=True):
+        if len(secret) >= _SHORTEST_SECRET:
+            text = text.replace(secret, HIDDEN)
+    text = text[:_LONGEST_TEXT]
+    for pattern, replacement in _PATTERNS:
+        text = pattern.sub(replacement, text)
+    return text
+
+
+def describe_exception(error: BaseException) -> str:
+    return redact(f"{type(error).__name__}: {error}".removesuffix(": "))
+
+
+_CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that would steer a terminal, and keep line breaks and tabs."""
+    return _CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))

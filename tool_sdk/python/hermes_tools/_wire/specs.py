@@ -1,0 +1,39 @@
+"""What makes a tool's description sound. The SDK checks its own tools, and the router everybody's."""
+
+import re
+
+import jsonschema_rs
+
+from hermes_tools._proto.v1 import tool_pb2
+from hermes_tools._wire import jsontext, limits
+
+TOOL_NAME = re.compile(r"[\w./-]{1,128}")
+SERVER_NAME = re.compile(r"[A-Za-z0-9_-]{1,63}")
+EFFECTS = {"read": tool_pb2.EFFECT_READ, "idempotent": tool_pb2.EFFECT_IDEMPOTENT, "write": tool_pb2.EFFECT_WRITE}
+EFFECT_NAMES = {number: name for name, number in EFFECTS.items()}
+
+
+def check_fields(spec: tool_pb2.Tool) -> None:
+    """Raises ValueError."""
+    if not TOOL_NAME.fullmatch(spec.name):
+        raise ValueError("a name is 1 to 128 letters, digits, `_`, `-`, `.` and `/`")
+    if not 0 < timeout_seconds(spec) <= limits.MAX_TIMEOUT_SECONDS:
+        raise ValueError("timeout must be above 0 and at most 24 hours")
+
+
+def timeout_seconds(spec: tool_pb2.Tool) -> float:
+    return spec.timeout.ToNanoseconds() / 1e9 if spec.HasField("timeout") else limits.DEFAULT_TIMEOUT_SECONDS
+
+
+def compile_schema(schema_json: str) -> jsonschema_rs.Validator:
+    """A validator that fetches nothing, and whose messages quote no value. Raises ValueError."""
+    try:
+        schema = jsontext.parse_object(schema_json)
+    except ValueError as error:
+        raise ValueError(f"its schema is {error}") from None
+    try:
+        return jsonschema_rs.validator_for(schema, validate_formats=False, offline=True, mask="the value")
+    except jsonschema_rs.ValidationError as error:
+        place = "/".join(map(str, error.instance_path))
+        cause = f"{jsontext.dump(error.instance)[:80]} is not allowed at `{place}`" if place else error.message
+        raise ValueError(f"invalid schema: {cause}") from None

@@ -1,0 +1,75 @@
+"""Spans, made by hand: one for each hop costs a third of what ready-made interceptors do."""
+
+import asyncio
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from opentelemetry import context as current
+from opentelemetry import trace
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.trace import Span, SpanKind
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
+
+from hermes_tools._wire import conventions, export
+from hermes_tools._wire.servers import Rpc
+
+Carrier = Mapping[str, str]
+
+CONTENT_CHARACTERS = 32_000
+
+_W3C = TraceContextTextMapPropagator()
+
+
+class Tracer:
+    """The spans of one service. Several services in one process keep their own names and share the exporter."""
+
+    def __init__(self, role: str) -> None:
+        name = f"{os.environ.get('OTEL_SERVICE_NAME') or 'hermes'}-{role}"
+        self.provider = TracerProvider(resource=Resource.create({"service.name": name}), shutdown_on_exit=False)
+        if processor := export.processor():
+            self.provider.add_span_processor(processor)
+        self._tracer = self.provider.get_tracer("hermes")
+
+    @contextmanager
+    def span(
+        self,
+        name: str,
+        attributes: conventions.Attributes,
+        *,
+        parent: Carrier | None = None,
+        kind: SpanKind = SpanKind.INTERNAL,
+    ) -> Iterator[Span]:
+        """A child of `parent`, or of the current span if that is None. Never hold it across a generator's `yield`."""
+        within = None if parent is None else _W3C.extract(parent, current.Context())
+        span = self._tracer.start_span(name, within, kind, attributes)
+        token = current.attach(trace.set_span_in_context(span))
+        try:
+            yield span
+        except BaseException as error:
+            conventions.record_failure(span, type(error).__name__)
+            raise
+        finally:
+            current.detach(token)
+            span.end()
+
+    async def wait(self, seconds: float, reason: str) -> None:
+        """Sleep where the trace shows it."""
+        with self.span("wait", {conventions.WAIT_REASON: reason}):
+            await asyncio.sleep(seconds)
+
+
+def carrier() -> dict[str, str]:
+    """The current span, for the next hop."""
+    fields: dict[str, str] = {}
+    _W3C.inject(fields)
+    return fields
+
+
+def from_metadata(rpc: Rpc) -> Carrier:
+    return {key: str(value) for key, value in rpc.invocation_metadata() or () if key in _W3C.fields}
+
+
+def captures_content() -> bool:
+    return os.environ.get("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT", "").lower() == "true"
