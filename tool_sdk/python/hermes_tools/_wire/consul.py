@@ -6,8 +6,8 @@ import logging
 from urllib.parse import urlsplit
 
 import aiohttp
-from consul import ConsulException
 from consul.aio import Consul
+from consul.exceptions import ConsulException
 
 from hermes_tools._wire import addresses, tasks
 from hermes_tools._wire.errors import SetupError

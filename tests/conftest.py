@@ -1,0 +1,61 @@
+import os
+from contextlib import closing
+
+import pytest
+
+from tests.support.collector import Collector
+from tests.support.project import Project
+from tests.support.scripted_model import ScriptedModel
+from tests.support.servers import Consul, Jaeger
+
+_OUTSIDE_SETTINGS = ("LLM_", "HERMES_", "OTEL_", "CONSUL_", "OPENAI_")
+
+
+def pytest_configure():
+    """The developer's own model, mesh and collector stay out of the tests."""
+    for name in [name for name in os.environ if name.startswith(_OUTSIDE_SETTINGS)]:
+        del os.environ[name]
+
+
+@pytest.fixture(autouse=True)
+def _no_proxy(monkeypatch):
+    """A fixture of a wider scope, such as one that downloads a model, still sees the machine's proxy."""
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+
+
+@pytest.fixture
+def model():
+    with closing(ScriptedModel()) as scripted:
+        yield scripted
+    assert not scripted.faults
+
+
+@pytest.fixture
+def project(tmp_path):
+    with closing(Project(tmp_path / "project")) as folder:
+        yield folder
+
+
+@pytest.fixture
+def collector():
+    with closing(Collector()) as receiver:
+        yield receiver
+
+
+@pytest.fixture
+def consul():
+    yield from _running(Consul())
+
+
+@pytest.fixture
+def jaeger():
+    yield from _running(Jaeger())
+
+
+def _running(server):
+    try:
+        server.start()
+        yield server
+    finally:
+        server.stop()

@@ -1,0 +1,132 @@
+"""An OTLP collector that keeps the spans it is sent, over gRPC or HTTP."""
+
+import gzip
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+import grpc
+from opentelemetry.proto.collector.trace.v1 import trace_service_pb2, trace_service_pb2_grpc
+from opentelemetry.proto.trace.v1 import trace_pb2
+
+from tests.support.waiting import eventually
+from tests.support.web import WebServer
+
+
+@dataclass(frozen=True, kw_only=True)
+class Span:
+    """Ids are hex, and a root's `parent_id` is empty. `kind` is a word such as `server`. Times are nanoseconds."""
+
+    service: str
+    name: str
+    trace_id: str
+    span_id: str
+    parent_id: str
+    kind: str
+    start: int
+    end: int
+    failed: bool
+    attributes: dict
+
+
+class SpanSource:
+    """Somewhere that spans end up."""
+
+    def trace(self, trace_id):
+        """The spans of a trace that have arrived so far, in the order of their starts."""
+        raise NotImplementedError
+
+    def wait_for_trace(self, trace_id, until=bool):
+        """The trace's spans, as soon as `until(spans)` holds. Each process exports in its own time."""
+
+        def arrived():
+            spans = self.trace(trace_id)
+            assert until(spans), [(span.service, span.name) for span in spans]
+            return spans
+
+        return eventually(arrived, f"trace {trace_id}")
+
+
+class Collector(SpanSource):
+    """`env` makes a process export here over gRPC, and `http_env` over HTTP. `forward` is given each batch."""
+
+    def __init__(self, forward=None):
+        self.spans = []
+        self.protocols = set()
+        self._forward = forward
+        self._web = WebServer(self._over_http)
+        self._grpc = grpc.server(ThreadPoolExecutor(4))
+        trace_service_pb2_grpc.add_TraceServiceServicer_to_server(self, self._grpc)
+        self.grpc_url = f"http://127.0.0.1:{self._grpc.add_insecure_port('127.0.0.1:0')}"
+        self.http_url = self._web.url
+        self.env = _export_settings(self.grpc_url, "grpc")
+        self.http_env = _export_settings(self.http_url, "http/protobuf")
+        self._grpc.start()
+
+    def trace(self, trace_id):
+        return sorted((span for span in self.spans if span.trace_id == trace_id), key=lambda span: span.start)
+
+    def close(self):
+        self._grpc.stop(0).wait()
+        self._web.close()
+
+    def Export(self, request, context):
+        self._keep(request, "grpc")
+        return trace_service_pb2.ExportTraceServiceResponse()
+
+    def _over_http(self, exchange):
+        if (exchange.command, exchange.path) != ("POST", "/v1/traces"):
+            return exchange.send(404, b"")
+        body = gzip.decompress(exchange.body) if exchange.headers["Content-Encoding"] == "gzip" else exchange.body
+        self._keep(trace_service_pb2.ExportTraceServiceRequest.FromString(body), "http/protobuf")
+        return exchange.send(200, b"", {"Content-Type": "application/x-protobuf"})
+
+    def _keep(self, request, protocol):
+        batch = [
+            _span(_mapping(source.resource.attributes).get("service.name", ""), span)
+            for source in request.resource_spans
+            for scope in source.scope_spans
+            for span in scope.spans
+        ]
+        self.protocols.add(protocol)
+        self.spans += batch
+        if self._forward and batch:
+            self._forward(batch)
+
+
+def _export_settings(url, protocol):
+    return {
+        "OTEL_EXPORTER_OTLP_ENDPOINT": url,
+        "OTEL_EXPORTER_OTLP_PROTOCOL": protocol,
+        "OTEL_BSP_SCHEDULE_DELAY": "50",
+    }
+
+
+def _span(service, span):
+    return Span(
+        service=service,
+        name=span.name,
+        trace_id=span.trace_id.hex(),
+        span_id=span.span_id.hex(),
+        parent_id=span.parent_span_id.hex(),
+        kind=trace_pb2.Span.SpanKind.Name(span.kind).removeprefix("SPAN_KIND_").lower(),
+        start=span.start_time_unix_nano,
+        end=span.end_time_unix_nano,
+        failed=span.status.code == trace_pb2.Status.STATUS_CODE_ERROR,
+        attributes=_mapping(span.attributes),
+    )
+
+
+def _mapping(pairs):
+    return {pair.key: _value(pair.value) for pair in pairs}
+
+
+def _value(value):
+    match value.WhichOneof("value"):
+        case None:
+            return None
+        case "array_value":
+            return [_value(item) for item in value.array_value.values]
+        case "kvlist_value":
+            return _mapping(value.kvlist_value.values)
+        case scalar:
+            return getattr(value, scalar)

@@ -1,0 +1,143 @@
+"""Real Consul and real Jaeger, with every port on 127.0.0.1."""
+
+import json
+import os
+import shutil
+import urllib.error
+from pathlib import Path
+
+import pytest
+
+from tests.support.collector import Collector, Span, SpanSource
+from tests.support.ports import free_address, free_port, is_listening
+from tests.support.processes import Process
+from tests.support.waiting import eventually
+from tests.support.web import fetch_json
+
+_INSTALLED = Path(__file__).parents[2] / ".servers" / "bin"
+
+
+def unavailable(reason):
+    """Skip the test. CI installs everything, so there this fails it."""
+    if os.environ.get("CI", "").lower() == "true":
+        pytest.fail(reason, pytrace=False)
+    pytest.skip(reason)
+
+
+def find_program(name):
+    found = shutil.which(name, path=_INSTALLED) or shutil.which(name)
+    return found or unavailable(f"`{name}` is neither in .servers/bin nor on PATH; .ci/run installs it")
+
+
+class Consul:
+    """A development agent. It keeps nothing, so a restart makes it forget every service."""
+
+    def __init__(self):
+        self._program = find_program("consul")
+        self._ports = {"http": free_port(), "server": free_port(), "serf-lan": free_port()}
+        self.url = f"http://127.0.0.1:{self._ports['http']}"
+
+    def start(self):
+        ports = self._ports | dict.fromkeys(("serf-wan", "dns", "grpc"), -1)
+        self.process = Process(
+            [
+                *(self._program, "agent", "-dev", "-node=test", "-bind=127.0.0.1", "-client=127.0.0.1"),
+                *("-log-level=warn", "-hcl=disable_update_check=true", "-hcl=connect{enabled=false}"),
+                *(f"-{name}-port={port}" for name, port in ports.items()),
+            ]
+        )
+        self.process.wait_until_listening(self.url.removeprefix("http://"))
+        eventually(lambda: self.get("catalog/nodes"), self.process)
+
+    def stop(self):
+        self.process.close()
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+    def get(self, path):
+        return fetch_json(f"{self.url}/v1/{path}")
+
+    def put(self, path, body=None):
+        return fetch_json(f"{self.url}/v1/{path}", body, "PUT")
+
+    def instances(self, name):
+        """The healthy instances of a service, each with its `ID`, `Address`, `Port`, `Tags` and `Meta`."""
+        return [entry["Service"] for entry in self.get(f"health/service/{name}?passing")]
+
+
+class Jaeger(SpanSource):
+    """`env` and `http_env` make a process export here, and `url` is the UI.
+
+    The Jaeger on conda-forge has no OTLP receiver, so a relay hands it the spans in Zipkin's format. Attribute values
+    therefore come back as text.
+    """
+
+    def __init__(self):
+        self._program = find_program("jaeger-all-in-one")
+        self._query, self._zipkin = free_address(), free_address()
+        self.url = f"http://{self._query}"
+
+    def start(self):
+        self._relay = Collector(forward=self._hand_on)
+        self.env, self.http_env = self._relay.env, self._relay.http_env
+        addresses = {"query.http-server": self._query, "collector.zipkin": self._zipkin}
+        for unused in ("admin.http", "http-server", "query.grpc-server", "collector.http-server"):
+            addresses[unused] = free_address()
+        addresses["collector.grpc-server"] = addresses["reporter.grpc"] = free_address()
+        flags = [f"--{name}.host-port={address}" for name, address in addresses.items()]
+        for encoding in ("jaeger-binary", "jaeger-compact", "zipkin-compact"):
+            flags.append(f"--processor.{encoding}.server-host-port={free_address()}")
+        # Jaeger traces itself, and would send those spans to the default port of an agent.
+        self.process = Process([self._program, "--log-level=warn", *flags], env={"JAEGER_DISABLED": "true"})
+        self.process.wait_until_listening(self._query)
+        eventually(lambda: is_listening(self._zipkin), self.process)
+
+    def stop(self):
+        self._relay.close()
+        self.process.close()
+
+    def trace(self, trace_id):
+        try:
+            (found,) = fetch_json(f"{self.url}/api/traces/{trace_id}")["data"]
+        except urllib.error.HTTPError as error:
+            if error.code == 404:
+                return []
+            raise
+        return sorted((_from_jaeger(span, found["processes"]) for span in found["spans"]), key=lambda span: span.start)
+
+    def _hand_on(self, spans):
+        fetch_json(f"http://{self._zipkin}/api/v2/spans", [_for_zipkin(span) for span in spans])
+
+
+def _for_zipkin(span):
+    tags = {key: value if isinstance(value, str) else json.dumps(value) for key, value in span.attributes.items()}
+    fields = {
+        "localEndpoint": {"serviceName": span.service},
+        "name": span.name,
+        "traceId": span.trace_id,
+        "id": span.span_id,
+        "parentId": span.parent_id,
+        "kind": span.kind.upper() if span.kind not in ("internal", "unspecified") else "",
+        "timestamp": span.start // 1000,
+        "duration": (span.end - span.start) // 1000 or 1,
+        "tags": tags | ({"error": "true"} if span.failed else {}),
+    }
+    return {key: value for key, value in fields.items() if value}
+
+
+def _from_jaeger(span, processes):
+    tags = {tag["key"]: tag["value"] for tag in span["tags"]}
+    return Span(
+        service=processes[span["processID"]]["serviceName"],
+        name=span["operationName"],
+        trace_id=span["traceID"].zfill(32),
+        span_id=span["spanID"].zfill(16),
+        parent_id=next((link["spanID"].zfill(16) for link in span["references"] if link["refType"] == "CHILD_OF"), ""),
+        kind=tags.pop("span.kind", "internal"),
+        start=span["startTime"] * 1000,
+        end=(span["startTime"] + span["duration"]) * 1000,
+        failed=bool(tags.pop("error", False)),
+        attributes=tags,
+    )
