@@ -1,0 +1,7 @@
+"""A project's settings: config.yaml, .env and the environment."""
+
+from hermes_agent.config.document import ConfigError
+from hermes_agent.config.project import Config
+from hermes_agent.config.sections import AgentSettings, Discovery, ModelSettings, RateLimit, Rule
+
+__all__ = ["AgentSettings", "Config", "ConfigError", "Discovery", "ModelSettings", "RateLimit", "Rule"]

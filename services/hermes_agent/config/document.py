@@ -1,0 +1,96 @@
+"""A YAML file as lists, dicts and text, with the line of every key.
+
+Scalars stay text until a field's type says otherwise, so a user called `no` or a time such as `10:30` survives.
+"""
+
+from pathlib import Path
+from typing import TypeAlias
+
+import yaml
+
+from hermes_tools._wire import limits
+from hermes_tools._wire.errors import SetupError
+
+Tree: TypeAlias = "dict[str, Tree] | list[Tree] | str | None"
+Place = tuple[str | int, ...]
+
+FILE_BYTES = 4 * limits.MIB
+VALUES = 200_000  # once aliases are expanded
+DEPTH = 50
+
+
+class ConfigError(SetupError):
+    """The message names the file, the line and the key. It quotes no value, since any might be a secret."""
+
+
+class Document:
+    def __init__(self, path: Path) -> None:
+        """A file that does not exist is an empty one."""
+        self.path = path
+        self._lines: dict[Place, int] = {}
+        self._values = 0
+        node = self._compose() if path.exists() else None
+        self.tree: Tree = None if node is None else self._read(node, ())
+
+    def error(self, place: Place, problem: str) -> ConfigError:
+        key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")
+        return ConfigError(f"{self.locate(place)}: {f'`{key}`' if key else 'the file'} {problem}")
+
+    def locate(self, place: Place) -> str:
+        """FILE:LINE of the key, or of the nearest key above it."""
+        while place and place not in self._lines:
+            place = place[:-1]
+        return f"{self.path}:{self._lines.get(place, 1)}"
+
+    def _compose(self) -> yaml.Node | None:
+        try:
+            if (size := self.path.stat().st_size) > FILE_BYTES:
+                raise ConfigError(f"{self.path}: {limits.excess(size, FILE_BYTES)}.")
+            node: yaml.Node | None = yaml.compose(self.path.read_bytes(), yaml.SafeLoader)
+        except OSError as error:
+            raise ConfigError(f"Cannot read {self.path}: {error.strerror}.") from None
+        except yaml.MarkedYAMLError as error:
+            line = error.problem_mark.line + 1 if error.problem_mark else 1
+            within = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
+            hint = ' Inside [] or {}, put "${VAR}" in quotes.' if "but got '{'" in str(error.problem) else ""
+            raise ConfigError(f"{self.path}:{line}: not valid YAML: {error.problem}{within}.{hint}") from None
+        except yaml.reader.ReaderError as error:
+            raise ConfigError(f"{self.path}: not UTF-8 text, at byte {error.position}: {error.reason}.") from None
+        except RecursionError:
+            raise ConfigError(f"{self.path}: nested deeper than the limit of {DEPTH} levels.") from None
+        return node
+
+    def _read(self, node: yaml.Node, place: Place) -> Tree:
+        self._values += 1
+        self._lines.setdefault(place, node.start_mark.line + 1)
+        if self._values > VALUES or len(place) > DEPTH:
+            raise self.error(place[:2], f"is over the limit of {VALUES:,} values or {DEPTH} levels.")
+        if not node.tag.startswith("tag:yaml.org,2002:"):
+            raise self.error(place, "has a YAML tag. Put text that begins with `!` in quotes.")
+        if isinstance(node, yaml.MappingNode):
+            return self._read_mapping(node, place)
+        if isinstance(node, yaml.SequenceNode):
+            return [self._read(item, (*place, index)) for index, item in enumerate(node.value)]
+        in_list = bool(place) and isinstance(place[-1], int)
+        if node.tag.endswith(":null") and not (in_list and node.value):
+            return None
+        return str(node.value)
+
+    def _read_mapping(self, node: yaml.MappingNode, place: Place) -> Tree:
+        own: dict[str, Tree] = {}
+        merged: dict[str, Tree] = {}
+        for key, value in node.value:
+            if not isinstance(key, yaml.ScalarNode):
+                raise self.error(place, "has a key that is not text.")
+            if key.tag.endswith(":merge"):
+                for source in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                    if not isinstance(entries := self._read(source, (*place, "<<")), dict):
+                        raise self.error(place, "merges something that is not a mapping.")
+                    merged = entries | merged
+                continue
+            inner = (*place, key.value)
+            first, self._lines[inner] = self._lines.get(inner), key.start_mark.line + 1
+            if key.value in own:
+                raise self.error(inner, f"is given twice; the first is on line {first}.")
+            own[key.value] = self._read(value, inner)
+        return merged | own

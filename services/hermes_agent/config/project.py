@@ -1,0 +1,160 @@
+"""A project folder and its settings."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import dotenv
+import pydantic
+import tzlocal
+
+from hermes_agent.config import faults, variables
+from hermes_agent.config.document import ConfigError, Document, Tree
+from hermes_agent.config.sections import AgentSettings, Discovery, ModelSettings, Rule, Services, Settings
+
+_MODEL_VARIABLES = {
+    "base_url": "LLM_BASE_URL",
+    "name": "LLM_MODEL",
+    "api_key": "LLM_API_KEY",
+    "temperature": "LLM_TEMPERATURE",
+}
+_NO_MODEL = """\
+No model is set. Put these lines in .env, with the values of any OpenAI-compatible endpoint:
+
+  LLM_BASE_URL=http://localhost:11434/v1
+  LLM_MODEL=qwen2.5:14b
+  LLM_API_KEY=none
+
+Or name one under `models: default:` in config.yaml."""
+_MAY_BE_EMPTY = ("models", "agents", "tool_policies", "services", "discovery")
+
+
+class Config:
+    """The whole file is checked at once, but a ${VAR} is resolved only when its section is read.
+
+    So a typo anywhere stops every process, and the router still needs no model key. Raises ConfigError.
+    """
+
+    def __init__(self, folder: Path) -> None:
+        if not folder.is_dir():
+            raise ConfigError(f"The project folder {folder} does not exist. `hermes init {folder}` makes one.")
+        self.folder = folder.resolve()
+        load_environment(folder)
+        self.document = Document(folder / "config.yaml")
+        if (misnamed := folder / "config.yml").exists() and not self.document.path.exists():
+            raise ConfigError(f"{misnamed} would be ignored. Rename it to config.yaml.")
+        self._tree = _without_empty_sections(self.document.tree)
+        self._check()
+
+    @cached_property
+    def agents(self) -> dict[str, AgentSettings]:
+        agents = self._section("agents").agents or {"default": AgentSettings()}
+        for name, agent in agents.items():
+            if agent.model not in ("default", *self.model_names):
+                known = ", ".join(self.model_names) or "none"
+                raise self.document.error(("agents", name, "model"), f"names no entry of `models` (there: {known}).")
+        return agents
+
+    @property
+    def model_names(self) -> list[str]:
+        return list(self._tree.get("models", ()))
+
+    def model(self, name: str) -> ModelSettings:
+        if name in self.model_names:
+            return self._section("models", name).models[name]
+        if name != "default":
+            raise ConfigError(f"{self.document.path} has no entry `{name}` under `models`.")
+        return _model_from_environment()
+
+    @cached_property
+    def timezone(self) -> str:
+        return self._section("timezone").timezone or _machine_timezone()
+
+    @cached_property
+    def default_policy(self) -> Literal["allow", "deny"]:
+        return self._section("default_policy").default_policy
+
+    @cached_property
+    def tool_policies(self) -> tuple[Rule, ...]:
+        return self._section("tool_policies").tool_policies
+
+    @cached_property
+    def services(self) -> Services:
+        return self._section("services").services
+
+    @cached_property
+    def discovery(self) -> Discovery:
+        return self._section("discovery").discovery
+
+    def state_folder(self) -> Path:
+        """.hermes/, made on demand: private to the user, and ignored by git."""
+        folder = self.folder / ".hermes"
+        try:
+            folder.mkdir(mode=0o700, exist_ok=True)
+            if not (ignore := folder / ".gitignore").exists():
+                folder.chmod(0o700)  # in case a tool made it first
+                ignore.write_text("*\n")
+        except OSError as error:
+            raise ConfigError(f"Cannot keep state in {folder}: {error.strerror}.") from None
+        return folder
+
+    def _check(self) -> None:
+        try:
+            Settings.model_validate(self._tree)
+        except pydantic.ValidationError as error:
+            for fault in error.errors():
+                text = fault["input"]
+                # What depends on a variable is judged when its section is read. So is a list with such an item.
+                unresolved = isinstance(text, str) and "${" in text and not fault["type"].endswith("_type")
+                if not unresolved and not (fault["type"] == "too_short" and text):
+                    raise self.document.error(*faults.explain(fault)) from None
+
+    def _section(self, key: str, entry: str | None = None) -> Settings:
+        """Settings that hold only this section, or this one entry of it."""
+        part: Tree = {key: self._tree[key]} if key in self._tree else {}
+        if entry is not None:
+            part = {key: {entry: self._tree[key][entry]}}
+        try:
+            return Settings.model_validate(variables.resolve(part, (), self.document))
+        except pydantic.ValidationError as error:
+            raise self.document.error(*faults.explain(error.errors()[0])) from None
+
+
+def load_environment(folder: Path) -> None:
+    """Add .env to the environment, which wins over it."""
+    path = folder / ".env"
+    try:
+        dotenv.load_dotenv(path, encoding="utf-8-sig")
+    except OSError as error:
+        raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
+    except ValueError:
+        raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def _without_empty_sections(tree: Tree) -> Any:
+    """A heading whose entries are all commented out is as good as absent, and so is an agent's empty body."""
+    if not isinstance(tree, dict):
+        return {} if tree is None else tree
+    kept = {key: value for key, value in tree.items() if value is not None or key not in _MAY_BE_EMPTY}
+    if isinstance(agents := kept.get("agents"), dict):
+        kept["agents"] = {name: {} if agent is None else agent for name, agent in agents.items()}
+    return kept
+
+
+def _model_from_environment() -> ModelSettings:
+    given = {key: value for key, name in _MODEL_VARIABLES.items() if (value := os.environ.get(name, "").strip())}
+    if not given.keys() & {"base_url", "name"}:
+        raise ConfigError(_NO_MODEL)
+    try:
+        return ModelSettings.model_validate(given)
+    except pydantic.ValidationError as error:
+        (key, *_), problem = faults.explain(error.errors()[0])
+        raise ConfigError(f"{_MODEL_VARIABLES[str(key)]} {problem} Set it in the environment or in .env.") from None
+
+
+def _machine_timezone() -> str:
+    try:
+        return tzlocal.get_localzone_name() or "UTC"
+    except (LookupError, ValueError, OSError):
+        return "UTC"

@@ -1,0 +1,110 @@
+"""The kinds of value that settings take. Each error reads on from the key's name."""
+
+import re
+import zoneinfo
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, PlainValidator
+
+from hermes_tools._wire import addresses
+from hermes_tools._wire.errors import SetupError
+from hermes_tools._wire.specs import EFFECTS
+
+_SECONDS = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_DURATION = re.compile(r"([0-9]{1,12}(?:\.[0-9]+)?) ?(ms|s|m|h|d|)")
+_PERIODS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400}
+_RATE = re.compile(rf"([0-9]{{1,7}}) ?/ ?({'|'.join(_PERIODS)})")
+_LONGEST_DAYS = 3650
+_HIGHEST_RATE = 1_000_000
+
+
+@dataclass(frozen=True)
+class CallsPerPeriod:
+    calls: int
+    period: str
+
+    @property
+    def seconds(self) -> int:
+        return _PERIODS[self.period]
+
+    def __str__(self) -> str:
+        return f"{self.calls}/{self.period}"
+
+
+def _duration(value: object) -> float:
+    if not (match := _DURATION.fullmatch(str(value))):
+        raise ValueError("must be a duration, such as 500ms, 30s, 10m, 2h or 90d")
+    if (seconds := float(match[1]) * _SECONDS[match[2]]) > _LONGEST_DAYS * _SECONDS["d"]:
+        raise ValueError(f"must be at most {_LONGEST_DAYS}d")
+    return seconds
+
+
+def _above_zero(seconds: float) -> float:
+    if seconds <= 0:
+        raise ValueError("must be above 0")
+    return seconds
+
+
+def _rate(value: object) -> CallsPerPeriod:
+    if not (match := _RATE.fullmatch(str(value))) or not 1 <= int(match[1]) <= _HIGHEST_RATE:
+        raise ValueError(f"must be like 10/minute: 1 to {_HIGHEST_RATE:,} calls per second, minute, hour or day")
+    return CallsPerPeriod(int(match[1]), match[2])
+
+
+def _tool_pattern(pattern: str) -> str:
+    kind, colon, rest = pattern.partition(":")
+    if colon and not ((kind == "tag" and rest) or (kind == "effect" and rest in EFFECTS)):
+        raise ValueError(f"must be a name, a glob, tag:NAME, or effect: with one of {', '.join(EFFECTS)}")
+    if not colon and not re.fullmatch(r"[\w./*?\[\]!-]+", pattern):
+        raise ValueError("must be one tool's name or a glob, such as get_*. Give each its own item in the list")
+    return pattern
+
+
+def _address(address: str) -> str:
+    try:
+        addresses.split(address)
+    except SetupError:
+        raise ValueError("must be HOST:PORT, such as 127.0.0.1:7101") from None
+    return address
+
+
+def url_with(*schemes: str, example: str) -> Callable[[str], str]:
+    def check(url: str) -> str:
+        try:
+            parts = urlsplit(url)
+            sound = parts.scheme in schemes and parts.hostname and parts.port != 0 and not re.search(r"\s", url)
+        except ValueError:
+            sound = False
+        if not sound:
+            raise ValueError(f"must be a URL, such as {example}")
+        return url
+
+    return check
+
+
+def _timezone(name: str) -> str:
+    try:
+        zoneinfo.ZoneInfo(name)
+    except (zoneinfo.ZoneInfoNotFoundError, ValueError, OSError):
+        raise ValueError("must name a time zone, such as Asia/Shanghai or UTC") from None
+    return name
+
+
+def _header_value(text: str) -> str:
+    if not re.fullmatch(r"[!-~]*", text := text.strip()):
+        raise ValueError("must be ASCII text with no spaces")
+    return text
+
+
+Duration = Annotated[float, PlainValidator(_duration)]
+Timeout = Annotated[Duration, AfterValidator(_above_zero)]
+Rate = Annotated[CallsPerPeriod, PlainValidator(_rate)]
+ToolPattern = Annotated[str, AfterValidator(_tool_pattern)]
+Address = Annotated[str, AfterValidator(_address)]
+ModelUrl = Annotated[str, AfterValidator(url_with("http", "https", example="http://localhost:11434/v1"))]
+ConsulUrl = Annotated[str, AfterValidator(url_with("http", "https", example="http://127.0.0.1:8500"))]
+Timezone = Annotated[str, AfterValidator(_timezone)]
+Credential = Annotated[str, AfterValidator(_header_value)]

@@ -1,0 +1,55 @@
+"""Turns whatever a tool server did into one sound Outcome. Servers in any language get no benefit of the doubt."""
+
+import grpc
+
+from hermes_tools._proto.v1 import tool_pb2
+from hermes_tools._wire import jsontext, limits, outcomes
+from hermes_tools._wire.links import LinkError
+from hermes_tools._wire.redact import redact
+
+
+def from_reply(reply: tool_pb2.Outcome, effect: int, server: str) -> tool_pb2.Outcome:
+    status = outcomes.STATUS_NAMES.get(reply.status)
+    if status == "ok":
+        return _with_sound_result(reply, effect)
+    if status is None:
+        return _broken(f"Tool server `{server}` answered with no status.", effect)
+    if status == "timeout" and effect == tool_pb2.EFFECT_WRITE:
+        return outcomes.in_doubt(f"Tool server `{server}` reported a timeout.")
+    return outcomes.failure(status, reply.error or f"Tool server `{server}` gave no reason.")
+
+
+def from_error(error: LinkError, effect: int, server: str, seconds: float) -> tool_pb2.Outcome:
+    if not error.sent:
+        return unreachable(server)
+    if error.code is grpc.StatusCode.DEADLINE_EXCEEDED:
+        return _doubtful("timeout", f"The tool did not answer within {seconds:.3g} s.", effect)
+    if error.code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED):
+        return _doubtful("unavailable", f"The connection to tool server `{server}` was lost during the call.", effect)
+    return _broken(f"Tool server `{server}` failed with {error.code.name}: {redact(str(error))[:500]}.", effect)
+
+
+def unreachable(server: str) -> tool_pb2.Outcome:
+    return outcomes.failure("unavailable", f"Tool server `{server}` cannot be reached. Nothing ran.")
+
+
+def _broken(cause: str, effect: int) -> tool_pb2.Outcome:
+    return _doubtful("error", cause, effect)
+
+
+def _doubtful(status: outcomes.Status, cause: str, effect: int) -> tool_pb2.Outcome:
+    return outcomes.in_doubt(cause) if effect == tool_pb2.EFFECT_WRITE else outcomes.failure(status, cause)
+
+
+def _with_sound_result(reply: tool_pb2.Outcome, effect: int) -> tool_pb2.Outcome:
+    text = reply.result_json or "null"
+    if (size := jsontext.size(text)) > limits.JSON_BYTES:
+        return outcomes.undeliverable(effect, limits.excess(size, limits.JSON_BYTES))
+    try:
+        value = jsontext.parse(text)
+    except ValueError as error:
+        return outcomes.undeliverable(effect, f"it is {error}")
+    try:
+        return tool_pb2.Outcome(status=tool_pb2.CALL_STATUS_OK, result_json=jsontext.dump(value))
+    except ValueError:
+        return outcomes.undeliverable(effect, "it holds a number that is too large")

@@ -1,0 +1,81 @@
+"""From a call's text to the exact arguments that policy judges and the tool receives."""
+
+import copy
+from dataclasses import dataclass
+from typing import Any
+
+from jsonschema_rs import ValidationError
+
+from hermes_agent.router import coercion, complaints
+from hermes_tools._wire import jsontext, limits, specs
+
+COERCION_ROUNDS = 16  # text inside text takes a round for each level
+THOROUGH_BYTES = limits.MIB  # listing every error of larger arguments could take seconds, so they get the first
+
+
+class InvalidArguments(Exception):
+    """The message is for the model."""
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """`text` is written from `values`, so a repeated key or an odd number cannot read otherwise in the tool."""
+
+    values: dict[str, Any]
+    text: str
+
+
+class Schema:
+    def __init__(self, schema_json: str) -> None:
+        """Raises ValueError."""
+        self._validator = specs.compile_schema(schema_json)
+        self.root = jsontext.parse_object(schema_json)
+        properties = self.root.get("properties", {})
+        self._names = list(properties)
+        self._defaults = {k: v["default"] for k, v in properties.items() if isinstance(v, dict) and "default" in v}
+
+    def check(self, text: str) -> Arguments:
+        """Parse, coerce, validate, and add defaults. Raises InvalidArguments."""
+        values = _parse(text)
+        for rounds_left in reversed(range(COERCION_ROUNDS + 1)):
+            if self._validator.is_valid(values):
+                break
+            errors = self._errors(values, thorough=len(text) <= THOROUGH_BYTES)
+            if not (rounds_left and coercion.mend(values, errors)):
+                raise InvalidArguments(complaints.describe(errors, self._names))
+            values = _parse(_dump(values))  # what was read from text is held to the same limits
+        self._add_defaults(values)
+        return Arguments(values, _dump(values))
+
+    def _errors(self, values: dict[str, Any], *, thorough: bool) -> list[ValidationError]:
+        try:
+            if not thorough:
+                self._validator.validate(values)
+        except ValidationError as first:
+            return [first]
+        return list(self._validator.iter_errors(values))
+
+    def _add_defaults(self, values: dict[str, Any]) -> None:
+        for name, default in self._defaults.items():
+            if name not in values:
+                values[name] = copy.deepcopy(default)
+                if not self._validator.is_valid(values):  # schemas in the wild give `null` as a string's default
+                    del values[name]
+
+
+def _parse(text: str) -> dict[str, Any]:
+    if (size := jsontext.size(text)) > limits.JSON_BYTES:
+        raise InvalidArguments(f"The arguments are too large: {limits.excess(size, limits.JSON_BYTES)}.")
+    try:
+        values = jsontext.parse_object(text.strip() or "{}")
+    except ValueError as error:
+        raise InvalidArguments(f"The arguments are {error}.") from None
+    _dump(values)  # `1e999` parses, as infinity
+    return values
+
+
+def _dump(values: dict[str, Any]) -> str:
+    try:
+        return jsontext.dump(values)
+    except ValueError:
+        raise InvalidArguments("The arguments hold a number that is not finite.") from None

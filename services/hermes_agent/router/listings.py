@@ -1,0 +1,38 @@
+"""The tools that one caller and agent may be offered."""
+
+import hashlib
+from collections.abc import Mapping
+
+from hermes_agent.router.catalog import Variant
+from hermes_agent.router.policy import Policy
+from hermes_agent.router.selectors import selector
+from hermes_tools._proto.internal.v1 import router_pb2
+from hermes_tools._proto.v1 import decision_pb2
+
+KEPT = 1024
+
+
+class Listings:
+    """Every run asks for one, so each is remembered until the catalog or the policy changes."""
+
+    def __init__(self) -> None:
+        self._basis: tuple[object, object] = (None, None)
+        self._kept: dict[tuple[object, ...], tuple[str, list[Variant]]] = {}
+
+    def answer(
+        self, request: router_pb2.ListToolsRequest, tools: Mapping[str, list[Variant]], policy: Policy
+    ) -> router_pb2.ListToolsResponse:
+        if self._basis[0] is not tools or self._basis[1] is not policy or len(self._kept) >= KEPT:
+            self._basis, self._kept = (tools, policy), {}
+        patterns = tuple(request.patterns)
+        if (key := (patterns, request.context.user)) not in self._kept:
+            wanted = selector(patterns)
+            usual = (variants[0] for variants in tools.values())
+            listed = [v for v in usual if wanted.matches(v.offer) and not policy.bars(v.offer, request.context)]
+            digest = hashlib.sha256(b"".join(v.offer.digest + v.server.encode() for v in listed)).hexdigest()
+            self._kept[key] = digest, listed
+        digest, listed = self._kept[key]
+        if digest == request.known_digest:
+            return router_pb2.ListToolsResponse(digest=digest)
+        entries = [decision_pb2.ListedTool(tool=variant.offer.spec, server=variant.server) for variant in listed]
+        return router_pb2.ListToolsResponse(digest=digest, tools=entries)

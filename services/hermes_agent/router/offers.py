@@ -1,0 +1,50 @@
+"""A tool as a server describes it, checked and made ready for calls."""
+
+import hashlib
+from collections.abc import Iterable
+from weakref import WeakValueDictionary
+
+from hermes_agent.router.arguments import Schema
+from hermes_tools._proto.v1 import tool_pb2
+from hermes_tools._wire import limits, specs
+from hermes_tools._wire.redact import printable
+
+
+class Offer:
+    """Replicas that describe a tool alike share one Offer, so identity says whether they agree."""
+
+    def __init__(self, spec: tool_pb2.Tool, digest: bytes) -> None:
+        """Raises ValueError."""
+        specs.check_fields(spec)
+        self.spec = tool_pb2.Tool()
+        self.spec.CopyFrom(spec)
+        if spec.effect not in specs.EFFECT_NAMES:
+            self.spec.effect = tool_pb2.EFFECT_WRITE
+        self.spec.parameters_json = spec.parameters_json or "{}"
+        self.name = spec.name
+        self.digest = digest
+        self.effect = self.spec.effect
+        self.timeout = specs.timeout_seconds(spec)
+        self.schema = Schema(self.spec.parameters_json)
+
+
+_known: WeakValueDictionary[bytes, Offer] = WeakValueDictionary()
+
+
+def compile_offers(tools: Iterable[tool_pb2.Tool]) -> tuple[list[Offer], list[str]]:
+    """The sound tools, and what is wrong with the others. Slow for thousands, so call it in a thread."""
+    tools = list(tools)
+    if len(tools) > limits.TOOLS_PER_SERVER:
+        return [], [f"it offers {len(tools):,} tools, and the limit is {limits.TOOLS_PER_SERVER:,}"]
+    offers: dict[str, Offer | None] = {}
+    problems = []
+    for spec in tools:
+        digest = hashlib.sha256(spec.SerializeToString()).digest()
+        try:
+            if spec.name in offers:
+                raise ValueError("two tools have this name")
+            offers[spec.name] = _known.get(digest) or _known.setdefault(digest, Offer(spec, digest))
+        except ValueError as error:
+            offers[spec.name] = None
+            problems.append(f"tool `{printable(spec.name[:128])}` is left out: {error}")
+    return [offer for offer in offers.values() if offer], problems

@@ -1,0 +1,138 @@
+"""SQLite, off the event loop. Writes that wait together share one synced commit."""
+
+import asyncio
+import contextlib
+import os
+import queue
+import sqlite3
+import threading
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from hermes_agent.store.database import Row, Statement, StoreError, Value
+from hermes_tools._wire.errors import SetupError
+
+Result = TypeVar("Result")
+Work = Callable[[sqlite3.Connection], Any]
+Job = tuple[Work, "asyncio.Future[Any]"]
+
+BUSY_SECONDS = 20  # how long another process may hold the write lock
+
+
+class Sqlite:
+    def __init__(self, path: Path) -> None:
+        """Blocks, so call it in a thread. Raises SetupError."""
+        try:
+            os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
+        except FileExistsError:
+            pass  # and it is left alone: closing any handle on it would drop this process's locks
+        except OSError as error:
+            raise SetupError(f"Cannot make the store {path}: {error.strerror}.") from None
+        self._path = path
+        try:
+            self._writer = _Worker(path, _connect(path), transactional=True)
+            self._reader = _Worker(path, _connect(path), transactional=False)
+        except sqlite3.Error as error:
+            raise SetupError(f"Cannot open the store {path}: {error}.") from None
+
+    async def migrate(self, component: str, versions: Sequence[Sequence[str]]) -> None:
+        def upgrade(connection: sqlite3.Connection) -> None:
+            connection.execute("CREATE TABLE IF NOT EXISTS formats (component TEXT PRIMARY KEY, version INTEGER)")
+            row = connection.execute("SELECT version FROM formats WHERE component = ?", (component,)).fetchone()
+            if (found := row[0] if row else 0) > len(versions):
+                raise SetupError(
+                    f"The store {self._path} holds {component} in format {found}, and this Hermes knows formats up to "
+                    f"{len(versions)}. Upgrade Hermes; the store is unchanged."
+                )
+            for number, statements in enumerate(versions[found:], found + 1):
+                for statement in statements:
+                    connection.execute(statement)
+                connection.execute("REPLACE INTO formats VALUES (?, ?)", (component, number))
+
+        try:
+            await self._writer.submit(upgrade)
+        except StoreError as error:
+            raise SetupError(str(error)) from None
+
+    async def read(self, sql: str, *values: Value) -> list[Row]:
+        return await self._reader.submit(lambda connection: connection.execute(sql, values).fetchall())
+
+    async def write(self, statements: Sequence[Statement]) -> None:
+        await self._writer.submit(lambda connection: [connection.execute(*statement) for statement in statements])
+
+    async def close(self) -> None:
+        await asyncio.to_thread(self._reader.close)
+        await asyncio.to_thread(self._writer.close)
+
+
+def _connect(path: Path) -> sqlite3.Connection:
+    connection = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+    deadline = time.monotonic() + BUSY_SECONDS
+    while True:  # a change of journal mode does not wait for another process that is making the same change
+        try:
+            connection.execute("PRAGMA journal_mode = WAL").fetchall()
+            break
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+    connection.execute("PRAGMA synchronous = FULL")
+    return connection
+
+
+class _Worker:
+    """A thread with a connection. It takes every job that is waiting as one batch."""
+
+    def __init__(self, path: Path, connection: sqlite3.Connection, *, transactional: bool) -> None:
+        self._path, self._connection, self._transactional = path, connection, transactional
+        self._jobs: queue.SimpleQueue[Job | None] = queue.SimpleQueue()
+        self._closed = False
+        self._thread = threading.Thread(target=self._work, name="hermes-store", daemon=True)
+        self._thread.start()
+
+    def submit(self, work: Callable[[sqlite3.Connection], Result]) -> "asyncio.Future[Result]":
+        if self._closed:
+            raise StoreError(f"The store {self._path} is closed.")
+        future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
+        self._jobs.put((work, future))
+        return future
+
+    def close(self) -> None:
+        self._closed = True
+        self._jobs.put(None)
+        self._thread.join()
+        self._connection.close()
+
+    def _work(self) -> None:
+        while True:
+            taken = [self._jobs.get(), *(self._jobs.get() for _ in range(self._jobs.qsize()))]
+            if batch := [job for job in taken if job]:
+                results = self._run([work for work, _ in batch])
+                futures = [future for _, future in batch]
+                with contextlib.suppress(RuntimeError):  # the loop has closed, and nobody waits
+                    futures[0].get_loop().call_soon_threadsafe(_deliver, futures, results)
+            if None in taken:
+                return
+
+    def _run(self, batch: list[Work]) -> list[Any]:
+        """Each job's result, or its exception."""
+        try:
+            with self._connection:
+                if self._transactional:
+                    self._connection.execute("BEGIN IMMEDIATE")
+                return [work(self._connection) for work in batch]
+        except Exception as error:
+            busy = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
+            if len(batch) > 1 and not busy:  # one job's fault must not fail the others
+                return [self._run([work])[0] for work in batch]
+            if isinstance(error, sqlite3.Error):
+                return [StoreError(f"The store {self._path} failed: {error}.") for _ in batch]
+            return [error]
+
+
+def _deliver(futures: "list[asyncio.Future[Any]]", results: list[Any]) -> None:
+    for future, result in zip(futures, results, strict=True):
+        if not future.done():
+            future.set_exception(result) if isinstance(result, Exception) else future.set_result(result)
