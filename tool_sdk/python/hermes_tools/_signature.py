@@ -1,15 +1,20 @@
 """A function's parameters as a JSON Schema, and JSON arguments as that function's own types."""
 
+import functools
 import inspect
+import types
 import typing
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from decimal import Decimal
 from typing import Annotated, Any
 
 import pydantic
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, JsonSchemaValue
-from pydantic_core import core_schema
+from pydantic_core import PydanticSerializationError, SchemaError, core_schema
+
+from hermes_tools._wire import jsontext
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,37 +60,65 @@ class _PlainSchema(GenerateJsonSchema):
         bounds: dict[str, Any] = {k: float(v) for k, v in schema.items() if k in ("le", "lt", "ge", "gt")}  # type: ignore[arg-type]
         return self.float_schema(core_schema.float_schema(**bounds))
 
+    def dataclass_schema(self, schema: core_schema.DataclassSchema) -> JsonSchemaValue:
+        if issubclass(schema["cls"], ToolContext):  # the model would get to say who the user is
+            raise TypeError("a ToolContext must be a parameter of its own, not part of another type")
+        return super().dataclass_schema(schema)
 
-def context_parameter(function: Callable[..., Any]) -> str | None:
-    """The name of the parameter that takes the ToolContext."""
-    for parameter in _parameters(function):
-        if ToolContext in (parameter.annotation, *typing.get_args(parameter.annotation)):
-            return parameter.name
-    return None
+    def encode_default(self, dft: Any) -> Any:
+        encoded = float(dft) if isinstance(dft, Decimal) else super().encode_default(dft)
+        try:
+            jsontext.dump(encoded)
+        except ValueError as error:  # such as infinity: the schema then shows no default
+            raise PydanticSerializationError(str(error)) from None
+        return encoded
+
+
+def definition(function: Callable[..., Any]) -> Any:
+    """The code that its author wrote, from behind any partials, decorators and callable objects."""
+    function = inspect.unwrap(function)
+    if isinstance(function, functools.partial):
+        return definition(function.func)
+    if inspect.isroutine(function):
+        return function
+    return inspect.unwrap(function.__init__ if isinstance(function, type) else type(function).__call__)  # type: ignore[misc]
+
+
+def fixed_arguments(function: Callable[..., Any]) -> Mapping[str, Any]:
+    """What a partial has bound by name, such as a client or a key. The model neither sees nor replaces it."""
+    function = inspect.unwrap(function)
+    return {**fixed_arguments(function.func), **function.keywords} if isinstance(function, functools.partial) else {}
+
+
+def context_parameters(function: Callable[..., Any]) -> list[str]:
+    """The names of the parameters that take the ToolContext."""
+    return [_name(parameter) for parameter in _parameters(function) if _is_context(parameter.annotation)]
 
 
 class TypedArguments:
     """The arguments of a function whose schema comes from its signature."""
 
-    def __init__(self, function: Callable[..., Any], descriptions: Mapping[str, str], skip: str | None) -> None:
-        parameters = [parameter for parameter in _parameters(function) if parameter.name != skip]
-        for parameter in parameters:
-            if parameter.kind in (parameter.POSITIONAL_ONLY, parameter.VAR_POSITIONAL):
-                raise TypeError(f"parameter `{parameter.name}` cannot be passed by name")
-        named = [parameter for parameter in parameters if parameter.kind is not parameter.VAR_KEYWORD]
+    def __init__(self, function: Callable[..., Any], descriptions: Mapping[str, str], skip: Collection[str]) -> None:
+        parameters = [parameter for parameter in _parameters(function) if parameter.name not in skip]
+        rest = parameters.pop() if parameters and parameters[-1].kind is inspect.Parameter.VAR_KEYWORD else None
         # Fields are numbered because a parameter may be called `json` or `_id`, which a pydantic field may not.
-        self._names = {f"p{number}": parameter.name for number, parameter in enumerate(named)}
+        self._names = {f"p{number}": _name(parameter) for number, parameter in enumerate(parameters)}
         fields: dict[str, Any] = {
             key: _field(parameter, descriptions.get(parameter.name))
-            for key, parameter in zip(self._names, named, strict=True)
+            for key, parameter in zip(self._names, parameters, strict=True)
         }
-        config = pydantic.ConfigDict(extra="forbid" if len(named) == len(parameters) else "allow")
+        if rest and rest.annotation is not rest.empty:
+            fields["__pydantic_extra__"] = types.GenericAlias(dict, (str, rest.annotation))
+        config = pydantic.ConfigDict(extra="allow" if rest else "forbid", allow_inf_nan=False)
         try:
             self._model = pydantic.create_model("Arguments", __config__=config, **fields)
             self.schema = self._model.model_json_schema(schema_generator=_PlainSchema)
         except pydantic.PydanticUserError as error:
             cause = error.message.split(". ")[0]
             raise TypeError(f"a parameter's type has no JSON form ({cause}); give `parameters=` instead") from None
+        except SchemaError as error:
+            cause = str(error).splitlines()[-1].strip().removeprefix("error: ")
+            raise ValueError(f"a parameter's constraint cannot be checked: {cause}") from None
 
     def parse(self, arguments_json: str) -> dict[str, Any]:
         """Keyword arguments for the function. Raises pydantic.ValidationError."""
@@ -94,8 +127,9 @@ class TypedArguments:
 
 
 def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
-    """The parameters, with their annotations evaluated. The return type is left alone: it may not be importable."""
-    scope = getattr(inspect.unwrap(getattr(function, "func", function)), "__globals__", {})
+    """The open parameters, with their annotations evaluated. The return type may not be importable, and is left."""
+    scope = getattr(definition(function), "__globals__", {})
+    fixed = fixed_arguments(function)
 
     def evaluated(parameter: inspect.Parameter) -> inspect.Parameter:
         holder = type("Holder", (), {"__annotations__": {"it": parameter.annotation}})
@@ -104,12 +138,26 @@ def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
         except NameError as error:
             raise TypeError(f"the type of `{parameter.name}` is not known at the top of its file: {error}") from None
 
-    return [evaluated(parameter) for parameter in inspect.signature(function).parameters.values()]
+    return [evaluated(each) for name, each in inspect.signature(function).parameters.items() if name not in fixed]
+
+
+def _name(parameter: inspect.Parameter) -> str:
+    if parameter.kind in (parameter.POSITIONAL_ONLY, parameter.VAR_POSITIONAL):
+        raise TypeError(f"parameter `{parameter.name}` cannot be passed by name")
+    return parameter.name
+
+
+def _is_context(annotation: Any) -> bool:
+    if typing.get_origin(annotation) in (Annotated, typing.Union, types.UnionType):
+        return any(_is_context(part) for part in typing.get_args(annotation))
+    return annotation is ToolContext
 
 
 def _field(parameter: inspect.Parameter, description: str | None) -> tuple[Any, Any]:
     annotation = Any if parameter.annotation is parameter.empty else parameter.annotation
-    named = pydantic.Field(alias=parameter.name)
-    if description:
-        annotation = Annotated[annotation, pydantic.Field(description=description)]
-    return Annotated[annotation, named], ... if parameter.default is parameter.empty else parameter.default
+    own: list[Any] = []
+    if typing.get_origin(annotation) is Annotated:
+        annotation, *own = typing.get_args(annotation)
+    # The author's own Field comes last, so that its alias and description win.
+    derived = pydantic.Field(alias=parameter.name, description=description or None)
+    return Annotated[annotation, derived, *own], ... if parameter.default is parameter.empty else parameter.default

@@ -11,8 +11,8 @@ from typing import Any, Generic, Literal, ParamSpec, TypedDict, TypeVar, Unpack,
 import docstring_parser
 
 from hermes_tools._proto.v1 import tool_pb2
-from hermes_tools._signature import ToolContext, TypedArguments, context_parameter
-from hermes_tools._wire import jsontext
+from hermes_tools._signature import ToolContext, TypedArguments, context_parameters, definition, fixed_arguments
+from hermes_tools._wire import jsontext, limits
 from hermes_tools._wire.specs import EFFECTS, check_fields
 
 P = ParamSpec("P")
@@ -35,11 +35,12 @@ class Tool(Generic[P, R]):
     def __init__(self, function: Callable[P, R], options: ToolOptions) -> None:
         functools.update_wrapper(self, function, updated=())
         self._function = function
+        self._fixed = fixed_arguments(function)
         self._options = options
         self._cleaners: dict[str, Callable[[Any], Any]] = {}
         self.name: str = options.get("name", getattr(function, "__name__", ""))
         try:
-            self._context_parameter = context_parameter(function)
+            self._context_parameters = context_parameters(function)
             self._typed, self._spec = self._describe(options)
         except (TypeError, ValueError) as error:
             kind = TypeError if isinstance(error, TypeError) else ValueError
@@ -53,7 +54,10 @@ class Tool(Generic[P, R]):
         if instance is None:
             return self
         bound = Tool(types.MethodType(self._function, instance), self._options)
-        bound._cleaners = self._cleaners
+        members = [member for base in type(instance).__mro__ for member in vars(base).values()]
+        for view, cleaner in self._cleaners.items():
+            is_method = any(cleaner is member for member in members)
+            bound._cleaners[view] = types.MethodType(cleaner, instance) if is_method else cleaner
         return bound
 
     @overload
@@ -76,36 +80,51 @@ class Tool(Generic[P, R]):
             raise TypeError(f"@tool has no option `{unknown[0]}`; it has {', '.join(ToolOptions.__annotations__)}")
         if (effect := options.get("effect", "write")) not in EFFECTS:
             raise ValueError(f"effect is {effect!r}; it must be one of {', '.join(EFFECTS)}")
-        if isinstance(tags := options.get("tags", ()), str):
-            raise TypeError(f"tags must be a list, such as [{tags!r}]")
         docstring = docstring_parser.parse(inspect.getdoc(getattr(self._function, "func", self._function)) or "")
         typed = None
         if (schema := options.get("parameters")) is None:
             descriptions = {part.arg_name: part.description or "" for part in docstring.params}
-            typed = TypedArguments(self._function, descriptions, skip=self._context_parameter)
+            typed = TypedArguments(self._function, descriptions, skip=self._context_parameters)
             schema = typed.schema
         spec = tool_pb2.Tool(
             name=self.name,
             description=options.get("description", (docstring.description or "").strip()),
             parameters_json=jsontext.dump(_object_schema(schema)),
             effect=EFFECTS[effect],
-            tags=tags,
+            tags=_tags(options.get("tags", ())),
         )
         if "timeout" in options:
-            spec.timeout.FromTimedelta(timedelta(seconds=options["timeout"]))
+            spec.timeout.FromTimedelta(_timeout(options["timeout"]))
         check_fields(spec)
         return typed, spec
 
     def _bind(self, arguments_json: str, context: ToolContext) -> Callable[[], Any]:
         """The function with its arguments in place. Raises ValueError if they do not fit."""
         arguments = self._typed.parse(arguments_json) if self._typed else jsontext.parse_object(arguments_json)
-        if self._context_parameter:
-            arguments[self._context_parameter] = context
+        arguments |= {**self._fixed, **dict.fromkeys(self._context_parameters, context)}
         return functools.partial(self._function, **arguments)
 
     def _place(self) -> str:
-        code = getattr(inspect.unwrap(self._function), "__code__", None)
-        return f"{code.co_filename}:{code.co_firstlineno}" if code else repr(self._function)
+        written = definition(self._function)
+        code = getattr(written, "__code__", None)
+        return f"{code.co_filename}:{code.co_firstlineno}" if code else repr(written)
+
+
+def _tags(tags: Iterable[str]) -> list[str]:
+    if isinstance(tags, str):
+        raise TypeError(f"tags must be a list, such as [{tags!r}]")
+    listed = list(tags)
+    if not all(isinstance(tag, str) for tag in listed):
+        raise TypeError(f"tags must be strings, not {listed!r}")
+    return listed
+
+
+def _timeout(seconds: float) -> timedelta:
+    if not isinstance(seconds, int | float):
+        raise TypeError(f"timeout must be a number of seconds, not {seconds!r}")
+    if not 0 < seconds <= limits.MAX_TIMEOUT_SECONDS:
+        raise ValueError("timeout must be above 0 and at most 24 hours")
+    return timedelta(seconds=seconds)
 
 
 def _object_schema(schema: Mapping[str, Any]) -> dict[str, Any]:
