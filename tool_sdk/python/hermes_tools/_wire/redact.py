@@ -6,13 +6,19 @@ import re
 HIDDEN = "***"
 
 _SECRET_WORD = r"(?:key|token|secret|passw(?:or)?d|pwd|credentials?)"
+_ASSIGNED = r"""(?:=|['"]\s?[:=]\s?)"""
+# Before a bare colon, `key` and `token` are mostly prose, as in "unknown key: colour".
+_SECRET_HEADER = r"(?:api[ _-]?key|[_-]token|secret|password|authorization)"
 _SECRET_VARIABLE = re.compile(rf"{_SECRET_WORD}(?:_|$)|_pass$", re.IGNORECASE)
 _SHORTEST_SECRET = 6  # hiding a value such as `none` would garble more than it guards
 _PATTERNS = [
     (re.compile(r"://[^\s/]{1,500}@"), f"://{HIDDEN}@"),
     (re.compile(r"""(/[^\s?'"<>]{0,500}\?)[^\s'"<>]+"""), rf"\1{HIDDEN}"),
-    (re.compile(r"\b(Bearer|Basic) [\w.~+/=-]{8,}"), rf"\1 {HIDDEN}"),
-    (re.compile(rf"""({_SECRET_WORD}(?:=|['"]\s?[:=]\s?)['"]?)[^\s'",;&]+""", re.IGNORECASE), rf"\1{HIDDEN}"),
+    (re.compile(r"(://[^\s/:@]{0,200}:)(?![0-9]+/)[^\s@]{1,200}@"), rf"\1{HIDDEN}@"),  # a password with a slash
+    (re.compile(r"\b([Bb]earer|Basic(?! [a-z]+\b)) [\w.~+/=-]{8,}"), rf"\1 {HIDDEN}"),  # but not "Basic training"
+    (re.compile(rf"""({_SECRET_WORD}{_ASSIGNED}(['"]))(?:(?!\2).){{1,500}}(?=\2)""", re.IGNORECASE), rf"\1{HIDDEN}"),
+    (re.compile(rf"""({_SECRET_WORD}{_ASSIGNED}['"]?)[^\s'",;&]+""", re.IGNORECASE), rf"\1{HIDDEN}"),
+    (re.compile(rf"""({_SECRET_HEADER} ?[:=] ?(?:Token )?['"]?)[^\s'",;&]{{8,}}""", re.IGNORECASE), rf"\1{HIDDEN}"),
 ]
 _LONGEST_TEXT = 20_000
 
@@ -33,7 +39,13 @@ def redact(text: str, *secrets: str) -> str:
 
 
 def describe_exception(error: BaseException) -> str:
-    return redact(f"{type(error).__name__}: {error}".removesuffix(": "))
+    if isinstance(error, BaseExceptionGroup):  # whose own message only counts its members
+        return "; ".join(map(describe_exception, error.exceptions[:5]))
+    try:
+        message = str(error)
+    except Exception:
+        message = ""
+    return redact(f"{type(error).__name__}: {message}".removesuffix(": "))
 
 
 _CONTROLS = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
