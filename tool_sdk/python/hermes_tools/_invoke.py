@@ -1,10 +1,13 @@
 """Runs one call of a tool, and turns whatever the function does into an Outcome."""
 
 import asyncio
+import functools
 import inspect
 import logging
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, MappingView
+from datetime import UTC, datetime
+from pathlib import PurePath
 from typing import Any
 
 import pydantic
@@ -37,30 +40,36 @@ class Invoker:
         except Exception as error:  # the author's own validators run here, and may raise anything
             return outcomes.failure("invalid_arguments", _refusal(error))
         try:
-            result = await self._run(call)
+            result = await self._run(call, context.deadline)
         except BaseException as error:
             _pass_on_own_cancellation(error)
             return self._failed(error)
         try:
             return await self._deliver(result, view)
+        except _Undeliverable as error:
+            log.warning("the result of tool %s cannot be delivered: %s", self.tool.name, error)
+            return outcomes.undeliverable(self.effect, str(error))
         except BaseException as error:
             _pass_on_own_cancellation(error)
             self._log(error)
             # Only the type is passed on: the message of a cleaner's error may quote the raw result.
-            cause = str(error) if isinstance(error, _Undeliverable) else f"its cleaner raised {type(error).__name__}"
-            return outcomes.undeliverable(self.effect, cause)
+            return outcomes.undeliverable(self.effect, f"its cleaner raised {type(error).__name__}")
 
-    async def _run(self, call: Callable[..., Any], *arguments: Any) -> Any:
-        if inspect.iscoroutinefunction(call):
-            return await call(*arguments)
-        result = await asyncio.wrap_future(self._threads.submit(call, *arguments))
-        if inspect.isgenerator(result):  # its body has not run yet
-            return await asyncio.wrap_future(self._threads.submit(list, result))
-        return await result if inspect.isawaitable(result) else result
+    async def _run(self, call: Callable[[], Any], start_by: datetime | None = None) -> Any:
+        """The whole result: the body of a generator has not run until it has been read."""
+        if inspect.iscoroutinefunction(call) or inspect.isasyncgenfunction(call):
+            result = call()
+        else:
+            result = await asyncio.wrap_future(self._threads.submit(_on_thread, call, start_by))
+        if inspect.isawaitable(result):
+            result = await result
+        if isinstance(result, AsyncIterator):
+            return [item async for item in result]
+        return list(result) if isinstance(result, Iterator) else result
 
     async def _deliver(self, result: Any, view: str) -> tool_pb2.Outcome:
         if cleaner := self.tool._cleaners.get(view) or self.tool._cleaners.get(""):
-            result = await self._run(cleaner, result)
+            result = await self._run(functools.partial(cleaner, result))
         try:
             text = pydantic_core.to_json(result, inf_nan_mode="null", fallback=_plain)
         except pydantic_core.PydanticSerializationError as error:
@@ -73,7 +82,7 @@ class Invoker:
         if isinstance(error, ToolError):
             return outcomes.failure("error", str(error) or "The tool declined.")
         self._log(error)
-        unknown = isinstance(error, OutcomeUnknown) and self.effect == tool_pb2.EFFECT_WRITE
+        unknown = _leaves_doubt(error) and self.effect == tool_pb2.EFFECT_WRITE
         return outcomes.failure("outcome_unknown" if unknown else "error", describe_exception(error))
 
     def _log(self, error: BaseException) -> None:
@@ -88,6 +97,20 @@ class _Undeliverable(Exception):
     """Why a result cannot be sent."""
 
 
+def _on_thread(call: Callable[[], Any], start_by: datetime | None) -> Any:
+    # A write that started after its caller had given up, and had perhaps checked and repeated it, would happen twice.
+    if start_by and datetime.now(UTC) > start_by:
+        raise ToolError("The call's deadline passed while it waited for a thread. Nothing ran.")
+    result = call()
+    return list(result) if isinstance(result, Iterator) else result  # here, for a cursor may belong to its thread
+
+
+def _leaves_doubt(error: BaseException) -> bool:
+    if isinstance(error, BaseExceptionGroup):
+        return error.subgroup(OutcomeUnknown) is not None
+    return isinstance(error, OutcomeUnknown)
+
+
 def _pass_on_own_cancellation(error: BaseException) -> None:
     """A tool's SystemExit or stray CancelledError is its failure. Only the cancellation of this very call goes on."""
     task = asyncio.current_task()
@@ -98,13 +121,23 @@ def _pass_on_own_cancellation(error: BaseException) -> None:
 def _refusal(error: Exception) -> str:
     if not isinstance(error, pydantic.ValidationError):
         return describe_exception(error)
-    return "; ".join(f"`{'.'.join(map(str, fault['loc']))}`: {fault['msg']}" for fault in error.errors()[:5])
+    return "; ".join(map(_fault, error.errors()[:5]))
+
+
+def _fault(fault: pydantic_core.ErrorDetails) -> str:
+    from_a_validator = fault["type"] in ("value_error", "assertion_error")
+    message = redact(fault["msg"]) if from_a_validator else fault["msg"]
+    return f"`{'.'.join(map(str, fault['loc']))}`: {message}" if fault["loc"] else message
 
 
 def _plain(value: Any) -> Any:
-    """Database rows and numpy values, which pydantic does not know."""
+    """Database rows, numpy values, pure paths and views of a dict, which pydantic does not know."""
     if hasattr(value, "tolist"):
         return value.tolist()
+    if isinstance(value, PurePath):
+        return str(value)
+    if isinstance(value, MappingView | range):
+        return list(value)  # type: ignore[arg-type]
     if isinstance(value, Mapping) or hasattr(value, "keys"):
         return dict(value)
     raise TypeError(f"a value of type {type(value).__name__}")
