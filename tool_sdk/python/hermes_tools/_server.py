@@ -103,10 +103,11 @@ def run(server: ToolServer, on_ready: process.OnReady | None = None) -> None:
 
 def _sort_out(tools: Iterable[Tool[..., Any]]) -> tuple[list[Tool[..., Any]], list[str]]:
     by_name: defaultdict[str, list[Tool[..., Any]]] = defaultdict(list)
-    for tool in dict.fromkeys(tools):
+    for tool in tools:
         if not isinstance(tool, Tool):
             raise TypeError(f"{tool!r} is not a tool; decorate it with @tool")
-        by_name[tool.name].append(tool)
+        if tool not in by_name[tool.name]:
+            by_name[tool.name].append(tool)
     if len(by_name) > limits.TOOLS_PER_SERVER:
         raise SetupError(
             f"{len(by_name):,} tools are too many for one server; the limit is {limits.TOOLS_PER_SERVER:,}."

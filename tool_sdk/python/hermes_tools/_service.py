@@ -13,7 +13,7 @@ from hermes_tools._invoke import Invoker
 from hermes_tools._proto.v1 import tool_pb2, tool_pb2_grpc
 from hermes_tools._signature import ToolContext
 from hermes_tools._tool import Tool
-from hermes_tools._wire import conventions, jsontext, outcomes, tracing
+from hermes_tools._wire import conventions, jsontext, limits, outcomes, tracing
 from hermes_tools._wire.servers import Rpc
 
 Work = Coroutine[Any, Any, tool_pb2.Outcome]
@@ -46,7 +46,14 @@ class ToolService(tool_pb2_grpc.ToolServiceServicer):
             return outcomes.failure("unavailable", f"Tool server `{self.name}` has restarted. Nothing ran.")
         if (invoker := self._invokers.get(request.tool)) is None:
             return outcomes.failure("not_found", f"Tool server `{self.name}` has no such tool.")
-        work = self._invoke(invoker, request, _tool_context(request.context, context), tracing.from_metadata(context))
+        if (size := jsontext.size(request.arguments_json)) > limits.JSON_BYTES:
+            excess = limits.excess(size, limits.JSON_BYTES)
+            return outcomes.failure("invalid_arguments", f"The arguments are too large: {excess}.")
+        try:
+            tool_context = _tool_context(request.context, context)
+        except ValueError as error:
+            return outcomes.failure("invalid_arguments", f"The run's context is {error}.")
+        work = self._invoke(invoker, request, tool_context, tracing.from_metadata(context))
         if invoker.effect == tool_pb2.EFFECT_READ:
             return await work
         # A call with an effect finishes even if its caller vanishes: stopping halfway is the worst outcome.

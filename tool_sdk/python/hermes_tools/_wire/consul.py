@@ -22,8 +22,12 @@ REQUEST_SECONDS = 3
 
 
 def check_url(url: str) -> None:
-    parts = urlsplit(url)
-    if parts.scheme not in ("http", "https") or not parts.hostname:
+    try:
+        parts = urlsplit(url)
+        sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:  # a port that is no number, or an unclosed bracket
+        sound = False
+    if not sound:
         raise SetupError("Consul's address must be a URL, such as http://127.0.0.1:8500.")
 
 

@@ -30,9 +30,10 @@ def run_until_signalled(
 ) -> None:
     """Serve until SIGTERM or SIGINT, then drain. A second signal ends the process at once."""
 
+    signals = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGINT)}
+
     async def main() -> None:
         loop, stop = asyncio.get_running_loop(), asyncio.Event()
-        signals = (signal.SIGTERM, signal.SIGINT)
         for number in signals:
             loop.add_signal_handler(number, stop.set)
         async with server:
@@ -54,3 +55,5 @@ def run_until_signalled(
         uvloop.run(main())
     finally:
         export.flush()
+        for number, handler in signals.items():  # the program may go on
+            signal.signal(number, handler or signal.SIG_DFL)
