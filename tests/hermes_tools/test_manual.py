@@ -1,0 +1,51 @@
+"""Runs the samples of docs/tools.md. The first line of each Python sample names its file."""
+
+import json
+import re
+import sys
+from collections import defaultdict
+from pathlib import Path
+
+from hermes_tools._proto.v1 import tool_pb2
+from hermes_tools._wire.consul import TAG
+from tests.hermes_tools.calls import client, failure, request, result
+from tests.support.ports import free_address
+from tests.support.waiting import eventually
+
+MANUAL = (Path(__file__).parents[2] / "docs" / "tools.md").read_text(encoding="utf-8")
+
+
+def samples(language):
+    return re.findall(rf"^```{language}\n(.*?)^```", MANUAL, re.DOTALL | re.MULTILINE)
+
+
+def start(project):
+    files = defaultdict(str)
+    for sample in samples("python"):
+        files[re.match(r"# ([\w/]+\.py)", sample)[1]] += sample
+    for name, source in files.items():
+        project.write(name, source)
+    address = free_address()
+    return project.spawn(sys.executable, "server.py", address).wait_until_listening(address)
+
+
+async def test_the_sample_tools_work(project):
+    async with client(start(project).address) as stub:
+
+        def call(name, view="", **arguments):
+            return stub.Invoke(request(name, arguments, view=view, context=tool_pb2.CallContext(user="ada")))
+
+        assert result(await call("find_orders", state="open")) == [{"id": 7, "day": "2031-02-03"}]
+        assert result(await call("find_orders", state="open", since="2031-02-04")) == []
+        assert failure(await call("cancel_order", order_id=8)) == ("error", "There is no order 8.")
+        assert result(await call("cancel_order", order_id=7)) == "Cancelled."
+        assert result(await call("find_orders", "finance", state="cancelled")) == [{"id": 7, "total": "19.90"}]
+        assert result(await call("text.echo", text="北京")) == "北京"
+
+
+def test_the_sample_registration_becomes_healthy(project, consul):
+    port = start(project).address.rpartition(":")[2]
+    (sample,) = samples("json")
+    consul.put("agent/service/register", json.loads(sample.replace("7200", port)))
+    (instance,) = eventually(lambda: consul.instances("orders"))
+    assert instance["Tags"] == [TAG]
