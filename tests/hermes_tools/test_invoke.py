@@ -140,7 +140,7 @@ class Unprintable(Exception):
             OSError("GET https://example.test/a?key=abc failed"),
             ("error", "OSError: GET https://example.test/a?*** failed"),
         ),
-        (ValueError("\ud800"), ("error", "ValueError: ?")),
+        (ToolError("Half a character: \ud800"), ("error", "Half a character: ?")),
         (SystemExit(3), ("error", "SystemExit: 3")),
         (asyncio.CancelledError(), ("error", "CancelledError")),
         (Unprintable(), ("error", "Unprintable")),
