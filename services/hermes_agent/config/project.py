@@ -60,6 +60,12 @@ class Config:
     def model_names(self) -> list[str]:
         return list(self._tree.get("models", ()))
 
+    @property
+    def usable_models(self) -> list[str]:
+        """Those of the file, and the default one if LLM_* gives it."""
+        from_environment = os.environ.get("LLM_BASE_URL") or os.environ.get("LLM_MODEL")
+        return list(dict.fromkeys([*self.model_names, *(["default"] if from_environment else [])]))
+
     def model(self, name: str) -> ModelSettings:
         if name in self.model_names:
             return self._section("models", name).models[name]

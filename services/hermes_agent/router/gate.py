@@ -50,7 +50,7 @@ def _barred(call: router_pb2.CallRequest, variant: Variant, policy: Policy) -> R
         reason = f"Agent `{call.context.agent}` may not call `{variant.offer.name}`."
         return Refused("denied", reason, f"agents.{call.context.agent}.tools")
     refusal = policy.bars(variant.offer, call.context)
-    return refusal and Refused("denied", refusal.reason, refusal.rule)
+    return Refused("denied", refusal.reason, refusal.rule) if refusal else None
 
 
 def _permit_caller(call: router_pb2.CallRequest, variant: Variant, policy: Policy) -> None:

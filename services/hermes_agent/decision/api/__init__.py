@@ -1,0 +1,1 @@
+"""The gRPC handlers of hermes.v1.DecisionService."""

@@ -1,0 +1,70 @@
+"""Checks what callers send, at the edge."""
+
+import grpc
+
+from hermes_agent.config import AgentSettings
+from hermes_agent.decision.loop.steps import AgentSpec
+from hermes_tools._wire import jsontext, limits
+from hermes_tools._wire.servers import Rpc
+
+INPUT_BYTES = limits.MIB
+CONTEXT_BYTES = 64 * 1024
+NAME_CHARACTERS = 256
+LOGIN = "hermes-login-bin"  # metadata: who the caller is where nobody is named
+
+
+class BadRequest(Exception):
+    def __init__(self, message: str, code: grpc.StatusCode = grpc.StatusCode.INVALID_ARGUMENT) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+def user(named: str, rpc: Rpc) -> str:
+    if not named:
+        login = next((value for key, value in rpc.invocation_metadata() or () if key == LOGIN), b"")
+        named = bytes(login).decode(errors="replace") or "anonymous"  # type: ignore[arg-type]
+    return name("user", named)
+
+
+def name(field: str, value: str) -> str:
+    if len(value) > NAME_CHARACTERS or not value.isprintable():
+        raise BadRequest(f"The {field} must be at most {NAME_CHARACTERS} characters, with no control characters.")
+    return value
+
+
+def task(text: str) -> str:
+    if not text.strip():
+        raise BadRequest("The input is empty. Say what to do.")
+    if (size := jsontext.size(text)) > INPUT_BYTES:
+        raise BadRequest(f"The input is too long: {limits.excess(size, INPUT_BYTES)}.")
+    return text
+
+
+def context(text: str) -> str:
+    """In one canonical form, so that the prompt, policy and the tools all read the same."""
+    if (size := jsontext.size(text)) > CONTEXT_BYTES:
+        raise BadRequest(f"The context is too large: {limits.excess(size, CONTEXT_BYTES)}.")
+    try:
+        parsed = jsontext.parse_object(text or "{}")
+    except ValueError as error:
+        raise BadRequest(f"The context is {error}.") from None
+    try:
+        return jsontext.dump(parsed) if parsed else ""
+    except ValueError:
+        raise BadRequest("The context holds a number that is not finite.") from None
+
+
+def agent(wanted: str, agents: dict[str, AgentSettings]) -> AgentSpec:
+    wanted = name("agent", wanted) or "default"
+    if (settings := agents.get(wanted)) is None:
+        raise BadRequest(f"There is no agent `{wanted}`. The agents are {', '.join(list(agents)[:50])}.")
+    return AgentSpec(
+        name=wanted,
+        model=settings.model,
+        instructions=settings.instructions,
+        tools=settings.tools,
+        max_steps=settings.max_steps,
+        timeout=settings.timeout,
+        parallel_calls=settings.parallel_calls,
+        view=settings.view,
+    )

@@ -1,0 +1,91 @@
+"""Runs and steps as callers see them."""
+
+from hermes_agent.decision.loop.state import RunState
+from hermes_agent.decision.loop.steps import Entry, Observed, Replied
+from hermes_agent.decision.runs.steplog import Summary
+from hermes_tools._proto.v1 import decision_pb2 as pb
+from hermes_tools._wire import limits, outcomes
+
+RUN_BYTES = 3 * limits.MIB
+
+
+def run(state: RunState) -> pb.Run:
+    started, ended = state.started, state.ended
+    message = summary(
+        Summary(
+            run_id=state.run_id,
+            user=started.user,
+            session=started.session,
+            agent=started.agent.name,
+            input=started.input,
+            trace_id=started.trace_id,
+            start_time=state.start_time,
+            state=state.name,
+            answer=ended.answer if ended else None,
+            error=ended.error if ended else "",
+            end_time=state.end_time,
+            input_tokens=state.input_tokens,
+            output_tokens=state.output_tokens,
+        )
+    )
+    room = RUN_BYTES - message.ByteSize()
+    for observed in state.observations():
+        call = _call(state, observed)
+        if (size := call.ByteSize()) > room:
+            call, size = pb.Call(tool=call.tool, status=call.status, omitted=True), 0
+        room -= size
+        message.calls.append(call)
+    return message
+
+
+def summary(run: Summary) -> pb.Run:
+    message = pb.Run(
+        run_id=run.run_id,
+        state=pb.RunState.Value(f"RUN_STATE_{run.state.upper()}"),
+        answer=run.answer,
+        error=run.error,
+        trace_id=run.trace_id,
+        usage=_usage(run.input_tokens, run.output_tokens),
+        input=run.input,
+        agent=run.agent,
+        user=run.user,
+        session=run.session,
+    )
+    message.start_time.FromMicroseconds(int(run.start_time * 1e6))
+    if run.end_time is not None:
+        message.end_time.FromMicroseconds(int(run.end_time * 1e6))
+    return message
+
+
+def step(state: RunState, entry: Entry) -> pb.Step | None:
+    """None for the steps that are only bookkeeping."""
+    match entry.step:
+        case Replied() as reply:
+            calls = [pb.ProposedCall(tool=c.tool, arguments_json=c.arguments, cut=c.cut) for c in reply.calls]
+            usage = _usage(reply.input_tokens, reply.output_tokens)
+            said = pb.Reply(model=reply.model, text=reply.text, reasoning=reply.reasoning, calls=calls, usage=usage)
+            message = pb.Step(reply=said)
+        case Observed() as seen:
+            call = _call(state, seen)
+            message = pb.Step(observation=pb.Observation(reply_seq=seen.reply_seq, position=seen.position, call=call))
+        case _:
+            return None
+    message.seq = entry.seq
+    message.time.FromMicroseconds(int(entry.time * 1e6))
+    message.latency.FromMicroseconds(int(entry.latency * 1e6))
+    return message
+
+
+def _call(state: RunState, observed: Observed) -> pb.Call:
+    proposed = state.proposed(observed)
+    return pb.Call(
+        tool=proposed.tool,
+        arguments_json=observed.arguments_json or proposed.arguments,
+        status=outcomes.STATUS_NUMBERS[observed.status],
+        result_json=observed.result_json,
+        error=observed.error,
+    )
+
+
+def _usage(input_tokens: int, output_tokens: int) -> pb.Usage:
+    return pb.Usage(input_tokens=min(input_tokens, 2**32 - 1), output_tokens=min(output_tokens, 2**32 - 1))

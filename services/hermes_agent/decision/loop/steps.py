@@ -1,0 +1,121 @@
+"""What a run's log is made of. These are stored as JSON, so a new field needs a default and none is ever renamed."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Effect = Literal["read", "idempotent", "write"]
+Ending = Literal["succeeded", "failed", "timeout", "cancelled"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class AgentSpec:
+    """The agent as it was when the run began."""
+
+    name: str
+    model: str = "default"
+    instructions: str = ""
+    tools: tuple[str, ...] = ("*",)
+    max_steps: int = 8
+    timeout: float = 300
+    parallel_calls: Literal["safe", "all", "none"] = "safe"
+    view: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Started:
+    """Always the first step."""
+
+    input: str
+    agent: AgentSpec
+    user: str
+    session: str = ""
+    context_json: str = ""
+    timezone: str = "UTC"
+    trace_id: str = ""
+    span_id: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prepared:
+    """What the prompt begins with: the tools on offer, and the session's earlier runs, oldest first."""
+
+    tools_digest: str
+    history: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Proposed:
+    """One call in a reply.
+
+    Attributes:
+        id: The model's own, which may be empty or repeated. Nothing is keyed on it.
+        tool: The tool's own name, or the name as written if no such tool was offered.
+        effect: None if no such tool was offered.
+        cut: The call is logged, and neither made nor shown to the model again.
+        truncated: The reply ran out of tokens in this call, so it is answered but never made.
+        extra: Provider fields, to be sent back untouched.
+    """
+
+    id: str = ""
+    tool: str
+    arguments: str = "{}"
+    effect: Effect | None = None
+    cut: bool = False
+    truncated: bool = False
+    extra: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Replied:
+    """`provider` identifies the endpoint and model that may be sent `extra` again."""
+
+    model: str = ""
+    provider: str = ""
+    text: str = ""
+    reasoning: str = ""
+    calls: tuple[Proposed, ...] = ()
+    finish_reason: str = "stop"
+    input_tokens: int = 0
+    output_tokens: int = 0
+    extra: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attempted:
+    """A call with an effect is about to be sent. Without this step, it was not."""
+
+    reply_seq: int
+    position: int
+    attempt: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Observed:
+    """A call has ended. `arguments_json` is what the tool received, if the call got that far."""
+
+    reply_seq: int
+    position: int
+    status: str
+    arguments_json: str = ""
+    result_json: str = ""
+    error: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ended:
+    state: Ending
+    answer: str | None = None
+    error: str = ""
+
+
+Step = Started | Prepared | Replied | Attempted | Observed | Ended
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A step in its place. `time` is when it ended, in seconds since the epoch."""
+
+    seq: int
+    time: float
+    latency: float
+    step: Step

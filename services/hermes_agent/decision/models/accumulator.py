@@ -1,0 +1,155 @@
+"""Builds a reply from streamed chunks. Providers disagree about `index` and `id`, so neither is trusted alone."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from hermes_agent.decision.loop.steps import Proposed, Replied
+from hermes_agent.decision.models.errors import ModelError, from_event
+from hermes_tools._wire import jsontext, limits
+
+REPLY_CHARACTERS = limits.JSON_BYTES + limits.MIB
+MOST_CALLS = 1024
+
+_REASONING = ("reasoning_content", "reasoning")
+_NOT_SENT_BACK = {"role", "content", "tool_calls", "function_call", "refusal", "annotations", "audio", "index"}
+
+
+@dataclass
+class _Call:
+    index: object
+    id: str = ""
+    name: str = ""
+    arguments: list[str] = field(default_factory=list)
+    extra: dict[str, Any] = field(default_factory=dict)
+
+    def is_whole(self) -> bool:
+        try:
+            return isinstance(jsontext.parse("".join(self.arguments)), dict)
+        except ValueError:
+            return False
+
+
+class Accumulator:
+    def __init__(self) -> None:
+        self.finish_reason = ""
+        self.begun = False  # the model has produced something
+        self._text: list[str] = []
+        self._calls: list[_Call] = []
+        self._extra: dict[str, Any] = {}
+        self._usage: dict[str, Any] = {}
+        self._size = 0
+
+    def add(self, chunk: Any) -> str:
+        """Takes a chunk, or a whole completion, and returns the text in it. Raises ModelError."""
+        try:
+            if chunk.get("error"):
+                raise from_event(chunk["error"])
+            self._usage = dict(chunk.get("usage") or self._usage)
+            return self._add_choice(chunk["choices"][0]) if chunk.get("choices") else ""
+        except (AttributeError, LookupError, TypeError, ValueError):
+            raise ModelError("malformed", "sent something that is not a chat completion.", transient=True) from None
+
+    def reply(self, model: str, provider: str) -> Replied:
+        """Raises ModelError unless the provider said that the reply is complete."""
+        if not self.finish_reason or self.finish_reason == "error":
+            what = "stopped in the middle of its reply." if self.begun else "sent an empty reply."
+            raise ModelError("incomplete", what, transient=True)
+        calls = tuple(
+            Proposed(id=call.id, tool=call.name, arguments=_joined(call.arguments).strip() or "{}", extra=call.extra)
+            for call in self._calls
+            if call.name or call.arguments
+        )
+        extra = _sound(self._extra)
+        return Replied(
+            model=model,
+            provider=provider,
+            text=_joined(self._text),
+            reasoning=next((extra[key] for key in _REASONING if isinstance(extra.get(key), str)), ""),
+            calls=calls,
+            finish_reason=self.finish_reason,
+            input_tokens=_count(self._usage.get("prompt_tokens")),
+            output_tokens=_count(self._usage.get("completion_tokens")),
+            extra=extra,
+        )
+
+    def _add_choice(self, choice: dict[str, Any]) -> str:
+        whole = not choice.get("delta") and choice.get("message")
+        delta = whole or choice.get("delta") or {}
+        self.finish_reason = _joined([choice.get("finish_reason") or ("stop" if whole else self.finish_reason)])[:64]
+        for key, value in delta.items():
+            if key not in _NOT_SENT_BACK and value is not None:
+                self._merge(self._extra, key, value)
+        for position, part in enumerate(delta.get("tool_calls") or ()):
+            self._add_call(part | {"index": position} if whole else part)
+        text = delta.get("content") or delta.get("refusal") or ""
+        if isinstance(text, list):
+            text = "".join(part["text"] for part in text if part.get("type") == "text")
+        self._text.append(self._counted(text))
+        return _joined([text])
+
+    def _add_call(self, part: dict[str, Any]) -> None:
+        function = part.get("function") or {}
+        name, arguments = _joined([function.get("name") or ""]), function.get("arguments")
+        if not isinstance(arguments, str):
+            arguments = "" if arguments is None else json.dumps(arguments, ensure_ascii=False)
+        call = self._call_for(part.get("index"), _joined([str(part.get("id") or "")]), name, arguments)
+        if name != call.name:
+            call.name += self._counted(name)
+        if arguments:
+            call.arguments.append(self._counted(arguments))
+        if extra := {k: v for k, v in part.items() if k not in ("index", "id", "type", "function") and v is not None}:
+            self._counted(str(extra))
+            call.extra |= _sound(extra)
+
+    def _call_for(self, index: object, call_id: str, name: str, arguments: str) -> _Call:
+        """The call that this part continues, or a new one."""
+        same_index = [call for call in self._calls if index is None or call.index == index]
+        same_id = [call for call in same_index if call_id and call.id == call_id]
+        call = (same_id or same_index or [None])[-1]
+        if call is None and not name and self._calls:
+            call = self._calls[-1]  # the index counts chunks, not calls
+        elif call and name and call.name:
+            # A name comes again either with every piece of one call, or to begin the next call.
+            another_id = bool(call_id and call.id and call_id != call.id)
+            if call.is_whole():
+                begins_another = another_id or name != call.name or arguments.lstrip().startswith("{")
+            else:
+                begins_another = another_id and (name != call.name or not call.arguments)
+            call = None if begins_another else call
+        if call is None:
+            if len(self._calls) >= MOST_CALLS:
+                raise ModelError("too_large", f"sent more than the limit of {MOST_CALLS} calls in one reply.")
+            self._calls.append(call := _Call(index))
+        call.id = call.id or call_id
+        return call
+
+    def _merge(self, fields: dict[str, Any], key: str, value: Any) -> None:
+        self._counted(str(value))
+        joins = isinstance(value, str | list) and isinstance(fields.get(key), type(value))
+        fields[key] = fields[key] + value if joins else value
+
+    def _counted(self, text: str) -> str:
+        self._size += len(text)
+        self.begun = self.begun or bool(text)
+        if self._size > REPLY_CHARACTERS:
+            raise ModelError("too_large", f"sent a reply over the limit of {REPLY_CHARACTERS // limits.MIB} MiB.")
+        return text
+
+
+def _joined(pieces: list[str]) -> str:
+    """A stream may split a surrogate pair between chunks, and a lone half can be neither stored nor sent."""
+    text = "".join(pieces)
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _sound(fields: dict[str, Any]) -> dict[str, Any]:
+    """Provider fields that are not strict JSON could not be sent back."""
+    try:
+        return jsontext.parse_object(_joined([jsontext.dump(fields)])) if fields else {}
+    except (ValueError, RecursionError):
+        return {}
+
+
+def _count(tokens: object) -> int:
+    return tokens if isinstance(tokens, int) and 0 <= tokens < 2**31 else 0

@@ -1,0 +1,73 @@
+"""What went wrong with a model request, in words for the user, and whether another try can help."""
+
+import email.utils
+import time
+from collections.abc import Mapping
+from typing import Any
+
+_OUT_OF_CREDIT = ("insufficient_quota", "billing_hard_limit_reached")
+_TOO_LONG = (
+    "context length",
+    "context_length",
+    "context window",
+    "context size",
+    "too many tokens",
+    "prompt is too long",
+)
+
+
+class ModelError(Exception):
+    """`kind` is a word for traces, and `detail` is the provider's own text."""
+
+    def __init__(
+        self, kind: str, message: str, *, transient: bool = False, retry_after: float | None = None, detail: str = ""
+    ) -> None:
+        super().__init__(message)
+        self.kind, self.transient, self.retry_after, self.detail = kind, transient, retry_after, detail
+
+
+def from_status(status: int, body: Any, headers: Mapping[str, str]) -> ModelError:
+    """The message reads on from "The model at URL ..." """
+    detail = _detail(body)
+    said = f"HTTP {status}: {detail}" if detail else f"HTTP {status}"
+    code = body.get("code") or body.get("type") if isinstance(body, dict) else None
+    if status in (401, 403):
+        # Providers quote part of the key in this message, so none of it is passed on.
+        what = "refused the API key" if status == 401 else "does not let this API key use the model"
+        return ModelError(str(status), f"{what} (HTTP {status}). Check `api_key`, or LLM_API_KEY.")
+    if status == 404:
+        return ModelError("404", f"was not found ({said}). Check its name, and its URL, which usually ends in /v1.")
+    if status == 402 or code in _OUT_OF_CREDIT:
+        return ModelError("quota", f"says that the account is out of credit ({said}).")
+    if status == 413 or any(words in f"{code} {detail}".lower() for words in _TOO_LONG):
+        return ModelError("context_length", f"cannot take a prompt this long ({said}).")
+    if status in (408, 409, 429) or status >= 500:
+        what = "is limiting requests" if status == 429 else "failed"
+        return ModelError(str(status), f"{what} ({said}).", transient=True, retry_after=_retry_after(headers))
+    return ModelError(str(status), f"refused the request ({said}).", detail=detail)
+
+
+def from_event(body: Any) -> ModelError:
+    """An error inside a response of status 200."""
+    code = body.get("code") if isinstance(body, dict) else None
+    if isinstance(code, int) and code >= 400:
+        return from_status(code, body, {})
+    return ModelError("stream_error", f"reported an error ({_detail(body)}).", transient=True)
+
+
+def _detail(body: Any) -> str:
+    if isinstance(body, dict):
+        body = body.get("message") or body.get("detail") or body.get("error") or body
+    text = " ".join(str(body or "").split())
+    return "a web page" if text.startswith("<") else text
+
+
+def _retry_after(headers: Mapping[str, str]) -> float | None:
+    try:
+        if milliseconds := headers.get("retry-after-ms"):
+            return max(0, float(milliseconds) / 1000)
+        if (value := headers.get("retry-after", "")).replace(".", "", 1).isdigit():
+            return float(value)
+        return max(0, email.utils.parsedate_to_datetime(value).timestamp() - time.time())
+    except ValueError:
+        return None

@@ -1,0 +1,32 @@
+"""The config's models, each connected when it is first needed."""
+
+import asyncio
+import importlib
+
+from hermes_agent.config import Config
+from hermes_agent.decision.models.model import Model
+from hermes_tools._wire import tracing
+
+_TRANSPORT = "hermes_agent.decision.models.transport"
+
+
+class Models:
+    def __init__(self, config: Config, tracer: tracing.Tracer) -> None:
+        self._config, self._tracer = config, tracer
+        self._models: dict[str, Model] = {}
+        self._lock = asyncio.Lock()
+
+    async def get(self, name: str) -> Model:
+        """Raises ConfigError."""
+        if name not in self._models:
+            settings = self._config.model(name)
+            async with self._lock:
+                if name not in self._models:
+                    # Importing openai and loading certificates take most of a second, which many commands never need.
+                    transport = await asyncio.to_thread(lambda: importlib.import_module(_TRANSPORT).Transport(settings))
+                    self._models[name] = Model(settings, transport, self._tracer)
+        return self._models[name]
+
+    async def close(self) -> None:
+        for model in self._models.values():
+            await model.close()

@@ -1,0 +1,1 @@
+"""Runs: their log, and the driver that does what the loop decides."""

@@ -1,0 +1,13 @@
+"""Ids that sort by time."""
+
+import secrets
+import time
+
+_last = 0
+
+
+def new_id() -> str:
+    """26 hex digits: microseconds, rising within this process whatever the clock does, and 48 random bits."""
+    global _last
+    _last = max(_last + 1, time.time_ns() // 1000)
+    return f"{_last:014x}{secrets.token_hex(6)}"
