@@ -1,0 +1,18 @@
+"""Run language-model agents whose tool calls are checked, stored and traced."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from hermes_agent.client import AsyncClient, Call, Client, HermesError, Run, Step, Text
+    from hermes_agent.host.agent import Agent
+
+__all__ = ["Agent", "AsyncClient", "Call", "Client", "HermesError", "Run", "Step", "Text"]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name):
+        """Names load on first use, so that `hermes --help` loads no gRPC and a Client no service."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module("hermes_agent.host.agent" if name == "Agent" else "hermes_agent.client"), name)

@@ -56,6 +56,19 @@ class Config:
                 raise self.document.error(("agents", name, "model"), f"names no entry of `models` (there: {known}).")
         return agents
 
+    def define_only_agent(self, name: str, settings: dict[str, Any]) -> None:
+        """For an agent made in code, whose settings win over those of the file's agent of that name."""
+        base = self._section("agents", name).agents[name] if name in self._tree.get("agents", ()) else AgentSettings()
+        try:
+            self.agents = {
+                name: AgentSettings.model_validate(
+                    {key: getattr(base, key) for key in base.model_fields_set} | settings
+                )
+            }
+        except pydantic.ValidationError as error:
+            (key, *_), problem = faults.explain(error.errors()[0])
+            raise ConfigError(f"`{key}` of agent `{name}` {problem}") from None
+
     @property
     def model_names(self) -> list[str]:
         return list(self._tree.get("models", ()))
@@ -92,6 +105,11 @@ class Config:
     @cached_property
     def discovery(self) -> Discovery:
         return self._section("discovery").discovery
+
+    def read_every_section_but_models(self) -> None:
+        """So that a variable that is not set shows now."""
+        for key in self._tree.keys() - {"models"}:
+            getattr(self, key)
 
     def state_folder(self) -> Path:
         """.hermes/, made on demand: private to the user, and ignored by git."""

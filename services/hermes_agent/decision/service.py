@@ -16,6 +16,7 @@ from hermes_tools._wire import limits, tracing
 from hermes_tools._wire.servers import Server
 
 FINISH_SECONDS = 15
+EMBEDDED_DRAIN_SECONDS = 5
 
 
 class Decision:
@@ -58,8 +59,8 @@ class Decision:
             await models.get(name)
 
     async def _drain(self, server: Server, runner: Runner, tools: Tools) -> None:
-        finish = 0 if self._embedded else FINISH_SECONDS
-        closing = asyncio.gather(server.stop(limits.DRAIN_SECONDS), runner.close(finish))
-        await asyncio.wait([closing], timeout=limits.DRAIN_SECONDS - 2)
+        finish, drain = (0, EMBEDDED_DRAIN_SECONDS) if self._embedded else (FINISH_SECONDS, limits.DRAIN_SECONDS - 2)
+        closing = asyncio.gather(server.stop(drain + 2), runner.close(finish))
+        await asyncio.wait([closing], timeout=drain)
         await tools.close()  # which ends the calls that are still under way, so that their runs can record the doubt
         await closing

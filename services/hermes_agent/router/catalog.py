@@ -54,6 +54,11 @@ class Catalog:
             if addresses is None or address in addresses:
                 await endpoint.asked.wait()
 
+    async def refresh(self, addresses: Iterable[str]) -> None:
+        for endpoint in [self._endpoints[address, None] for address in addresses]:
+            await endpoint.refresh()  # which may have been asked before the change
+            await endpoint.refresh()
+
     def open(self) -> None:
         """End the start-up, in which servers that claim one name all lose it: none was there before another."""
         self.tools = {}

@@ -57,6 +57,9 @@ class Router(router_pb2_grpc.RouterServiceServicer):
     async def __aexit__(self, *_: object) -> None:
         await self._stack.aclose()
 
+    async def refresh_local_tools(self) -> None:
+        await self._catalog.refresh(self._local_tools)
+
     async def ListTools(self, request: router_pb2.ListToolsRequest, context: Rpc) -> router_pb2.ListToolsResponse:
         response = self._listings.answer(request, self._catalog.tools, self._policy)
         response.problems.extend(self._catalog.problems)

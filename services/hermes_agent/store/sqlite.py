@@ -63,8 +63,8 @@ class Sqlite:
         await self._writer.submit(lambda connection: [connection.execute(*statement) for statement in statements])
 
     async def close(self) -> None:
-        await asyncio.to_thread(self._reader.close)
-        await asyncio.to_thread(self._writer.close)
+        await self._reader.close()
+        await self._writer.close()
 
 
 def _connect(path: Path) -> sqlite3.Connection:
@@ -99,11 +99,11 @@ class _Worker:
         self._jobs.put((work, future))
         return future
 
-    def close(self) -> None:
+    async def close(self) -> None:
         self._closed = True
         self._jobs.put(None)
-        self._thread.join()
-        self._connection.close()
+        while self._thread.is_alive():  # not joined in a pool: this may run as the interpreter exits
+            await asyncio.sleep(0.001)
 
     def _work(self) -> None:
         while True:
@@ -114,6 +114,7 @@ class _Worker:
                 with contextlib.suppress(RuntimeError):  # the loop has closed, and nobody waits
                     futures[0].get_loop().call_soon_threadsafe(_deliver, futures, results)
             if None in taken:
+                self._connection.close()
                 return
 
     def _run(self, batch: list[Work]) -> list[Any]:

@@ -44,7 +44,7 @@ class Handlers(decision_pb2_grpc.DecisionServiceServicer):
         async with _as_status(context):
             return views.run(await (await self._launch(request, context)).stored())
 
-    async def WatchRun(self, request: pb.WatchRunRequest, context: Rpc) -> None:
+    async def WatchRun(self, request: pb.WatchRunRequest, context: Rpc) -> None:  # type: ignore[override]
         async with _as_status(context):
             state: RunState | None = None
             async for event in self._runner.follow(_run_id(request.run_id), stored_only=request.stored_only):

@@ -59,8 +59,9 @@ class Prompt:
             observed = round_.observations.get(position)
             content = _tool_message(observed) if observed else _NOT_MADE
             answers.append({"role": "tool", "tool_call_id": call_id, "content": content})
-        said = {"role": "assistant", "content": reply.text or None, "tool_calls": calls}
-        for message in ((reply.extra if own else {}) | said, *answers):
+        said: dict[str, Any] = {"role": "assistant", "content": reply.text or None, "tool_calls": calls}
+        self._add((reply.extra if own else {}) | said)
+        for message in answers:
             self._add(message)
 
     def _unique_id(self, given: str, seed: str) -> str:

@@ -106,7 +106,7 @@ class Accumulator:
         """The call that this part continues, or a new one."""
         same_index = [call for call in self._calls if index is None or call.index == index]
         same_id = [call for call in same_index if call_id and call.id == call_id]
-        call = (same_id or same_index or [None])[-1]
+        call = next(reversed(same_id or same_index), None)
         if call is None and not name and self._calls:
             call = self._calls[-1]  # the index counts chunks, not calls
         elif call and name and call.name:

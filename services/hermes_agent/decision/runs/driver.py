@@ -1,7 +1,6 @@
 """Does what the loop decides. Nothing is sent to a model or a tool until every step before it is stored."""
 
 import asyncio
-import contextlib
 import logging
 import time
 from collections.abc import Awaitable, Iterable
@@ -88,13 +87,17 @@ class Driver:
 
     async def _unless_stopped(self, work: Awaitable[object]) -> None:
         """For work that is safe to abandon. The next step finds out why it ended."""
-        with contextlib.suppress(TimeoutError):
-            try:
-                async with asyncio.timeout(0 if self._stop else self._deadline - time.monotonic()) as limit:
-                    self._interruptible = limit
-                    await work
-            finally:
-                self._interruptible = None
+        try:
+            async with asyncio.timeout(0 if self._stop else self._deadline - time.monotonic()) as limit:
+                self._interruptible = limit
+                await work
+        except TimeoutError:
+            if not limit.expired():
+                raise
+            if not self._stop:
+                self._deadline = 0  # a timer may fire a moment early
+        finally:
+            self._interruptible = None
 
     async def _prepare(self) -> None:
         try:
@@ -131,9 +134,8 @@ class Driver:
     async def _call(self, round_: Round, position: int) -> None:
         call = round_.reply.calls[position]
         has_effect = call.effect in ("write", "idempotent")
-        scope = router_pb2.AgentScope(
-            patterns=self._agent.tools, offered_effect=call.effect and specs.EFFECTS[call.effect], view=self._agent.view
-        )
+        effect = specs.EFFECTS[call.effect] if call.effect else tool_pb2.EFFECT_UNSPECIFIED
+        scope = router_pb2.AgentScope(patterns=self._agent.tools, offered_effect=effect, view=self._agent.view)
         request = router_pb2.CallRequest(
             tool=call.tool, arguments_json=call.arguments, context=self._caller, agent=scope
         )
@@ -157,6 +159,8 @@ class Driver:
             error=outcome.error,
         )
         self.journal.append(observed, made.seconds)
+        if round_.open and not has_effect:  # show it now, and not only when its siblings have ended
+            await asyncio.shield(self.journal.commit())
 
     def _append(self, steps: Iterable[Step]) -> None:
         for step in steps:

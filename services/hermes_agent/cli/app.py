@@ -1,0 +1,179 @@
+"""Every command and its arguments."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+from hermes_agent.cli.options import HERE, Address, Context, Insecure, Json, Owner, Project, User
+
+app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+tools = Typer(no_args_is_help=True, rich_markup_mode=None, help="List, call and serve tools.")
+runs = Typer(no_args_is_help=True, rich_markup_mode=None, help="Look at runs.")
+app.add_typer(tools, name="tools")
+app.add_typer(runs, name="runs")
+
+
+class Service(StrEnum):
+    decision = "decision"
+    router = "router"
+    executor = "executor"
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"hermes {version('hermes-agent-mesh')}")
+        raise Exit
+
+
+@app.callback()
+def hermes(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Run language-model agents whose tool calls are checked, stored and traced.
+
+    Exit status: 0 succeeded, 1 failed or refused, 2 wrong usage or config.
+    """
+
+
+@app.command()
+def init(folder: Annotated[Path, Argument(metavar="DIR")] = HERE, as_json: Json = False) -> None:
+    """Make a project with one tool."""
+    from hermes_agent.cli import scaffold
+
+    scaffold.create(folder, quiet=as_json)
+
+
+@app.command()
+def run(
+    text: Annotated[str | None, Argument(help="The task. Without one, a conversation: a task on each line.")] = None,
+    agent: Annotated[str | None, Option(metavar="NAME", help="An agent of the config.", show_default="default")] = None,
+    user: User = None,
+    session: Annotated[str | None, Option(metavar="NAME", help="Continue the conversation of this name.")] = None,
+    context: Context = None,
+    detach: Annotated[bool, Option("--detach", help="Return once the run is stored. Needs a running mesh.")] = False,
+    project: Project = HERE,
+    address: Address = None,
+    as_json: Json = False,
+) -> None:
+    """Give an agent a task, and follow it."""
+    from hermes_agent.cli import connection, running
+
+    options = running.options(agent, user, session, context)
+    raise Exit(running.run(connection.Target(project, address), text, options, detach=detach, as_json=as_json))
+
+
+@app.command()
+def serve(project: Project = HERE, insecure: Insecure = False) -> None:
+    """Run the three services and tools/ as supervised processes."""
+    from hermes_agent.cli import serving
+
+    serving.serve_all(project, insecure)
+
+
+@app.command()
+def service(
+    name: Service,
+    listen: Annotated[str | None, Option(metavar="HOST:PORT", show_default="its address under `services`")] = None,
+    project: Project = HERE,
+    insecure: Insecure = False,
+) -> None:
+    """Run one service."""
+    from hermes_agent.cli import serving
+
+    serving.serve_one(serving.Role(name=name.value, folder=str(project), listen=listen, insecure=insecure))
+
+
+@app.command()
+def doctor(project: Project = HERE, address: Address = None, as_json: Json = False) -> None:
+    """Check the config, the model, Consul, the tool servers and the trace collector."""
+    from hermes_agent.cli import connection
+    from hermes_agent.cli.doctor import examine
+
+    raise Exit(examine(connection.Target(project, address), as_json=as_json))
+
+
+@tools.command("list")
+def list_tools(user: User = None, project: Project = HERE, address: Address = None, as_json: Json = False) -> None:
+    """List the tools that a user may call."""
+    from hermes_agent.cli import calling, connection
+
+    calling.list_tools(connection.Target(project, address), user, as_json=as_json)
+
+
+@tools.command("call")
+def call_tool(
+    name: Annotated[str | None, Argument(help="The tool.")] = None,
+    arguments: Annotated[str, Argument(metavar="[JSON]", help="Its arguments.")] = "{}",
+    batch: Annotated[
+        Path | None, Option(metavar="FILE", help="Make the call on each line: {tool, arguments} and optionally user.")
+    ] = None,
+    user: User = None,
+    context: Context = None,
+    project: Project = HERE,
+    address: Address = None,
+    as_json: Json = False,
+) -> None:
+    """Call a tool with no model, under the same validation and policy."""
+    from hermes_agent.cli import calling, connection
+
+    orders = calling.orders(name, arguments, batch, user)
+    succeeded = calling.call(connection.Target(project, address), orders, context, as_json=as_json)
+    raise Exit(0 if succeeded or batch else 1)
+
+
+@tools.command("serve")
+def serve_tools(
+    listen: Annotated[str, Option(metavar="HOST:PORT", help="Where to listen.")],
+    name: Annotated[str, Option(help="The name that all replicas of this server share.")] = "tools",
+    advertise: Annotated[str | None, Option(metavar="HOST:PORT", help="What others dial, if not --listen.")] = None,
+    project: Project = HERE,
+    insecure: Insecure = False,
+) -> None:
+    """Serve tools/, and register in `discovery.consul` if that is set."""
+    from hermes_agent.cli import serving
+
+    serving.serve_one(
+        serving.Role(
+            name="tools",
+            folder=str(project),
+            listen=listen,
+            insecure=insecure,
+            server_name=name,
+            advertise=advertise,
+            registers=True,
+        )
+    )
+
+
+@runs.command("list")
+def list_runs(
+    user: Owner = None,
+    limit: Annotated[int, Option(min=1, max=100_000, help="At most this many.")] = 50,
+    project: Project = HERE,
+    address: Address = None,
+    as_json: Json = False,
+) -> None:
+    """List runs, newest first."""
+    from hermes_agent.cli import connection, history
+
+    history.list_runs(connection.Target(project, address), user, limit, as_json=as_json)
+
+
+@runs.command("show")
+def show_run(
+    run_id: Annotated[str, Argument(metavar="ID")],
+    user: Owner = None,
+    project: Project = HERE,
+    address: Address = None,
+    as_json: Json = False,
+) -> None:
+    """Show a run's steps, with their times and tokens."""
+    from hermes_agent.cli import connection, history
+
+    history.show_run(connection.Target(project, address), run_id, user, as_json=as_json)

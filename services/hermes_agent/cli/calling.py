@@ -1,0 +1,98 @@
+"""`hermes tools list` and `hermes tools call`."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from rich.table import Table
+
+from hermes_agent.cli import batch, output
+from hermes_agent.cli.connection import Target
+from hermes_agent.cli.running import parse_context
+from hermes_agent.client import Call
+from hermes_agent.client.results import ToolInfo
+from hermes_tools._wire import limits
+from hermes_tools._wire.errors import SetupError
+from hermes_tools._wire.redact import printable
+
+_TOO_DEEP = f"The arguments are nested deeper than the limit of {limits.JSON_DEPTH} levels."
+
+
+@dataclass(frozen=True)
+class Order:
+    tool: str
+    arguments: str
+    user: str | None
+
+
+def list_tools(target: Target, user: str | None, *, as_json: bool) -> None:
+    with target.client() as client:
+        tools, problems = client._catalog(user)
+        if as_json:
+            output.print_json(tools)
+        elif tools:
+            output.out.print(_table(tools))
+        else:
+            output.line("No tools. Put one in tools/, set `discovery`, or see whether `tool_policies` hides them.")
+        for problem in problems if target.address else ():  # an embedded router has logged them
+            output.line(("warning: ", "yellow"), printable(problem), console=output.err)
+
+
+def orders(name: str | None, arguments: str, file: Path | None, user: str | None) -> list[Order | Call]:
+    """A whole file is checked before any of its calls is made. A Call in the list is one that is refused already."""
+    if (name is None) == (file is None):
+        raise SetupError("Give either a tool's name and arguments, or --batch FILE.")
+    if file is None:
+        return [Order(name or "", arguments, user)]
+    return [_order(place, line, user) for place, line in batch.read(file)]
+
+
+def call(target: Target, orders: list[Order | Call], context: str | None, *, as_json: bool) -> bool:
+    """One after another. Returns whether all were ok."""
+    given, succeeded = parse_context(context), True
+    with target.client() as client:
+        for order in orders:
+            made = (
+                order
+                if isinstance(order, Call)
+                else client.call_tool(order.tool, order.arguments, user=order.user, context=given)
+            )
+            succeeded = succeeded and made.status == "ok"
+            if as_json:
+                output.print_json(made)
+            elif len(orders) > 1:
+                output.line(f"{output.brief(made.tool)} ", output.status(made.status), f": {output.outcome(made)}")
+            elif made.status == "ok":
+                print(printable(json.dumps(made.result, ensure_ascii=False, indent=2)), flush=True)
+            else:
+                output.line(output.status(made.status), f": {printable(made.error or '')}", console=output.err)
+    return succeeded
+
+
+def _order(place: str, line: Any, default_user: str | None) -> Order | Call:
+    if line is batch.TOO_DEEP:
+        return Call(tool="", arguments=None, status="invalid_arguments", error=f"{place}: {_TOO_DEEP}")
+    if not isinstance(line, dict) or not isinstance(tool := line.get("tool"), str):
+        raise SetupError(f'{place}: a line must be like {{"tool": "NAME", "arguments": {{}}}}.')
+    if unknown := line.keys() - {"tool", "arguments", "user"}:
+        raise SetupError(f"{place}: `{min(unknown)[:64]}` is not a known key. The keys are tool, arguments and user.")
+    user = default_user if line.get("user") is None else line["user"]
+    if user is not None and not (isinstance(user, str) and user.isprintable() and len(user) <= 256):
+        raise SetupError(f"{place}: `user` must be text of at most 256 characters, with no control characters.")
+    try:
+        arguments = json.dumps(line.get("arguments", {}), ensure_ascii=False, separators=(",", ":"))
+    except RecursionError:
+        return Call(tool=tool, arguments=None, status="invalid_arguments", error=_TOO_DEEP)
+    return Order(tool.encode(errors="replace").decode(), arguments, user)
+
+
+def _table(tools: list[ToolInfo]) -> Table:
+    table = Table(box=None, pad_edge=False, header_style="bold")
+    for heading in ("tool", "effect", "server", "arguments", "description"):
+        table.add_column(heading, overflow="fold", no_wrap=heading in ("tool", "effect"))
+    for tool in tools:
+        required = tool.parameters.get("required", ())
+        names = ", ".join(name if name in required else f"[{name}]" for name in tool.parameters.get("properties", ()))
+        table.add_row(tool.name, tool.effect, tool.server, output.brief(names), output.brief(tool.description))
+    return table

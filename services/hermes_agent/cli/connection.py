@@ -1,0 +1,66 @@
+"""Which mesh a command talks to: the one named, the project's running one, or one embedded for the occasion."""
+
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+
+from hermes_agent.client import Client, background
+from hermes_agent.config import Config
+from hermes_agent.config.project import load_environment
+from hermes_agent.host import presence
+from hermes_agent.host.embedded import EmbeddedMesh
+from hermes_tools._wire import export, logs
+
+NOTICE_SECONDS = 1.5
+
+
+class Target:
+    def __init__(self, project: Path, address: str | None) -> None:
+        load_environment(project)
+        logs.configure(service=False)
+        self.project = project
+        self.address = address or os.environ.get("HERMES_ADDRESS") or presence.find(project)
+
+    @cached_property
+    def config(self) -> Config:
+        return Config(self.project)
+
+    @contextmanager
+    def client(self, *, tools: bool = True, strict: bool = True) -> Iterator[Client]:
+        """A command that only reads runs needs no `tools`. Unless `strict`, a broken tool file does not stop it."""
+        if self.address:
+            with Client(self.address, os.environ.get("HERMES_TOKEN")) as client:
+                yield client
+            return
+        mesh, interrupted = EmbeddedMesh(self.config), False
+        try:
+            background.wait(_start(mesh, tools, strict))
+            with Client(mesh.address, os.environ.get("HERMES_TOKEN")) as client:
+                yield client
+        except KeyboardInterrupt:
+            interrupted = True
+            raise
+        finally:
+            _stop(mesh, hurry=interrupted)
+
+
+async def _start(mesh: EmbeddedMesh, tools: bool, strict: bool) -> None:
+    if tools:
+        await mesh.start_router(local_tools=await mesh.start_project_tools(), strict=strict)
+    await mesh.start_decision()
+
+
+def _stop(mesh: EmbeddedMesh, *, hurry: bool) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):  # from here a signal ends this process, and the tools follow it
+        signal.signal(number, signal.SIG_DFL)
+    stopping = background.submit(mesh.stop(hurry=hurry))
+    try:
+        stopping.result(NOTICE_SECONDS)
+    except TimeoutError:
+        print("Waiting for the tools to finish. Ctrl-C ends them now.", file=sys.stderr)
+        stopping.result()
+    export.flush()

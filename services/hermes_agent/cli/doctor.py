@@ -1,0 +1,145 @@
+"""`hermes doctor`: tries each thing that Hermes depends on, and says what to do about those that fail."""
+
+import asyncio
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from opentelemetry.sdk.trace.export import SpanExportResult
+
+from hermes_agent.cli import FAILED, WRONG_USAGE, output
+from hermes_agent.cli.connection import Target
+from hermes_agent.client import HermesError, background
+from hermes_agent.config import Config
+from hermes_agent.decision.models.accumulator import Accumulator
+from hermes_agent.decision.models.errors import ModelError
+from hermes_agent.decision.models.transport import Transport
+from hermes_tools._wire import consul, export, jsontext
+from hermes_tools._wire.errors import SetupError
+from hermes_tools._wire.redact import describe_exception, printable, redact
+
+MODEL_SECONDS = 60
+COLLECTOR_SECONDS = 3
+
+_MARKS = {"ok": ("✓", "green"), "off": ("-", "dim"), "failed": ("✗", "red")}
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    status: Literal["ok", "off", "failed"]
+    detail: str
+    advice: str | None = None
+
+
+def examine(target: Target, *, as_json: bool) -> int:
+    logging.disable(logging.ERROR)  # whatever would be logged is in the report
+    findings = []
+    for finding in _findings(target):
+        findings.append(finding := replace(finding, detail=redact(finding.detail)))
+        if not as_json:
+            mark, colour = _MARKS[finding.status]
+            advice = f"\n  {finding.advice}" if finding.advice else ""
+            output.line((f"{mark} {printable(finding.check)}: ", colour), printable(finding.detail), (advice, "dim"))
+    failed = [finding.check for finding in findings if finding.status == "failed"]
+    if as_json:
+        output.print_json({"ok": not failed, "checks": findings})
+    return WRONG_USAGE if "config" in failed else FAILED if failed else 0
+
+
+def _findings(target: Target) -> Iterator[Finding]:
+    try:
+        config = target.config
+        config.read_every_section_but_models()
+    except SetupError as error:
+        yield Finding("config", "failed", str(error), "Mend that first: the other checks depend on it.")
+        return
+    if found := config.document.path.exists():
+        yield Finding("config", "ok", f"{config.document.path}, with agents {', '.join(config.agents)}")
+    else:
+        yield Finding("config", "off", f"{config.folder} has no config.yaml", "`hermes init` makes a project.")
+    if found or not target.address:  # a mesh elsewhere has models of its own
+        for name in dict.fromkeys([*(agent.model for agent in config.agents.values()), *config.model_names]):
+            yield background.wait(_model(config, name))
+    yield background.wait(_consul(config.discovery.consul))
+    yield from _tools(target)
+    yield _collector()
+
+
+async def _model(config: Config, name: str) -> Finding:
+    """A real request, since a list of models proves neither the key nor the name. It stops at the first token."""
+    check = f"model {name}"
+    try:
+        settings = config.model(name)
+    except SetupError as error:
+        return Finding(check, "failed", str(error))
+    question = {"model": settings.name, "stream": True, "messages": [{"role": "user", "content": "Say OK."}]}
+    transport, accumulator, which = Transport(settings), Accumulator(), f"`{settings.name}` at {settings.base_url}"
+
+    def take(chunk: object) -> None:
+        accumulator.add(chunk)
+        if accumulator.begun:
+            raise _Answered
+
+    try:
+        await asyncio.wait_for(transport.post(jsontext.dump(question).encode(), take), MODEL_SECONDS)
+        accumulator.reply(settings.name, "")
+    except _Answered:
+        pass
+    except ModelError as error:
+        return Finding(check, "failed", redact(f"{which} {error}", settings.api_key)[:800])
+    except TimeoutError:
+        return Finding(check, "failed", f"{which} sent no token in {MODEL_SECONDS} s", "It may still be loading.")
+    finally:
+        await transport.close()
+    return Finding(check, "ok", f"{which} answers")
+
+
+class _Answered(Exception):
+    pass
+
+
+async def _consul(url: str | None) -> Finding:
+    if url is None:
+        return Finding("Consul", "off", "not used", "Set `discovery.consul` to find tool servers through it.")
+    client = consul.connect(url)
+    try:
+        _, services = await asyncio.wait_for(client.catalog.services(), consul.REQUEST_SECONDS)
+        names = [name for name, tags in services.items() if consul.TAG in (tags or ())]
+    except (*consul.ERRORS, ValueError, TypeError, LookupError, AttributeError) as error:
+        advice = "Start it (`consul agent -dev`), or check `discovery.consul` and CONSUL_HTTP_TOKEN."
+        return Finding("Consul", "failed", f"{url} does not answer: {describe_exception(error)[:300]}", advice)
+    finally:
+        await client.close()
+    return Finding("Consul", "ok", f"{url}, with tool servers: {', '.join(names) or 'none'}")
+
+
+def _tools(target: Target) -> Iterator[Finding]:
+    try:
+        with target.client(strict=False) as client:
+            tools, problems = client._catalog(None)
+    except (SetupError, HermesError) as error:
+        advice = "Start the services, or check --address, HERMES_ADDRESS and `services`." if target.address else None
+        yield Finding("mesh", "failed", str(error), advice)
+        return
+    yield Finding("mesh", "ok", f"the decision service at {target.address}" if target.address else "embedded")
+    for problem in problems:
+        yield Finding("tools", "failed", problem, "Mend or start that server, or take it out of `discovery`.")
+    if tools:
+        yield Finding("tools", "ok", f"{len(tools):,} from {', '.join(sorted({tool.server for tool in tools}))}")
+    elif not problems:
+        yield Finding("tools", "off", "none that you may call", "Put one in tools/, or see `tool_policies`.")
+
+
+def _collector() -> Finding:
+    if not (endpoint := export.endpoint()):
+        return Finding("traces", "off", "not exported", "Set OTEL_EXPORTER_OTLP_ENDPOINT to see them in Jaeger.")
+    try:
+        accepted = export.exporter(COLLECTOR_SECONDS).export([]) is SpanExportResult.SUCCESS
+    except SetupError as error:
+        return Finding("traces", "failed", str(error))
+    if accepted:
+        return Finding("traces", "ok", f"{endpoint} takes OTLP over {export.protocol()}")
+    advice = "Start the collector. Port 4317 is for `grpc`; 4318 needs OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf."
+    return Finding("traces", "failed", f"{endpoint} does not take OTLP over {export.protocol()}", advice)

@@ -1,0 +1,76 @@
+"""`hermes runs list` and `hermes runs show`."""
+
+from rich.table import Table
+from rich.text import Text
+from rich.tree import Tree
+
+from hermes_agent.cli import output
+from hermes_agent.cli.connection import Target
+from hermes_agent.client import Run, Step
+from hermes_agent.client.results import ProposedCall
+from hermes_tools._wire.redact import printable
+
+TEXT_CHARACTERS = 4000
+
+
+def list_runs(target: Target, user: str | None, limit: int, *, as_json: bool) -> None:
+    with target.client(tools=False) as client:
+        runs = client.list_runs(user=user, limit=limit)
+    if as_json:
+        output.print_json(runs)
+    elif not runs:
+        output.line('No runs yet. Start one: hermes run "What time is it?"')
+    else:
+        table = Table(box=None, pad_edge=False, header_style="bold")
+        table.add_column("run", no_wrap=True, min_width=len(runs[0].run_id))
+        for heading in ("started", "state", "user", "agent", "input"):
+            table.add_column(heading, no_wrap=heading in ("started", "state"))
+        for run in runs:
+            texts = (output.brief(text, 60) for text in (run.user, run.agent, run.input))
+            table.add_row(run.run_id, f"{run.start_time.astimezone():%m-%d %H:%M}", output.status(run.state), *texts)
+        output.out.print(table)
+
+
+def show_run(target: Target, run_id: str, user: str | None, *, as_json: bool) -> None:
+    with target.client(tools=False) as client:
+        *steps, run = client.watch(run_id, user=user, stored_only=True)
+    assert isinstance(run, Run)
+    if as_json:
+        output.print_json(run)
+    else:
+        output.out.print(_trajectory(run, [step for step in steps if isinstance(step, Step)]))
+
+
+def _trajectory(run: Run, steps: list[Step]) -> Tree:
+    session = f", session {run.session}" if run.session else ""
+    facts = f"\nagent {run.agent}, user {run.user}{session}, {run.start_time.astimezone():%Y-%m-%d %H:%M:%S}"
+    details = printable(f"  {output.totals(run)}{facts}\ntrace {run.trace_id}")
+    tree = Tree(Text.assemble((f"Run {run.run_id}  ", "bold"), output.status(run.state), (details, "dim")))
+    tree.add(_labelled("input", run.input))
+    observations = {(step.reply_seq, step.position): step for step in steps if step.call}
+    for step in steps:
+        if reply := step.reply:
+            cost = f"  {output.duration(step.seconds)}, {output.tokens(reply.usage)}"
+            branch = tree.add(Text.assemble((f"model {output.brief(reply.model)}", "bold"), (cost, "dim")))
+            for label, text in (("reasoning", reply.reasoning), ("says" if reply.calls else "answer", reply.text)):
+                if text.strip():
+                    branch.add(_labelled(label, text))
+            for position, proposed in enumerate(reply.calls):
+                branch.add(_call(proposed, observations.get((step.seq, position)), run))
+    if run.error:
+        tree.add(_labelled("error", run.error))
+    return tree
+
+
+def _call(proposed: ProposedCall, step: Step | None, run: Run) -> Text:
+    arguments = step.call.arguments if step and step.call else proposed.arguments
+    asked = Text.assemble((output.brief(proposed.tool), "cyan"), f" {output.brief_json(arguments)}\n")
+    if step and step.call:
+        took = f" in {output.duration(step.seconds)}: "
+        return Text.assemble(asked, output.status(step.call.status), (took, "dim"), output.outcome(step.call))
+    return Text.assemble(asked, ("not made" if proposed.cut else "no result" if run.end_time else "under way", "dim"))
+
+
+def _labelled(label: str, text: str) -> Text:
+    more = f"… ({len(text):,} characters in all)" if len(text) > TEXT_CHARACTERS else ""
+    return Text.assemble((f"{label}: ", "dim"), printable(text[:TEXT_CHARACTERS].strip()), (more, "dim"))

@@ -1,0 +1,60 @@
+"""Shows a run to a person as it happens."""
+
+import sys
+
+from hermes_agent.cli import output
+from hermes_agent.client import Run, Step, Text
+from hermes_agent.client.results import Reply
+from hermes_tools._wire.redact import printable
+
+
+class LiveView:
+    def __init__(self) -> None:
+        self._written = ""  # of the reply that the model is writing
+
+    def show(self, event: Text | Step | Run) -> None:
+        if isinstance(event, Text):
+            self._text(event)
+        elif isinstance(event, Run):
+            self._ending(event)
+        elif event.reply:
+            self._reply(event.reply)
+        elif call := event.call:
+            mark = ("✓ ", "green") if call.status == "ok" else ("✗ ", "red")
+            took = f" in {output.duration(event.seconds)}: "
+            output.line(
+                mark, f"{output.brief(call.tool)} ", output.status(call.status), (took + output.outcome(call), "dim")
+            )
+
+    def end_line(self) -> None:
+        if self._written.strip() and not self._written.endswith("\n"):
+            print(flush=True)
+        self._written = ""
+
+    def _text(self, piece: Text) -> None:
+        if piece.restarted:
+            self.end_line()
+            output.line(("(That reply broke off.)", "dim"))
+        self._write(piece.text)
+
+    def _write(self, text: str) -> None:
+        sys.stdout.write(printable(text if self._written.strip() else text.lstrip()))
+        sys.stdout.flush()
+        self._written += text
+
+    def _reply(self, reply: Reply) -> None:
+        self._write(reply.text[len(self._written) :])
+        self.end_line()
+        for call in reply.calls:
+            asked = f"{output.brief(call.tool)} {output.brief_json(call.arguments)}"
+            if call.cut:
+                output.line((f"· {asked} (not made)", "dim"))
+            else:
+                output.line(("→ ", "cyan"), asked)
+
+    def _ending(self, run: Run) -> None:
+        self.end_line()
+        if run.error:
+            output.line(("error: ", "red"), printable(run.error), console=output.err)
+        summary = f"Run {run.run_id}: {run.state}, {output.totals(run)}. Trace {run.trace_id}."
+        output.line((summary, "dim"), console=output.err)

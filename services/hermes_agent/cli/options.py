@@ -1,0 +1,28 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+HERE = Path()
+
+Project = Annotated[
+    Path, Option("--project", metavar="DIR", help="The project folder.", show_default="the current one")
+]
+Address = Annotated[
+    str | None,
+    Option(
+        "--address",
+        metavar="HOST:PORT",
+        help="A running decision service. Default: HERMES_ADDRESS, else the project's `hermes serve`, else embedded.",
+    ),
+]
+Json = Annotated[bool, Option("--json", help="Print JSON and nothing else.")]
+User = Annotated[str | None, Option("--user", metavar="NAME", help="On whose behalf.", show_default="the login name")]
+Owner = Annotated[str | None, Option("--user", metavar="NAME", help="Only this user's runs.")]
+Context = Annotated[
+    str | None,
+    Option("--context", metavar="JSON", help="An object for the prompt and the tools, which the model cannot alter."),
+]
+Insecure = Annotated[bool, Option("--insecure", help="Listen beyond loopback although callers are not authenticated.")]

@@ -1,0 +1,73 @@
+"""What commands print. Text from users, tools and models is never markup, and never steers the terminal."""
+
+import dataclasses
+import json
+import re
+import sys
+from datetime import datetime
+from typing import Any
+
+from rich.console import Console
+from rich.text import Text
+
+from hermes_agent.client import Call, Run
+from hermes_agent.client.results import Usage
+from hermes_tools._wire.redact import printable
+
+BRIEF_CHARACTERS = 200
+
+out = Console(markup=False, emoji=False, highlight=False)
+err = Console(markup=False, emoji=False, highlight=False, stderr=True)
+
+_COLOURS = {"ok": "green", "succeeded": "green", "pending": "cyan", "running": "cyan", "waiting_tool": "cyan"}
+_INVISIBLE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def print_json(value: Any) -> None:
+    """On one line."""
+    text = json.dumps(value, ensure_ascii=False, default=_fields)
+    sys.stdout.write(_INVISIBLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text) + "\n")
+    sys.stdout.flush()
+
+
+def line(*parts: str | Text | tuple[str, str], console: Console = out) -> None:
+    """Unwrapped, so that an id or a path can be copied whole."""
+    console.print(Text.assemble(*parts), soft_wrap=True)
+
+
+def brief(text: str, most: int = BRIEF_CHARACTERS) -> str:
+    """On one line, so that it cannot pose as a line of ours."""
+    text = printable(" ".join(text[: most * 4].split()))
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def brief_json(value: Any, most: int = BRIEF_CHARACTERS) -> str:
+    text = printable(json.dumps(value, ensure_ascii=False)[: most + 1])
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def status(word: str) -> Text:
+    return Text(word, _COLOURS.get(word, "red"))
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
+
+
+def outcome(call: Call) -> str:
+    return brief_json(call.result) if call.status == "ok" else brief(call.error or "", 2 * BRIEF_CHARACTERS)
+
+
+def tokens(usage: Usage) -> str:
+    return f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
+
+
+def totals(run: Run) -> str:
+    took = f"{duration((run.end_time - run.start_time).total_seconds())}, " if run.end_time else ""
+    return took + tokens(run.usage)
+
+
+def _fields(value: Any) -> Any:
+    if isinstance(value, datetime):
+        return value.isoformat()
+    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}

@@ -1,0 +1,85 @@
+"""`hermes run`."""
+
+import contextlib
+import secrets
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from hermes_agent.cli import FAILED, output
+from hermes_agent.cli.connection import Target
+from hermes_agent.cli.live import LiveView
+from hermes_agent.client import Client, HermesError, Run
+from hermes_agent.client.asynchronous import RunOptions
+from hermes_tools._wire import jsontext
+from hermes_tools._wire.errors import SetupError
+
+
+def options(agent: str | None, user: str | None, session: str | None, context: str | None) -> RunOptions:
+    return RunOptions(agent=agent, user=user, session=session, context=parse_context(context))
+
+
+def parse_context(text: str | None) -> dict[str, Any] | None:
+    try:
+        return None if text is None else jsontext.parse_object(text)
+    except ValueError as error:
+        raise SetupError(f"--context is {error}.") from None
+
+
+def run(target: Target, text: str | None, options: RunOptions, *, detach: bool, as_json: bool) -> int:
+    if detach and not target.address:
+        raise SetupError("--detach needs a mesh that outlives this command. Start `hermes serve`, or give --address.")
+    if detach and text is None:
+        raise SetupError("--detach needs a task.")
+    if not target.address and (agent := target.config.agents.get(options.get("agent") or "default")):
+        target.config.model(agent.model)  # say that there is none before anything starts
+    with target.client() as client:
+        if text is None:
+            return _converse(client, target, options, as_json)
+        run = client.start(text, **options)
+        if not detach:
+            return _follow(client, target, run, as_json)
+        output.print_json(run) if as_json else output.line(run.run_id)
+        return 0
+
+
+def _follow(client: Client, target: Target, run: Run, as_json: bool) -> int:
+    view = LiveView()
+    try:
+        for event in client.watch(run.run_id, user=run.user):
+            if isinstance(event, Run):
+                run = event
+            if not as_json:
+                view.show(event)
+    except (KeyboardInterrupt, HermesError):
+        view.end_line()
+        fate = "may go on without this command" if target.address else "is being cancelled"
+        output.line(f"The run {fate}. See `hermes runs show {run.run_id}`.", console=output.err)
+        raise
+    if as_json:
+        output.print_json(run)
+    return 0 if run.state == "succeeded" else FAILED
+
+
+def _converse(client: Client, target: Target, options: RunOptions, as_json: bool) -> int:
+    session = options["session"] = options.get("session") or f"chat-{secrets.token_hex(4)}"
+    if sys.stdin.isatty():
+        output.line(
+            (f"Ctrl-D ends this conversation, and --session {output.brief(session)} continues it.", "dim"),
+            console=output.err,
+        )
+    statuses = [_follow(client, target, client.start(task, **options), as_json) for task in _tasks(as_json)]
+    if not statuses and not sys.stdin.isatty():
+        raise SetupError('There is no task. Give one: hermes run "What time is it?"')
+    return statuses[-1] if statuses else 0
+
+
+def _tasks(as_json: bool) -> Iterator[str]:
+    interactive = sys.stdin.isatty() and not as_json
+    if interactive:
+        with contextlib.suppress(ImportError):
+            import readline  # noqa: F401 - gives input() line editing
+    with contextlib.suppress(EOFError):
+        while True:
+            if task := input("\n> " if interactive else "").strip():
+                yield task

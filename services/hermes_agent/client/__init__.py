@@ -1,0 +1,8 @@
+"""Clients of the decision service."""
+
+from hermes_agent.client.asynchronous import AsyncClient
+from hermes_agent.client.blocking import Client
+from hermes_agent.client.errors import HermesError
+from hermes_agent.client.results import Call, Run, Step, Text
+
+__all__ = ["AsyncClient", "Call", "Client", "HermesError", "Run", "Step", "Text"]

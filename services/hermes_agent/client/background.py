@@ -1,0 +1,57 @@
+"""One event loop in a thread of its own, for callers that block or that have a loop of their own."""
+
+import asyncio
+import threading
+from collections.abc import AsyncGenerator, Coroutine, Generator
+from concurrent.futures import Future
+from typing import Any, TypeVar
+
+import uvloop
+
+Result = TypeVar("Result")
+
+_starting = threading.Lock()
+_loop: asyncio.AbstractEventLoop | None = None
+_END: Any = object()
+
+
+def submit(work: Coroutine[Any, Any, Result]) -> Future[Result]:
+    global _loop
+    with _starting:
+        if _loop is None:
+            _loop = uvloop.new_event_loop()
+            threading.Thread(target=_loop.run_forever, name="hermes", daemon=True).start()
+    return asyncio.run_coroutine_threadsafe(work, _loop)
+
+
+def wait(work: Coroutine[Any, Any, Result]) -> Result:
+    """Ctrl-C cancels the work."""
+    if _loop is not None and asyncio._get_running_loop() is _loop:
+        work.close()
+        raise RuntimeError(
+            "An async tool must not block on Hermes. Await `arun` or an AsyncClient, or make the tool sync."
+        )
+    future = submit(work)
+    try:
+        return future.result()
+    finally:
+        future.cancel()
+
+
+async def join(work: Coroutine[Any, Any, Result]) -> Result:
+    return await asyncio.wrap_future(submit(work))
+
+
+def iterate(source: AsyncGenerator[Result]) -> Generator[Result]:
+    """A source that is left half read is closed by the loop, when the last reference to it goes."""
+    while (item := wait(_next(source))) is not _END:
+        yield item
+
+
+async def relay(source: AsyncGenerator[Result]) -> AsyncGenerator[Result]:
+    while (item := await join(_next(source))) is not _END:
+        yield item
+
+
+async def _next(source: AsyncGenerator[Result]) -> Result:
+    return await anext(source, _END)

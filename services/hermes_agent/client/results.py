@@ -1,0 +1,163 @@
+"""What the clients return."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from hermes_tools._proto.v1 import decision_pb2 as pb
+from hermes_tools._wire import jsontext, outcomes, specs
+
+
+@dataclass(frozen=True, kw_only=True)
+class Usage:
+    input_tokens: int
+    output_tokens: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Call:
+    """A tool call that has ended. `arguments` is what the tool received, or the text as sent if that was not JSON."""
+
+    tool: str
+    arguments: Any
+    status: str
+    result: Any = None
+    error: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Run:
+    """One task. In a list of runs, `calls` is empty and long texts are shortened."""
+
+    run_id: str
+    state: str
+    answer: str | None
+    output: Any
+    error: str | None
+    trace_id: str
+    calls: list[Call]
+    usage: Usage
+    input: str
+    agent: str
+    user: str
+    session: str | None
+    start_time: datetime
+    end_time: datetime | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProposedCall:
+    """A call as the model asked for it. One that is `cut` is not made."""
+
+    tool: str
+    arguments: Any
+    cut: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reply:
+    model: str
+    text: str
+    reasoning: str
+    calls: list[ProposedCall]
+    usage: Usage
+
+
+@dataclass(frozen=True, kw_only=True)
+class Step:
+    """A stored step: the model's `reply`, or the `call` at `position` in the reply of step `reply_seq`."""
+
+    seq: int
+    time: datetime
+    seconds: float
+    reply: Reply | None = None
+    call: Call | None = None
+    reply_seq: int | None = None
+    position: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Text:
+    """A piece of what the model is writing. If `restarted`, drop the pieces since the last Step."""
+
+    text: str
+    restarted: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolInfo:
+    name: str
+    description: str
+    parameters: dict[str, Any]
+    effect: str
+    tags: list[str]
+    server: str
+
+
+def call(message: pb.Call) -> Call:
+    return Call(
+        tool=message.tool,
+        arguments=_arguments(message.arguments_json),
+        status=outcomes.STATUS_NAMES.get(message.status, "error"),
+        result=jsontext.parse(message.result_json or "null"),
+        error=message.error or None,
+    )
+
+
+def run(message: pb.Run, calls: list[Call]) -> Run:
+    return Run(
+        run_id=message.run_id,
+        state=pb.RunState.Name(message.state).removeprefix("RUN_STATE_").lower(),
+        answer=message.answer if message.HasField("answer") else None,
+        output=None,
+        error=message.error or None,
+        trace_id=message.trace_id,
+        calls=calls,
+        usage=_usage(message.usage),
+        input=message.input,
+        agent=message.agent,
+        user=message.user,
+        session=message.session or None,
+        start_time=message.start_time.ToDatetime(UTC),
+        end_time=message.end_time.ToDatetime(UTC) if message.HasField("end_time") else None,
+    )
+
+
+def step(message: pb.Step) -> Step:
+    seq, time, seconds = message.seq, message.time.ToDatetime(UTC), message.latency.ToMicroseconds() / 1e6
+    if message.HasField("observation"):
+        seen = message.observation
+        return Step(
+            seq=seq, time=time, seconds=seconds, call=call(seen.call), reply_seq=seen.reply_seq, position=seen.position
+        )
+    return Step(seq=seq, time=time, seconds=seconds, reply=_reply(message.reply) if message.HasField("reply") else None)
+
+
+def tool(listed: pb.ListedTool) -> ToolInfo:
+    spec = listed.tool
+    return ToolInfo(
+        name=spec.name,
+        description=spec.description,
+        parameters=jsontext.parse_object(spec.parameters_json),
+        effect=specs.EFFECT_NAMES.get(spec.effect, "write"),
+        tags=list(spec.tags),
+        server=listed.server,
+    )
+
+
+def _reply(said: pb.Reply) -> Reply:
+    calls = [ProposedCall(tool=c.tool, arguments=_arguments(c.arguments_json), cut=c.cut) for c in said.calls]
+    return Reply(model=said.model, text=said.text, reasoning=said.reasoning, calls=calls, usage=_usage(said.usage))
+
+
+def _usage(usage: pb.Usage) -> Usage:
+    return Usage(input_tokens=usage.input_tokens, output_tokens=usage.output_tokens)
+
+
+def _arguments(text: str) -> Any:
+    try:
+        value = jsontext.parse(text)
+        jsontext.dump(value)  # `1e999` parses, to a number that JSON cannot hold
+    except ValueError:
+        return text
+    return value

@@ -1,0 +1,187 @@
+"""An agent inside a Python program."""
+
+import asyncio
+import atexit
+import os
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Iterator
+from contextlib import AsyncExitStack, aclosing
+from pathlib import Path
+from typing import Any, Literal, ParamSpec, Self, TypeVar, Unpack, overload
+
+import hermes_tools
+from hermes_agent.client import AsyncClient, HermesError, Run, background
+from hermes_agent.client.asynchronous import Event, TaskOptions
+from hermes_agent.config import Config
+from hermes_agent.host.embedded import EmbeddedMesh
+from hermes_tools import Tool, ToolContext, ToolServer
+from hermes_tools._proto.v1.tool_pb2 import Outcome
+from hermes_tools._service import Work
+from hermes_tools._tool import ToolOptions
+from hermes_tools._wire import export
+from hermes_tools._wire.errors import SetupError
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class Agent:
+    """Runs tasks on a mesh embedded in this program, which starts with the first run. Raises HermesError.
+
+    The model, `tool_policies` and `discovery` come from the project's config.yaml, or the model from LLM_*. A setting
+    that is not given here comes from the config's agent of the same name, if there is one.
+
+    Args:
+        tools: Functions, or tools made with `hermes_tools.tool`. They are served from this program.
+        project: The folder of config.yaml, .env and .hermes/.
+    """
+
+    def __init__(
+        self,
+        name: str = "default",
+        *,
+        instructions: str | None = None,
+        tools: Iterable[Callable[..., Any]] = (),
+        model: str | None = None,
+        max_steps: int | None = None,
+        timeout: float | None = None,
+        parallel_calls: Literal["safe", "all", "none"] | None = None,
+        project: str | os.PathLike[str] = ".",
+    ) -> None:
+        self.name = name
+        given = {"instructions": instructions, "model": model, "max_steps": max_steps, "timeout": timeout}
+        given["parallel_calls"] = parallel_calls
+        try:
+            self._config = Config(Path(project))
+            self._config.define_only_agent(name, {key: value for key, value in given.items() if value is not None})
+        except SetupError as error:
+            raise HermesError(str(error), "FAILED_PRECONDITION") from None
+        self._tools: dict[str, Tool[..., Any]] = {}
+        self._served: list[Tool[..., Any]] | None = None
+        self._tool_server = AsyncExitStack()
+        self._mesh: EmbeddedMesh | None = None
+        self._changing = asyncio.Lock()
+        self._callers: dict[str, asyncio.AbstractEventLoop] = {}
+        for each in tools:
+            self.tool(each)
+
+    @overload
+    def tool(self, function: Callable[P, R], /, **options: Unpack[ToolOptions]) -> Tool[P, R]: ...
+    @overload
+    def tool(self, /, **options: Unpack[ToolOptions]) -> Callable[[Callable[P, R]], Tool[P, R]]: ...
+    def tool(self, function: Callable[P, R] | None = None, /, **options: Unpack[ToolOptions]) -> Any:
+        """Add a tool, with the options of `hermes_tools.tool`. A function that is defined again replaces itself."""
+        if function is None:
+            return lambda function: self.tool(function, **options)
+        made = function if isinstance(function, Tool) and not options else hermes_tools.tool(function, **options)
+        earlier = self._tools.get(made.name, made)
+        if _origin(earlier) != _origin(made):
+            raise ValueError(
+                f"Duplicate tool name `{made.name}`, at {earlier._place()} and {made._place()}. Rename one."
+            )
+        self._tools[made.name] = made
+        return made
+
+    def run(self, input: str, **options: Unpack[TaskOptions]) -> Run:
+        """Blocks until the run ends, also inside a running event loop."""
+        return background.wait(_last(self._events(input, options, None)))
+
+    async def arun(self, input: str, **options: Unpack[TaskOptions]) -> Run:
+        """Async tools run in the caller's event loop, so they can use its connections."""
+        return await background.join(_last(self._events(input, options, asyncio.get_running_loop())))
+
+    def stream(self, input: str, **options: Unpack[TaskOptions]) -> Iterator[Event]:
+        """Each Step, Text as the model writes it, and last the Run."""
+        return background.iterate(self._events(input, options, None))
+
+    def astream(self, input: str, **options: Unpack[TaskOptions]) -> AsyncGenerator[Event]:
+        return background.relay(self._events(input, options, asyncio.get_running_loop()))
+
+    def close(self) -> None:
+        """Stop the mesh, and cancel the runs that have not ended. The program's exit does this too."""
+        atexit.unregister(self.close)
+        background.wait(self._stop())
+        export.flush()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    async def _events(
+        self, input: str, options: TaskOptions, caller: asyncio.AbstractEventLoop | None
+    ) -> AsyncGenerator[Event]:
+        client = await asyncio.shield(self._ready())
+        run = await client.start(input, agent=self.name, **options)
+        if caller:
+            self._callers[run.run_id] = caller
+        try:
+            async with aclosing(client.watch(run.run_id)) as events:
+                async for event in events:
+                    yield event
+        finally:
+            self._callers.pop(run.run_id, None)
+
+    async def _ready(self) -> AsyncClient:
+        async with self._changing:
+            try:
+                if self._mesh is None:
+                    await self._start()
+                elif await self._serve_tools(self._mesh):
+                    await self._router.refresh_local_tools()
+            except SetupError as error:
+                raise HermesError(str(error), "FAILED_PRECONDITION") from None
+            return self._client
+
+    async def _start(self) -> None:
+        mesh = EmbeddedMesh(self._config)
+        try:
+            await self._serve_tools(mesh)
+            self._router = await mesh.start_router(local_tools=True)
+            await mesh.start_decision()
+        except BaseException:
+            await self._take_down(mesh)
+            raise
+        self._mesh, self._client = mesh, AsyncClient(mesh.address)
+        atexit.register(self.close)
+
+    async def _serve_tools(self, mesh: EmbeddedMesh) -> bool:
+        """Whether they had changed."""
+        if (tools := list(self._tools.values())) == self._served:
+            return False
+        server = ToolServer(tools, mesh.tools_address, name="agent")
+        if server.problems:
+            raise SetupError("\n".join(server.problems))
+        server._service.dispatch = self._dispatch
+        await self._tool_server.aclose()
+        await self._tool_server.enter_async_context(server)
+        self._served = tools
+        return True
+
+    def _dispatch(self, context: ToolContext, work: Work) -> Awaitable[Outcome]:
+        caller = self._callers.get(context.run_id)
+        return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, caller)) if caller else work
+
+    async def _stop(self) -> None:
+        async with self._changing:
+            if mesh := self._mesh:
+                self._mesh = None
+                await self._take_down(mesh)
+                await self._client.close()
+
+    async def _take_down(self, mesh: EmbeddedMesh) -> None:
+        await mesh.stop()
+        await self._tool_server.aclose()
+        self._served = None
+
+
+def _origin(tool: Tool[..., Any]) -> tuple[object, object]:
+    return getattr(tool, "__module__", None), getattr(tool, "__qualname__", id(tool))
+
+
+async def _last(events: AsyncGenerator[Event]) -> Run:
+    async with aclosing(events):
+        async for event in events:
+            if isinstance(event, Run):
+                return event
+    raise HermesError("The run's stream ended before the run did.", "UNAVAILABLE")

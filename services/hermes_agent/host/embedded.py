@@ -1,0 +1,67 @@
+"""The three services in this process. They still talk gRPC, over sockets that only this user can reach."""
+
+from contextlib import AsyncExitStack
+from typing import TYPE_CHECKING
+
+from hermes_agent.config import Config
+from hermes_agent.host.children import Child, scratch_folder
+from hermes_agent.host.roles import Role
+from hermes_agent.toolservers import folder
+from hermes_tools._wire.errors import SetupError
+
+if TYPE_CHECKING:
+    from hermes_agent.router import Router
+
+HURRIED_SECONDS = 1
+
+
+class EmbeddedMesh:
+    """Start its parts in this order, each only if it is needed. They raise SetupError; call `stop` even then."""
+
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._scratch = scratch_folder()
+        self._stack = AsyncExitStack()
+        self._child: Child | None = None
+        self.tools_address = self._socket("tools")
+        self.address = self._socket("decision")
+
+    async def start_project_tools(self) -> bool:
+        """In a process of their own. False if the project has none."""
+        if not folder.files(self._config.folder):
+            return False
+        role = Role(name="tools", folder=str(self._config.folder), listen=self.tools_address)
+        self._child = Child(role, self._scratch.name, quiet=True)
+        await self._child.spawn()
+        return True
+
+    async def start_router(self, *, local_tools: bool, strict: bool = True) -> "Router":
+        """And the executor. If `strict`, a tool of the project that cannot be served is an error."""
+        from hermes_agent.executor import Executor  # imported here, while the tool process starts
+        from hermes_agent.router import Router
+
+        local = [self.tools_address] if local_tools else []
+        router = Router(self._config, self._socket("router"), self._socket("executor"), local_tools=local)
+        await self._stack.enter_async_context(Executor(self._socket("executor")))
+        if self._child:
+            await self._child.ready()
+            if strict and self._child.problems:
+                raise SetupError("\n".join(self._child.problems))
+        return await self._stack.enter_async_context(router)
+
+    async def start_decision(self) -> None:
+        from hermes_agent.decision import Decision
+
+        await self._stack.enter_async_context(
+            Decision(self._config, self.address, self._socket("router"), embedded=True)
+        )
+
+    async def stop(self, *, hurry: bool = False) -> None:
+        """Cancels the runs that have not ended. Unless in a hurry, a write that outlived its deadline may finish."""
+        await self._stack.aclose()
+        if self._child:
+            await (self._child.stop(HURRIED_SECONDS) if hurry else self._child.stop())
+        self._scratch.cleanup()
+
+    def _socket(self, name: str) -> str:
+        return f"unix:{self._scratch.name}/{name}"

@@ -1,0 +1,1 @@
+"""Sources of tools, built on the SDK's public names alone."""
