@@ -1,0 +1,1 @@
+"""The standard run on LangGraph. These modules run in `.venv-peers`."""
