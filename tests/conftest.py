@@ -5,6 +5,7 @@ import pytest
 
 from tests.support.collector import Collector
 from tests.support.project import Project
+from tests.support.routing import Routing
 from tests.support.scripted_model import ScriptedModel
 from tests.support.servers import Consul, Jaeger
 
@@ -35,6 +36,12 @@ def model():
 def project(tmp_path):
     with closing(Project(tmp_path / "project")) as folder:
         yield folder
+
+
+@pytest.fixture
+async def routing(project):
+    async with (started := Routing(project)).stack:
+        yield started
 
 
 @pytest.fixture
