@@ -12,19 +12,18 @@ from pathlib import Path
 from rich.console import Console
 
 from examples import local_model
-from examples.demo import collector, forward, scripted_model, trace_tree
+from examples.demo import TASK, collector, forward, scripted_model, trace_tree
 
-TASK = "Check the weather in Shanghai, then set a reminder for 08:00 that tells me what the weather is."
 PROJECT = Path(__file__).parents[1] / "weather"
 REMINDERS = PROJECT / ".hermes" / "reminders.jsonl"
 STOP_SECONDS = 10
 
-console = Console(markup=False, emoji=False, highlight=False)
+console = Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
 def say(label: str, text: str = "") -> None:
     console.print(f"\n{label}", style="bold", end=" " if text else "")
-    console.print(text, soft_wrap=True)
+    console.print(text)
 
 
 @contextmanager
@@ -38,7 +37,7 @@ def chosen_model() -> Iterator[Mapping[str, str]]:
         try:
             settings = local_model.settings(stack.enter_context(local_model.serve()))
             say("Model:", f"{local_model.DESCRIPTION}, on this machine.")
-            console.print("It manages simple tasks only. Set LLM_BASE_URL and LLM_MODEL to use a better one.")
+            console.print("It manages simple tasks only. To use a better one, set LLM_BASE_URL and LLM_MODEL.")
         except local_model.Unavailable as error:
             say("The small real model is not available:", str(error))
             settings = scripted_model.settings(stack.enter_context(scripted_model.serve()))
@@ -72,7 +71,7 @@ def show_reminders(lines: list[str]) -> None:
         return
     say("Stored", f"in {os.path.relpath(REMINDERS)}:")
     for reminder in map(json.loads, lines):
-        console.print(f"  {reminder['time']}  {reminder['text']}", soft_wrap=True)
+        console.print(f"  {reminder['time']}  {reminder['text']}")
 
 
 def show_trace(batches: list[collector.Batch]) -> None:
