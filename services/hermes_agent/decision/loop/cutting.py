@@ -1,6 +1,7 @@
 """Which of a reply's calls are kept."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 from hermes_agent.decision.loop.steps import Proposed, Replied
 from hermes_agent.decision.loop.toolset import Toolset
@@ -22,9 +23,8 @@ def _kept(calls: list[Proposed], parallel_calls: str) -> int:
         return 1
     if parallel_calls == "safe":
         # A write that follows a read in one reply was written without the read's result, so it is a guess.
-        after_read = False
-        for position, call in enumerate(calls):
-            if after_read and call.effect in ("write", "idempotent"):
+        # A tool that was not offered counts as a read: it may be one whose name is misspelt, or that policy hides.
+        for position, (before, call) in enumerate(pairwise(calls), 1):
+            if call.has_effect and not before.has_effect:
                 return position
-            after_read = after_read or call.effect == "read"
     return len(calls)

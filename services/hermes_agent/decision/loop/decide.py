@@ -70,8 +70,10 @@ def _next_calls(round_: Round) -> Action:
     calls, (first, *_) = round_.reply.calls, round_.open
     if calls[first].truncated:
         error = "The reply reached max_tokens in the middle of this call, so it did not run. Send a shorter call."
+        if round_.reply.finish_reason == "content_filter":
+            error = "The provider's content filter stopped the reply in the middle of this call, so it did not run."
         return Record([Observed(reply_seq=round_.seq, position=first, status="invalid_arguments", error=error)])
-    reads = takewhile(lambda at: calls[at].effect in ("read", None) and not calls[at].truncated, round_.open)
+    reads = takewhile(lambda at: not (calls[at].has_effect or calls[at].truncated), round_.open)
     return MakeCalls(round_, list(reads)[:READS_AT_ONCE] or [first])
 
 

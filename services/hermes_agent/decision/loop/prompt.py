@@ -7,7 +7,6 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from hermes_agent.decision.loop.state import Round, RunState
-from hermes_agent.decision.loop.steps import Observed
 from hermes_agent.decision.loop.toolset import Toolset
 from hermes_tools._wire import jsontext
 
@@ -15,6 +14,9 @@ FINAL_REQUEST = (
     "No more tools can be called. Answer now with what you have, and say plainly what is left undone or unknown."
 )
 _NOT_MADE = jsontext.dump({"status": "unavailable", "error": "The run ended before this call had a result."})
+_IN_DOUBT = jsontext.dump(
+    {"status": "outcome_unknown", "error": "This call was sent, and may or may not have happened."}
+)
 
 
 class Prompt:
@@ -53,12 +55,10 @@ class Prompt:
         calls, answers = [], []
         for position in round_.kept:
             call = reply.calls[position]
-            call_id = self._unique_id(call.id, run.call_key(round_, position))
+            call_id = self._unique_id(call.id if own else "", run.call_key(round_, position))
             function = {"name": self._toolset.safe_name(call.tool), "arguments": _valid_json(call.arguments)}
             calls.append((call.extra if own else {}) | {"id": call_id, "type": "function", "function": function})
-            observed = round_.observations.get(position)
-            content = _tool_message(observed) if observed else _NOT_MADE
-            answers.append({"role": "tool", "tool_call_id": call_id, "content": content})
+            answers.append({"role": "tool", "tool_call_id": call_id, "content": _tool_message(round_, position)})
         said: dict[str, Any] = {"role": "assistant", "content": reply.text or None, "tool_calls": calls}
         self._add((reply.extra if own else {}) | said)
         for message in answers:
@@ -81,7 +81,10 @@ def _system_text(state: RunState) -> str:
     return "\n\n".join(filter(None, parts))
 
 
-def _tool_message(observed: Observed) -> str:
+def _tool_message(round_: Round, position: int) -> str:
+    """A call is still open only in an earlier run of the session, which was stopped, has died, or still goes on."""
+    if (observed := round_.observations.get(position)) is None:
+        return _IN_DOUBT if position in round_.attempts else _NOT_MADE
     if observed.status == "ok":
         return f'{{"status":"ok","data":{observed.result_json}}}'
     return jsontext.dump({"status": observed.status, "error": observed.error})

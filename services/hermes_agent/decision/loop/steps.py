@@ -52,7 +52,7 @@ class Proposed:
         tool: The tool's own name, or the name as written if no such tool was offered.
         effect: None if no such tool was offered.
         cut: The call is logged, and neither made nor shown to the model again.
-        truncated: The reply ran out of tokens in this call, so it is answered but never made.
+        truncated: The reply was stopped in this call, so it is answered but never made.
         extra: Provider fields, to be sent back untouched.
     """
 
@@ -63,6 +63,10 @@ class Proposed:
     cut: bool = False
     truncated: bool = False
     extra: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def has_effect(self) -> bool:
+        return self.effect in ("write", "idempotent")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -125,7 +125,7 @@ class Driver:
         self.journal.append(reply, time.monotonic() - began)
 
     async def _make_calls(self, round_: Round, positions: list[int]) -> None:
-        if round_.reply.calls[positions[0]].effect in ("write", "idempotent"):
+        if round_.reply.calls[positions[0]].has_effect:
             await self._call(round_, positions[0])
             return
         await self.journal.commit()
@@ -133,21 +133,20 @@ class Driver:
 
     async def _call(self, round_: Round, position: int) -> None:
         call = round_.reply.calls[position]
-        has_effect = call.effect in ("write", "idempotent")
         effect = specs.EFFECTS[call.effect] if call.effect else tool_pb2.EFFECT_UNSPECIFIED
         scope = router_pb2.AgentScope(patterns=self._agent.tools, offered_effect=effect, view=self._agent.view)
         request = router_pb2.CallRequest(
             tool=call.tool, arguments_json=call.arguments, context=self._caller, agent=scope
         )
         request.context.call_key = self._state.call_key(round_, position)
-        if not has_effect:  # one with an effect gets the tool's whole timeout, so that its outcome is known
+        if not call.has_effect:  # one with an effect gets the tool's whole timeout, so that its outcome is known
             request.seconds_left = self._deadline - time.monotonic() + 1
         for _ in range(ATTEMPTS):
-            if has_effect:
+            if call.has_effect:
                 self.journal.append(Attempted(reply_seq=round_.seq, position=position, attempt=new_id()))
                 await self.journal.commit()
             made = await self._tools.call(request)
-            if not made.response.stale:
+            if not made.response.stale or self._stop or time.monotonic() >= self._deadline:
                 break
         outcome = made.response.outcome
         observed = Observed(
@@ -159,7 +158,7 @@ class Driver:
             error=outcome.error,
         )
         self.journal.append(observed, made.seconds)
-        if round_.open and not has_effect:  # show it now, and not only when its siblings have ended
+        if round_.open and not call.has_effect:  # show it now, and not only when its siblings have ended
             await asyncio.shield(self.journal.commit())
 
     def _append(self, steps: Iterable[Step]) -> None:
