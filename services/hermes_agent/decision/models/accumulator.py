@@ -13,6 +13,13 @@ MOST_CALLS = 1024
 
 _REASONING = ("reasoning_content", "reasoning")
 _NOT_SENT_BACK = {"role", "content", "tool_calls", "function_call", "refusal", "annotations", "audio", "index"}
+# Other providers' words for a reply that ran out of tokens, and for one that their server gave up on.
+_FINISH_REASONS = {
+    "max_tokens": "length",
+    "model_length": "length",
+    "abort": "error",
+    "insufficient_system_resource": "error",
+}
 
 
 @dataclass
@@ -22,6 +29,7 @@ class _Call:
     name: str = ""
     arguments: list[str] = field(default_factory=list)
     extra: dict[str, Any] = field(default_factory=dict)
+    named_again: bool = False  # after its arguments were whole: an echo, unless more arguments follow
 
     def is_whole(self) -> bool:
         try:
@@ -60,11 +68,13 @@ class Accumulator:
             for call in self._calls
             if call.name or call.arguments
         )
-        extra = _sound(self._extra)
+        text, extra = _joined(self._text), _sound(self._extra)
+        if not calls and not text.strip() and self.finish_reason not in ("stop", "length", "content_filter"):
+            raise ModelError("incomplete", f"sent an empty reply (finish reason {self.finish_reason}).", transient=True)
         return Replied(
             model=model,
             provider=provider,
-            text=_joined(self._text),
+            text=text,
             reasoning=next((extra[key] for key in _REASONING if isinstance(extra.get(key), str)), ""),
             calls=calls,
             finish_reason=self.finish_reason,
@@ -76,7 +86,8 @@ class Accumulator:
     def _add_choice(self, choice: dict[str, Any]) -> str:
         whole = not choice.get("delta") and choice.get("message")
         delta = whole or choice.get("delta") or {}
-        self.finish_reason = _joined([choice.get("finish_reason") or ("stop" if whole else self.finish_reason)])[:64]
+        reason = _joined([choice.get("finish_reason") or ("stop" if whole else self.finish_reason)])[:64].lower()
+        self.finish_reason = _FINISH_REASONS.get(reason, reason)
         for key, value in delta.items():
             if key not in _NOT_SENT_BACK and value is not None:
                 self._merge(self._extra, key, value)
@@ -93,38 +104,51 @@ class Accumulator:
         name, arguments = _joined([function.get("name") or ""]), function.get("arguments")
         if not isinstance(arguments, str):
             arguments = "" if arguments is None else json.dumps(arguments, ensure_ascii=False)
-        call = self._call_for(part.get("index"), _joined([str(part.get("id") or "")]), name, arguments)
-        if name != call.name:
-            call.name += self._counted(name)
-        if arguments:
-            call.arguments.append(self._counted(arguments))
+        index, call_id = part.get("index"), _joined([str(part.get("id") or "")])
+        call = self._repeated(index, call_id, name, arguments)
+        if call is None:
+            call = self._call_for(index, call_id, name, arguments)
+            if name != call.name:
+                call.name += self._counted(name)
+            if arguments:
+                call.arguments.append(self._counted(arguments))
         if extra := {k: v for k, v in part.items() if k not in ("index", "id", "type", "function") and v is not None}:
             self._counted(str(extra))
             call.extra |= _sound(extra)
 
+    def _repeated(self, index: object, call_id: str, name: str, arguments: str) -> _Call | None:
+        """The call that this part only sends again, whole. Taken for a new one, it would run twice."""
+        same = (call for call in self._calls if call_id and (call.index, call.id, call.name) == (index, call_id, name))
+        return next((call for call in same if "".join(call.arguments) == arguments and call.is_whole()), None)
+
     def _call_for(self, index: object, call_id: str, name: str, arguments: str) -> _Call:
         """The call that this part continues, or a new one."""
         same_index = [call for call in self._calls if index is None or call.index == index]
+        if not same_index and not name:
+            same_index = self._calls  # the index counts chunks, not calls
         same_id = [call for call in same_index if call_id and call.id == call_id]
         call = next(reversed(same_id or same_index), None)
-        if call is None and not name and self._calls:
-            call = self._calls[-1]  # the index counts chunks, not calls
-        elif call and name and call.name:
+        if call and call.named_again:
+            name = name or call.name
+        if call and name and call.name:
             # A name comes again either with every piece of one call, or to begin the next call.
-            another_id = bool(call_id and call.id and call_id != call.id)
+            another_id, another_name = bool(call_id and call.id and call_id != call.id), name != call.name
             if call.is_whole():
-                begins_another = another_id or name != call.name or arguments.lstrip().startswith("{")
+                begins_another = another_id or another_name or arguments.lstrip().startswith("{")
+                call.named_again = not begins_another
             else:
-                begins_another = another_id and (name != call.name or not call.arguments)
+                begins_another = another_name if call.arguments else another_id
             call = None if begins_another else call
         if call is None:
             if len(self._calls) >= MOST_CALLS:
                 raise ModelError("too_large", f"sent more than the limit of {MOST_CALLS} calls in one reply.")
-            self._calls.append(call := _Call(index))
+            self._calls.append(call := _Call(index, name=self._counted(name)))
         call.id = call.id or call_id
         return call
 
     def _merge(self, fields: dict[str, Any], key: str, value: Any) -> None:
+        if key not in _REASONING and fields.get(key) == value:
+            return  # a label or a signature that comes with every chunk
         self._counted(str(value))
         joins = isinstance(value, str | list) and isinstance(fields.get(key), type(value))
         fields[key] = fields[key] + value if joins else value

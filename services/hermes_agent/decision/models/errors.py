@@ -1,6 +1,7 @@
 """What went wrong with a model request, in words for the user, and whether another try can help."""
 
 import email.utils
+import re
 import time
 from collections.abc import Mapping
 from typing import Any
@@ -14,6 +15,13 @@ _TOO_LONG = (
     "too many tokens",
     "prompt is too long",
 )
+_STATUS_OF_CODE = {
+    "invalid_request_error": 400,
+    "context_length_exceeded": 400,
+    "invalid_api_key": 401,
+    "authentication_error": 401,
+    "model_not_found": 404,
+} | dict.fromkeys(_OUT_OF_CREDIT, 402)
 
 
 class ModelError(Exception):
@@ -39,7 +47,8 @@ def from_status(status: int, body: Any, headers: Mapping[str, str]) -> ModelErro
         return ModelError("404", f"was not found ({said}). Check its name, and its URL, which usually ends in /v1.")
     if status == 402 or code in _OUT_OF_CREDIT:
         return ModelError("quota", f"says that the account is out of credit ({said}).")
-    if status == 413 or any(words in f"{code} {detail}".lower() for words in _TOO_LONG):
+    # In a 429, "too many tokens" means too many in a minute.
+    if status == 413 or (status != 429 and any(words in f"{code} {detail}".lower() for words in _TOO_LONG)):
         return ModelError("context_length", f"cannot take a prompt this long ({said}).")
     if status in (408, 409, 429) or status >= 500:
         what = "is limiting requests" if status == 429 else "failed"
@@ -49,16 +58,17 @@ def from_status(status: int, body: Any, headers: Mapping[str, str]) -> ModelErro
 
 def from_event(body: Any) -> ModelError:
     """An error inside a response of status 200."""
-    code = body.get("code") if isinstance(body, dict) else None
-    if isinstance(code, int) and code >= 400:
-        return from_status(code, body, {})
+    code = str(body.get("code") or body.get("type")) if isinstance(body, dict) else ""
+    status = int(code) if re.fullmatch("[45][0-9][0-9]", code) else _STATUS_OF_CODE.get(code)
+    if status:
+        return from_status(status, body, {})
     return ModelError("stream_error", f"reported an error ({_detail(body)}).", transient=True)
 
 
 def _detail(body: Any) -> str:
     if isinstance(body, dict):
         body = body.get("message") or body.get("detail") or body.get("error") or body
-    text = " ".join(str(body or "").split())
+    text = " ".join(str(body or "").split()).encode(errors="replace").decode()  # a lone surrogate cannot be stored
     return "a web page" if text.startswith("<") else text
 
 

@@ -1,6 +1,7 @@
 """Asks one model, and tries again where that can help."""
 
 import hashlib
+import json
 import logging
 import random
 import time
@@ -60,7 +61,7 @@ class Model:
                     continue
                 backoff = FIRST_BACKOFF_SECONDS * 2**retries * random.uniform(0.5, 1.5)
                 seconds = backoff if error.retry_after is None else error.retry_after + backoff / 4
-                if not error.transient or retries == RETRIES or seconds > LONGEST_WAIT_SECONDS:
+                if not error.transient or retries == RETRIES or (error.retry_after or 0) > LONGEST_WAIT_SECONDS:
                     raise ModelError(error.kind, self._explain(error, tries)) from None
                 retries += 1
                 log.info("%s Trying again in %.1f s.", self._explain(error, 1), seconds)
@@ -95,7 +96,7 @@ class Model:
 
         with self._tracer.span(f"{conventions.CHAT} {self.name}", attributes, kind=SpanKind.CLIENT) as span:
             if log.isEnabledFor(logging.DEBUG):
-                log.debug("model request", extra={"fields": {"payload": jsontext.parse(body)}})
+                log.debug("model request", extra={"fields": {"payload": json.loads(body)}})
             try:
                 await self._transport.post(body, take)
                 reply = accumulator.reply(self.name, self.provider)

@@ -14,7 +14,7 @@ class Quirk:
 _UNKNOWN = ("unsupported", "not support", "unrecognized", "unknown", "not permitted", "extra_forbidden", "deprecated")
 QUIRKS = (
     Quirk("max_tokens", ("max_completion_tokens",), renamed="max_completion_tokens"),  # OpenAI's reasoning models
-    Quirk("temperature", _UNKNOWN),  # likewise
+    Quirk("temperature", (*_UNKNOWN, "only 1")),  # reasoning models, which have one temperature
     Quirk("stream_options", _UNKNOWN),  # older servers, which then count no tokens
 )
 
