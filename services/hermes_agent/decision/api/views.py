@@ -7,6 +7,7 @@ from hermes_tools._proto.v1 import decision_pb2 as pb
 from hermes_tools._wire import limits, outcomes
 
 RUN_BYTES = 3 * limits.MIB
+NAME_CHARACTERS = 128  # no tool's is longer, but one that the model made up may be
 
 
 def run(state: RunState) -> pb.Run:
@@ -31,9 +32,10 @@ def run(state: RunState) -> pb.Run:
     room = RUN_BYTES - message.ByteSize()
     for observed in state.observations():
         call = _call(state, observed)
-        if (size := call.ByteSize()) > room:
-            call, size = pb.Call(tool=call.tool, status=call.status, omitted=True), 0
-        room -= size
+        if call.ByteSize() > room:
+            error = call.error if room > 0 else ""
+            call = pb.Call(tool=call.tool[:NAME_CHARACTERS], status=call.status, error=error, omitted=True)
+        room -= call.ByteSize()
         message.calls.append(call)
     return message
 
