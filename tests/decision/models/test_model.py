@@ -1,0 +1,184 @@
+import email.utils
+import logging
+import time
+
+import pytest
+
+from hermes_agent.config import ModelSettings
+from hermes_agent.decision.models.errors import ModelError
+from hermes_agent.decision.models.model import RETRIES, Model
+from hermes_agent.decision.models.transport import Transport
+from hermes_tools._wire.tracing import Tracer
+from tests.support.ports import free_address
+from tests.support.scripted_model import Http, call, http_error, reply, unstreamed
+
+
+class Asker(Tracer):
+    """Asks a model, notes its waits without sleeping, and keeps the text that a watcher would see."""
+
+    def __init__(self, settings):
+        super().__init__("test")
+        self.settings, self.waits, self.draft, self.model = settings, [], "", None
+
+    async def wait(self, seconds, reason):
+        self.waits.append(seconds)
+
+    def write(self, text):
+        self.draft += text
+
+    def discard(self):
+        self.draft = ""
+
+    async def ask(self, **settings):
+        if self.model is None:
+            settings = ModelSettings(**self.settings | settings)
+            self.model = Model(settings, Transport(settings), self)
+        return await self.model.ask(b'[{"role":"user","content":"Go."}]', None, self, {})
+
+    async def failure(self, **settings):
+        with pytest.raises(ModelError) as caught:
+            await self.ask(**settings)
+        return str(caught.value)
+
+
+@pytest.fixture
+async def asker(model):
+    made = Asker(model.settings)
+    yield made
+    await made.model.close()
+
+
+def error_event(**fields):
+    return Http(200, {"error": {"message": "No.", **fields}})
+
+
+async def test_a_request_carries_the_settings_and_the_reply_is_streamed(model, asker):
+    model.script("It is sunny.")
+    answer = await asker.ask(temperature=0, max_tokens=9)
+    assert (answer.text, asker.draft, answer.input_tokens, answer.output_tokens) == (*["It is sunny."] * 2, 10, 5)
+    (request,) = model.requests
+    assert (request.body["temperature"], request.body["max_tokens"]) == (0, 9)
+    assert request.headers["authorization"] == f"Bearer {model.api_key}"
+
+
+async def test_the_key_of_another_provider_is_never_sent(model, asker, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "meant-for-another")
+    model.script("Hi.")
+    await asker.ask(api_key="")
+    assert "meant-for-another" not in str(model.requests[0].headers)
+
+
+async def test_a_server_may_ignore_stream(model, asker):
+    model.script(unstreamed("Looking.", call("f", n=1), call("f", n=2)))
+    assert [made.arguments for made in (await asker.ask()).calls] == ['{"n": 1}', '{"n": 2}']
+
+
+PASSING = {
+    "500": Http(500),
+    "gateway's page": Http(502, "<html>Bad gateway</html>"),
+    "429": Http(429),
+    "429 that counts tokens": http_error(429, "Too many tokens, please wait before trying again."),
+    "no choices": Http(200, {"choices": []}),
+    "error in a 200": error_event(code="overloaded"),
+    "error in a stream": Http(200, 'data: {"error": {"message": "No."}}\n\n', {"Content-Type": "text/event-stream"}),
+    "not JSON": Http(200, "data: {oops\n\n", {"Content-Type": "text/event-stream"}),
+    "cut": reply("Half of a", call("f", n=1), end="cut"),
+    "ended early": reply("Half of a", call("f", n=1), end="eof"),
+}
+
+
+@pytest.mark.parametrize("fault", PASSING)
+async def test_a_passing_fault_is_tried_again_and_leaves_nothing_behind(model, asker, fault):
+    model.script(PASSING[fault], "Whole.")
+    answer = await asker.ask()
+    assert (answer.text, answer.calls, asker.draft, len(asker.waits)) == ("Whole.", (), "Whole.", 1)
+
+
+async def test_a_stream_that_stalls_is_given_up(model, asker):
+    model.always(reply("Half", end="stall"))
+    assert "`stall_timeout`" in await asker.failure(stall_timeout=0.1)
+    assert len(asker.waits) == RETRIES
+
+
+async def test_waits_double_with_jitter_and_the_clients_own_retries_are_off(model, asker):
+    model.always(http_error(503, "Overloaded."))
+    assert (await asker.failure()).endswith("failed (HTTP 503: Overloaded.). Tried 4 times.")
+    assert len(model.requests) == RETRIES + 1
+    shares = [seconds / 2**number for number, seconds in enumerate(asker.waits)]
+    assert all(0.25 <= share <= 0.75 for share in shares)
+    assert len(set(shares)) == RETRIES
+
+
+@pytest.mark.parametrize(
+    ("headers", "seconds"),
+    [
+        ({"Retry-After": "7"}, 7),
+        ({"Retry-After": "120"}, 120),
+        ({"retry-after-ms": "2500"}, 2.5),
+        ({"Retry-After": "soon"}, 0),
+    ],
+)
+async def test_it_waits_as_told(model, asker, headers, seconds):
+    model.script(http_error(429, headers=headers), "Hi.")
+    await asker.ask()
+    assert seconds <= asker.waits[0] < seconds + 1
+
+
+async def test_a_wait_that_is_too_long_is_reported_instead(model, asker):
+    model.script(http_error(429, headers={"Retry-After": email.utils.formatdate(time.time() + 86400, usegmt=True)}))
+    assert "asks for a wait of 86" in await asker.failure()
+    assert asker.waits == []
+
+
+@pytest.mark.parametrize(
+    ("response", "advice"),
+    [
+        (Http(401), "refused the API key"),
+        (Http(403), "does not let this API key"),
+        (Http(404), "usually ends in /v1"),
+        (Http(200, "<html></html>"), "usually ends in /v1"),
+        (http_error(429, code="insufficient_quota"), "out of credit"),
+        (http_error(400, code="context_length_exceeded"), "a prompt this long"),
+        (http_error(400, "Bad \ud800 thing."), "Bad ? thing."),
+        (error_event(code="context_length_exceeded"), "a prompt this long"),
+        (error_event(code="insufficient_quota"), "out of credit"),
+        (error_event(code="401"), "refused the API key"),
+    ],
+)
+async def test_a_lasting_fault_is_explained_at_once(model, asker, response, advice):
+    model.script(response)
+    message = await asker.failure()
+    assert advice in message
+    assert f"`{model.name}` at {model.url}" in message
+    assert len(model.requests) == 1
+
+
+async def test_a_model_that_is_not_there_is_named(asker):
+    url = f"http://{free_address()}/v1"
+    assert f"{url} cannot be reached (connection refused)" in await asker.failure(base_url=url)
+
+
+@pytest.mark.parametrize("status", [400, 401, 500])
+async def test_the_key_is_in_no_error_and_no_log(model, asker, caplog, status):
+    caplog.set_level(logging.DEBUG, "hermes")
+    model.always(http_error(status, f"We do not like {model.api_key} here."))
+    assert model.api_key not in await asker.failure() + str([vars(record) for record in caplog.records])
+
+
+async def test_fields_that_a_provider_refuses_are_mended_once(model, asker):
+    model.script(
+        http_error(400, "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."),
+        http_error(400, "invalid temperature: only 1 is allowed for this model"),
+        Http(422, {"detail": [{"type": "extra_forbidden", "loc": ["body", "stream_options"]}]}),
+        "One.",
+        "Two.",
+    )
+    assert [(await asker.ask(temperature=0.2, max_tokens=9)).text for _ in range(2)] == ["One.", "Two."]
+    assert model.requests[-1].body.keys() == {"model", "stream", "messages", "max_completion_tokens"}
+    assert asker.waits == []
+
+
+async def test_a_refusal_that_mending_does_not_cure_ends(model, asker):
+    model.always(http_error(400, "temperature is unsupported"))
+    assert "temperature is unsupported" in await asker.failure(temperature=1)
+    assert len(model.requests) == 2

@@ -1,0 +1,60 @@
+"""Drives the pure loop with replies from a list, and writes down what it does."""
+
+import json
+
+from hermes_agent.decision.loop import cutting, decide
+from hermes_agent.decision.loop.state import RunState
+from hermes_agent.decision.loop.steps import AgentSpec, Ended, Entry, Observed, Prepared, Proposed, Replied, Started
+from hermes_agent.decision.loop.toolset import OfferedTool, Toolset
+
+START = 1_767_200_400  # 2025-12-31 17:00 UTC
+EFFECTS = {"look": "read", "find": "read", "send": "write", "save": "idempotent", "crm.get": "read"}
+TOOLS = Toolset("digest", [OfferedTool(name, "", "{}", effect) for name, effect in EFFECTS.items()])
+
+
+def calls(*tools, **fields):
+    """A reply that proposes these calls, each a tool's name or a Proposed."""
+    return Replied(calls=tuple(Proposed(tool=each) if isinstance(each, str) else each for each in tools), **fields)
+
+
+def begin(input="Go.", run_id="run", started=None, **agent):
+    first = Started(input=input, user="ana", agent=AgentSpec(name="default", **agent), **started or {})
+    return RunState(run_id, Entry(1, START, 0, first))
+
+
+def append(state, *steps):
+    for step in steps:
+        state.apply(Entry(state.seq + 1, START + state.seq, 0, step))
+    return state
+
+
+def propose(state, reply, final=False):
+    """Append a reply, as the driver admits it."""
+    if state.prepared is None:
+        append(state, Prepared(tools_digest=TOOLS.digest))
+    reply = Replied(text=reply) if isinstance(reply, str) else reply
+    return append(state, cutting.admit(reply, TOOLS, state.started.agent.parallel_calls, final=final))
+
+
+def play(state, *replies):
+    """One line for each action, until the run ends or the replies run out."""
+    lines, replies = [], list(replies)
+    while not state.ended:
+        match decide.next_action(state, seconds_left=1):
+            case decide.Prepare():
+                append(state, Prepared(tools_digest=TOOLS.digest))
+            case decide.Ask() if not replies:
+                break
+            case decide.Ask(final):
+                propose(state, replies.pop(0), final)
+                cut = [call.tool for call in state.rounds[-1].reply.calls if call.cut]
+                lines.append(("ask for the answer" if final else "ask") + (f", cut {' '.join(cut)}" if cut else ""))
+            case decide.MakeCalls(round_, positions):
+                lines.append("call " + " ".join(round_.reply.calls[at].tool for at in positions))
+                for at in reversed(positions):
+                    result = json.dumps(round_.reply.calls[at].tool)
+                    append(state, Observed(reply_seq=round_.seq, position=at, status="ok", result_json=result))
+            case decide.Record(steps):
+                append(state, *steps)
+                lines += [step.state if isinstance(step, Ended) else f"record {step.status}" for step in steps]
+    return lines
