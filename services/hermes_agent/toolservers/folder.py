@@ -37,7 +37,9 @@ def load(project: Path, on_file: Callable[[Path], None]) -> tuple[list[Tool[...,
         on_file(path)
         try:
             tools += _tools_in(_import(path, package))
-        except (Exception, SystemExit) as error:
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
             failures.append((_place(error, path), error))
     return tools, failures
 
