@@ -31,7 +31,7 @@ class RunOptions(TaskOptions, total=False):
 
 
 class AsyncClient:
-    """A client of the decision service at HOST:PORT, for one event loop. Its methods raise HermesError."""
+    """A client of the decision service at HOST:PORT. Its methods raise HermesError."""
 
     def __init__(self, address: str, token: str | None = None) -> None:
         self._channel = Channel(address, token)

@@ -1,6 +1,7 @@
 """One event loop in a thread of its own, for callers that block or that have a loop of their own."""
 
 import asyncio
+import os
 import threading
 from collections.abc import AsyncGenerator, Coroutine, Generator
 from concurrent.futures import Future
@@ -12,14 +13,26 @@ Result = TypeVar("Result")
 
 _starting = threading.Lock()
 _loop: asyncio.AbstractEventLoop | None = None
+_owner = 0
 _END: Any = object()
 
 
+def forked() -> bool:
+    """Whether the loop's thread was left behind in the parent process."""
+    return _loop is not None and _owner != os.getpid()
+
+
 def submit(work: Coroutine[Any, Any, Result]) -> Future[Result]:
-    global _loop
+    global _loop, _owner
+    if forked():
+        work.close()
+        raise RuntimeError(
+            "Hermes was in use before this process was forked, and gRPC does not survive a fork. "
+            "Fork before the first request, or start processes with `spawn`."
+        )
     with _starting:
         if _loop is None:
-            _loop = uvloop.new_event_loop()
+            _owner, _loop = os.getpid(), uvloop.new_event_loop()
             threading.Thread(target=_loop.run_forever, name="hermes", daemon=True).start()
     return asyncio.run_coroutine_threadsafe(work, _loop)
 

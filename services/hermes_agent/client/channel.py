@@ -4,8 +4,7 @@ import asyncio
 import getpass
 import re
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 import grpc
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
@@ -17,12 +16,13 @@ from hermes_tools._wire.errors import SetupError
 from hermes_tools._wire.links import Link, LinkError, Metadata
 
 Response = TypeVar("Response")
+Stub: TypeAlias = "decision_pb2_grpc.DecisionServiceAsyncStub"
 
 CONNECT_SECONDS = 3
 
 
 class Channel:
-    """Connects on first use, in the event loop that uses it."""
+    """Connects on first use, once for each event loop that uses it: a gRPC channel is bound to its loop."""
 
     def __init__(self, address: str, token: str | None) -> None:
         try:
@@ -31,15 +31,16 @@ class Channel:
         except SetupError as error:
             raise HermesError(str(error), "INVALID_ARGUMENT") from None
         self._address = address
+        self._connections: dict[asyncio.AbstractEventLoop, tuple[Link, Stub]] = {}
         self._fixed: list[tuple[str, str | bytes]] = [("hermes-login-bin", _login().encode(errors="replace"))]
         if token := (token or "").strip():
             if not re.fullmatch("[!-~]+", token):
                 raise HermesError("The token must be ASCII text with no spaces.", "INVALID_ARGUMENT")
             self._fixed.append(("authorization", f"Bearer {token}"))
 
-    @cached_property
-    def stub(self) -> "decision_pb2_grpc.DecisionServiceAsyncStub":
-        return decision_pb2_grpc.DecisionServiceStub(self._link.channel)
+    @property
+    def stub(self) -> Stub:
+        return self._connection()[1]
 
     async def call(self, method: Callable[..., Awaitable[Response]], request: Any) -> Response:
         try:
@@ -48,27 +49,35 @@ class Channel:
             raise self._public(error) from None
 
     async def stream(self, method: Callable[..., Any], request: Any) -> AsyncGenerator[Any]:
+        link = self._link
         try:
-            await self._link.connect(CONNECT_SECONDS)
+            await link.connect(CONNECT_SECONDS)
             call = method(request, metadata=self._metadata())
             try:
                 while (message := await call.read()) is not grpc.aio.EOF:
                     yield message
             except (grpc.aio.AioRpcError, asyncio.CancelledError) as error:
-                raise self._link.explain(error) from None
+                raise link.explain(error) from None
             finally:
                 call.cancel()
         except LinkError as error:
             raise self._public(error) from None
 
     async def close(self) -> None:
-        vars(self).pop("stub", None)
-        if link := vars(self).pop("_link", None):
-            await link.close()
+        if connection := self._connections.pop(asyncio.get_running_loop(), None):
+            await connection[0].close()
 
-    @cached_property
+    @property
     def _link(self) -> Link:
-        return Link(self._address, "the decision service")
+        return self._connection()[0]
+
+    def _connection(self) -> tuple[Link, Stub]:
+        if (loop := asyncio.get_running_loop()) not in self._connections:
+            for ended in [each for each in list(self._connections) if each.is_closed()]:
+                self._connections.pop(ended, None)
+            link = Link(self._address, "the decision service")
+            self._connections[loop] = link, decision_pb2_grpc.DecisionServiceStub(link.channel)
+        return self._connections[loop]
 
     def _metadata(self) -> Metadata:
         trace: dict[str, str] = {}
