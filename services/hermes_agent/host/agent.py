@@ -3,7 +3,7 @@
 import asyncio
 import atexit
 import os
-from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Iterator
+from collections.abc import AsyncGenerator, Callable, Iterable, Iterator
 from contextlib import AsyncExitStack, aclosing
 from pathlib import Path
 from typing import Any, Literal, ParamSpec, Self, TypeVar, Unpack, overload
@@ -13,9 +13,8 @@ from hermes_agent.client import AsyncClient, HermesError, Run, background
 from hermes_agent.client.asynchronous import Event, TaskOptions
 from hermes_agent.config import Config
 from hermes_agent.host.embedded import EmbeddedMesh
-from hermes_tools import Tool, ToolContext, ToolServer
-from hermes_tools._proto.v1.tool_pb2 import Outcome
-from hermes_tools._service import Work
+from hermes_agent.host.own_tools import OwnTools
+from hermes_tools import Tool
 from hermes_tools._tool import ToolOptions
 from hermes_tools._wire import export
 from hermes_tools._wire.errors import SetupError
@@ -55,12 +54,10 @@ class Agent:
             self._config.define_only_agent(name, {key: value for key, value in given.items() if value is not None})
         except SetupError as error:
             raise HermesError(str(error), "FAILED_PRECONDITION") from None
-        self._tools: dict[str, Tool[..., Any]] = {}
-        self._served: list[Tool[..., Any]] | None = None
+        self._tools = OwnTools()
         self._tool_server = AsyncExitStack()
         self._mesh: EmbeddedMesh | None = None
         self._changing = asyncio.Lock()
-        self._callers: dict[str, asyncio.AbstractEventLoop] = {}
         for each in tools:
             self.tool(each)
 
@@ -73,12 +70,7 @@ class Agent:
         if function is None:
             return lambda function: self.tool(function, **options)
         made = function if isinstance(function, Tool) and not options else hermes_tools.tool(function, **options)
-        earlier = self._tools.get(made.name, made)
-        if _origin(earlier) != _origin(made):
-            raise ValueError(
-                f"Duplicate tool name `{made.name}`, at {earlier._place()} and {made._place()}. Rename one."
-            )
-        self._tools[made.name] = made
+        self._tools.add(made)
         return made
 
     def run(self, input: str, **options: Unpack[TaskOptions]) -> Run:
@@ -99,8 +91,9 @@ class Agent:
     def close(self) -> None:
         """Stop the mesh, and cancel the runs that have not ended. The program's exit does this too."""
         atexit.unregister(self.close)
-        background.wait(self._stop())
-        export.flush()
+        if not background.forked():
+            background.wait(self._stop())
+            export.flush()
 
     def __enter__(self) -> Self:
         return self
@@ -111,23 +104,25 @@ class Agent:
     async def _events(
         self, input: str, options: TaskOptions, caller: asyncio.AbstractEventLoop | None
     ) -> AsyncGenerator[Event]:
+        if unknown := options.keys() - TaskOptions.__optional_keys__:
+            raise TypeError(f"an agent's run has no option `{unknown.pop()}`; it has user, session and context")
         client = await asyncio.shield(self._ready())
         run = await client.start(input, agent=self.name, **options)
         if caller:
-            self._callers[run.run_id] = caller
+            self._tools.callers[run.run_id] = caller
         try:
             async with aclosing(client.watch(run.run_id)) as events:
                 async for event in events:
                     yield event
         finally:
-            self._callers.pop(run.run_id, None)
+            self._tools.callers.pop(run.run_id, None)
 
     async def _ready(self) -> AsyncClient:
         async with self._changing:
             try:
                 if self._mesh is None:
                     await self._start()
-                elif await self._serve_tools(self._mesh):
+                elif self._tools.update_server():
                     await self._router.refresh_local_tools()
             except SetupError as error:
                 raise HermesError(str(error), "FAILED_PRECONDITION") from None
@@ -136,7 +131,7 @@ class Agent:
     async def _start(self) -> None:
         mesh = EmbeddedMesh(self._config)
         try:
-            await self._serve_tools(mesh)
+            await self._tool_server.enter_async_context(self._tools.server(mesh.tools_address))
             self._router = await mesh.start_router(local_tools=True)
             await mesh.start_decision()
         except BaseException:
@@ -144,23 +139,6 @@ class Agent:
             raise
         self._mesh, self._client = mesh, AsyncClient(mesh.address)
         atexit.register(self.close)
-
-    async def _serve_tools(self, mesh: EmbeddedMesh) -> bool:
-        """Whether they had changed."""
-        if (tools := list(self._tools.values())) == self._served:
-            return False
-        server = ToolServer(tools, mesh.tools_address, name="agent")
-        if server.problems:
-            raise SetupError("\n".join(server.problems))
-        server._service.dispatch = self._dispatch
-        await self._tool_server.aclose()
-        await self._tool_server.enter_async_context(server)
-        self._served = tools
-        return True
-
-    def _dispatch(self, context: ToolContext, work: Work) -> Awaitable[Outcome]:
-        caller = self._callers.get(context.run_id)
-        return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, caller)) if caller else work
 
     async def _stop(self) -> None:
         async with self._changing:
@@ -172,11 +150,6 @@ class Agent:
     async def _take_down(self, mesh: EmbeddedMesh) -> None:
         await mesh.stop()
         await self._tool_server.aclose()
-        self._served = None
-
-
-def _origin(tool: Tool[..., Any]) -> tuple[object, object]:
-    return getattr(tool, "__module__", None), getattr(tool, "__qualname__", id(tool))
 
 
 async def _last(events: AsyncGenerator[Event]) -> Run:

@@ -22,7 +22,13 @@ def main() -> None:
     del sys.argv[1:]  # a tool file may parse them
     lifeline = socket.socket(fileno=int(descriptor))
     lifeline.set_inheritable(False)
-    threading.Thread(target=_end_with_parent, args=(lifeline, scratch), daemon=True).start()
+    given = json.loads(role)
+    # A tool that is stuck in C code, such as a regular expression, lets no thread run. So its guard is a process.
+    if given["name"] != "tools":
+        threading.Thread(target=_end_with_parent, args=(lifeline, scratch), daemon=True).start()
+    elif os.fork() == 0:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        _end_with_parent(lifeline, scratch)
 
     def report(**news: object) -> None:
         with contextlib.suppress(OSError):
@@ -35,30 +41,28 @@ def main() -> None:
     logs.configure(service=not quiet)
     try:
         roles.play(
-            roles.Role(**json.loads(role)),
+            roles.Role(**given),
             on_ready=lambda address, problems: report(address=address, problems=problems),
             on_file=lambda path: report(loading=str(path)),
         )
     except SetupError as error:
         report(error=str(error))
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
     finally:
         ending = threading.Timer(EXIT_SECONDS, os._exit, [0])  # a tool's own thread must not keep the process alive
         ending.daemon = True
         ending.start()
-        if _orphaned.is_set():
-            os.killpg(0, signal.SIGKILL)
-
-
-_orphaned = threading.Event()
 
 
 def _end_with_parent(lifeline: socket.socket, scratch: str) -> None:
     with contextlib.suppress(OSError):
         lifeline.recv(1)
-    _orphaned.set()
     shutil.rmtree(scratch, ignore_errors=True)
     os.killpg(0, signal.SIGTERM)  # this process leads a group of its own, which holds whatever its tools started
-    time.sleep(ORPHAN_SECONDS)
+    deadline = time.monotonic() + ORPHAN_SECONDS
+    while os.getpgrp() in (os.getpid(), os.getppid()) and time.monotonic() < deadline:  # while the leader lives
+        time.sleep(0.02)
     os.killpg(0, signal.SIGKILL)
 
 

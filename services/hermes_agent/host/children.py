@@ -5,11 +5,13 @@ import contextlib
 import json
 import logging
 import os
+import shutil
 import signal
 import socket
 import sys
 import tempfile
 import time
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 
 from hermes_agent.host.roles import Role
@@ -24,11 +26,17 @@ LONGEST_PAUSE_SECONDS = 10
 _SOCKET_FOLDER_CHARACTERS = 70  # a socket's whole path must fit in about 100
 
 
-def scratch_folder() -> tempfile.TemporaryDirectory[str]:
+@contextlib.contextmanager
+def scratch_folder() -> Iterator[str]:
     """For sockets that only this user can reach."""
     parent = tempfile.gettempdir()
     plain = len(parent) <= _SOCKET_FOLDER_CHARACTERS and parent.isascii() and not set(parent) & set("%?# ")
-    return tempfile.TemporaryDirectory(prefix="hermes-", dir=parent if plain else "/tmp", ignore_cleanup_errors=True)
+    folder, owner = tempfile.mkdtemp(prefix="hermes-", dir=parent if plain else "/tmp"), os.getpid()
+    try:
+        yield folder
+    finally:
+        if os.getpid() == owner:  # and not a fork of the program, as it exits
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 class Child:
@@ -70,7 +78,10 @@ class Child:
             await self._bury()
 
     async def _await_address(self) -> None:
+        process = self._process
+        assert process
         doing = "as it started"
+        ending = asyncio.create_task(_end_of_group(process))  # the lifeline stays open while any fork of it lives
         try:
             async with asyncio.timeout(START_SECONDS):
                 while line := await self._news.readline():
@@ -81,9 +92,12 @@ class Child:
                         self.address, self.problems = news["address"], news["problems"]
                         return
                     doing = f"while loading {news['loading']}"
+                status = await ending
         except TimeoutError:
             raise SetupError(f"{self.title.capitalize()} hung for {START_SECONDS} s {doing}.") from None
-        raise SetupError(f"{self.title.capitalize()} ended {doing}.")
+        finally:
+            ending.cancel()
+        raise SetupError(f"{self.title.capitalize()} {_fate(status)} {doing}.")
 
     async def _keep_alive(self) -> None:
         pause = FIRST_PAUSE_SECONDS
@@ -93,7 +107,7 @@ class Child:
             status = await self._process.wait()
             await self._bury()
             pause = FIRST_PAUSE_SECONDS if time.monotonic() - began > 60 else min(pause * 2, LONGEST_PAUSE_SECONDS)
-            log.warning("%s ended with status %s; starting it again.", self.title.capitalize(), status)
+            log.warning("%s %s; starting it again.", self.title.capitalize(), _fate(status))
             await asyncio.sleep(pause)
             await self.spawn()
             try:
@@ -107,7 +121,21 @@ class Child:
         """End whatever is left of its process group."""
         if process := self._process:
             self._process = None
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
+            _kill_group(process)
             self._lifeline.close()
             await process.wait()
+
+
+async def _end_of_group(process: asyncio.subprocess.Process) -> int:
+    status = await process.wait()
+    _kill_group(process)
+    return status
+
+
+def _kill_group(process: asyncio.subprocess.Process) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)
+
+
+def _fate(status: int) -> str:
+    return f"ended with status {status}" if status >= 0 else f"was ended by a signal ({signal.strsignal(-status)})"

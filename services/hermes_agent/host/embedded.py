@@ -1,6 +1,6 @@
 """The three services in this process. They still talk gRPC, over sockets that only this user can reach."""
 
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, ExitStack
 from typing import TYPE_CHECKING
 
 from hermes_agent.config import Config
@@ -20,7 +20,8 @@ class EmbeddedMesh:
 
     def __init__(self, config: Config) -> None:
         self._config = config
-        self._scratch = scratch_folder()
+        self._files = ExitStack()
+        self._scratch = self._files.enter_context(scratch_folder())
         self._stack = AsyncExitStack()
         self._child: Child | None = None
         self.tools_address = self._socket("tools")
@@ -31,7 +32,7 @@ class EmbeddedMesh:
         if not folder.files(self._config.folder):
             return False
         role = Role(name="tools", folder=str(self._config.folder), listen=self.tools_address)
-        self._child = Child(role, self._scratch.name, quiet=True)
+        self._child = Child(role, self._scratch, quiet=True)
         await self._child.spawn()
         return True
 
@@ -61,7 +62,7 @@ class EmbeddedMesh:
         await self._stack.aclose()
         if self._child:
             await (self._child.stop(HURRIED_SECONDS) if hurry else self._child.stop())
-        self._scratch.cleanup()
+        self._files.close()
 
     def _socket(self, name: str) -> str:
-        return f"unix:{self._scratch.name}/{name}"
+        return f"unix:{self._scratch}/{name}"

@@ -1,0 +1,66 @@
+"""The tools of an Agent, served from the program that defines them."""
+
+import asyncio
+from collections.abc import Awaitable
+from typing import Any
+
+from hermes_tools import Tool, ToolContext, ToolServer
+from hermes_tools._proto.v1.tool_pb2 import Outcome
+from hermes_tools._service import ToolService, Work
+from hermes_tools._signature import definition
+from hermes_tools._wire import specs
+
+SERVER_NAME = "agent"
+
+
+class OwnTools:
+    """`callers` holds, by run id, the event loop in which that run's async tools are to run."""
+
+    def __init__(self) -> None:
+        self.callers: dict[str, asyncio.AbstractEventLoop] = {}
+        self._tools: dict[str, Tool[..., Any]] = {}
+        self._served: list[Tool[..., Any]] = []
+
+    def add(self, tool: Tool[..., Any]) -> None:
+        """Raises ValueError now, at the line to blame, and not at every later run."""
+        try:
+            specs.compile_schema(tool._spec.parameters_json)
+        except ValueError as error:
+            raise ValueError(f"tool {tool.name!r}: {error}") from None
+        if (earlier := self._tools.get(tool.name)) and not _redefines(tool, earlier):
+            raise ValueError(
+                f"Duplicate tool name `{tool.name}`, at {earlier._place()} and {tool._place()}. Rename one."
+            )
+        self._tools[tool.name] = tool
+
+    def server(self, listen: str) -> ToolServer:
+        self._served = list(self._tools.values())
+        server = ToolServer(self._served, listen, name=SERVER_NAME)
+        self._service = server._service
+        self._service.dispatch = self._dispatch
+        return server
+
+    def update_server(self) -> bool:
+        """Whether the tools had changed. A restart would have to wait for calls under way, which may be waiting too."""
+        if (tools := list(self._tools.values())) == self._served:
+            return False
+        service, fresh = self._service, ToolService(SERVER_NAME, tools, ())
+        service._invokers, service._specs, service.digest = fresh._invokers, fresh._specs, fresh.digest
+        self._served = tools
+        return True
+
+    def _dispatch(self, context: ToolContext, work: Work) -> Awaitable[Outcome]:
+        caller = self.callers.get(context.run_id)
+        if caller is None or caller.is_closed():
+            return work
+        return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, caller))
+
+
+def _redefines(tool: Tool[..., Any], earlier: Tool[..., Any]) -> bool:
+    """As when a notebook's cell runs again. Two lambdas, closures or instances that share a name are a mistake."""
+    if tool._function == earlier._function:
+        return True
+    new, old = (getattr(definition(each._function), "__code__", None) for each in (tool, earlier))
+    if new is None or old is None or new is old or new.co_name == "<lambda>":
+        return False
+    return (tool.__module__, new.co_qualname) == (earlier.__module__, old.co_qualname)

@@ -1,0 +1,156 @@
+import asyncio
+import sys
+import threading
+
+import pytest
+
+from hermes_agent import Agent, HermesError, Run, Step, Text
+from tests.support.scripted_model import call
+from tests.support.waiting import PATIENCE, eventually
+
+
+@pytest.fixture
+def agent(project, model):
+    project.use_model(model)
+    with Agent(project=project.path) as made:
+        yield made
+
+
+def results(run):
+    return [made.result if made.status == "ok" else made.error for made in run.calls]
+
+
+def test_a_run_calls_a_function_and_streams(agent, model):
+    @agent.tool
+    def add(a: int, b: int) -> int:
+        return a + b
+
+    model.script(call("add", a=2, b=3), "It is five.")
+    *events, run = agent.stream("2 + 3?", user="ana")
+    assert "".join(event.text for event in events if isinstance(event, Text)) == run.answer == "It is five."
+    assert [event.call for event in events if isinstance(event, Step) and event.call] == run.calls
+    assert (results(run), run.user, add(1, 1)) == ([5], "ana", 2)
+
+
+async def test_async_tools_run_in_the_loop_of_an_async_caller(agent, model):
+    loop = asyncio.get_running_loop()
+
+    @agent.tool
+    async def is_home():
+        return asyncio.get_running_loop() is loop
+
+    model.script(*[call("is_home"), "Done."] * 3)
+    assert results(await agent.arun("Go")) == [True]
+    assert [results(event) async for event in agent.astream("Go") if isinstance(event, Run)] == [[True]]
+    assert results(agent.run("Go")) == [False]
+
+
+def test_a_tool_can_be_added_while_a_call_is_under_way(agent, model):
+    began, may_end = threading.Event(), threading.Event()
+
+    @agent.tool
+    def slow():
+        began.set()
+        return may_end.wait(2 * PATIENCE)
+
+    model.script(call("slow"), call("late"), "Second.", "First.")
+    first = agent.stream("First")
+    next(first)
+    eventually(began.is_set)
+    agent.tool(lambda: "here", name="late")
+    assert results(agent.run("Second")) == ["here"]
+    may_end.set()
+    assert results(list(first)[-1]) == [True]
+
+
+def test_a_function_that_is_defined_again_replaces_itself(agent, model):
+    for version in (1, 2):
+        exec(f"@agent.tool\ndef cell(): return {version}", {"agent": agent})
+        model.script(call("cell"), "Done.")
+        assert results(agent.run("Go")) == [version]
+
+
+def test_a_wrong_tool_is_refused_where_it_is_added(agent, model):
+    def constant(value):
+        def get():
+            return value
+
+        return get
+
+    agent.tool(constant(1))
+    agent.tool(lambda: 1, name="one")
+    with pytest.raises(ValueError, match="Duplicate tool name `get`"):
+        agent.tool(constant(2))
+    with pytest.raises(ValueError, match="Duplicate tool name `one`"):
+        agent.tool(lambda: 2, name="one")
+    with pytest.raises(ValueError, match="'odd': invalid schema"):
+        agent.tool(lambda: 3, name="odd", parameters={"type": "object", "required": 1})
+    model.script("Fine.")
+    agent.run("Go")
+    assert set(model.requests[0].tools) == {"get", "one"}
+
+
+def test_an_async_tool_that_would_deadlock_is_told_so(agent, model):
+    @agent.tool
+    async def nested():
+        return agent.run("Inner")
+
+    model.script(call("nested"), "Done.")
+    assert "must not block" in results(agent.run("Outer"))[0]
+
+
+def test_a_session_outlasts_close(agent, model):
+    model.script("Hello.", "Again.")
+    agent.run("One", session="s")
+    agent.close()
+    assert agent.run("Two", session="s").answer == "Again."
+    assert model.requests[1].texts("assistant") == ["Hello."]
+
+
+def test_settings_in_code_win_and_policy_still_holds(project, model):
+    project.use_model(model)
+    project.configure(agents={"ops": {"instructions": "From the file.", "max_steps": 1}}, default_policy="deny")
+    model.script(call("wipe"), "No.")
+    with Agent("ops", instructions="From the code.", project=project.path) as agent:
+        agent.tool(lambda: "wiped", name="wipe")
+        assert [made.status for made in agent.run("Go").calls] == ["denied"]
+    (system,) = model.requests[0].texts("system")
+    assert "From the code." in system and "From the file." not in system
+
+
+def test_mistakes_are_named(project):
+    with pytest.raises(HermesError, match="`max_steps` of agent `default`"):
+        Agent(max_steps=-1, project=project.path)
+    with Agent(project=project.path) as agent:
+        with pytest.raises(TypeError, match="no option `agent`"):
+            agent.run("Hi", agent="other")
+        with pytest.raises(HermesError, match="No model is set") as raised:
+            agent.run("Hi")
+    assert raised.value.code == "FAILED_PRECONDITION"
+
+
+def test_a_program_ends_quietly_without_closing_and_its_fork_does_not_hang(project, model):
+    model.always("Hello.")
+    project.write(
+        "main.py",
+        """
+        import asyncio, os, warnings
+        from hermes_agent import Agent
+
+        warnings.filterwarnings("ignore", ".*fork")
+        agent = Agent()
+        print(asyncio.run(agent.arun("Hi")).answer, flush=True)
+        if os.fork() == 0:
+            try:
+                agent.run("Hi")
+            except RuntimeError as error:
+                agent.close()
+                print("spawn" in str(error), flush=True)
+            os._exit(0)
+        os.wait()
+        half_read = agent.stream("Hi")
+        next(half_read)
+        """,
+    )
+    process = project.spawn(sys.executable, "main.py", env=model.env | {"GRPC_VERBOSITY": "NONE"})
+    assert (process.wait(), process.stdout, process.stderr) == (0, "Hello.\nTrue\n", "")
