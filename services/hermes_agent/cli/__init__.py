@@ -7,15 +7,12 @@ import sys
 
 FAILED = 1
 WRONG_USAGE = 2
-INTERRUPTED = 130
 
 
 def main() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its own log repeats, less clearly, what Hermes reports
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")  # or it would restart its threads around each child's start
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    _prepare_streams()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     from hermes_agent.cli.app import app
 
@@ -25,3 +22,13 @@ def main() -> None:
         from hermes_agent.cli import failures
 
         sys.exit(failures.report(error))
+
+
+def _prepare_streams() -> None:
+    """UTF-8 whatever the locale. A closed one becomes the null device, or a socket would take its descriptor."""
+    for name in ("stdin", "stdout", "stderr"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, open(os.devnull, "r" if name == "stdin" else "w"))  # noqa: SIM115
+            os.set_inheritable(getattr(sys, name).fileno(), True)
+        if isinstance(stream := getattr(sys, name), io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="surrogateescape" if name == "stdin" else "backslashreplace")

@@ -42,7 +42,9 @@ def hermes(
 
 
 @app.command()
-def init(folder: Annotated[Path, Argument(metavar="DIR")] = HERE, as_json: Json = False) -> None:
+def init(
+    folder: Annotated[Path, Argument(metavar="DIR", help="Made if it is missing.")] = HERE, as_json: Json = False
+) -> None:
     """Make a project with one tool."""
     from hermes_agent.cli import scaffold
 
@@ -51,8 +53,10 @@ def init(folder: Annotated[Path, Argument(metavar="DIR")] = HERE, as_json: Json 
 
 @app.command()
 def run(
-    text: Annotated[str | None, Argument(help="The task. Without one, a conversation: a task on each line.")] = None,
-    agent: Annotated[str | None, Option(metavar="NAME", help="An agent of the config.", show_default="default")] = None,
+    text: Annotated[
+        str | None, Argument(metavar="TEXT", help="The task. Without one, a conversation: a task on each line.")
+    ] = None,
+    agent: Annotated[str | None, Option(metavar="NAME", help="An agent of the config. Default: `default`.")] = None,
     user: User = None,
     session: Annotated[str | None, Option(metavar="NAME", help="Continue the conversation of this name.")] = None,
     context: Context = None,
@@ -79,7 +83,7 @@ def serve(project: Project = HERE, insecure: Insecure = False) -> None:
 @app.command()
 def service(
     name: Service,
-    listen: Annotated[str | None, Option(metavar="HOST:PORT", show_default="its address under `services`")] = None,
+    listen: Annotated[str | None, Option(metavar="HOST:PORT", help="Default: its address under `services`.")] = None,
     project: Project = HERE,
     insecure: Insecure = False,
 ) -> None:
@@ -91,11 +95,10 @@ def service(
 
 @app.command()
 def doctor(project: Project = HERE, address: Address = None, as_json: Json = False) -> None:
-    """Check the config, the model, Consul, the tool servers and the trace collector."""
-    from hermes_agent.cli import connection
+    """Check the config, model, Consul, tools and trace collector."""
     from hermes_agent.cli.doctor import examine
 
-    raise Exit(examine(connection.Target(project, address), as_json=as_json))
+    raise Exit(examine(project, address, as_json=as_json))
 
 
 @tools.command("list")
@@ -108,8 +111,8 @@ def list_tools(user: User = None, project: Project = HERE, address: Address = No
 
 @tools.command("call")
 def call_tool(
-    name: Annotated[str | None, Argument(help="The tool.")] = None,
-    arguments: Annotated[str, Argument(metavar="[JSON]", help="Its arguments.")] = "{}",
+    name: Annotated[str | None, Argument(metavar="NAME", help="The tool.")] = None,
+    arguments: Annotated[str, Argument(metavar="JSON", help="Its arguments.")] = "{}",
     batch: Annotated[
         Path | None, Option(metavar="FILE", help="Make the call on each line: {tool, arguments} and optionally user.")
     ] = None,
@@ -123,14 +126,16 @@ def call_tool(
     from hermes_agent.cli import calling, connection
 
     orders = calling.orders(name, arguments, batch, user)
-    succeeded = calling.call(connection.Target(project, address), orders, context, as_json=as_json)
+    succeeded = calling.call(connection.Target(project, address), orders, context, as_json=as_json, batched=bool(batch))
     raise Exit(0 if succeeded or batch else 1)
 
 
 @tools.command("serve")
 def serve_tools(
     listen: Annotated[str, Option(metavar="HOST:PORT", help="Where to listen.")],
-    name: Annotated[str, Option(help="The name that all replicas of this server share.")] = "tools",
+    name: Annotated[
+        str, Option("--name", metavar="NAME", help="The name that all replicas of this server share.")
+    ] = "tools",
     advertise: Annotated[str | None, Option(metavar="HOST:PORT", help="What others dial, if not --listen.")] = None,
     project: Project = HERE,
     insecure: Insecure = False,
@@ -154,7 +159,7 @@ def serve_tools(
 @runs.command("list")
 def list_runs(
     user: Owner = None,
-    limit: Annotated[int, Option(min=1, max=100_000, help="At most this many.")] = 50,
+    limit: Annotated[int, Option(metavar="N", min=1, max=100_000, help="At most this many.")] = 50,
     project: Project = HERE,
     address: Address = None,
     as_json: Json = False,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from rich.table import Table
+from rich.padding import Padding
 
 from hermes_agent.cli import batch, output
 from hermes_agent.cli.connection import Target
@@ -32,7 +32,8 @@ def list_tools(target: Target, user: str | None, *, as_json: bool) -> None:
         if as_json:
             output.print_json(tools)
         elif tools:
-            output.out.print(_table(tools))
+            for tool in tools:
+                _describe(tool)
         else:
             output.line("No tools. Put one in tools/, set `discovery`, or see whether `tool_policies` hides them.")
         for problem in problems if target.address else ():  # an embedded router has logged them
@@ -48,7 +49,7 @@ def orders(name: str | None, arguments: str, file: Path | None, user: str | None
     return [_order(place, line, user) for place, line in batch.read(file)]
 
 
-def call(target: Target, orders: list[Order | Call], context: str | None, *, as_json: bool) -> bool:
+def call(target: Target, orders: list[Order | Call], context: str | None, *, as_json: bool, batched: bool) -> bool:
     """One after another. Returns whether all were ok."""
     given, succeeded = parse_context(context), True
     with target.client() as client:
@@ -61,10 +62,10 @@ def call(target: Target, orders: list[Order | Call], context: str | None, *, as_
             succeeded = succeeded and made.status == "ok"
             if as_json:
                 output.print_json(made)
-            elif len(orders) > 1:
+            elif batched:
                 output.line(f"{output.brief(made.tool)} ", output.status(made.status), f": {output.outcome(made)}")
             elif made.status == "ok":
-                print(printable(json.dumps(made.result, ensure_ascii=False, indent=2)), flush=True)
+                output.print_json(made.result, indent=2)
             else:
                 output.line(output.status(made.status), f": {printable(made.error or '')}", console=output.err)
     return succeeded
@@ -87,12 +88,10 @@ def _order(place: str, line: Any, default_user: str | None) -> Order | Call:
     return Order(tool.encode(errors="replace").decode(), arguments, user)
 
 
-def _table(tools: list[ToolInfo]) -> Table:
-    table = Table(box=None, pad_edge=False, header_style="bold")
-    for heading in ("tool", "effect", "server", "arguments", "description"):
-        table.add_column(heading, overflow="fold", no_wrap=heading in ("tool", "effect"))
-    for tool in tools:
-        required = tool.parameters.get("required", ())
-        names = ", ".join(name if name in required else f"[{name}]" for name in tool.parameters.get("properties", ()))
-        table.add_row(tool.name, tool.effect, tool.server, output.brief(names), output.brief(tool.description))
-    return table
+def _describe(tool: ToolInfo) -> None:
+    """Not a table, whose columns leave a description no room beside a long name."""
+    required = tool.parameters.get("required", ())
+    names = ", ".join(name if name in required else f"[{name}]" for name in tool.parameters.get("properties", ()))
+    output.line((tool.name, "bold"), f"({output.brief(names)})", (f"  {tool.effect}, server {tool.server}", "dim"))
+    if description := output.brief(tool.description):
+        output.out.print(Padding.indent(description, 4))

@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
+import textwrap
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from opentelemetry.sdk.trace.export import SpanExportResult
@@ -14,7 +16,6 @@ from hermes_agent.client import HermesError, background
 from hermes_agent.config import Config
 from hermes_agent.decision.models.accumulator import Accumulator
 from hermes_agent.decision.models.errors import ModelError
-from hermes_agent.decision.models.transport import Transport
 from hermes_tools._wire import consul, export, jsontext
 from hermes_tools._wire.errors import SetupError
 from hermes_tools._wire.redact import describe_exception, printable, redact
@@ -33,27 +34,29 @@ class Finding:
     advice: str | None = None
 
 
-def examine(target: Target, *, as_json: bool) -> int:
+def examine(project: Path, address: str | None, *, as_json: bool) -> int:
     logging.disable(logging.ERROR)  # whatever would be logged is in the report
     findings = []
-    for finding in _findings(target):
-        findings.append(finding := replace(finding, detail=redact(finding.detail)))
+    for finding in _findings(project, address):
+        findings.append(finding)
         if not as_json:
             mark, colour = _MARKS[finding.status]
             advice = f"\n  {finding.advice}" if finding.advice else ""
-            output.line((f"{mark} {printable(finding.check)}: ", colour), printable(finding.detail), (advice, "dim"))
+            detail = textwrap.indent(printable(finding.detail), "  ").lstrip()
+            output.line((f"{mark} {printable(finding.check)}: ", colour), detail, (advice, "dim"))
     failed = [finding.check for finding in findings if finding.status == "failed"]
     if as_json:
         output.print_json({"ok": not failed, "checks": findings})
     return WRONG_USAGE if "config" in failed else FAILED if failed else 0
 
 
-def _findings(target: Target) -> Iterator[Finding]:
+def _findings(project: Path, address: str | None) -> Iterator[Finding]:
     try:
+        target = Target(project, address)
         config = target.config
         config.read_every_section_but_models()
     except SetupError as error:
-        yield Finding("config", "failed", str(error), "Mend that first: the other checks depend on it.")
+        yield Finding("config", "failed", redact(str(error)), "Mend that first: the other checks depend on it.")
         return
     if found := config.document.path.exists():
         yield Finding("config", "ok", f"{config.document.path}, with agents {', '.join(config.agents)}")
@@ -74,8 +77,11 @@ async def _model(config: Config, name: str) -> Finding:
         settings = config.model(name)
     except SetupError as error:
         return Finding(check, "failed", str(error))
+    from hermes_agent.decision.models.transport import Transport  # slow to import
+
     question = {"model": settings.name, "stream": True, "messages": [{"role": "user", "content": "Say OK."}]}
-    transport, accumulator, which = Transport(settings), Accumulator(), f"`{settings.name}` at {settings.base_url}"
+    transport, accumulator = Transport(settings), Accumulator()
+    which = redact(f"`{settings.name}` at {settings.base_url}")
 
     def take(chunk: object) -> None:
         accumulator.add(chunk)
@@ -103,7 +109,7 @@ class _Answered(Exception):
 async def _consul(url: str | None) -> Finding:
     if url is None:
         return Finding("Consul", "off", "not used", "Set `discovery.consul` to find tool servers through it.")
-    client = consul.connect(url)
+    client, url = consul.connect(url), redact(url)
     try:
         _, services = await asyncio.wait_for(client.catalog.services(), consul.REQUEST_SECONDS)
         names = [name for name, tags in services.items() if consul.TAG in (tags or ())]
@@ -121,19 +127,19 @@ def _tools(target: Target) -> Iterator[Finding]:
             tools, problems = client._catalog(None)
     except (SetupError, HermesError) as error:
         advice = "Start the services, or check --address, HERMES_ADDRESS and `services`." if target.address else None
-        yield Finding("mesh", "failed", str(error), advice)
+        yield Finding("mesh", "failed", redact(str(error)), advice)
         return
     yield Finding("mesh", "ok", f"the decision service at {target.address}" if target.address else "embedded")
     for problem in problems:
-        yield Finding("tools", "failed", problem, "Mend or start that server, or take it out of `discovery`.")
+        yield Finding("tools", "failed", redact(problem), "Mend that file or server, or take it out of `discovery`.")
     if tools:
-        yield Finding("tools", "ok", f"{len(tools):,} from {', '.join(sorted({tool.server for tool in tools}))}")
+        yield Finding("tools", "ok", f"{len(tools):,}, served by {', '.join(sorted({tool.server for tool in tools}))}")
     elif not problems:
         yield Finding("tools", "off", "none that you may call", "Put one in tools/, or see `tool_policies`.")
 
 
 def _collector() -> Finding:
-    if not (endpoint := export.endpoint()):
+    if not (endpoint := redact(export.endpoint())):
         return Finding("traces", "off", "not exported", "Set OTEL_EXPORTER_OTLP_ENDPOINT to see them in Jaeger.")
     try:
         accepted = export.exporter(COLLECTOR_SECONDS).export([]) is SpanExportResult.SUCCESS

@@ -1,5 +1,6 @@
 """Turns what a user can mend into one message and an exit status."""
 
+import os
 import sys
 
 from hermes_agent.cli import FAILED, WRONG_USAGE
@@ -10,6 +11,11 @@ from hermes_tools._wire.redact import printable
 
 def report(error: Exception) -> int:
     """Anything else is a fault in Hermes, and keeps its traceback."""
+    if isinstance(error, OSError) and error.strerror:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # if it was the output that failed, it would again at exit
+        place = f"{error.filename}: " if error.filename else ""
+        print(f"error: {printable(place)}{error.strerror}.", file=sys.stderr)
+        return FAILED
     if not isinstance(error, SetupError | HermesError):
         raise error
     print(f"error: {printable(str(error))}", file=sys.stderr)

@@ -1,6 +1,5 @@
 """`hermes runs list` and `hermes runs show`."""
 
-from rich.table import Table
 from rich.text import Text
 from rich.tree import Tree
 
@@ -11,6 +10,8 @@ from hermes_agent.client.results import ProposedCall
 from hermes_tools._wire.redact import printable
 
 TEXT_CHARACTERS = 4000
+NAME_CHARACTERS = 16
+LEAST_INPUT_CHARACTERS = 10
 
 
 def list_runs(target: Target, user: str | None, limit: int, *, as_json: bool) -> None:
@@ -21,14 +22,7 @@ def list_runs(target: Target, user: str | None, limit: int, *, as_json: bool) ->
     elif not runs:
         output.line('No runs yet. Start one: hermes run "What time is it?"')
     else:
-        table = Table(box=None, pad_edge=False, header_style="bold")
-        table.add_column("run", no_wrap=True, min_width=len(runs[0].run_id))
-        for heading in ("started", "state", "user", "agent", "input"):
-            table.add_column(heading, no_wrap=heading in ("started", "state"))
-        for run in runs:
-            texts = (output.brief(text, 60) for text in (run.user, run.agent, run.input))
-            table.add_row(run.run_id, f"{run.start_time.astimezone():%m-%d %H:%M}", output.status(run.state), *texts)
-        output.out.print(table)
+        _print_table(runs)
 
 
 def show_run(target: Target, run_id: str, user: str | None, *, as_json: bool) -> None:
@@ -39,6 +33,26 @@ def show_run(target: Target, run_id: str, user: str | None, *, as_json: bool) ->
         output.print_json(run)
     else:
         output.out.print(_trajectory(run, [step for step in steps if isinstance(step, Step)]))
+
+
+def _print_table(runs: list[Run]) -> None:
+    """A line for each run. Only the input gives way to a narrow terminal, so that an id can be copied whole."""
+    rows = [[Text(heading, "bold") for heading in ("run", "started", "state", "user", "agent", "input")]]
+    for run in runs:
+        started = Text(f"{run.start_time.astimezone():%m-%d %H:%M}")
+        texts = (
+            output.brief(run.user, NAME_CHARACTERS),
+            output.brief(run.agent, NAME_CHARACTERS),
+            output.brief(run.input),
+        )
+        rows.append([Text(run.run_id), started, output.status(run.state), *map(Text, texts)])
+    widths = [max(cell.cell_len for cell in column) for column in zip(*rows, strict=True)][:-1]
+    room = max(output.out.width - sum(widths) - 2 * len(widths), LEAST_INPUT_CHARACTERS)
+    for *cells, task in rows:
+        for cell, width in zip(cells, widths, strict=True):
+            cell.align("left", width + 2)
+        task.truncate(room, overflow="ellipsis")
+        output.line(*cells, task)
 
 
 def _trajectory(run: Run, steps: list[Step]) -> Tree:

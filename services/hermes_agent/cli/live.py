@@ -38,7 +38,8 @@ class LiveView:
         self._write(piece.text)
 
     def _write(self, text: str) -> None:
-        sys.stdout.write(printable(text if self._written.strip() else text.lstrip()))
+        shown = text.replace("\r", "")  # CRLF may be split between two pieces
+        sys.stdout.write(printable(shown if self._written.strip() else shown.lstrip()))
         sys.stdout.flush()
         self._written += text
 

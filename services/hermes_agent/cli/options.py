@@ -8,7 +8,7 @@ from typer import Option
 HERE = Path()
 
 Project = Annotated[
-    Path, Option("--project", metavar="DIR", help="The project folder.", show_default="the current one")
+    Path, Option("--project", metavar="DIR", help="The project folder. Default: the current one.", show_default=False)
 ]
 Address = Annotated[
     str | None,
@@ -19,7 +19,7 @@ Address = Annotated[
     ),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON and nothing else.")]
-User = Annotated[str | None, Option("--user", metavar="NAME", help="On whose behalf.", show_default="the login name")]
+User = Annotated[str | None, Option("--user", metavar="NAME", help="On whose behalf. Default: the login name.")]
 Owner = Annotated[str | None, Option("--user", metavar="NAME", help="Only this user's runs.")]
 Context = Annotated[
     str | None,

@@ -23,9 +23,8 @@ _COLOURS = {"ok": "green", "succeeded": "green", "pending": "cyan", "running": "
 _INVISIBLE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
-def print_json(value: Any) -> None:
-    """On one line."""
-    text = json.dumps(value, ensure_ascii=False, default=_fields)
+def print_json(value: Any, indent: int | None = None) -> None:
+    text = json.dumps(value, ensure_ascii=False, default=_fields, indent=indent)
     sys.stdout.write(_INVISIBLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text) + "\n")
     sys.stdout.flush()
 

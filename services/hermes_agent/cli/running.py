@@ -71,15 +71,17 @@ def _converse(client: Client, target: Target, options: RunOptions, as_json: bool
     statuses = [_follow(client, target, client.start(task, **options), as_json) for task in _tasks(as_json)]
     if not statuses and not sys.stdin.isatty():
         raise SetupError('There is no task. Give one: hermes run "What time is it?"')
-    return statuses[-1] if statuses else 0
+    return max(statuses, default=0)
 
 
 def _tasks(as_json: bool) -> Iterator[str]:
-    interactive = sys.stdin.isatty() and not as_json
+    interactive = sys.stdin.isatty() and sys.stdout.isatty() and not as_json
     if interactive:
         with contextlib.suppress(ImportError):
             import readline  # noqa: F401 - gives input() line editing
     with contextlib.suppress(EOFError):
         while True:
-            if task := input("\n> " if interactive else "").strip():
+            if task := input("\n> " if interactive else "").removeprefix("\ufeff").strip():
                 yield task
+    if interactive:
+        print()  # Ctrl-D leaves the cursor after the prompt

@@ -1,0 +1,65 @@
+import json
+
+import pytest
+
+from hermes_agent.cli import calling
+from hermes_agent.cli.calling import Order
+from hermes_tools._wire.errors import SetupError
+
+LINES = ['{"tool": "echo", "arguments": {"text": "北京\u2028"}}', '{"tool": "ping", "user": "bo"}']
+
+
+@pytest.fixture
+def orders(tmp_path):
+    def read(content):
+        (tmp_path / "calls.jsonl").write_bytes(content if isinstance(content, bytes) else content.encode())
+        return calling.orders(None, "{}", tmp_path / "calls.jsonl", "ana")
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "layout", ["{}\n{}\n", "{}\n{}", "\ufeff{}\r\n{}\r\n", "\n \n{}  \n\t\n\r\n  {}\n\n", "{}\r{}"]
+)
+def test_a_file_reads_the_same_however_it_was_saved(orders, layout):
+    assert orders(layout.format(*LINES)) == [Order("echo", '{"text":"北京\u2028"}', "ana"), Order("ping", "{}", "bo")]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("{tool: 1}", "not JSON"),
+        ("[]", "a line must be like"),
+        ('{"tool": 7}', "a line must be like"),
+        ('{"tool": "a", "args": {}}', "`args` is not a known key"),
+        ('{"tool": "a", "user": 7}', "`user` must be text"),
+        ('{"tool": "a", "user": "a\\u001b"}', "`user` must be text"),
+    ],
+)
+def test_a_wrong_line_is_named(orders, line, cause):
+    with pytest.raises(SetupError, match=f"calls.jsonl:3: {cause}"):
+        orders(f"{LINES[0]}\n\n{line}\n")
+
+
+def test_a_file_that_cannot_be_read_is_named(orders, tmp_path):
+    with pytest.raises(SetupError, match="is not UTF-8"):
+        orders(LINES[0].encode("utf-16"))
+    with pytest.raises(SetupError, match=r"Cannot read .*absent"):
+        calling.orders(None, "{}", tmp_path / "absent", None)
+
+
+def test_a_line_that_is_too_deep_is_refused_alone(orders):
+    deep, after = orders('{"tool": "a", "arguments": ' + "[" * 100_000 + "]" * 100_000 + "}\n" + LINES[1])
+    assert deep.status == "invalid_arguments"
+    assert after.tool == "ping"
+
+
+def test_large_integers_stay_exact(orders):
+    (order,) = orders(json.dumps({"tool": "a", "arguments": {"id": 2**63 + 1}}))
+    assert json.loads(order.arguments) == {"id": 2**63 + 1}
+
+
+def test_a_name_or_a_file_is_needed_and_not_both(tmp_path):
+    for name, file in ((None, None), ("ping", tmp_path)):
+        with pytest.raises(SetupError, match="Give either"):
+            calling.orders(name, "{}", file, None)
