@@ -7,6 +7,7 @@ import sys
 
 FAILED = 1
 WRONG_USAGE = 2
+INTERRUPTED = 130
 
 
 def main() -> None:
@@ -14,10 +15,12 @@ def main() -> None:
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")  # or it would restart its threads around each child's start
     _prepare_streams()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    from hermes_agent.cli.app import app
-
     try:
+        from hermes_agent.cli.app import app
+
         app(prog_name="hermes")
+    except KeyboardInterrupt:  # before typer is there to take it
+        sys.exit(INTERRUPTED)
     except Exception as error:
         from hermes_agent.cli import failures
 
