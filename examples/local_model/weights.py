@@ -41,8 +41,11 @@ def _download(*, fetch: bool) -> Path:
     if fetch:
         print(f"Fetching {REPOSITORY} (about 700 MB), once.", file=sys.stderr)
     try:
-        from huggingface_hub import hf_hub_download
+        from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url, try_to_load_from_cache
 
+        if fetch and not try_to_load_from_cache(REPOSITORY, _FILES[-1]):
+            # With no network this fails at once, where a download would retry for half a minute.
+            get_hf_file_metadata(hf_hub_url(REPOSITORY, _FILES[0]))
         paths = [hf_hub_download(REPOSITORY, name, local_files_only=not fetch) for name in _FILES]
     except Exception as error:  # the hub, its HTTP client and its transfer backend share no narrower base
         if fetch:
