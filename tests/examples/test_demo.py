@@ -7,26 +7,23 @@ from pathlib import Path
 import pytest
 
 import examples
+from tests.support.processes import has_ended
 from tests.support.project import COMMAND_SECONDS
-from tests.support.scripted_model import call, http_error
+from tests.support.scripted_model import call, http_error, reply
+from tests.support.waiting import eventually
 
 SERVICES = {"hermes-decision", "hermes-router", "hermes-executor", "hermes-tools"}
 
 
 @pytest.fixture
 def demo(project, tmp_path):
-    """Runs a copy of the demo, where the real model is neither cached nor to be fetched."""
+    """Starts a copy of the demo, where the real model is neither cached nor to be fetched."""
     leftovers = shutil.ignore_patterns(".*", "__pycache__", "inbox")
     shutil.copytree(Path(examples.__file__).parent, project.path / "examples", ignore=leftovers)
     empty = tmp_path / "cache"
     project.env |= {"XDG_CACHE_HOME": empty, "HF_HOME": empty, "HF_HUB_CACHE": empty, "HF_HUB_OFFLINE": "1"}
 
-    def run(env=None):
-        process = project.spawn(sys.executable, "-m", "examples.demo", env=env)
-        process.wait(COMMAND_SECONDS)
-        return process
-
-    return run
+    return lambda env=None: project.spawn(sys.executable, "-m", "examples.demo", env=env)
 
 
 def reminders(project):
@@ -37,7 +34,7 @@ def reminders(project):
 def test_without_a_model_it_says_so_and_shows_steps_answer_and_trace(demo, project):
     shown = demo()
 
-    assert shown.code == 0
+    assert shown.wait(COMMAND_SECONDS) == 0
     assert reminders(project) == ["Weather in Shanghai: light rain, 17°C."]
     in_order = [
         "The small real model is not available",
@@ -57,7 +54,7 @@ def test_uses_the_users_model_and_collector(demo, project, model, collector):
 
     shown = demo(model.env | collector.env)
 
-    assert shown.code == 0
+    assert shown.wait(COMMAND_SECONDS) == 0
     assert "SCRIPTED" not in shown.output
     assert reminders(project) == ["Take a coat."]
     (trace_id,) = re.findall(r"^Trace (\w+):", shown.stdout, re.MULTILINE)
@@ -69,6 +66,19 @@ def test_fails_when_the_users_model_does(demo, model):
 
     shown = demo(model.env)
 
-    assert shown.code == 1
+    assert shown.wait(COMMAND_SECONDS) == 1
     assert "No reminder was stored." in shown.stdout
     assert "SCRIPTED" not in shown.output
+
+
+def test_ctrl_c_leaves_no_process(demo, model):
+    model.script(reply("Thinking", end="stall"))
+    running = demo(model.env)
+    eventually(lambda: model.requests, running)
+    started = running.descendants()
+
+    assert running.interrupt() == 130
+
+    assert started
+    eventually(lambda: all(map(has_ended, started)), "the demo's processes to end")
+    assert "Traceback" not in running.output
