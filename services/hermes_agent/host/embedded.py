@@ -1,7 +1,8 @@
 """The three services in this process. They still talk gRPC, over sockets that only this user can reach."""
 
-from contextlib import AsyncExitStack, ExitStack
-from typing import TYPE_CHECKING
+import asyncio
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, ExitStack
+from typing import TYPE_CHECKING, Any
 
 from hermes_agent.config import Config
 from hermes_agent.host.children import Child, scratch_folder
@@ -23,6 +24,7 @@ class EmbeddedMesh:
         self._files = ExitStack()
         self._scratch = self._files.enter_context(scratch_folder())
         self._stack = AsyncExitStack()
+        self._entering: asyncio.Task[Any] | None = None
         self._child: Child | None = None
         self.tools_address = self._socket("tools")
         self.address = self._socket("decision")
@@ -43,26 +45,32 @@ class EmbeddedMesh:
 
         local = [self.tools_address] if local_tools else []
         router = Router(self._config, self._socket("router"), self._socket("executor"), local_tools=local)
-        await self._stack.enter_async_context(Executor(self._socket("executor")))
+        await self._enter(Executor(self._socket("executor")))
         if self._child:
             await self._child.ready()
             if strict and self._child.problems:
                 raise SetupError("\n".join(self._child.problems))
-        return await self._stack.enter_async_context(router)
+        await self._enter(router)
+        return router
 
     async def start_decision(self) -> None:
         from hermes_agent.decision import Decision
 
-        await self._stack.enter_async_context(
-            Decision(self._config, self.address, self._socket("router"), embedded=True)
-        )
+        await self._enter(Decision(self._config, self.address, self._socket("router"), embedded=True))
 
     async def stop(self, *, hurry: bool = False) -> None:
         """Cancels the runs that have not ended. Unless in a hurry, a write that outlived its deadline may finish."""
+        if self._entering:
+            await asyncio.wait([self._entering])
         await self._stack.aclose()
         if self._child:
             await (self._child.stop(HURRIED_SECONDS) if hurry else self._child.stop())
         self._files.close()
+
+    async def _enter(self, service: AbstractAsyncContextManager[Any]) -> None:
+        """A gRPC server that is cancelled as it starts can be neither used nor stopped."""
+        self._entering = asyncio.create_task(self._stack.enter_async_context(service))
+        await asyncio.shield(self._entering)
 
     def _socket(self, name: str) -> str:
         return f"unix:{self._scratch}/{name}"
