@@ -20,6 +20,8 @@ from hermes_tools._wire import limits
 from tests.hermes_tools.calls import CONTEXT, failure, invoke, result
 from tests.support.waiting import PATIENCE, eventually_async
 
+DOUBT = "The write may or may not have happened. Check before repeating it."
+
 
 @dataclass
 class Line:
@@ -145,8 +147,8 @@ class Unprintable(Exception):
         (asyncio.CancelledError(), ("error", "CancelledError")),
         (Unprintable(), ("error", "Unprintable")),
         (ExceptionGroup("tasks", [KeyError(1), OSError("full")]), ("error", "KeyError: 1; OSError: full")),
-        (OutcomeUnknown("No reply."), ("outcome_unknown", "OutcomeUnknown: No reply.")),
-        (ExceptionGroup("tasks", [OutcomeUnknown()]), ("outcome_unknown", "OutcomeUnknown")),
+        (OutcomeUnknown("No reply."), ("outcome_unknown", f"OutcomeUnknown: No reply. {DOUBT}")),
+        (ExceptionGroup("tasks", [OutcomeUnknown()]), ("outcome_unknown", f"OutcomeUnknown. {DOUBT}")),
     ],
 )
 async def test_an_exception_becomes_an_outcome(error, expected, sync):

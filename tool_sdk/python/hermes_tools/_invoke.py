@@ -13,7 +13,8 @@ from typing import Any
 import pydantic
 import pydantic_core
 
-from hermes_tools._errors import OutcomeUnknown, ToolError
+from hermes_tools._causes import leaves_doubt, never_connected
+from hermes_tools._errors import ToolError
 from hermes_tools._proto.v1 import tool_pb2
 from hermes_tools._signature import ToolContext
 from hermes_tools._threads import DaemonPool
@@ -32,7 +33,8 @@ class Invoker:
     def __init__(self, tool: Tool[..., Any]) -> None:
         self.tool = tool
         self.effect = tool._spec.effect
-        self._threads = DaemonPool(THREADS_PER_TOOL)
+        self.turns = asyncio.Semaphore(tool._spec.max_concurrency) if tool._spec.max_concurrency else None
+        self._threads = DaemonPool(tool._spec.max_concurrency or THREADS_PER_TOOL)
 
     async def invoke(self, arguments_json: str, context: ToolContext, view: str) -> tool_pb2.Outcome:
         try:
@@ -82,8 +84,12 @@ class Invoker:
         if isinstance(error, ToolError):
             return outcomes.failure("error", str(error) or "The tool declined.")
         self._log(error)
-        unknown = _leaves_doubt(error) and self.effect == tool_pb2.EFFECT_WRITE
-        return outcomes.failure("outcome_unknown" if unknown else "error", describe_exception(error))
+        doubtful = leaves_doubt(error)
+        if doubtful and self.effect == tool_pb2.EFFECT_WRITE:
+            return outcomes.in_doubt(f"{describe_exception(error)[:1000].rstrip('.')}.")
+        outcome = outcomes.failure("error", describe_exception(error))
+        outcome.transient = doubtful or never_connected(error)
+        return outcome
 
     def _log(self, error: BaseException) -> None:
         frames = traceback.extract_tb(error.__traceback__)
@@ -103,12 +109,6 @@ def _on_thread(call: Callable[[], Any], start_by: datetime | None) -> Any:
         raise ToolError("The call's deadline passed while it waited for a thread. Nothing ran.")
     result = call()
     return list(result) if isinstance(result, Iterator) else result  # here, for a cursor may belong to its thread
-
-
-def _leaves_doubt(error: BaseException) -> bool:
-    if isinstance(error, BaseExceptionGroup):
-        return error.subgroup(OutcomeUnknown) is not None
-    return isinstance(error, OutcomeUnknown)
 
 
 def _pass_on_own_cancellation(error: BaseException) -> None:

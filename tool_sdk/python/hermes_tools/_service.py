@@ -1,8 +1,10 @@
 """The gRPC side of a tool server."""
 
 import asyncio
+import contextlib
 import hashlib
 import secrets
+from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -26,10 +28,17 @@ class ToolService(tool_pb2_grpc.ToolServiceServicer):
         self.process_id = secrets.token_hex(8)
         self.tracer = tracing.Tracer(name)
         self.dispatch: Dispatch = lambda _, work: work  # where calls run; a host program may choose another loop
-        self._invokers = {tool.name: Invoker(tool) for tool in tools}
-        self._specs = [tool._spec for tool in tools]
         self._problems = problems
+        self._calls: Counter[str] = Counter()
         self._running: set[asyncio.Task[tool_pb2.Outcome]] = set()
+        self._invokers: dict[str, Invoker] = {}
+        self.offer(tools)
+
+    def offer(self, tools: Sequence[Tool[..., Any]]) -> None:
+        """Serve these tools from now on. Calls under way go on."""
+        kept = {invoker.tool: invoker for invoker in self._invokers.values()}
+        self._invokers = {tool.name: kept.get(tool) or Invoker(tool) for tool in tools}
+        self._specs = [tool._spec for tool in tools]
         self.digest = hashlib.sha256(tool_pb2.DescribeResponse(tools=self._specs).SerializeToString()).hexdigest()
 
     async def Describe(self, request: tool_pb2.DescribeRequest, context: Rpc) -> tool_pb2.DescribeResponse:
@@ -53,6 +62,8 @@ class ToolService(tool_pb2_grpc.ToolServiceServicer):
             tool_context = _tool_context(request.context, context)
         except ValueError as error:
             return outcomes.failure("invalid_arguments", f"The run's context is {error}.")
+        if self._calls[request.tool] >= limits.CALLS_PER_TOOL + limits.QUEUED_PER_TOOL:
+            return outcomes.failure("unavailable", f"Tool server `{self.name}` is overloaded. Nothing ran.")
         work = self._invoke(invoker, request, tool_context, tracing.from_metadata(context))
         if invoker.effect == tool_pb2.EFFECT_READ:
             return await work
@@ -72,15 +83,29 @@ class ToolService(tool_pb2_grpc.ToolServiceServicer):
     ) -> tool_pb2.Outcome:
         attributes = conventions.call_attributes(request.tool, request.context) | {conventions.SERVER: self.name}
         with self.tracer.span(f"invoke {request.tool}", attributes, parent=parent, kind=SpanKind.SERVER) as span:
-            outcome = await self.dispatch(context, invoker.invoke(request.arguments_json, context, request.view))
+            self._calls[request.tool] += 1
+            try:
+                outcome = await self._in_turn(invoker, request, context)
+            finally:
+                self._calls[request.tool] -= 1
             conventions.record_outcome(span, outcome)
             return outcome
+
+    async def _in_turn(
+        self, invoker: Invoker, request: tool_pb2.InvokeRequest, context: ToolContext
+    ) -> tool_pb2.Outcome:
+        """The executor's cap is not enough: there may be several executors, and a write outlives its deadline."""
+        async with invoker.turns or contextlib.nullcontext():
+            if invoker.turns and context.deadline and datetime.now(UTC) > context.deadline:
+                return outcomes.failure("unavailable", "The call's deadline passed while it was queued. Nothing ran.")
+            return await self.dispatch(context, invoker.invoke(request.arguments_json, context, request.view))
 
 
 def _tool_context(call: tool_pb2.CallContext, rpc: Rpc) -> ToolContext:
     seconds = rpc.time_remaining()
     return ToolContext(
         user=call.user,
+        roles=tuple(call.roles),
         run_id=call.run_id,
         agent=call.agent,
         call_key=call.call_key,

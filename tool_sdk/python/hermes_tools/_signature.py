@@ -23,6 +23,7 @@ class ToolContext:
 
     Attributes:
         user: On whose behalf the call is made.
+        roles: That user's roles.
         run_id: The run that makes the call; empty for a direct call.
         agent: That run's agent.
         call_key: The same for every try of this call. Pass it to systems that take an idempotency key.
@@ -31,6 +32,7 @@ class ToolContext:
     """
 
     user: str = ""
+    roles: tuple[str, ...] = ()
     run_id: str = ""
     agent: str = ""
     call_key: str = ""

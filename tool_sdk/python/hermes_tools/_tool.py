@@ -27,6 +27,7 @@ class ToolOptions(TypedDict, total=False):
     effect: Literal["read", "idempotent", "write"]
     tags: Iterable[str]
     timeout: float
+    max_concurrency: int
 
 
 class Tool(Generic[P, R]):
@@ -95,6 +96,8 @@ class Tool(Generic[P, R]):
         )
         if "timeout" in options:
             spec.timeout.FromTimedelta(_timeout(options["timeout"]))
+        if "max_concurrency" in options:
+            spec.max_concurrency = _concurrency(options["max_concurrency"])
         check_fields(spec)
         return typed, spec
 
@@ -117,6 +120,12 @@ def _tags(tags: Iterable[str]) -> list[str]:
     if not all(isinstance(tag, str) for tag in listed):
         raise TypeError(f"tags must be strings, not {listed!r}")
     return listed
+
+
+def _concurrency(calls: int) -> int:
+    if type(calls) is not int or not 1 <= calls <= limits.CALLS_PER_TOOL:
+        raise ValueError(f"max_concurrency must be a whole number from 1 to {limits.CALLS_PER_TOOL:,}, not {calls!r}")
+    return calls
 
 
 def _timeout(seconds: float) -> timedelta:
@@ -151,6 +160,7 @@ def tool(function: Callable[P, R] | None = None, /, **options: Unpack[ToolOption
         effect: `read`, `idempotent` (safe to repeat and to reorder) or, by default, `write`.
         tags: Labels that agents and policies select with `tag:NAME`.
         timeout: Seconds that one call may take. Default: 30.
+        max_concurrency: How many calls may run at once; the rest wait. Default: 32 if sync, 1,024 if async.
     """
     if function is None:
         return lambda function: Tool(function, options)

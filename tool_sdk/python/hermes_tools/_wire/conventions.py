@@ -28,6 +28,7 @@ RUN_ID = "hermes.run.id"
 RUN_STATE = "hermes.run.state"
 CALL_STATUS = "hermes.call.status"
 SERVER = "hermes.tool.server"
+RULE = "hermes.policy.rule"
 TRY = "hermes.try"
 WAIT_REASON = "hermes.wait.reason"
 

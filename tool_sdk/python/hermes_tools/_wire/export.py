@@ -4,26 +4,42 @@ import functools
 import os
 import socket
 import threading
+import time
+from collections.abc import Callable
+from typing import Literal
 from urllib.parse import urlsplit
 
+from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter
 
 from hermes_tools._wire.errors import SetupError
 
+Signal = Literal["TRACES", "METRICS"]
+
 FLUSH_SECONDS = 3
 
-
-def _setting(name: str) -> str:
-    return os.environ.get(f"OTEL_EXPORTER_OTLP_TRACES_{name}") or os.environ.get(f"OTEL_EXPORTER_OTLP_{name}", "")
+_flushes: list[tuple[str, Callable[[], object]]] = []
 
 
-def endpoint() -> str:
-    off = os.environ.get("OTEL_SDK_DISABLED", "").lower() == "true" or os.environ.get("OTEL_TRACES_EXPORTER") == "none"
-    return "" if off else _setting("ENDPOINT")
+def _setting(signal: Signal, name: str) -> str:
+    return os.environ.get(f"OTEL_EXPORTER_OTLP_{signal}_{name}") or os.environ.get(f"OTEL_EXPORTER_OTLP_{name}", "")
 
 
-def protocol() -> str:
-    return _setting("PROTOCOL") or "grpc"
+def endpoint(signal: Signal = "TRACES") -> str:
+    off = (
+        os.environ.get("OTEL_SDK_DISABLED", "").lower() == "true" or os.environ.get(f"OTEL_{signal}_EXPORTER") == "none"
+    )
+    return "" if off else _setting(signal, "ENDPOINT")
+
+
+def protocol(signal: Signal = "TRACES") -> str:
+    if (named := _setting(signal, "PROTOCOL") or "grpc") not in ("grpc", "http/protobuf"):
+        raise SetupError(f"OTEL_EXPORTER_OTLP_PROTOCOL is {named!r}; it must be `grpc` or `http/protobuf`.")
+    return named
+
+
+def resource(role: str) -> Resource:
+    return Resource.create({"service.name": f"{os.environ.get('OTEL_SERVICE_NAME') or 'hermes'}-{role}"})
 
 
 def exporter(timeout: float | None = None) -> SpanExporter:
@@ -31,31 +47,40 @@ def exporter(timeout: float | None = None) -> SpanExporter:
         from opentelemetry.exporter.otlp.proto.grpc import trace_exporter as over_grpc
 
         return over_grpc.OTLPSpanExporter(timeout=timeout)
-    if protocol() == "http/protobuf":
-        from opentelemetry.exporter.otlp.proto.http import trace_exporter as over_http
+    from opentelemetry.exporter.otlp.proto.http import trace_exporter as over_http
 
-        return over_http.OTLPSpanExporter(timeout=timeout)
-    raise SetupError(f"OTEL_EXPORTER_OTLP_PROTOCOL is {protocol()!r}; it must be `grpc` or `http/protobuf`.")
+    return over_http.OTLPSpanExporter(timeout=timeout)
 
 
 @functools.cache
 def processor() -> BatchSpanProcessor | None:
-    return BatchSpanProcessor(exporter()) if endpoint() else None
+    if not endpoint():
+        return None
+    batches = BatchSpanProcessor(exporter())
+    on_flush("TRACES", batches.force_flush)
+    return batches
+
+
+def on_flush(signal: Signal, send: Callable[[], object]) -> None:
+    _flushes.append((endpoint(signal), send))
 
 
 def flush() -> None:
     """Send what is left before the process ends. A collector that is not there does not hold it up."""
-    if processor.cache_info().currsize and (batches := processor()):
-        sending = threading.Thread(target=lambda: _refuses() or batches.force_flush(), daemon=True)
-        sending.start()
-        sending.join(FLUSH_SECONDS)
+    threads = [threading.Thread(target=_send_unless_refused, args=each, daemon=True) for each in _flushes]
+    for thread in threads:
+        thread.start()
+    deadline = time.monotonic() + FLUSH_SECONDS
+    for thread in threads:
+        thread.join(deadline - time.monotonic())
 
 
-def _refuses() -> bool:
+def _send_unless_refused(address: str, send: Callable[[], object]) -> None:
     """The exporters take a refused connection as a reason to try again for ten seconds."""
     try:
-        url = urlsplit(endpoint() if "//" in endpoint() else f"//{endpoint()}")
+        url = urlsplit(address if "//" in address else f"//{address}")
         socket.create_connection((url.hostname, url.port or (80 if url.scheme == "http" else 443)), 1).close()
     except (OSError, ValueError) as error:
-        return isinstance(error, ConnectionRefusedError)
-    return False
+        if isinstance(error, ConnectionRefusedError):
+            return
+    send()

@@ -19,7 +19,7 @@ def configure(*, service: bool) -> None:
     """A service reports what it does, as JSON unless a terminal is watching. A command reports only warnings."""
     handler = logging.StreamHandler()
     for_machines = service and not sys.stderr.isatty()
-    handler.setFormatter(_Json() if for_machines else _Plain(tracebacks=service or debugging()))
+    handler.setFormatter(JsonLines() if for_machines else _Plain(tracebacks=service or debugging()))
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
     own_level = logging.INFO if service else logging.WARNING
     logging.getLogger("hermes").setLevel(logging.DEBUG if debugging() else own_level)
@@ -32,7 +32,7 @@ def _fields(record: logging.LogRecord) -> dict[str, object]:
     return getattr(record, "fields", {}) | ({"trace_id": f"{span.trace_id:032x}"} if span.is_valid else {})
 
 
-class _Json(logging.Formatter):
+class JsonLines(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         entry = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),

@@ -3,11 +3,10 @@
 import asyncio
 import os
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from opentelemetry import context as current
 from opentelemetry import trace
-from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.trace import Span, SpanKind
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
@@ -26,8 +25,7 @@ class Tracer:
     """The spans of one service. Several services in one process keep their own names and share the exporter."""
 
     def __init__(self, role: str) -> None:
-        name = f"{os.environ.get('OTEL_SERVICE_NAME') or 'hermes'}-{role}"
-        self.provider = TracerProvider(resource=Resource.create({"service.name": name}), shutdown_on_exit=False)
+        self.provider = TracerProvider(resource=export.resource(role), shutdown_on_exit=False)
         if processor := export.processor():
             self.provider.add_span_processor(processor)
         self._tracer = self.provider.get_tracer("hermes")
@@ -54,9 +52,14 @@ class Tracer:
             current.detach(token)
             span.end()
 
+    def waiting(self, reason: str) -> AbstractContextManager[Span]:
+        """A span for a wait, with the run, user and agent of the span that waits."""
+        known = getattr(trace.get_current_span(), "attributes", None) or {}
+        who = {key: known[key] for key in (conventions.RUN_ID, conventions.USER, conventions.AGENT) if key in known}
+        return self.span("wait", who | {conventions.WAIT_REASON: reason})
+
     async def wait(self, seconds: float, reason: str) -> None:
-        """Sleep where the trace shows it."""
-        with self.span("wait", {conventions.WAIT_REASON: reason}):
+        with self.waiting(reason):
             await asyncio.sleep(seconds)
 
 

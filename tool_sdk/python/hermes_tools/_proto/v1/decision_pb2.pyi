@@ -721,3 +721,105 @@ class CallToolRequest(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___CallToolRequest: _TypeAlias = CallToolRequest  # noqa: Y015
+
+@_typing.final
+class ExplainCallRequest(_message.Message):
+    """Asks what would become of a call."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CALL_FIELD_NUMBER: _builtins.int
+    AGENT_FIELD_NUMBER: _builtins.int
+    agent: _builtins.str
+    """Judge it as made by this agent. Empty means a direct call."""
+    @_builtins.property
+    def call(self) -> Global___CallToolRequest:
+        """The call."""
+
+    def __init__(
+        self,
+        *,
+        call: Global___CallToolRequest | None = ...,
+        agent: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["call", b"call"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "call", b"call"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExplainCallRequest: _TypeAlias = ExplainCallRequest  # noqa: Y015
+
+@_typing.final
+class Explanation(_message.Message):
+    """What would become of a call."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STATUS_FIELD_NUMBER: _builtins.int
+    RULE_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    ARGUMENTS_JSON_FIELD_NUMBER: _builtins.int
+    RULES_FIELD_NUMBER: _builtins.int
+    status: _tool_pb2.CallStatus.ValueType
+    """OK if it would be sent to the tool."""
+    rule: _builtins.str
+    """What decides, such as `tool_policies[2]`, `default_policy` or `schema`."""
+    reason: _builtins.str
+    """Why it would be refused, as the model would be told."""
+    arguments_json: _builtins.str
+    """The arguments after coercion and defaults. Empty if it did not get that far."""
+    @_builtins.property
+    def rules(self) -> _containers.RepeatedCompositeFieldContainer[Global___RuleVerdict]:
+        """Each rule that matches the tool, in the config's order."""
+
+    def __init__(
+        self,
+        *,
+        status: _tool_pb2.CallStatus.ValueType = ...,
+        rule: _builtins.str = ...,
+        reason: _builtins.str = ...,
+        arguments_json: _builtins.str = ...,
+        rules: _abc.Iterable[Global___RuleVerdict] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments_json", b"arguments_json", "reason", b"reason", "rule", b"rule", "rules", b"rules", "status", b"status"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Explanation: _TypeAlias = Explanation  # noqa: Y015
+
+@_typing.final
+class RuleVerdict(_message.Message):
+    """What one rule of `tool_policies` makes of a call."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RULE_FIELD_NUMBER: _builtins.int
+    LOCATION_FIELD_NUMBER: _builtins.int
+    GRANTS_FIELD_NUMBER: _builtins.int
+    REFUSAL_FIELD_NUMBER: _builtins.int
+    rule: _builtins.str
+    """Such as `tool_policies[2]`."""
+    location: _builtins.str
+    """Where it is written, as FILE:LINE."""
+    grants: _builtins.bool
+    """Whether it opens the tool under `default_policy: deny`."""
+    refusal: _builtins.str
+    """Why it refuses the call. Empty if it does not."""
+    def __init__(
+        self,
+        *,
+        rule: _builtins.str = ...,
+        location: _builtins.str = ...,
+        grants: _builtins.bool = ...,
+        refusal: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["grants", b"grants", "location", b"location", "refusal", b"refusal", "rule", b"rule"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RuleVerdict: _TypeAlias = RuleVerdict  # noqa: Y015

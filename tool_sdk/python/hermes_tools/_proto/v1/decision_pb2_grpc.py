@@ -79,6 +79,11 @@ class DecisionServiceStub:
                 request_serializer=hermes_dot_v1_dot_decision__pb2.CallToolRequest.SerializeToString,
                 response_deserializer=hermes_dot_v1_dot_decision__pb2.Call.FromString,
                 _registered_method=True)
+        self.ExplainCall = channel.unary_unary(
+                '/hermes.v1.DecisionService/ExplainCall',
+                request_serializer=hermes_dot_v1_dot_decision__pb2.ExplainCallRequest.SerializeToString,
+                response_deserializer=hermes_dot_v1_dot_decision__pb2.Explanation.FromString,
+                _registered_method=True)
 
 
 class DecisionServiceServicer:
@@ -145,6 +150,14 @@ class DecisionServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ExplainCall(self, request, context):
+        """Says what validation, policy and rate limits would make of a call. Nothing
+        runs, and no quota is used.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_DecisionServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -182,6 +195,11 @@ def add_DecisionServiceServicer_to_server(servicer, server):
                     servicer.CallTool,
                     request_deserializer=hermes_dot_v1_dot_decision__pb2.CallToolRequest.FromString,
                     response_serializer=hermes_dot_v1_dot_decision__pb2.Call.SerializeToString,
+            ),
+            'ExplainCall': grpc.unary_unary_rpc_method_handler(
+                    servicer.ExplainCall,
+                    request_deserializer=hermes_dot_v1_dot_decision__pb2.ExplainCallRequest.FromString,
+                    response_serializer=hermes_dot_v1_dot_decision__pb2.Explanation.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -383,6 +401,33 @@ class DecisionService:
             '/hermes.v1.DecisionService/CallTool',
             hermes_dot_v1_dot_decision__pb2.CallToolRequest.SerializeToString,
             hermes_dot_v1_dot_decision__pb2.Call.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExplainCall(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hermes.v1.DecisionService/ExplainCall',
+            hermes_dot_v1_dot_decision__pb2.ExplainCallRequest.SerializeToString,
+            hermes_dot_v1_dot_decision__pb2.Explanation.FromString,
             options,
             channel_credentials,
             insecure,

@@ -61,6 +61,10 @@ class DecisionServiceStub:
     """Lists the tools that the user may call."""
     CallTool: _grpc.UnaryUnaryMultiCallable[_decision_pb2.CallToolRequest, _decision_pb2.Call]
     """Calls one tool with no model, under the same validation and policy."""
+    ExplainCall: _grpc.UnaryUnaryMultiCallable[_decision_pb2.ExplainCallRequest, _decision_pb2.Explanation]
+    """Says what validation, policy and rate limits would make of a call. Nothing
+    runs, and no quota is used.
+    """
 
 @_typing.type_check_only
 class DecisionServiceAsyncStub(DecisionServiceStub):
@@ -95,6 +99,10 @@ class DecisionServiceAsyncStub(DecisionServiceStub):
     """Lists the tools that the user may call."""
     CallTool: _aio.UnaryUnaryMultiCallable[_decision_pb2.CallToolRequest, _decision_pb2.Call]  # type: ignore[assignment]
     """Calls one tool with no model, under the same validation and policy."""
+    ExplainCall: _aio.UnaryUnaryMultiCallable[_decision_pb2.ExplainCallRequest, _decision_pb2.Explanation]  # type: ignore[assignment]
+    """Says what validation, policy and rate limits would make of a call. Nothing
+    runs, and no quota is used.
+    """
 
 class DecisionServiceServicer(metaclass=_abc_1.ABCMeta):
     """The one door for callers. A `traceparent` in the metadata makes the work
@@ -168,5 +176,15 @@ class DecisionServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_decision_pb2.Call, _abc.Awaitable[_decision_pb2.Call]]:
         """Calls one tool with no model, under the same validation and policy."""
+
+    @_abc_1.abstractmethod
+    def ExplainCall(
+        self,
+        request: _decision_pb2.ExplainCallRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_decision_pb2.Explanation, _abc.Awaitable[_decision_pb2.Explanation]]:
+        """Says what validation, policy and rate limits would make of a call. Nothing
+        runs, and no quota is used.
+        """
 
 def add_DecisionServiceServicer_to_server(servicer: DecisionServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

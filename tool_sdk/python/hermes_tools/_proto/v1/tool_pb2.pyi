@@ -187,6 +187,7 @@ class Tool(_message.Message):
     EFFECT_FIELD_NUMBER: _builtins.int
     TAGS_FIELD_NUMBER: _builtins.int
     TIMEOUT_FIELD_NUMBER: _builtins.int
+    MAX_CONCURRENCY_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Unique in the mesh. 1 to 128 characters: letters, digits, `_`, `-`, `.`
     and `/`.
@@ -199,6 +200,10 @@ class Tool(_message.Message):
     """
     effect: Global___Effect.ValueType
     """What running it does to the world."""
+    max_concurrency: _builtins.int
+    """An executor has at most this many calls of the tool in flight, over all
+    replicas, and queues the rest. Unset means 1,024.
+    """
     @_builtins.property
     def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Labels that agents and policies select with `tag:NAME`."""
@@ -216,10 +221,11 @@ class Tool(_message.Message):
         effect: Global___Effect.ValueType = ...,
         tags: _abc.Iterable[_builtins.str] | None = ...,
         timeout: _duration_pb2.Duration | None = ...,
+        max_concurrency: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["timeout", b"timeout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "effect", b"effect", "name", b"name", "parameters_json", b"parameters_json", "tags", b"tags", "timeout", b"timeout"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "effect", b"effect", "max_concurrency", b"max_concurrency", "name", b"name", "parameters_json", b"parameters_json", "tags", b"tags", "timeout", b"timeout"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -280,6 +286,7 @@ class CallContext(_message.Message):
     AGENT_FIELD_NUMBER: _builtins.int
     CALL_KEY_FIELD_NUMBER: _builtins.int
     CONTEXT_JSON_FIELD_NUMBER: _builtins.int
+    ROLES_FIELD_NUMBER: _builtins.int
     user: _builtins.str
     """The user on whose behalf the call is made."""
     run_id: _builtins.str
@@ -292,6 +299,10 @@ class CallContext(_message.Message):
     """
     context_json: _builtins.str
     """The JSON object that the caller gave with the run. Empty if there is none."""
+    @_builtins.property
+    def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The user's roles."""
+
     def __init__(
         self,
         *,
@@ -300,10 +311,11 @@ class CallContext(_message.Message):
         agent: _builtins.str = ...,
         call_key: _builtins.str = ...,
         context_json: _builtins.str = ...,
+        roles: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "call_key", b"call_key", "context_json", b"context_json", "run_id", b"run_id", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "call_key", b"call_key", "context_json", b"context_json", "roles", b"roles", "run_id", b"run_id", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -318,22 +330,28 @@ class Outcome(_message.Message):
     STATUS_FIELD_NUMBER: _builtins.int
     RESULT_JSON_FIELD_NUMBER: _builtins.int
     ERROR_FIELD_NUMBER: _builtins.int
+    TRANSIENT_FIELD_NUMBER: _builtins.int
     status: Global___CallStatus.ValueType
     """Never UNSPECIFIED."""
     result_json: _builtins.str
     """With OK: any JSON value, of at most 16 MiB. Empty means null."""
     error: _builtins.str
     """With any other status: what went wrong, worded for the model."""
+    transient: _builtins.bool
+    """With ERROR: something that the tool depends on timed out or could not be
+    reached. A read or an idempotent call is then tried again.
+    """
     def __init__(
         self,
         *,
         status: Global___CallStatus.ValueType = ...,
         result_json: _builtins.str = ...,
         error: _builtins.str = ...,
+        transient: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "result_json", b"result_json", "status", b"status"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "result_json", b"result_json", "status", b"status", "transient", b"transient"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

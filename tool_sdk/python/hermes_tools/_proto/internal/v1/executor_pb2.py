@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from hermes_tools._proto.v1 import tool_pb2 as hermes_dot_v1_dot_tool__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!hermes/internal/v1/executor.proto\x12\x12hermes.internal.v1\x1a\x14hermes/v1/tool.proto\"\x9e\x02\n\x0e\x45xecuteRequest\x12(\n\x06invoke\x18\x01 \x01(\x0b\x32\x18.hermes.v1.InvokeRequest\x12!\n\x06\x65\x66\x66\x65\x63t\x18\x02 \x01(\x0e\x32\x11.hermes.v1.Effect\x12\x0e\n\x06server\x18\x03 \x01(\t\x12-\n\x08replicas\x18\x04 \x03(\x0b\x32\x1b.hermes.internal.v1.Replica\x12\x14\n\x0cseconds_left\x18\x05 \x01(\x01\x12<\n\x05trace\x18\x06 \x03(\x0b\x32-.hermes.internal.v1.ExecuteRequest.TraceEntry\x1a,\n\nTraceEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\".\n\x07Replica\x12\x0f\n\x07\x61\x64\x64ress\x18\x01 \x01(\t\x12\x12\n\nprocess_id\x18\x02 \x01(\t2T\n\x0f\x45xecutorService\x12\x41\n\x07\x45xecute\x12\".hermes.internal.v1.ExecuteRequest\x1a\x12.hermes.v1.OutcomeBS\n\x16\x63om.hermes.internal.v1B\rExecutorProtoP\x01Z(hermes/gen/hermes/internal/v1;internalv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!hermes/internal/v1/executor.proto\x12\x12hermes.internal.v1\x1a\x14hermes/v1/tool.proto\"\xce\x02\n\x0e\x45xecuteRequest\x12(\n\x06invoke\x18\x01 \x01(\x0b\x32\x18.hermes.v1.InvokeRequest\x12!\n\x06\x65\x66\x66\x65\x63t\x18\x02 \x01(\x0e\x32\x11.hermes.v1.Effect\x12\x0e\n\x06server\x18\x03 \x01(\t\x12-\n\x08replicas\x18\x04 \x03(\x0b\x32\x1b.hermes.internal.v1.Replica\x12\x14\n\x0cseconds_left\x18\x05 \x01(\x01\x12<\n\x05trace\x18\x06 \x03(\x0b\x32-.hermes.internal.v1.ExecuteRequest.TraceEntry\x12\x17\n\x0fmax_concurrency\x18\x07 \x01(\r\x12\x15\n\rqueue_seconds\x18\x08 \x01(\x01\x1a,\n\nTraceEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\".\n\x07Replica\x12\x0f\n\x07\x61\x64\x64ress\x18\x01 \x01(\t\x12\x12\n\nprocess_id\x18\x02 \x01(\t2T\n\x0f\x45xecutorService\x12\x41\n\x07\x45xecute\x12\".hermes.internal.v1.ExecuteRequest\x1a\x12.hermes.v1.OutcomeBS\n\x16\x63om.hermes.internal.v1B\rExecutorProtoP\x01Z(hermes/gen/hermes/internal/v1;internalv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,11 +36,11 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_EXECUTEREQUEST_TRACEENTRY']._loaded_options = None
   _globals['_EXECUTEREQUEST_TRACEENTRY']._serialized_options = b'8\001'
   _globals['_EXECUTEREQUEST']._serialized_start=80
-  _globals['_EXECUTEREQUEST']._serialized_end=366
-  _globals['_EXECUTEREQUEST_TRACEENTRY']._serialized_start=322
-  _globals['_EXECUTEREQUEST_TRACEENTRY']._serialized_end=366
-  _globals['_REPLICA']._serialized_start=368
-  _globals['_REPLICA']._serialized_end=414
-  _globals['_EXECUTORSERVICE']._serialized_start=416
-  _globals['_EXECUTORSERVICE']._serialized_end=500
+  _globals['_EXECUTEREQUEST']._serialized_end=414
+  _globals['_EXECUTEREQUEST_TRACEENTRY']._serialized_start=370
+  _globals['_EXECUTEREQUEST_TRACEENTRY']._serialized_end=414
+  _globals['_REPLICA']._serialized_start=416
+  _globals['_REPLICA']._serialized_end=462
+  _globals['_EXECUTORSERVICE']._serialized_start=464
+  _globals['_EXECUTORSERVICE']._serialized_end=548
 # @@protoc_insertion_point(module_scope)

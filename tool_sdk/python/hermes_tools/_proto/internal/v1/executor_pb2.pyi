@@ -51,12 +51,18 @@ class ExecuteRequest(_message.Message):
     REPLICAS_FIELD_NUMBER: _builtins.int
     SECONDS_LEFT_FIELD_NUMBER: _builtins.int
     TRACE_FIELD_NUMBER: _builtins.int
+    MAX_CONCURRENCY_FIELD_NUMBER: _builtins.int
+    QUEUE_SECONDS_FIELD_NUMBER: _builtins.int
     effect: _tool_pb2.Effect.ValueType
     """The tool's effect."""
     server: _builtins.str
     """The tool server's name."""
     seconds_left: _builtins.float
-    """The call's deadline, counted from now."""
+    """The call's time, for all its tries, counted from when it leaves the queue."""
+    max_concurrency: _builtins.int
+    """As in Tool."""
+    queue_seconds: _builtins.float
+    """How long the call may wait for a free slot."""
     @_builtins.property
     def invoke(self) -> _tool_pb2.InvokeRequest:
         """What the tool server gets, less its `process_id`."""
@@ -78,10 +84,12 @@ class ExecuteRequest(_message.Message):
         replicas: _abc.Iterable[Global___Replica] | None = ...,
         seconds_left: _builtins.float = ...,
         trace: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        max_concurrency: _builtins.int = ...,
+        queue_seconds: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["invoke", b"invoke"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["effect", b"effect", "invoke", b"invoke", "replicas", b"replicas", "seconds_left", b"seconds_left", "server", b"server", "trace", b"trace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["effect", b"effect", "invoke", b"invoke", "max_concurrency", b"max_concurrency", "queue_seconds", b"queue_seconds", "replicas", b"replicas", "seconds_left", b"seconds_left", "server", b"server", "trace", b"trace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -48,8 +48,8 @@ class ExecutorServiceServicer:
     """
 
     def Execute(self, request, context):
-        """Sends the call to one replica within its deadline. Whatever the replica
-        does, the answer is a well-formed Outcome.
+        """Sends a write to one replica, once; a read or an idempotent call may be
+        tried three times. Whatever happens, the answer is a well-formed Outcome.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

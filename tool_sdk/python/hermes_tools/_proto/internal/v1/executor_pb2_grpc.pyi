@@ -35,8 +35,8 @@ class ExecutorServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> ExecutorServiceAsyncStub: ...
     Execute: _grpc.UnaryUnaryMultiCallable[_executor_pb2.ExecuteRequest, _tool_pb2.Outcome]
-    """Sends the call to one replica within its deadline. Whatever the replica
-    does, the answer is a well-formed Outcome.
+    """Sends a write to one replica, once; a read or an idempotent call may be
+    tried three times. Whatever happens, the answer is a well-formed Outcome.
     """
 
 @_typing.type_check_only
@@ -45,8 +45,8 @@ class ExecutorServiceAsyncStub(ExecutorServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Execute: _aio.UnaryUnaryMultiCallable[_executor_pb2.ExecuteRequest, _tool_pb2.Outcome]  # type: ignore[assignment]
-    """Sends the call to one replica within its deadline. Whatever the replica
-    does, the answer is a well-formed Outcome.
+    """Sends a write to one replica, once; a read or an idempotent call may be
+    tried three times. Whatever happens, the answer is a well-formed Outcome.
     """
 
 class ExecutorServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -58,8 +58,8 @@ class ExecutorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _executor_pb2.ExecuteRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_tool_pb2.Outcome, _abc.Awaitable[_tool_pb2.Outcome]]:
-        """Sends the call to one replica within its deadline. Whatever the replica
-        does, the answer is a well-formed Outcome.
+        """Sends a write to one replica, once; a read or an idempotent call may be
+        tried three times. Whatever happens, the answer is a well-formed Outcome.
         """
 
 def add_ExecutorServiceServicer_to_server(servicer: ExecutorServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

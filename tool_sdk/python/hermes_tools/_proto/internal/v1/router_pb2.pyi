@@ -120,12 +120,17 @@ class CallRequest(_message.Message):
     AGENT_FIELD_NUMBER: _builtins.int
     SECONDS_LEFT_FIELD_NUMBER: _builtins.int
     TRACE_FIELD_NUMBER: _builtins.int
+    START_WITHIN_FIELD_NUMBER: _builtins.int
     tool: _builtins.str
     """The tool's name."""
     arguments_json: _builtins.str
     """Unchecked text."""
     seconds_left: _builtins.float
     """The call ends within this, or within the tool's own timeout if that is less."""
+    start_within: _builtins.float
+    """The call waits no longer than this for a rate limit or a free slot. Once
+    sent it has its whole time, which `seconds_left` would cut short.
+    """
     @_builtins.property
     def context(self) -> _tool_pb2.CallContext:
         """Who calls."""
@@ -147,14 +152,20 @@ class CallRequest(_message.Message):
         agent: Global___AgentScope | None = ...,
         seconds_left: _builtins.float | None = ...,
         trace: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        start_within: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_seconds_left", b"_seconds_left", "agent", b"agent", "context", b"context", "seconds_left", b"seconds_left"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_seconds_left", b"_seconds_left", "_start_within", b"_start_within", "agent", b"agent", "context", b"context", "seconds_left", b"seconds_left", "start_within", b"start_within"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seconds_left", b"_seconds_left", "agent", b"agent", "arguments_json", b"arguments_json", "context", b"context", "seconds_left", b"seconds_left", "tool", b"tool", "trace", b"trace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seconds_left", b"_seconds_left", "_start_within", b"_start_within", "agent", b"agent", "arguments_json", b"arguments_json", "context", b"context", "seconds_left", b"seconds_left", "start_within", b"start_within", "tool", b"tool", "trace", b"trace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__seconds_left: _TypeAlias = _typing.Literal["seconds_left"]  # noqa: Y015
     _WhichOneofArgType__seconds_left: _TypeAlias = _typing.Literal["_seconds_left", b"_seconds_left"]  # noqa: Y015
+    _WhichOneofReturnType__start_within: _TypeAlias = _typing.Literal["start_within"]  # noqa: Y015
+    _WhichOneofArgType__start_within: _TypeAlias = _typing.Literal["_start_within", b"_start_within"]  # noqa: Y015
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__seconds_left) -> _WhichOneofReturnType__seconds_left | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__start_within) -> _WhichOneofReturnType__start_within | None: ...
 
 Global___CallRequest: _TypeAlias = CallRequest  # noqa: Y015
 

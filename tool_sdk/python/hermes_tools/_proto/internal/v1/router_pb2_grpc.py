@@ -4,6 +4,7 @@ import grpc
 import warnings
 
 from hermes_tools._proto.internal.v1 import router_pb2 as hermes_dot_internal_dot_v1_dot_router__pb2
+from hermes_tools._proto.v1 import decision_pb2 as hermes_dot_v1_dot_decision__pb2
 
 GRPC_GENERATED_VERSION = '1.86.0'
 GRPC_VERSION = grpc.__version__
@@ -48,6 +49,11 @@ class RouterServiceStub:
                 request_serializer=hermes_dot_internal_dot_v1_dot_router__pb2.CallRequest.SerializeToString,
                 response_deserializer=hermes_dot_internal_dot_v1_dot_router__pb2.CallResponse.FromString,
                 _registered_method=True)
+        self.Explain = channel.unary_unary(
+                '/hermes.internal.v1.RouterService/Explain',
+                request_serializer=hermes_dot_internal_dot_v1_dot_router__pb2.CallRequest.SerializeToString,
+                response_deserializer=hermes_dot_v1_dot_decision__pb2.Explanation.FromString,
+                _registered_method=True)
 
 
 class RouterServiceServicer:
@@ -72,6 +78,14 @@ class RouterServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Explain(self, request, context):
+        """Makes the checks of Call, and neither forwards nor uses quota. The agent's
+        `offered_effect` is not looked at.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_RouterServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -84,6 +98,11 @@ def add_RouterServiceServicer_to_server(servicer, server):
                     servicer.Call,
                     request_deserializer=hermes_dot_internal_dot_v1_dot_router__pb2.CallRequest.FromString,
                     response_serializer=hermes_dot_internal_dot_v1_dot_router__pb2.CallResponse.SerializeToString,
+            ),
+            'Explain': grpc.unary_unary_rpc_method_handler(
+                    servicer.Explain,
+                    request_deserializer=hermes_dot_internal_dot_v1_dot_router__pb2.CallRequest.FromString,
+                    response_serializer=hermes_dot_v1_dot_decision__pb2.Explanation.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -144,6 +163,33 @@ class RouterService:
             '/hermes.internal.v1.RouterService/Call',
             hermes_dot_internal_dot_v1_dot_router__pb2.CallRequest.SerializeToString,
             hermes_dot_internal_dot_v1_dot_router__pb2.CallResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Explain(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hermes.internal.v1.RouterService/Explain',
+            hermes_dot_internal_dot_v1_dot_router__pb2.CallRequest.SerializeToString,
+            hermes_dot_v1_dot_decision__pb2.Explanation.FromString,
             options,
             channel_credentials,
             insecure,

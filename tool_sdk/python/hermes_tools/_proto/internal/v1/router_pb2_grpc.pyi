@@ -6,6 +6,7 @@ isort:skip_file
 from collections import abc as _abc
 from grpc import aio as _aio
 from hermes_tools._proto.internal.v1 import router_pb2 as _router_pb2
+from hermes_tools._proto.v1 import decision_pb2 as _decision_pb2
 import abc as _abc_1
 import grpc as _grpc
 import sys
@@ -43,6 +44,10 @@ class RouterServiceStub:
     """Finds the tool, coerces and validates the arguments, applies policy and
     rate limits, and forwards to the executor. Every refusal is an Outcome.
     """
+    Explain: _grpc.UnaryUnaryMultiCallable[_router_pb2.CallRequest, _decision_pb2.Explanation]
+    """Makes the checks of Call, and neither forwards nor uses quota. The agent's
+    `offered_effect` is not looked at.
+    """
 
 @_typing.type_check_only
 class RouterServiceAsyncStub(RouterServiceStub):
@@ -58,6 +63,10 @@ class RouterServiceAsyncStub(RouterServiceStub):
     Call: _aio.UnaryUnaryMultiCallable[_router_pb2.CallRequest, _router_pb2.CallResponse]  # type: ignore[assignment]
     """Finds the tool, coerces and validates the arguments, applies policy and
     rate limits, and forwards to the executor. Every refusal is an Outcome.
+    """
+    Explain: _aio.UnaryUnaryMultiCallable[_router_pb2.CallRequest, _decision_pb2.Explanation]  # type: ignore[assignment]
+    """Makes the checks of Call, and neither forwards nor uses quota. The agent's
+    `offered_effect` is not looked at.
     """
 
 class RouterServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -83,6 +92,16 @@ class RouterServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_router_pb2.CallResponse, _abc.Awaitable[_router_pb2.CallResponse]]:
         """Finds the tool, coerces and validates the arguments, applies policy and
         rate limits, and forwards to the executor. Every refusal is an Outcome.
+        """
+
+    @_abc_1.abstractmethod
+    def Explain(
+        self,
+        request: _router_pb2.CallRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_decision_pb2.Explanation, _abc.Awaitable[_decision_pb2.Explanation]]:
+        """Makes the checks of Call, and neither forwards nor uses quota. The agent's
+        `offered_effect` is not looked at.
         """
 
 def add_RouterServiceServicer_to_server(servicer: RouterServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -1,0 +1,68 @@
+"""What an exception, and those behind it, say about whether a request reached its system.
+
+Libraries share no base class for this, so their class names are read: httpx's ReadTimeout, urllib3's ProtocolError,
+aiohttp's ServerDisconnectedError and so on.
+"""
+
+import re
+import socket
+from collections.abc import Iterator
+
+from hermes_tools._errors import OutcomeUnknown
+
+_BEFORE_SENDING = re.compile("ConnectError|ConnectTimeout|PoolTimeout|NewConnectionError|ClientConnectorError")
+_AFTER_SENDING = re.compile(
+    "Timeout|DeadlineExceeded|Connection(Error|Closed|Lost|Reset|DoesNotExist|Failure)|Disconnect|ProtocolError"
+    "|(Read|Write|Network|ChunkedEncoding|ClientPayload|ClientOS)Error|IncompleteRead|SSLEOFError"
+)
+_DRIVERS_WORDS = re.compile("lost connection|gone away|closed the connection|connection (is|was) (closed|lost)", re.I)
+_GRPC_CODES = ("DEADLINE_EXCEEDED", "UNAVAILABLE")
+
+
+def leaves_doubt(error: BaseException) -> bool:
+    """A timeout or a broken connection is behind it, so a request may have been acted on."""
+    for chain in _chains(error):
+        if any(isinstance(link, OutcomeUnknown) for link in chain):
+            return True
+        if any(map(_is_broken_exchange, chain)) and not _is_refusal(chain):
+            return True
+    return False
+
+
+def never_connected(error: BaseException) -> bool:
+    return any(map(_is_refusal, _chains(error)))
+
+
+def _chains(error: BaseException) -> Iterator[list[BaseException]]:
+    """From the exception to each of its root causes. `raise ... from None` hides a cause from people, not from this."""
+    chain: list[BaseException] = []
+    link: BaseException | None = error
+    while link is not None and not any(link is seen for seen in chain):
+        chain.append(link)
+        if isinstance(link, BaseExceptionGroup):
+            yield from (inner for member in link.exceptions for inner in _chains(member))
+        link = link.__cause__ or link.__context__
+    yield chain
+
+
+def _is_refusal(chain: list[BaseException]) -> bool:
+    """No connection was made. If a reset lies further back, an earlier try did connect."""
+    for at, link in enumerate(chain):
+        if isinstance(link, ConnectionRefusedError | socket.gaierror) or _has_name(link, _BEFORE_SENDING):
+            return not any(
+                isinstance(earlier, ConnectionResetError | BrokenPipeError) or "ReadTimeout" in type(earlier).__name__
+                for earlier in chain[at:]
+            )
+    return False
+
+
+def _is_broken_exchange(error: BaseException) -> bool:
+    if _has_name(error, re.compile("^(Aio)?RpcError$")) and callable(code := getattr(error, "code", None)):
+        return getattr(code(), "name", "") in _GRPC_CODES
+    if _has_name(error, re.compile("^(Operational|Interface)Error$")):
+        return bool(_DRIVERS_WORDS.search(repr(error.args)))
+    return _has_name(error, _AFTER_SENDING)
+
+
+def _has_name(error: BaseException, pattern: re.Pattern[str]) -> bool:
+    return any(pattern.search(kind.__name__) for kind in type(error).__mro__)
