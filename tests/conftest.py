@@ -7,7 +7,7 @@ from tests.support.collector import Collector
 from tests.support.project import Project
 from tests.support.routing import Routing
 from tests.support.scripted_model import ScriptedModel
-from tests.support.servers import Consul, Jaeger
+from tests.support.servers import Consul, Jaeger, Valkey
 
 _OUTSIDE_SETTINGS = ("LLM_", "HERMES_", "OTEL_", "CONSUL_", "OPENAI_")
 
@@ -58,6 +58,11 @@ def consul():
 @pytest.fixture
 def jaeger():
     yield from _running(Jaeger())
+
+
+@pytest.fixture
+def valkey():
+    yield from _running(Valkey())
 
 
 def _running(server):

@@ -3,8 +3,10 @@
 import gzip
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from types import SimpleNamespace
 
 import grpc
+from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2, metrics_service_pb2_grpc
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2, trace_service_pb2_grpc
 from opentelemetry.proto.trace.v1 import trace_pb2
 
@@ -51,11 +53,13 @@ class Collector(SpanSource):
 
     def __init__(self, forward=None):
         self.spans = []
+        self.counts = {}
         self.protocols = set()
         self._forward = forward
         self._web = WebServer(self._over_http)
         self._grpc = grpc.server(ThreadPoolExecutor(4))
         trace_service_pb2_grpc.add_TraceServiceServicer_to_server(self, self._grpc)
+        metrics_service_pb2_grpc.add_MetricsServiceServicer_to_server(SimpleNamespace(Export=self._count), self._grpc)
         self.grpc_url = f"http://127.0.0.1:{self._grpc.add_insecure_port('127.0.0.1:0')}"
         self.http_url = self._web.url
         self.env = _export_settings(self.grpc_url, "grpc")
@@ -72,6 +76,13 @@ class Collector(SpanSource):
     def Export(self, request, context):
         self._keep(request, "grpc")
         return trace_service_pb2.ExportTraceServiceResponse()
+
+    def _count(self, request, context):
+        for metric in (
+            m for source in request.resource_metrics for scope in source.scope_metrics for m in scope.metrics
+        ):
+            self.counts[metric.name] = [(_mapping(point.attributes), point.as_int) for point in metric.sum.data_points]
+        return metrics_service_pb2.ExportMetricsServiceResponse()
 
     def _over_http(self, exchange):
         if (exchange.command, exchange.path) != ("POST", "/v1/traces"):

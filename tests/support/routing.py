@@ -48,6 +48,11 @@ class RouterClient:
         result = json.loads(outcome.result_json or "null")
         return Answer(outcomes.STATUS_NAMES[outcome.status], result, outcome.error, response.stale)
 
+    async def explain(self, name, arguments=None, *, user="ana"):
+        caller = tool_pb2.CallContext(user=user)
+        request = router_pb2.CallRequest(tool=name, arguments_json=json.dumps(arguments or {}), context=caller)
+        return await self.link.call(self.stub.Explain, request)
+
     async def status(self, *arguments, **options):
         return (await self.call(*arguments, **options)).status
 

@@ -1,4 +1,4 @@
-"""Real Consul and real Jaeger, with every port on 127.0.0.1."""
+"""Real servers, with every port on 127.0.0.1."""
 
 import json
 import os
@@ -65,6 +65,22 @@ class Consul:
     def instances(self, name):
         """The healthy instances of a service, each with its `ID`, `Address`, `Port`, `Tags` and `Meta`."""
         return [entry["Service"] for entry in self.get(f"health/service/{name}?passing")]
+
+
+class Valkey:
+    """It keeps nothing over a restart."""
+
+    def __init__(self):
+        self._program = find_program("valkey-server")
+        self._port = free_port()
+        self.url = f"redis://127.0.0.1:{self._port}"
+
+    def start(self):
+        self.process = Process([self._program, "--bind", "127.0.0.1", "--port", self._port, "--save", ""])
+        self.process.wait_until_listening(f"127.0.0.1:{self._port}")
+
+    def stop(self):
+        self.process.close()
 
 
 class Jaeger(SpanSource):

@@ -2,15 +2,26 @@
 
 import asyncio
 import itertools
+import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 
+import grpc
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+
 from hermes_tools._proto.v1 import tool_pb2_grpc
-from hermes_tools._wire.links import Link, first_connected
+from hermes_tools._wire import tasks
+from hermes_tools._wire.links import Link, LinkError, first_connected
+
+log = logging.getLogger("hermes.executor")
 
 CONNECT_SECONDS = 2
 IDLE_SECONDS = 300
+FAILURES_TO_EJECT = 3
+FIRST_PAUSE_SECONDS = 2
+LONGEST_PAUSE_SECONDS = 60
+PROBE_SECONDS = 2
 
 
 class Connection:
@@ -20,6 +31,42 @@ class Connection:
         self.in_flight = 0
         self.last_turn = 0
         self.last_wanted = time.monotonic()
+        self._failures = 0
+        self._pause = 0.0
+        self._probing: asyncio.Task[None] | None = None
+
+    @property
+    def ejected(self) -> bool:
+        return self._probing is not None and not self._probing.done()
+
+    def report(self, *, failed: bool) -> None:
+        """A replica that is back from an ejection goes out again at its first failure, for twice as long."""
+        if not failed:
+            self._failures, self._pause = 0, 0
+            return
+        self._failures += 1
+        if self._failures >= FAILURES_TO_EJECT and not self.ejected:
+            log.warning("Ejected %s, after %d failures in a row.", self.link.peer, self._failures)
+            self._probing = asyncio.create_task(self._probe())
+
+    async def close(self) -> None:
+        await tasks.cancel(*filter(None, [self._probing]))
+        await self.link.close()
+
+    async def _probe(self) -> None:
+        self._pause = min(self._pause * 2 or FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS)
+        await asyncio.sleep(self._pause)
+        while not await self._is_healthy():
+            await asyncio.sleep(FIRST_PAUSE_SECONDS)
+        log.info("Readmitted %s.", self.link.peer)
+
+    async def _is_healthy(self) -> bool:
+        check = health_pb2_grpc.HealthStub(self.link.channel).Check  # type: ignore[attr-defined]
+        try:
+            reply = await self.link.call(check, health_pb2.HealthCheckRequest(), timeout=PROBE_SECONDS)
+        except LinkError as error:
+            return error.code in (grpc.StatusCode.UNIMPLEMENTED, grpc.StatusCode.NOT_FOUND)  # it did answer
+        return bool(reply.status == health_pb2.HealthCheckResponse.SERVING)
 
 
 class Replicas:
@@ -27,12 +74,15 @@ class Replicas:
         self._connections: dict[str, Connection] = {}
         self._turns = itertools.count(1)
 
-    async def choose(self, addresses: Sequence[str], seconds_left: float) -> Connection | None:
-        """The connected replica with the fewest calls in flight; equals take turns. None if none can be reached."""
+    async def choose(self, addresses: Sequence[str], tried: Collection[str], seconds_left: float) -> Connection | None:
+        """The best replica that is connected, or None. An ejected one is still better than none."""
         candidates = [self._connection(address) for address in addresses]
         ready = await first_connected([each.link for each in candidates], min(CONNECT_SECONDS, seconds_left))
-        connected = (each for each in candidates if each.link in ready)
-        return min(connected, key=lambda each: (each.in_flight, each.last_turn), default=None)
+        return min(
+            (each for each in candidates if each.link in ready),
+            key=lambda each: (each.link.address in tried, each.ejected, each.in_flight, each.last_turn),
+            default=None,
+        )
 
     @contextmanager
     def using(self, connection: Connection) -> Iterator[None]:
@@ -49,11 +99,11 @@ class Replicas:
             await asyncio.sleep(IDLE_SECONDS / 5)
             for address, connection in list(self._connections.items()):
                 if not connection.in_flight and time.monotonic() - connection.last_wanted > IDLE_SECONDS:
-                    await self._connections.pop(address).link.close()
+                    await self._connections.pop(address).close()
 
     async def close(self) -> None:
         for connection in self._connections.values():
-            await connection.link.close()
+            await connection.close()
 
     def _connection(self, address: str) -> Connection:
         if (connection := self._connections.get(address)) is None:

@@ -24,6 +24,8 @@ def from_error(error: LinkError, effect: int, server: str, seconds: float) -> to
         return unreachable(server)
     if error.code is grpc.StatusCode.DEADLINE_EXCEEDED:
         return _doubtful("timeout", f"The tool did not answer within {seconds:.3g} s.", effect)
+    if "Received message larger than max" in str(error) and error.code is grpc.StatusCode.RESOURCE_EXHAUSTED:
+        return _broken(f"A message to or from tool server `{server}` was too large. A result may be 16 MiB.", effect)
     if error.code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED):
         return _doubtful("unavailable", f"The connection to tool server `{server}` was lost during the call.", effect)
     return _broken(f"Tool server `{server}` failed with {error.code.name}: {redact(str(error))[:500]}.", effect)

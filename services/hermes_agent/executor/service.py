@@ -1,17 +1,16 @@
 """The executor's gRPC server."""
 
 import asyncio
-import time
 from typing import Self
 
-from opentelemetry.trace import Span, SpanKind
+from opentelemetry.trace import SpanKind
 
-from hermes_agent.executor import results
+from hermes_agent.executor.lanes import Lanes, Overloaded
 from hermes_agent.executor.replicas import Replicas
+from hermes_agent.executor.sending import Sender
 from hermes_tools._proto.internal.v1 import executor_pb2, executor_pb2_grpc
 from hermes_tools._proto.v1 import tool_pb2
-from hermes_tools._wire import conventions, limits, tasks, tracing
-from hermes_tools._wire.links import LinkError
+from hermes_tools._wire import conventions, limits, outcomes, tasks, tracing
 from hermes_tools._wire.servers import Rpc, Server
 
 
@@ -21,6 +20,8 @@ class Executor(executor_pb2_grpc.ExecutorServiceServicer):
         self._insecure = insecure
         self._tracer = tracing.Tracer("executor")
         self._replicas = Replicas()
+        self._lanes = Lanes(self._tracer)
+        self._sender = Sender(self._replicas, self._tracer)
 
     async def __aenter__(self) -> Self:
         self._server = Server(self.address, insecure=self._insecure)
@@ -40,27 +41,12 @@ class Executor(executor_pb2_grpc.ExecutorServiceServicer):
         with self._tracer.span(
             f"execute {invoke.tool}", attributes, parent=request.trace, kind=SpanKind.SERVER
         ) as span:
-            outcome = await self._send(request, span)
+            try:
+                async with self._lanes.slot(request):
+                    sending = self._sender.send(request, span)
+                    # A tool server may take a cancelled RPC as a reason to stop halfway through an effect.
+                    outcome = await (sending if request.effect == tool_pb2.EFFECT_READ else asyncio.shield(sending))
+            except Overloaded as error:
+                outcome = outcomes.failure("unavailable", str(error))
             conventions.record_outcome(span, outcome)
             return outcome
-
-    async def _send(self, request: executor_pb2.ExecuteRequest, span: Span) -> tool_pb2.Outcome:
-        deadline = time.monotonic() + request.seconds_left
-        process_ids = {replica.address: replica.process_id for replica in request.replicas}
-        connection = await self._replicas.choose(list(process_ids), request.seconds_left)
-        if connection is None:
-            return results.unreachable(request.server)
-        span.set_attribute(conventions.ADDRESS, connection.link.address)
-        request.invoke.process_id = process_ids[connection.link.address]
-        try:
-            with self._replicas.using(connection):
-                reply = await connection.link.call(
-                    connection.stub.Invoke,
-                    request.invoke,
-                    timeout=deadline - time.monotonic(),
-                    patience=0,
-                    metadata=list(tracing.carrier().items()),
-                )
-        except LinkError as error:
-            return results.from_error(error, request.effect, request.server, request.seconds_left)
-        return results.from_reply(reply, request.effect, request.server)
