@@ -40,11 +40,12 @@ format: setup
 
 # The demo says so, and goes on with a scripted model, if the real one cannot be installed.
 demo: setup
-	-@test -n "$$LLM_BASE_URL" || $(MAKE) --no-print-directory local-model
+	-@test -n "$$LLM_BASE_URL" || $(MAKE) --silent local-model
 	@$(BIN)/python -m examples.demo
 
 bench: setup
 	$(BIN)/python -m benchmarks.standard_run
+	$(BIN)/python -m benchmarks.router_scale
 
 proto: setup
 	$(BIN)/python scripts/generate_proto.py

@@ -18,9 +18,9 @@ BIN = Path(sys.executable).parent
 PEERS = ROOT / ".venv-peers"
 EXPORT_SECONDS = 30
 
-# The decision service has a span for the run, for each model request and for each call; the others, for each call.
+# The decision service has spans for the run, its tool list, each model request and each call; the others, each call.
 SPANS_PER_RUN = {
-    "hermes-decision": 1 + (workload.CALLS + 1) + workload.CALLS,
+    "hermes-decision": 2 + (workload.CALLS + 1) + workload.CALLS,
     "hermes-router": workload.CALLS,
     "hermes-executor": workload.CALLS,
     "hermes-tools": workload.CALLS,
@@ -60,6 +60,7 @@ def hermes(folder: Path, outside: str) -> Iterator[System]:
         "LLM_API_KEY": "none",
         "OTEL_EXPORTER_OTLP_ENDPOINT": outside,
         "OTEL_EXPORTER_OTLP_PROTOCOL": "http/protobuf",
+        "OTEL_METRICS_EXPORTER": "none",
     }
     with Processes(folder, settings) as processes:
         for name, port in ports.items():

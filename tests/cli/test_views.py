@@ -62,7 +62,8 @@ def show_tree(events):
 def test_the_live_view_shows_each_step_once(capsys):
     show_live(events("look"))
     out, err = capsys.readouterr()
-    assert out.splitlines() == ["look", '→ look {"a": "look"}', "· send {} (not made)", '✓ look ok in 20 ms: "look"']
+    cut = "· send {} (not made: the model decides again)"
+    assert out.splitlines() == ["look", '→ look {"a": "look"}', cut, '✓ look ok in 20 ms: "look"']
     assert err.startswith("error: look\n")
     assert "failed, 2.0 s, 1,200 tokens in, 34 out" in err
 

@@ -35,11 +35,11 @@ async def test_a_run_joins_its_callers_trace_and_says_whose_it_is(project, model
     (root,) = spans("invoke_agent default")
     children = [span for span in spans() if span.parent.span_id == root.context.span_id]
     assert f"{root.parent.span_id:016x}" == CALLER
-    assert [span.name for span in children] == ["chat scripted", "execute_tool look", "chat scripted"]
+    assert [span.name for span in children] == ["list_tools", "chat scripted", "execute_tool look", "chat scripted"]
     whose = {"hermes.run.id": run.run_id, "user.id": "ana", "gen_ai.agent.name": "default"}
     assert all(whose.items() <= dict(span.attributes).items() for span in (root, *children))
     assert (root.attributes["hermes.run.state"], root.attributes["gen_ai.usage.input_tokens"]) == ("succeeded", 20)
-    assert children[1].attributes["hermes.call.status"] == "ok"
+    assert children[2].attributes["hermes.call.status"] == "ok"
     assert all(span.attributes["gen_ai.response.time_to_first_chunk"] > 0 for span in spans("chat"))
 
 

@@ -11,7 +11,9 @@ from hermes_agent.cli.options import HERE, Address, Context, Insecure, Json, Own
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 tools = Typer(no_args_is_help=True, rich_markup_mode=None, help="List, call and serve tools.")
 runs = Typer(no_args_is_help=True, rich_markup_mode=None, help="Look at runs.")
+policy = Typer(no_args_is_help=True, rich_markup_mode=None, help="Ask about `tool_policies`.")
 app.add_typer(tools, name="tools")
+app.add_typer(policy, name="policy")
 app.add_typer(runs, name="runs")
 
 
@@ -154,6 +156,23 @@ def serve_tools(
             registers=True,
         )
     )
+
+
+@policy.command("explain")
+def explain_call(
+    name: Annotated[str, Argument(metavar="TOOL")],
+    arguments: Annotated[str, Argument(metavar="JSON", help="Its arguments.")] = "{}",
+    user: User = None,
+    agent: Annotated[str | None, Option(metavar="NAME", help="As a call by this agent, not a direct one.")] = None,
+    context: Context = None,
+    project: Project = HERE,
+    address: Address = None,
+    as_json: Json = False,
+) -> None:
+    """Show which rule decides a call, without making it. Exits 0 if it would run."""
+    from hermes_agent.cli import connection, explaining
+
+    raise Exit(explaining.explain(connection.Target(project, address), name, arguments, agent, user, context, as_json))
 
 
 @runs.command("list")

@@ -52,6 +52,7 @@ def orders(name: str | None, arguments: str, file: Path | None, user: str | None
 def call(target: Target, orders: list[Order | Call], context: str | None, *, as_json: bool, batched: bool) -> bool:
     """One after another. Returns whether all were ok."""
     given, succeeded = parse_context(context), True
+    target.note_passing_limits()
     with target.client() as client:
         for order in orders:
             made = (

@@ -17,6 +17,11 @@ from hermes_tools._wire import export, logs
 
 NOTICE_SECONDS = 1.5
 
+_PASSING_LIMITS = (
+    "note: Rate limits are in memory, and last only as long as this command. "
+    "To keep them, use `hermes serve` or `rate_limit_store`."
+)
+
 
 class Target:
     def __init__(self, project: Path, address: str | None) -> None:
@@ -28,6 +33,13 @@ class Target:
     @cached_property
     def config(self) -> Config:
         return Config(self.project)
+
+    def note_passing_limits(self) -> None:
+        """For a command that makes calls, lest anyone take its rate limits for lasting ones."""
+        if self.address or self.config.rate_limit_store:
+            return
+        if any(rule.rate_limit for rule in self.config.tool_policies):
+            print(_PASSING_LIMITS, file=sys.stderr)
 
     @contextmanager
     def client(self, *, tools: bool = True, strict: bool = True) -> Iterator[Client]:

@@ -131,7 +131,7 @@ def _tools(target: Target) -> Iterator[Finding]:
         return
     yield Finding("mesh", "ok", f"the decision service at {target.address}" if target.address else "embedded")
     for problem in problems:
-        yield Finding("tools", "failed", redact(problem), "Mend that file or server, or take it out of `discovery`.")
+        yield Finding("tools", "failed", redact(problem), "Mend the file, rule or server that it names.")
     if tools:
         yield Finding("tools", "ok", f"{len(tools):,}, served by {', '.join(sorted({tool.server for tool in tools}))}")
     elif not problems:

@@ -49,7 +49,7 @@ class LiveView:
         for call in reply.calls:
             asked = f"{output.brief(call.tool)} {output.brief_json(call.arguments)}"
             if call.cut:
-                output.line((f"· {asked} (not made)", "dim"))
+                output.line((f"· {asked} (not made: the model decides again)", "dim"))
             else:
                 output.line(("→ ", "cyan"), asked)
 

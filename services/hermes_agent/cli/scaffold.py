@@ -16,7 +16,8 @@ agents:
 # Every rule that matches a tool must pass before a call of it runs.
 tool_policies:
   - tools: [current_time]
-    rate_limit: {rate: 60/minute, per: user}
+    arguments:
+      timezone: {pattern: "[A-Za-z0-9/_+-]+"}
 """,
     "tools/clock.py": '''\
 from datetime import datetime

@@ -110,9 +110,13 @@ class AsyncClient:
         if (size := jsontext.size(text)) > limits.JSON_BYTES:
             error = f"The arguments are too large: {limits.excess(size, limits.JSON_BYTES)}."
             return Call(tool=tool, arguments=None, status="invalid_arguments", error=error)
-        context_json = _json("context", context or {})
-        request = _build(pb.CallToolRequest, tool=tool, arguments_json=text, user=user, context_json=context_json)
-        return results.call(await self._channel.call(self._channel.stub.CallTool, request))
+        return results.call(await self._channel.call(self._channel.stub.CallTool, _call(tool, text, user, context)))
+
+    async def _explain(
+        self, tool: str, arguments: str, agent: str | None, user: str | None, context: Mapping[str, Any] | None
+    ) -> pb.Explanation:
+        request = _build(pb.ExplainCallRequest, call=_call(tool, _sendable(arguments), user, context), agent=agent)
+        return await self._channel.call(self._channel.stub.ExplainCall, request)
 
     async def _catalog(self, user: str | None) -> tuple[list[ToolInfo], list[str]]:
         """The tools, and why others may be missing."""
@@ -132,6 +136,11 @@ def _run_request(input: str, options: RunOptions) -> pb.RunRequest:
         raise TypeError(f"a run has no option `{unknown.pop()}`; it has agent, user, session and context")
     fields = {key: value for key, value in options.items() if key != "context"}
     return _build(pb.RunRequest, input=input, context_json=_json("context", options.get("context") or {}), **fields)
+
+
+def _call(tool: str, arguments: str, user: str | None, context: Mapping[str, Any] | None) -> pb.CallToolRequest:
+    context_json = _json("context", context or {})
+    return _build(pb.CallToolRequest, tool=tool, arguments_json=arguments, user=user, context_json=context_json)
 
 
 def _build(kind: Callable[..., Message], **fields: object) -> Message:

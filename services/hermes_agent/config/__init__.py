@@ -2,6 +2,6 @@
 
 from hermes_agent.config.document import ConfigError
 from hermes_agent.config.project import Config
-from hermes_agent.config.sections import AgentSettings, Discovery, ModelSettings, RateLimit, Rule
+from hermes_agent.config.sections import AgentSettings, Constraint, Discovery, ModelSettings, RateLimit, Rule
 
-__all__ = ["AgentSettings", "Config", "ConfigError", "Discovery", "ModelSettings", "RateLimit", "Rule"]
+__all__ = ["AgentSettings", "Config", "ConfigError", "Constraint", "Discovery", "ModelSettings", "RateLimit", "Rule"]

@@ -23,12 +23,17 @@ class ConfigError(SetupError):
     """The message names the file, the line and the key. It quotes no value, since any might be a secret."""
 
 
+class Bare(str):
+    """Text that was written without quotes, so that where any JSON value fits, `5` can be the number."""
+
+
 class Document:
     def __init__(self, path: Path) -> None:
         """A file that does not exist is an empty one."""
         self.path = path
         self._lines: dict[Place, int] = {}
         self._values = 0
+        self.content: bytes | None = None
         node = self._compose() if path.exists() else None
         self.tree: Tree = None if node is None else self._read(node, ())
 
@@ -46,7 +51,8 @@ class Document:
         try:
             if (size := self.path.stat().st_size) > FILE_BYTES:
                 raise ConfigError(f"{self.path}: {limits.excess(size, FILE_BYTES)}.")
-            node: yaml.Node | None = yaml.compose(self.path.read_bytes(), yaml.SafeLoader)
+            self.content = self.path.read_bytes()
+            node: yaml.Node | None = yaml.compose(self.content, yaml.SafeLoader)
         except OSError as error:
             raise ConfigError(f"Cannot read {self.path}: {error.strerror}.") from None
         except yaml.MarkedYAMLError as error:
@@ -74,7 +80,7 @@ class Document:
         in_list = bool(place) and isinstance(place[-1], int)
         if node.tag.endswith(":null") and not (in_list and node.value):
             return None
-        return str(node.value)
+        return str(node.value) if getattr(node, "style", None) else Bare(node.value)
 
     def _read_mapping(self, node: yaml.MappingNode, place: Place) -> Tree:
         own: dict[str, Tree] = {}

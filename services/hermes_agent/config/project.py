@@ -99,6 +99,10 @@ class Config:
         return self._section("tool_policies").tool_policies
 
     @cached_property
+    def rate_limit_store(self) -> str | None:
+        return self._section("rate_limit_store").rate_limit_store
+
+    @cached_property
     def services(self) -> Services:
         return self._section("services").services
 

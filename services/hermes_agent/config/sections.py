@@ -1,7 +1,7 @@
 """Every key of config.yaml, with its type and its default."""
 
 import difflib
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 from pydantic_core import PydanticCustomError
@@ -57,6 +57,25 @@ class AgentSettings(Section):
 class RateLimit(Section):
     rate: values.Rate
     per: Literal["tool", "user", "run"] = "tool"
+    wait: Annotated[values.Duration, Field(le=3600)] = 0
+
+
+class Constraint(Section):
+    hosts: tuple[Name, ...] | None = None
+    under: tuple[Annotated[str, Field(min_length=1)], ...] | None = None
+    sql: Literal["read_only"] | None = None
+    sql_functions: tuple[Name, ...] = ()
+    one_of: tuple[values.Choice, ...] | None = None
+    pattern: str | None = None
+    optional: bool = False
+
+    @model_validator(mode="after")
+    def _constrains(self) -> Self:
+        if not self.model_fields_set - {"optional", "sql_functions"}:
+            raise ValueError("needs one of hosts, under, sql, one_of and pattern")
+        if self.sql_functions and not self.sql:
+            raise ValueError("has `sql_functions` without `sql: read_only`")
+        return self
 
 
 class Rule(Section):
@@ -64,6 +83,9 @@ class Rule(Section):
     excepted: tuple[values.ToolPattern, ...] = Field((), alias="except")
     allow_users: tuple[Name, ...] | None = None
     rate_limit: RateLimit | None = None
+    arguments: dict[Name, Constraint] = {}
+    when: Annotated[str, Field(min_length=1, max_length=10_000)] | None = None
+    check_formats: bool = False
 
     @property
     def grants(self) -> bool:
@@ -88,5 +110,6 @@ class Settings(Section):
     agents: dict[Name, AgentSettings] = {}
     default_policy: Literal["allow", "deny"] = "allow"
     tool_policies: tuple[Rule, ...] = ()
+    rate_limit_store: values.RedisUrl | None = None
     services: Services = Field(default_factory=Services)
     discovery: Discovery = Field(default_factory=Discovery)

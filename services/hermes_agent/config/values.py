@@ -1,17 +1,21 @@
 """The kinds of value that settings take. Each error reads on from the key's name."""
 
+import json
 import re
 import zoneinfo
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, cast
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, PlainValidator
 
+from hermes_agent.config.document import Bare
 from hermes_tools._wire import addresses
 from hermes_tools._wire.errors import SetupError
 from hermes_tools._wire.specs import EFFECTS
+
+Scalar = str | int | float | bool | None
 
 _SECONDS = {"ms": 0.001, "": 1, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _DURATION = re.compile(r"([0-9]{1,12}(?:\.[0-9]+)?) ?(ms|s|m|h|d|)")
@@ -93,6 +97,15 @@ def _timezone(name: str) -> str:
     return name
 
 
+def _scalar(value: object) -> Scalar:
+    """Without quotes, what JSON would read as a number, true, false or null is that. Anything else is text."""
+    if not isinstance(value, str):
+        raise ValueError("must be text, a number, true or false")
+    if isinstance(value, Bare) and re.fullmatch(r"true|false|null|-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?", value):
+        return cast(Scalar, json.loads(value))
+    return str(value)
+
+
 def _header_value(text: str) -> str:
     if not re.fullmatch(r"[!-~]*", text := text.strip()):
         raise ValueError("must be ASCII text with no spaces")
@@ -106,5 +119,7 @@ ToolPattern = Annotated[str, AfterValidator(_tool_pattern)]
 Address = Annotated[str, AfterValidator(_address)]
 ModelUrl = Annotated[str, AfterValidator(url_with("http", "https", example="http://localhost:11434/v1"))]
 ConsulUrl = Annotated[str, AfterValidator(url_with("http", "https", example="http://127.0.0.1:8500"))]
+RedisUrl = Annotated[str, AfterValidator(url_with("redis", "rediss", example="redis://127.0.0.1:6379"))]
+Choice = Annotated[Scalar, PlainValidator(_scalar)]
 Timezone = Annotated[str, AfterValidator(_timezone)]
 Credential = Annotated[str, AfterValidator(_header_value)]

@@ -29,4 +29,4 @@ def resolve(tree: Tree, place: Place, document: Document) -> Tree:
             raise document.error(place, f"needs ${{{name}}}, which is not set. Set it in the environment or in .env.")
         return os.environ[name]
 
-    return tree and _REFERENCE.sub(replace, tree)
+    return _REFERENCE.sub(replace, tree) if tree and "${" in tree else tree

@@ -44,7 +44,9 @@ class EmbeddedMesh:
         from hermes_agent.router import Router
 
         local = [self.tools_address] if local_tools else []
-        router = Router(self._config, self._socket("router"), self._socket("executor"), local_tools=local)
+        router = Router(
+            self._config, self._socket("router"), self._socket("executor"), local_tools=local, embedded=True
+        )
         await self._enter(Executor(self._socket("executor")))
         if self._child:
             await self._child.ready()

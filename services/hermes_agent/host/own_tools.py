@@ -6,7 +6,7 @@ from typing import Any
 
 from hermes_tools import Tool, ToolContext, ToolServer
 from hermes_tools._proto.v1.tool_pb2 import Outcome
-from hermes_tools._service import ToolService, Work
+from hermes_tools._service import Work
 from hermes_tools._signature import definition
 from hermes_tools._wire import specs
 
@@ -44,8 +44,7 @@ class OwnTools:
         """Whether the tools had changed. A restart would have to wait for calls under way, which may be waiting too."""
         if (tools := list(self._tools.values())) == self._served:
             return False
-        service, fresh = self._service, ToolService(SERVER_NAME, tools, ())
-        service._invokers, service._specs, service.digest = fresh._invokers, fresh._specs, fresh.digest
+        self._service.offer(tools)
         self._served = tools
         return True
 

@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from jsonschema_rs import ValidationError
@@ -26,13 +27,19 @@ class Arguments:
 
 
 class Schema:
-    def __init__(self, schema_json: str) -> None:
+    def __init__(self, schema_json: str, *, formats: bool = False) -> None:
         """Raises ValueError."""
-        self._validator = specs.compile_schema(schema_json)
+        self._text = schema_json
+        self._validator = specs.compile_schema(schema_json, formats=formats)
         self.root = jsontext.parse_object(schema_json)
         properties = self.root.get("properties", {})
-        self._names = list(properties)
+        self.names = list(properties)
         self._defaults = {k: v["default"] for k, v in properties.items() if isinstance(v, dict) and "default" in v}
+
+    @cached_property
+    def with_formats(self) -> "Schema":
+        """The same, and asserting `format` for dates, times, e-mail addresses and UUIDs."""
+        return Schema(self._text, formats=True)
 
     def check(self, text: str) -> Arguments:
         """Parse, coerce, validate, and add defaults. Raises InvalidArguments."""
@@ -42,7 +49,7 @@ class Schema:
                 break
             errors = self._errors(values, thorough=len(text) <= THOROUGH_BYTES)
             if not (rounds_left and coercion.mend(values, errors)):
-                raise InvalidArguments(complaints.describe(errors, self._names))
+                raise InvalidArguments(complaints.describe(errors, self.names))
             values = _parse(_dump(values))  # what was read from text is held to the same limits
         self._add_defaults(values)
         return Arguments(values, _dump(values))

@@ -2,13 +2,14 @@
 
 import asyncio
 
-from hermes_agent.router.catalog import Variant
+from hermes_agent.router.gate import Admitted
 from hermes_tools._proto.internal.v1 import executor_pb2, executor_pb2_grpc, router_pb2
 from hermes_tools._proto.v1 import tool_pb2
 from hermes_tools._wire import outcomes, tracing
 from hermes_tools._wire.links import Link, LinkError
 
 SLACK_SECONDS = 5  # beyond the call's deadline, so that the executor's own report of a timeout arrives first
+QUEUE_SECONDS = 30  # or the tool's timeout, if that is longer
 REFRESH_SECONDS = 2
 
 
@@ -17,11 +18,14 @@ class Forwarder:
         self._link = Link(executor, "the executor")
         self._stub = executor_pb2_grpc.ExecutorServiceStub(self._link.channel)
 
-    async def forward(self, call: router_pb2.CallRequest, variant: Variant, arguments: str) -> router_pb2.CallResponse:
-        offer = variant.offer
+    async def forward(
+        self, call: router_pb2.CallRequest, admitted: Admitted, waited: float, patience: float
+    ) -> router_pb2.CallResponse:
+        """`patience` is how long the call could wait to start, of which `waited` has gone."""
+        variant, offer, arguments = admitted.variant, admitted.variant.offer, admitted.arguments.text
         endpoints = [endpoint for endpoint in variant.endpoints if endpoint.up] or variant.endpoints
         replicas = [executor_pb2.Replica(address=each.address, process_id=each.process_id) for each in endpoints]
-        seconds = min(offer.timeout, call.seconds_left) if call.HasField("seconds_left") else offer.timeout
+        seconds = min(offer.timeout, call.seconds_left - waited) if call.HasField("seconds_left") else offer.timeout
         invoke = tool_pb2.InvokeRequest(
             tool=offer.name, arguments_json=arguments, context=call.context, view=call.agent.view
         )
@@ -31,10 +35,14 @@ class Forwarder:
             server=variant.server,
             replicas=replicas,
             seconds_left=seconds,
+            max_concurrency=offer.spec.max_concurrency,
+            queue_seconds=min(max(offer.timeout, QUEUE_SECONDS), patience - waited),
             trace=tracing.carrier(),
         )
         try:
-            outcome = await self._link.call(self._stub.Execute, request, timeout=seconds + SLACK_SECONDS)
+            outcome = await self._link.call(
+                self._stub.Execute, request, timeout=request.queue_seconds + seconds + SLACK_SECONDS
+            )
         except LinkError as error:
             return router_pb2.CallResponse(outcome=_lost(error, offer.effect), arguments_json=arguments)
         stale = False

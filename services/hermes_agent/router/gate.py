@@ -1,51 +1,64 @@
-"""The checks that a call must pass, in order: find, permit the caller, coerce and validate."""
+"""The checks that a call must pass, in order: find, permit the caller, coerce and validate, permit the arguments."""
 
+import asyncio
 import difflib
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from hermes_agent.router.arguments import Arguments, InvalidArguments
 from hermes_agent.router.catalog import Variant
-from hermes_agent.router.policy import Policy
+from hermes_agent.router.policy import Matching, Policy
 from hermes_agent.router.selectors import selector
-from hermes_tools._proto.internal.v1 import router_pb2
+from hermes_tools._proto.internal.v1.router_pb2 import CallRequest
 from hermes_tools._wire.outcomes import Status
 
 SUGGEST_AMONG = 500
+OFF_LOOP_CHARACTERS = 64 * 1024
+
+Tools = Mapping[str, list[Variant]]
 
 
 class Refused(Exception):
     """Nothing ran. The message is for the model, and `rule` for the operator."""
 
-    def __init__(self, status: Status, reason: str, rule: str = "") -> None:
+    def __init__(self, status: Status, reason: str, rule: str, arguments: Arguments | None = None) -> None:
         super().__init__(reason)
         self.status: Status = status
-        self.rule = rule
+        self.rule, self.arguments = rule, arguments
 
 
-def admit(
-    call: router_pb2.CallRequest, tools: Mapping[str, list[Variant]], policy: Policy
-) -> tuple[Variant, Arguments]:
-    """The first variant of the tool whose every check the call passes. Raises Refused, for the usual variant."""
+@dataclass(frozen=True)
+class Admitted:
+    variant: Variant
+    arguments: Arguments
+    matching: Matching
+
+
+async def admit(call: CallRequest, tools: Tools, policy: Policy) -> Admitted:
+    """With the first variant of the tool whose every check the call passes. Raises Refused, for the usual variant."""
     refusals = []
     for variant in _find(call, tools, policy):
         try:
             _permit_caller(call, variant, policy)
-            return variant, _validate(call, variant)
+            if policy.matching(variant.offer).slow or len(call.arguments_json) > OFF_LOOP_CHARACTERS:
+                return await asyncio.to_thread(_permit_arguments, call, variant, policy)
+            return _permit_arguments(call, variant, policy)
         except Refused as refusal:
             refusals.append(refusal)
     raise refusals[0]
 
 
-def _find(call: router_pb2.CallRequest, tools: Mapping[str, list[Variant]], policy: Policy) -> Sequence[Variant]:
+def _find(call: CallRequest, tools: Tools, policy: Policy) -> Sequence[Variant]:
     if variants := tools.get(call.tool):
         return [variant for variant in variants if any(endpoint.up for endpoint in variant.endpoints)] or variants
     name = call.tool[:128]
     close = difflib.get_close_matches(name, tools, cutoff=0.75) if len(tools) <= SUGGEST_AMONG else []
     visible = [other for other in close if not _barred(call, tools[other][0], policy)]
-    raise Refused("not_found", f"There is no tool `{name}`." + (f" Did you mean `{visible[0]}`?" if visible else ""))
+    hint = f" Did you mean `{visible[0]}`?" if visible else ""
+    raise Refused("not_found", f"There is no tool `{name}`.{hint}", "catalog")
 
 
-def _barred(call: router_pb2.CallRequest, variant: Variant, policy: Policy) -> Refused | None:
+def _barred(call: CallRequest, variant: Variant, policy: Policy) -> Refused | None:
     if call.HasField("agent") and not selector(tuple(call.agent.patterns)).matches(variant.offer):
         reason = f"Agent `{call.context.agent}` may not call `{variant.offer.name}`."
         return Refused("denied", reason, f"agents.{call.context.agent}.tools")
@@ -53,17 +66,21 @@ def _barred(call: router_pb2.CallRequest, variant: Variant, policy: Policy) -> R
     return Refused("denied", refusal.reason, refusal.rule) if refusal else None
 
 
-def _permit_caller(call: router_pb2.CallRequest, variant: Variant, policy: Policy) -> None:
+def _permit_caller(call: CallRequest, variant: Variant, policy: Policy) -> None:
     if refusal := _barred(call, variant, policy):
         raise refusal
     # The run ordered its calls by the effects that it was told of, so a call with another effect could be a guess.
     if call.HasField("agent") and call.agent.offered_effect != variant.offer.effect:
         change = "has changed since this run began" if call.agent.offered_effect else "was not offered to this run"
-        raise Refused("unavailable", f"`{call.tool}` {change}. Nothing ran.")
+        raise Refused("unavailable", f"`{call.tool}` {change}. Nothing ran.", "catalog")
 
 
-def _validate(call: router_pb2.CallRequest, variant: Variant) -> Arguments:
+def _permit_arguments(call: CallRequest, variant: Variant, policy: Policy) -> Admitted:
+    offer, matching = variant.offer, policy.matching(variant.offer)
     try:
-        return variant.offer.schema.check(call.arguments_json)
+        arguments = (offer.schema.with_formats if matching.formats else offer.schema).check(call.arguments_json)
     except InvalidArguments as error:
-        raise Refused("invalid_arguments", str(error)) from None
+        raise Refused("invalid_arguments", str(error), "schema") from None
+    if refusal := policy.objects(offer, arguments.values, call.context):
+        raise Refused("denied", refusal.reason, refusal.rule, arguments)
+    return Admitted(variant, arguments, matching)

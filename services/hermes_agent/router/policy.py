@@ -2,12 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
-from hermes_agent.config import Config, Rule
+from hermes_agent.config import Config
+from hermes_agent.router.checks import Violation
+from hermes_agent.router.checks.constraints import ArgumentConstraint
 from hermes_agent.router.offers import Offer
 from hermes_agent.router.selectors import Selector
 from hermes_tools._proto.v1 import tool_pb2
+
+if TYPE_CHECKING:
+    from hermes_agent.router.checks.conditions import Condition
 
 
 @dataclass(frozen=True)
@@ -19,37 +25,90 @@ class Refusal:
 
 
 class CompiledRule:
-    def __init__(self, index: int, rule: Rule) -> None:
-        self.name = f"tool_policies[{index}]"
-        self.settings = rule
+    def __init__(self, config: Config, index: int) -> None:
+        """Raises ConfigError."""
+        place = ("tool_policies", index)
+        self.settings = rule = config.tool_policies[index]
+        self.name, self.location = f"tool_policies[{index}]", config.document.locate(place)
         self._tools, self._excepted = Selector(rule.tools), Selector(rule.excepted)
+        self.scope = repr((sorted(rule.tools), sorted(rule.excepted)))
         self._users = None if rule.allow_users is None else frozenset(rule.allow_users)
+        self.constraints = [
+            ArgumentConstraint(path, settings, config, (*place, "arguments", path))
+            for path, settings in rule.arguments.items()
+        ]
+        self.condition: Condition | None = None
+        if rule.when is not None:
+            from hermes_agent.router.checks import conditions  # a large library, and often not needed
+
+            try:
+                self.condition = conditions.Condition(rule.when)
+            except ValueError as error:
+                raise config.document.error((*place, "when"), f"{error}.") from None
 
     def covers(self, offer: Offer) -> bool:
         return self._tools.matches(offer) and not self._excepted.matches(offer)
 
-    def admits(self, caller: tool_pb2.CallContext) -> bool:
-        return self._users is None or caller.user in self._users
+    def bars(self, offer: Offer, caller: tool_pb2.CallContext) -> Refusal | None:
+        if self._users is None or caller.user in self._users:
+            return None
+        return Refusal(self.name, f"User `{caller.user}` may not call `{offer.name}`.")
+
+    def objects(self, offer: Offer, arguments: dict[str, Any], caller: tool_pb2.CallContext) -> Refusal | None:
+        """A check that fails in any way denies."""
+        subject = ""
+        try:
+            for constraint in self.constraints:
+                constraint(arguments, offer.schema.names)
+            if self.condition:
+                subject = f"the condition `{self.condition.source[:500]}` "
+                self.condition(offer.name, arguments, offer.schema.names, caller)
+        except Violation as violation:
+            return Refusal(self.name, f"Policy denies this call: {subject}{violation}.")
+        except Exception as error:
+            return Refusal(self.name, f"Policy denies this call: a check failed with {type(error).__name__}.")
+        return None
+
+
+@dataclass(frozen=True)
+class Matching:
+    """The rules for one tool. `slow` ones read the disk or parse SQL."""
+
+    rules: Sequence[CompiledRule]
+    granted_by: str | None
+    formats: bool
+    slow: bool
 
 
 class Policy:
     def __init__(self, config: Config) -> None:
-        self._deny_by_default = config.default_policy == "deny"
-        self._rules = [CompiledRule(index, rule) for index, rule in enumerate(config.tool_policies)]
-        self._by_offer: WeakKeyDictionary[Offer, Sequence[CompiledRule]] = WeakKeyDictionary()
+        """Raises ConfigError."""
+        self.rules = [CompiledRule(config, index) for index in range(len(config.tool_policies))]
+        self._default = "default_policy" if config.default_policy == "allow" else None
+        self._by_offer: WeakKeyDictionary[Offer, Matching] = WeakKeyDictionary()
 
-    def rules_for(self, offer: Offer) -> Sequence[CompiledRule]:
+    def matching(self, offer: Offer) -> Matching:
         """Found once for each tool, so a call's cost does not grow with the rules for other tools."""
-        if (rules := self._by_offer.get(offer)) is None:
-            rules = self._by_offer[offer] = [rule for rule in self._rules if rule.covers(offer)]
-        return rules
+        if (found := self._by_offer.get(offer)) is None:
+            rules = [rule for rule in self.rules if rule.covers(offer)]
+            found = self._by_offer[offer] = Matching(
+                rules=rules,
+                granted_by=next((rule.name for rule in rules if rule.settings.grants), self._default),
+                formats=any(rule.settings.check_formats for rule in rules),
+                slow=any(constraint.slow for rule in rules for constraint in rule.constraints),
+            )
+        return found
 
     def bars(self, offer: Offer, caller: tool_pb2.CallContext) -> Refusal | None:
         """Why this caller may never call the tool, whatever the arguments."""
-        rules = self.rules_for(offer)
-        for rule in rules:
-            if not rule.admits(caller):
-                return Refusal(rule.name, f"User `{caller.user}` may not call `{offer.name}`.")
-        if self._deny_by_default and not any(rule.settings.grants for rule in rules):
+        matching = self.matching(offer)
+        for rule in matching.rules:
+            if refusal := rule.bars(offer, caller):
+                return refusal
+        if matching.granted_by is None:
             return Refusal("default_policy", f"No rule grants `{offer.name}`, and the default policy is deny.")
         return None
+
+    def objects(self, offer: Offer, arguments: dict[str, Any], caller: tool_pb2.CallContext) -> Refusal | None:
+        """Why these arguments, exactly as the tool would receive them, are not allowed."""
+        return next(filter(None, (rule.objects(offer, arguments, caller) for rule in self.matching(offer).rules)), None)

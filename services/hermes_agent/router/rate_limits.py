@@ -1,68 +1,125 @@
-"""Moving-window rate limits. A call that any limit refuses uses the quota of none."""
+"""`rate_limit`: which buckets a call draws on, and the queue in which it may wait for them."""
 
 import asyncio
 import hashlib
+import logging
 import math
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Awaitable, Callable, Sequence
 
 import limits
-from limits.aio.storage import MemoryStorage
-from limits.aio.strategies import MovingWindowRateLimiter
 
-from hermes_agent.router.policy import CompiledRule, Refusal
+from hermes_agent.router.gate import Refused
+from hermes_agent.router.policy import CompiledRule
+from hermes_agent.router.quota import Bucket, LocalQuota, SharedQuota, Shortage, StoreAway
 from hermes_tools._proto.v1 import tool_pb2
+from hermes_tools._wire import tracing
 
-SWEEP_SECONDS = 30
+log = logging.getLogger("hermes.router")
 
-
-@dataclass(frozen=True)
-class _Bucket:
-    rule: CompiledRule
-    item: limits.RateLimitItem
-    key: str
-    description: str
-
-
-class _Memory(MemoryStorage):
-    """The library sweeps every key, each in a thread, on every call."""
-
-    _swept = 0.0
-
-    async def _MemoryStorage__schedule_expiry(self) -> None:
-        if time.monotonic() - self._swept > SWEEP_SECONDS:
-            self._swept = time.monotonic()
-            await super()._MemoryStorage__schedule_expiry()  # type: ignore[misc]
+QUEUED_PER_BUCKET = 256
+QUEUED = 4096
+_MARGIN_SECONDS = 0.005
 
 
 class RateLimits:
-    def __init__(self) -> None:
-        self._limiter = MovingWindowRateLimiter(_Memory())
-        self._lock = asyncio.Lock()
+    def __init__(self, store: str | None, tracer: tracing.Tracer) -> None:
+        self._quota = SharedQuota(store) if store else LocalQuota()
+        self._tracer = tracer
+        self._turns: dict[str, asyncio.Lock] = {}
+        self._waiting: Counter[str] = Counter()
+        self.problem = ""
 
-    async def take(self, rules: Sequence[CompiledRule], tool: str, caller: tool_pb2.CallContext) -> Refusal | None:
-        buckets = {bucket.key: bucket for rule in rules if (bucket := _bucket(rule, tool, caller))}.values()
-        if not buckets:
-            return None
-        async with self._lock:
-            for bucket in buckets:
-                window = await self._limiter.get_window_stats(bucket.item, bucket.key)
-                if window.remaining <= 0:
-                    seconds = max(1, math.ceil(window.reset_time - time.time()))
-                    return Refusal(
-                        bucket.rule.name, f"The limit of {bucket.description} is used up. Retry in {seconds} s."
-                    )
-            for bucket in buckets:
-                await self._limiter.hit(bucket.item, bucket.key)
-        return None
+    async def take(self, buckets: Sequence[Bucket], patience: float, recheck: Callable[[], Awaitable[object]]) -> None:
+        """Raises Refused. After any wait `recheck` is awaited, since policy may have changed meanwhile."""
+        began = time.monotonic()
+
+        def may_wait(shortage: Shortage) -> bool:
+            return time.monotonic() - began + shortage.seconds < min(shortage.bucket.wait, patience)
+
+        # A newcomer goes behind those who wait, or it could take every slot as it frees.
+        bucket = next((bucket for bucket in buckets if bucket.key in self._turns), None)
+        shortage = Shortage(bucket, 0) if bucket else await self._ask(self._quota.take, buckets)
+        if shortage is None:
+            return
+        crowded = self._waiting[shortage.bucket.key] >= QUEUED_PER_BUCKET or self._waiting.total() >= QUEUED
+        if may_wait(shortage) and not crowded:
+            with self._tracer.waiting(f"rate limit: {shortage.bucket.rule}"):
+                shortage = await self._queue(shortage, buckets, min(shortage.bucket.wait, patience), may_wait, recheck)
+            if shortage is None:
+                return
+        raise _used_up(await self._ask(self._quota.peek, buckets) or shortage)
+
+    async def peek(self, buckets: Sequence[Bucket]) -> None:
+        """Raises Refused if the call would be, and uses no quota."""
+        if (shortage := await self._ask(self._quota.peek, buckets)) and shortage.seconds >= shortage.bucket.wait:
+            raise _used_up(shortage)
+
+    async def close(self) -> None:
+        await self._quota.close()
+
+    async def _queue(
+        self,
+        first: Shortage,
+        buckets: Sequence[Bucket],
+        seconds: float,
+        may_wait: Callable[[Shortage], bool],
+        recheck: Callable[[], Awaitable[object]],
+    ) -> Shortage | None:
+        key = first.bucket.key
+        turn = self._turns.setdefault(key, asyncio.Lock())
+        self._waiting[key] += 1
+        try:
+            try:
+                async with asyncio.timeout(seconds):
+                    await turn.acquire()
+            except TimeoutError:
+                return first
+            try:
+                while True:
+                    await recheck()
+                    shortage = await self._ask(self._quota.take, buckets)
+                    if shortage is None or not may_wait(shortage):
+                        return shortage
+                    await asyncio.sleep(max(shortage.seconds, 0) + _MARGIN_SECONDS)
+            finally:
+                turn.release()
+        finally:
+            self._waiting[key] -= 1
+            if not self._waiting[key]:
+                del self._waiting[key], self._turns[key]
+
+    async def _ask(
+        self, question: Callable[[Sequence[Bucket]], Awaitable[Shortage | None]], buckets: Sequence[Bucket]
+    ) -> Shortage | None:
+        try:
+            shortage = await question(buckets)
+        except StoreAway as error:
+            if not self.problem:
+                self.problem = f"`rate_limit_store` does not answer ({error}), so tools with a rate limit are refused."
+                log.error("%s", self.problem)
+            reason = "This tool has a rate limit, and the store that counts its calls does not answer. Nothing ran."
+            raise Refused("unavailable", reason, buckets[0].rule) from None
+        self.problem = ""
+        return shortage
 
 
-def _bucket(rule: CompiledRule, tool: str, caller: tool_pb2.CallContext) -> _Bucket | None:
-    if (limit := rule.settings.rate_limit) is None:
-        return None
-    # A direct call belongs to no run. It counts against its user, or it would escape the limit.
-    owner = {"tool": tool, "user": caller.user, "run": caller.run_id or f"direct:{caller.user}"}[limit.per]
-    identity = repr((rule.settings.tools, rule.settings.excepted, str(limit.rate), limit.per, owner))
-    item = limits.RateLimitItemPerSecond(limit.rate.calls, limit.rate.seconds, namespace="hermes")
-    return _Bucket(rule, item, hashlib.sha256(identity.encode()).hexdigest()[:32], f"{limit.rate} per {limit.per}")
+def buckets_for(rules: Sequence[CompiledRule], tool: str, caller: tool_pb2.CallContext) -> list[Bucket]:
+    buckets: dict[str, Bucket] = {}
+    for rule in rules:
+        if limit := rule.settings.rate_limit:
+            # A direct call belongs to no run. It counts against its user, or it would escape the limit.
+            owner = {"tool": tool, "user": caller.user, "run": caller.run_id or f"direct:{caller.user}"}[limit.per]
+            # The key outlasts a reload that moves the rule, and is the same in every router.
+            scope = "" if limit.per == "tool" else rule.scope
+            key = hashlib.sha256(f"{scope} {limit.rate} {limit.per} {owner}".encode()).hexdigest()[:32]
+            item = limits.RateLimitItemPerSecond(limit.rate.calls, limit.rate.seconds, namespace="calls")
+            wait = min(limit.wait, buckets[key].wait) if key in buckets else limit.wait
+            buckets[key] = Bucket(key, item, rule.name, f"{limit.rate} per {limit.per}", wait)
+    return list(buckets.values())
+
+
+def _used_up(shortage: Shortage) -> Refused:
+    bucket, seconds = shortage.bucket, max(1, math.ceil(shortage.seconds))
+    return Refused("rate_limited", f"The limit of {bucket.description} is used up. Retry in {seconds} s.", bucket.rule)

@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import math
+import time
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, Self
@@ -9,46 +11,59 @@ from typing import TYPE_CHECKING, Self
 from opentelemetry.trace import Span, SpanKind
 
 from hermes_agent.config import Config
-from hermes_agent.router import gate
+from hermes_agent.router import explaining, gate
+from hermes_agent.router.audit import Audit
 from hermes_agent.router.catalog import Catalog, Instance
 from hermes_agent.router.forwarding import Forwarder
 from hermes_agent.router.listings import Listings
-from hermes_agent.router.policy import Policy
-from hermes_agent.router.rate_limits import RateLimits
+from hermes_agent.router.rate_limits import RateLimits, buckets_for
+from hermes_agent.router.reloading import CurrentPolicy
 from hermes_tools._proto.internal.v1 import router_pb2, router_pb2_grpc
-from hermes_tools._wire import conventions, limits, outcomes, tracing
+from hermes_tools._proto.v1 import decision_pb2
+from hermes_tools._wire import conventions, limits, outcomes, tasks, tracing
 from hermes_tools._wire.servers import Rpc, Server
 
 if TYPE_CHECKING:
     from hermes_agent.router.discovery import ConsulWatch
 
 DISCOVERY_SECONDS = 2
-OFF_LOOP_BYTES = 256 * 1024
 
 
 class Router(router_pb2_grpc.RouterServiceServicer):
     """`local_tools` are the addresses of tool servers that were started with this router, and are known to be up."""
 
     def __init__(
-        self, config: Config, listen: str, executor: str, *, local_tools: Sequence[str] = (), insecure: bool = False
+        self,
+        config: Config,
+        listen: str,
+        executor: str,
+        *,
+        local_tools: Sequence[str] = (),
+        insecure: bool = False,
+        embedded: bool = False,
     ) -> None:
         self.address = listen
         self._discovery, self._executor, self._local_tools = config.discovery, executor, local_tools
         self._insecure = insecure
+        self._audit_file = config.state_folder() / "audit.jsonl" if embedded else None
         self._tracer = tracing.Tracer("router")
-        self._policy = Policy(config)
         self._catalog = Catalog()
+        self._current = CurrentPolicy(config, self._catalog)
         self._listings = Listings()
-        self._rate_limits = RateLimits()
+        self._rate_limits = RateLimits(config.rate_limit_store, self._tracer)
         self._consul: ConsulWatch | None = None
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
             server = Server(self.address, insecure=self._insecure)
             server.add(router_pb2_grpc.add_RouterServiceServicer_to_server, self, router_pb2.DESCRIPTOR)
+            self._audit = stack.enter_context(contextlib.closing(Audit(self._audit_file)))
             self._forwarder = Forwarder(self._executor)
             stack.push_async_callback(self._forwarder.close)
+            stack.push_async_callback(self._rate_limits.close)
             await self._discover(stack)
+            await self._current.lint()
+            stack.push_async_callback(tasks.cancel, asyncio.create_task(self._current.follow()))
             self.address = await server.start()
             stack.push_async_callback(server.stop, limits.DRAIN_SECONDS)
             self._stack = stack.pop_all()
@@ -61,34 +76,47 @@ class Router(router_pb2_grpc.RouterServiceServicer):
         await self._catalog.refresh(self._local_tools)
 
     async def ListTools(self, request: router_pb2.ListToolsRequest, context: Rpc) -> router_pb2.ListToolsResponse:
-        response = self._listings.answer(request, self._catalog.tools, self._policy)
-        response.problems.extend(self._catalog.problems)
-        if self._consul and self._consul.problem:
-            response.problems.append(self._consul.problem)
+        response = self._listings.answer(request, self._catalog.tools, self._current.policy)
+        outages = [self._consul.problem if self._consul else "", self._rate_limits.problem]
+        response.problems.extend([*filter(None, outages), *self._catalog.problems, *self._current.problems])
         return response
+
+    async def Explain(self, request: router_pb2.CallRequest, context: Rpc) -> decision_pb2.Explanation:
+        return await explaining.explain(request, self._catalog.tools, self._current.policy, self._rate_limits)
 
     async def Call(self, request: router_pb2.CallRequest, context: Rpc) -> router_pb2.CallResponse:
         name = request.tool if request.tool in self._catalog.tools else "unknown"  # an invented name is content
         attributes = conventions.call_attributes(name, request.context)
         with self._tracer.span(f"route {name}", attributes, parent=request.trace, kind=SpanKind.SERVER) as span:
-            response = await self._route(request, span)
+            response = await self._route(request, name, span)
             conventions.record_outcome(span, response.outcome)
             return response
 
-    async def _route(self, call: router_pb2.CallRequest, span: Span) -> router_pb2.CallResponse:
-        tools, policy = self._catalog.tools, self._policy
+    async def _route(self, call: router_pb2.CallRequest, name: str, span: Span) -> router_pb2.CallResponse:
+        began = time.monotonic()
+        patience = min(
+            (getattr(call, f) for f in ("seconds_left", "start_within") if call.HasField(f)), default=math.inf
+        )
+        admitted: gate.Admitted | None = None
+
+        async def admit() -> gate.Admitted:
+            nonlocal admitted
+            admitted = await gate.admit(call, self._catalog.tools, self._current.policy)
+            return admitted
+
         try:
-            if len(call.arguments_json) > OFF_LOOP_BYTES:
-                variant, arguments = await asyncio.to_thread(gate.admit, call, tools, policy)
-            else:
-                variant, arguments = gate.admit(call, tools, policy)
+            admitted = await admit()
+            if buckets := buckets_for(admitted.matching.rules, call.tool, call.context):
+                await self._rate_limits.take(buckets, patience, admit)
         except gate.Refused as refusal:
-            return router_pb2.CallResponse(outcome=outcomes.failure(refusal.status, str(refusal)))
-        span.set_attribute(conventions.SERVER, variant.server)
-        if limited := await self._rate_limits.take(policy.rules_for(variant.offer), call.tool, call.context):
-            outcome = outcomes.failure("rate_limited", limited.reason)
-            return router_pb2.CallResponse(outcome=outcome, arguments_json=arguments.text)
-        return await self._forwarder.forward(call, variant, arguments.text)
+            arguments = refusal.arguments or (admitted.arguments if admitted else None)
+            text = arguments.text if arguments else ""
+            span.set_attribute(conventions.RULE, refusal.rule)
+            self._audit.record(call, name, text or call.arguments_json, refusal.rule, refusal.status)
+            return router_pb2.CallResponse(outcome=outcomes.failure(refusal.status, str(refusal)), arguments_json=text)
+        span.set_attribute(conventions.SERVER, admitted.variant.server)
+        self._audit.record(call, name, admitted.arguments.text, admitted.matching.granted_by or "", "allowed")
+        return await self._forwarder.forward(call, admitted, time.monotonic() - began, patience)
 
     async def _discover(self, stack: AsyncExitStack) -> None:
         """Gives the servers a moment to answer, so that the first request does not find an empty catalog."""

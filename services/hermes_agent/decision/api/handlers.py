@@ -1,6 +1,5 @@
 """hermes.v1.DecisionService."""
 
-import asyncio
 import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -88,13 +87,10 @@ class Handlers(decision_pb2_grpc.DecisionServiceServicer):
 
     async def CallTool(self, request: pb.CallToolRequest, context: Rpc) -> pb.Call:
         async with _as_status(context):
-            caller = tool_pb2.CallContext(
-                user=requests.user(request.user, context),
-                call_key=ids.new_id(),
-                context_json=requests.context(request.context_json),
-            )
-            call = router_pb2.CallRequest(tool=request.tool, arguments_json=request.arguments_json, context=caller)
-            response = await asyncio.shield(self._call_directly(call, tracing.from_metadata(context)))
+            call, parent = _direct_call(request, context), tracing.from_metadata(context)
+            response = (await self._tools.call(call, parent)).response
+            if response.stale:
+                response = (await self._tools.call(call, parent)).response
             return pb.Call(
                 tool=request.tool,
                 arguments_json=response.arguments_json or request.arguments_json or "{}",
@@ -103,9 +99,14 @@ class Handlers(decision_pb2_grpc.DecisionServiceServicer):
                 error=response.outcome.error,
             )
 
-    async def _call_directly(self, call: router_pb2.CallRequest, parent: tracing.Carrier) -> router_pb2.CallResponse:
-        response = (await self._tools.call(call, parent)).response
-        return (await self._tools.call(call, parent)).response if response.stale else response
+    async def ExplainCall(self, request: pb.ExplainCallRequest, context: Rpc) -> pb.Explanation:
+        async with _as_status(context):
+            call = _direct_call(request.call, context)
+            if request.agent:
+                agent = requests.agent(request.agent, self._config.agents)
+                call.context.agent = agent.name
+                call.agent.CopyFrom(router_pb2.AgentScope(patterns=agent.tools))
+            return await self._tools.explain(call)
 
     async def _launch(self, request: pb.RunRequest, rpc: Rpc) -> Launched:
         started = Started(
@@ -117,6 +118,15 @@ class Handlers(decision_pb2_grpc.DecisionServiceServicer):
             timezone=self._config.timezone,
         )
         return self._runner.launch(started, await self._models.get(started.agent.model), tracing.from_metadata(rpc))
+
+
+def _direct_call(request: pb.CallToolRequest, rpc: Rpc) -> router_pb2.CallRequest:
+    caller = tool_pb2.CallContext(
+        user=requests.user(request.user, rpc),
+        call_key=ids.new_id(),
+        context_json=requests.context(request.context_json),
+    )
+    return router_pb2.CallRequest(tool=request.tool, arguments_json=request.arguments_json, context=caller)
 
 
 def _run_id(text: str) -> str:

@@ -139,9 +139,10 @@ class Driver:
             tool=call.tool, arguments_json=call.arguments, context=self._caller, agent=scope
         )
         request.context.call_key = self._state.call_key(round_, position)
-        if not call.has_effect:  # one with an effect gets the tool's whole timeout, so that its outcome is known
-            request.seconds_left = self._deadline - time.monotonic() + 1
         for _ in range(ATTEMPTS):
+            request.start_within = self._deadline - time.monotonic()
+            if not call.has_effect:  # one with an effect gets the tool's whole timeout, so that its outcome is known
+                request.seconds_left = request.start_within + 1
             if call.has_effect:
                 self.journal.append(Attempted(reply_seq=round_.seq, position=position, attempt=new_id()))
                 await self.journal.commit()

@@ -9,7 +9,7 @@ from opentelemetry.trace import SpanKind
 from hermes_agent.decision.loop.steps import Effect
 from hermes_agent.decision.loop.toolset import OfferedTool, Toolset
 from hermes_tools._proto.internal.v1 import router_pb2, router_pb2_grpc
-from hermes_tools._proto.v1 import tool_pb2
+from hermes_tools._proto.v1 import decision_pb2, tool_pb2
 from hermes_tools._wire import conventions, limits, outcomes, specs, tracing
 from hermes_tools._wire.links import Link, LinkError
 
@@ -42,7 +42,12 @@ class Tools:
     async def toolset(self, caller: tool_pb2.CallContext, patterns: tuple[str, ...]) -> Toolset:
         """Raises LinkError."""
         last = self._last.get(patterns)
-        listing = await self.listing(caller, patterns, last.digest if last is not None else "")
+        with self._tracer.span(
+            "list_tools",
+            {conventions.RUN_ID: caller.run_id, conventions.USER: caller.user, conventions.AGENT: caller.agent},
+            kind=SpanKind.CLIENT,
+        ):
+            listing = await self.listing(caller, patterns, last.digest if last is not None else "")
         if last is not None and listing.digest == last.digest:
             return last
         if listing.digest not in self._by_digest:
@@ -51,6 +56,10 @@ class Tools:
             self._by_digest[listing.digest] = Toolset(listing.digest, [_offered(each.tool) for each in listing.tools])
         self._last[patterns] = self._by_digest[listing.digest]
         return self._last[patterns]
+
+    async def explain(self, request: router_pb2.CallRequest) -> decision_pb2.Explanation:
+        """Raises LinkError."""
+        return await self._link.call(self._stub.Explain, request, timeout=LIST_SECONDS)
 
     async def call(self, request: router_pb2.CallRequest, parent: tracing.Carrier | None = None) -> Made:
         """Send a call, once. Whatever happens is an outcome."""

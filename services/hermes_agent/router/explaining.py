@@ -1,0 +1,47 @@
+"""What would become of a call, by the very checks that a real one meets."""
+
+import asyncio
+
+from hermes_agent.router import gate
+from hermes_agent.router.arguments import Arguments
+from hermes_agent.router.offers import Offer
+from hermes_agent.router.policy import Policy
+from hermes_agent.router.rate_limits import RateLimits, buckets_for
+from hermes_tools._proto.internal.v1.router_pb2 import CallRequest
+from hermes_tools._proto.v1.decision_pb2 import Explanation, RuleVerdict
+from hermes_tools._wire import outcomes
+
+
+async def explain(call: CallRequest, tools: gate.Tools, policy: Policy, rate_limits: RateLimits) -> Explanation:
+    offer = tools[call.tool][0].offer if call.tool in tools else None
+    if offer and call.HasField("agent"):
+        call.agent.offered_effect = offer.effect
+    arguments = None
+    try:
+        admitted = await gate.admit(call, tools, policy)
+        offer, arguments = admitted.variant.offer, admitted.arguments
+        if buckets := buckets_for(admitted.matching.rules, call.tool, call.context):
+            await rate_limits.peek(buckets)
+        answer = Explanation(status=outcomes.STATUS_NUMBERS["ok"], rule=admitted.matching.granted_by or "")
+    except gate.Refused as refusal:
+        arguments = arguments or refusal.arguments
+        answer = Explanation(status=outcomes.STATUS_NUMBERS[refusal.status], rule=refusal.rule, reason=str(refusal))
+    answer.arguments_json = arguments.text if arguments else ""
+    if offer:
+        answer.rules.extend(await asyncio.to_thread(_verdicts, call, offer, arguments, policy, answer))
+    return answer
+
+
+def _verdicts(
+    call: CallRequest, offer: Offer, arguments: Arguments | None, policy: Policy, answer: Explanation
+) -> list[RuleVerdict]:
+    verdicts = []
+    for rule in policy.matching(offer).rules:
+        refusal = rule.bars(offer, call.context)
+        if arguments and not refusal:
+            refusal = rule.objects(offer, arguments.values, call.context)
+        reason = refusal.reason if refusal else answer.reason if answer.rule == rule.name else ""
+        verdicts.append(
+            RuleVerdict(rule=rule.name, location=rule.location, grants=rule.settings.grants, refusal=reason)
+        )
+    return verdicts

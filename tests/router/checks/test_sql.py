@@ -1,0 +1,74 @@
+import pytest
+
+from hermes_agent.router.checks import Violation
+from hermes_agent.router.checks.sql import ReadOnlySql
+
+check = ReadOnlySql(["margin", "reports.total"])
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "select * from orders where note = 'drop table x; -- it''s fine'",
+        "WITH RECURSIVE t(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM t WHERE n < 5) SELECT * FROM t;",
+        "(SELECT a FROM t) UNION (SELECT b FROM u) ORDER BY 1 LIMIT 5",
+        "-- last week\r\nSELECT count(*), avg(x) OVER (PARTITION BY y) /* all; of it */ FROM t; -- done",
+        "SELECT strftime('%Y', day), julianday('now'), date('now', '-7 day'), replace(a, 'x', '') FROM sales",
+        "SELECT now() - interval '7 days', data->>'k', data #>> '{a,b}', tags[1], x::int, 1.5e3 FROM t WHERE id = $1",
+        "SELECT `order`, date_format(day, '%Y') FROM `订单` WHERE 名称 LIKE '%a\\_b%' AND x = ANY (SELECT 1)",
+        'SELECT TOP 3 [order id], "update", updated_at, created FROM dbo.orders',
+        "SELECT margin(price), reports.total(1) FROM pg_catalog.pg_tables WHERE a = '' AND b = 'C:\\\\'",
+        "SELECT cast(a AS varchar(10)), coalesce(b, 0), CASE WHEN c IN (1, 2) THEN 'q' END FROM unnest(d) g",
+    ],
+)
+def test_a_query_passes(sql):
+    assert check(sql) is None
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        *("DELETE FROM t", "SELECT 1; DROP TABLE t", "SELECT 1; SELECT 2", "", ";", "-- nothing", "SELECT (", 5, None),
+        *(
+            "PRAGMA writable_schema = 1",
+            "EXPLAIN ANALYZE DELETE FROM t",
+            "ATTACH 'x' AS y",
+            "CALL p()",
+            "COPY t TO 'f'",
+        ),
+        *("SELECT * INTO copy FROM t", "SELECT 1 INTO OUTFILE 'f'", "SELECT * FROM t FOR UPDATE", "SELECT 1 FOR SHARE"),
+        "WITH gone AS (DELETE FROM t RETURNING *) SELECT * FROM gone",
+        "WITH t AS (SELECT 1) REPLACE INTO u SELECT * FROM t",
+        *("SELECT 1 DELETE FROM t", "SELECT 1DELETE FROM t", "SELECT 1 SHUTDOWN", "SELECT 1 EXEC('x')"),
+        *("SELECT nextval('s')", "SELECT NEXT VALUE FOR s", "SELECT pg_terminate_backend(1)", 'SELECT "pg_sleep"(9)'),
+        *(
+            "SELECT load_extension('x')",
+            "SELECT * FROM dblink('a', 'b') AS t(x int)",
+            "SELECT set_config('a', 'b', true)",
+        ),
+        *("SELECT own_function()", "SELECT evil.lower(a)", "SELECT * FROM evil.lower(a)", "SELECT (1).pg_sleep"),
+        *("SELECT x.pg_sleep FROM unnest(a) x", "SELECT @a := 1", "SELECT sleep(9)", "SELECT * FROM read_csv('f')"),
+        # Each of these hides a second statement from some parser.
+        "SELECT '\\''; DROP TABLE t; -- '",
+        "SELECT 'a\\'; DROP TABLE t; -- '",
+        "SELECT 1 /*! ; DROP TABLE t */",
+        "SELECT 1 /* /* */ ' */; DROP TABLE t; -- '",
+        "SELECT 1 # '\n; DROP TABLE t; -- '",
+        "SELECT 1 #> '\n; DROP TABLE t; -- '",
+        "SELECT 1 --1; DROP TABLE t",
+        "SELECT 1 -- x\r; DROP TABLE t",
+        "SELECT $$'$$; DROP TABLE t; -- '",
+        "SELECT 1 AS a$$, $a$'$a$; DROP TABLE t; -- '",
+        "SELECT 1 AS [a']; DROP TABLE t; -- ']",
+        "SELECT 1 AS `a'`; DROP TABLE t; -- '",
+        "SELECT q'['']'; DROP TABLE t; -- '",
+        "SELECT 1\0; DROP TABLE t",
+        "SELECT " + "(" * 5000 + "1" + ")" * 5000,
+        "SELECT " + "NOT " * 5000 + "1",
+        "SELECT '" + "x" * 40_000 + "'",
+    ],
+    ids=lambda sql: ascii(sql)[:50],
+)
+def test_anything_that_could_act_is_denied(sql):
+    with pytest.raises(Violation):
+        check(sql)
