@@ -45,6 +45,14 @@ async def routing(project):
 
 
 @pytest.fixture
+def quick_reload(monkeypatch):
+    """For services in the test's own process."""
+    monkeypatch.setattr("hermes_agent.config.watching.POLL_SECONDS", 0.02)
+    monkeypatch.setattr("hermes_agent.router.endpoints.POLL_SECONDS", 0.05)
+    monkeypatch.setattr("hermes_tools._wire.tls.RECHECK_SECONDS", 0)
+
+
+@pytest.fixture
 def collector():
     with closing(Collector()) as receiver:
         yield receiver

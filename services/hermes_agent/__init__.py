@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from hermes_agent.client import AsyncClient, Call, Client, HermesError, Run, Step, Text
     from hermes_agent.host.agent import Agent
+    from hermes_tools import Tls
 
-__all__ = ["Agent", "AsyncClient", "Call", "Client", "HermesError", "Run", "Step", "Text"]
+__all__ = ["Agent", "AsyncClient", "Call", "Client", "HermesError", "Run", "Step", "Text", "Tls"]
 
 if not TYPE_CHECKING:
 
@@ -15,4 +16,5 @@ if not TYPE_CHECKING:
         """Names load on first use, so that `hermes --help` loads no gRPC and a Client no service."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module("hermes_agent.host.agent" if name == "Agent" else "hermes_agent.client"), name)
+        homes = {"Agent": "hermes_agent.host.agent", "Tls": "hermes_tools"}
+        return getattr(import_module(homes.get(name, "hermes_agent.client")), name)

@@ -13,7 +13,7 @@ LINES = ['{"tool": "echo", "arguments": {"text": "北京\u2028"}}', '{"tool": "p
 def orders(tmp_path):
     def read(content):
         (tmp_path / "calls.jsonl").write_bytes(content if isinstance(content, bytes) else content.encode())
-        return calling.orders(None, "{}", tmp_path / "calls.jsonl", "ana")
+        return calling.orders(None, "{}", tmp_path / "calls.jsonl", {"user": "ana"})
 
     return read
 
@@ -22,7 +22,10 @@ def orders(tmp_path):
     "layout", ["{}\n{}\n", "{}\n{}", "\ufeff{}\r\n{}\r\n", "\n \n{}  \n\t\n\r\n  {}\n\n", "{}\r{}"]
 )
 def test_a_file_reads_the_same_however_it_was_saved(orders, layout):
-    assert orders(layout.format(*LINES)) == [Order("echo", '{"text":"北京\u2028"}', "ana"), Order("ping", "{}", "bo")]
+    assert orders(layout.format(*LINES)) == [
+        Order("echo", '{"text":"北京\u2028"}', {"user": "ana", "roles": None}),
+        Order("ping", "{}", {"user": "bo", "roles": None}),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -4,14 +4,15 @@ import json
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
+from hermes_agent.client import AsyncClient
 from hermes_agent.config import Config
+from hermes_agent.decision import Decision
 from hermes_agent.executor import Executor
 from hermes_agent.router import Router
 from hermes_tools import ToolServer, tool
 from hermes_tools._proto.internal.v1 import router_pb2, router_pb2_grpc
 from hermes_tools._proto.v1 import tool_pb2, tool_pb2_grpc
 from hermes_tools._wire import outcomes
-from hermes_tools._wire.links import Link
 from hermes_tools._wire.servers import Server
 
 ANY_PORT = "127.0.0.1:0"
@@ -34,7 +35,7 @@ class Answer:
 class RouterClient:
     def __init__(self, router):
         self.router = router
-        self.link = Link(router.address, "the router")
+        self.link = router._trust.link_to_service(router.address, "the router")
         self.stub = router_pb2_grpc.RouterServiceStub(self.link.channel)
 
     async def call(self, name, arguments=None, *, user="ana", run_id="", context=None, scope=None, **fields):
@@ -108,12 +109,26 @@ class Routing:
             self.addresses.append(server.address)
         return server
 
+    async def start_all(self, *tools, **sections):
+        """The same, with a decision service in front. Returns the router's client, with `front` the other's address."""
+        client = await self.start(*tools, **sections)
+        decision = Decision(Config(self.project.path), ANY_PORT, client.router.address)
+        client.front = (await self.stack.enter_async_context(decision)).address
+        return client
+
+    def caller(self, router, token=None, **options):
+        client = AsyncClient(router.front, token, **options)
+        self.stack.push_async_callback(client.close)
+        return client
+
     async def start(self, *tools, executor=None, **sections):
         """Start a router with these sections in its config, and a server for `tools` if there are any."""
         if tools:
             await self.serve(*tools)
-        self.executor = self.executor or await self.stack.enter_async_context(Executor(ANY_PORT))
         self.project.configure(**{"discovery": {"static": self.addresses}, **sections})
+        self.executor = self.executor or await self.stack.enter_async_context(
+            Executor(Config(self.project.path), ANY_PORT)
+        )
         router = Router(Config(self.project.path), ANY_PORT, executor or self.executor.address)
         client = RouterClient(await self.stack.enter_async_context(router))
         self.stack.push_async_callback(client.link.close)

@@ -32,7 +32,9 @@ def find_program(name):
 class Consul:
     """A development agent. It keeps nothing, so a restart makes it forget every service."""
 
-    def __init__(self):
+    def __init__(self, settings=(), token=None):
+        """`settings` are lines of HCL, and `token` is the ACL token that `get` and `put` use."""
+        self._settings, self._headers = settings, {"X-Consul-Token": token} if token else {}
         self._program = find_program("consul")
         self._ports = {"http": free_port(), "server": free_port(), "serf-lan": free_port()}
         self.url = f"http://127.0.0.1:{self._ports['http']}"
@@ -43,6 +45,7 @@ class Consul:
             [
                 *(self._program, "agent", "-dev", "-node=test", "-bind=127.0.0.1", "-client=127.0.0.1"),
                 *("-log-level=warn", "-hcl=disable_update_check=true", "-hcl=connect{enabled=false}"),
+                *(f"-hcl={line}" for line in self._settings),
                 *(f"-{name}-port={port}" for name, port in ports.items()),
             ]
         )
@@ -57,10 +60,10 @@ class Consul:
         self.start()
 
     def get(self, path):
-        return fetch_json(f"{self.url}/v1/{path}")
+        return fetch_json(f"{self.url}/v1/{path}", headers=self._headers)
 
     def put(self, path, body=None):
-        return fetch_json(f"{self.url}/v1/{path}", body, "PUT")
+        return fetch_json(f"{self.url}/v1/{path}", body, "PUT", self._headers)
 
     def instances(self, name):
         """The healthy instances of a service, each with its `ID`, `Address`, `Port`, `Tags` and `Meta`."""

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from hermes_agent.cli.options import HERE, Address, Context, Insecure, Json, Owner, Project, User
+from hermes_agent.cli.options import HERE, Address, Context, Insecure, Json, Owner, Project, Roles, User
 
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 tools = Typer(no_args_is_help=True, rich_markup_mode=None, help="List, call and serve tools.")
@@ -60,6 +60,7 @@ def run(
     ] = None,
     agent: Annotated[str | None, Option(metavar="NAME", help="An agent of the config. Default: `default`.")] = None,
     user: User = None,
+    roles: Roles = None,
     session: Annotated[str | None, Option(metavar="NAME", help="Continue the conversation of this name.")] = None,
     context: Context = None,
     detach: Annotated[bool, Option("--detach", help="Return once the run is stored. Needs a running mesh.")] = False,
@@ -70,7 +71,7 @@ def run(
     """Give an agent a task, and follow it."""
     from hermes_agent.cli import connection, running
 
-    options = running.options(agent, user, session, context)
+    options = running.options(agent, {"user": user, "roles": roles}, session, context)
     raise Exit(running.run(connection.Target(project, address), text, options, detach=detach, as_json=as_json))
 
 
@@ -104,11 +105,13 @@ def doctor(project: Project = HERE, address: Address = None, as_json: Json = Fal
 
 
 @tools.command("list")
-def list_tools(user: User = None, project: Project = HERE, address: Address = None, as_json: Json = False) -> None:
+def list_tools(
+    user: User = None, roles: Roles = None, project: Project = HERE, address: Address = None, as_json: Json = False
+) -> None:
     """List the tools that a user may call."""
     from hermes_agent.cli import calling, connection
 
-    calling.list_tools(connection.Target(project, address), user, as_json=as_json)
+    calling.list_tools(connection.Target(project, address), {"user": user, "roles": roles}, as_json=as_json)
 
 
 @tools.command("call")
@@ -119,6 +122,7 @@ def call_tool(
         Path | None, Option(metavar="FILE", help="Make the call on each line: {tool, arguments} and optionally user.")
     ] = None,
     user: User = None,
+    roles: Roles = None,
     context: Context = None,
     project: Project = HERE,
     address: Address = None,
@@ -127,7 +131,7 @@ def call_tool(
     """Call a tool with no model, under the same validation and policy."""
     from hermes_agent.cli import calling, connection
 
-    orders = calling.orders(name, arguments, batch, user)
+    orders = calling.orders(name, arguments, batch, {"user": user, "roles": roles})
     succeeded = calling.call(connection.Target(project, address), orders, context, as_json=as_json, batched=bool(batch))
     raise Exit(0 if succeeded or batch else 1)
 
@@ -158,11 +162,22 @@ def serve_tools(
     )
 
 
+@tools.command("key")
+def show_key(
+    name: Annotated[str, Argument(help="The tool server.")], project: Project = HERE, as_json: Json = False
+) -> None:
+    """Print a tool server's key, for its HERMES_TOOL_KEY. It is made from the first `auth.mesh_token`."""
+    from hermes_agent.cli import serving
+
+    print(serving.tool_key(project, name))
+
+
 @policy.command("explain")
 def explain_call(
     name: Annotated[str, Argument(metavar="TOOL")],
     arguments: Annotated[str, Argument(metavar="JSON", help="Its arguments.")] = "{}",
     user: User = None,
+    roles: Roles = None,
     agent: Annotated[str | None, Option(metavar="NAME", help="As a call by this agent, not a direct one.")] = None,
     context: Context = None,
     project: Project = HERE,
@@ -172,12 +187,23 @@ def explain_call(
     """Show which rule decides a call, without making it. Exits 0 if it would run."""
     from hermes_agent.cli import connection, explaining
 
-    raise Exit(explaining.explain(connection.Target(project, address), name, arguments, agent, user, context, as_json))
+    raise Exit(
+        explaining.explain(
+            connection.Target(project, address),
+            name,
+            arguments,
+            agent,
+            {"user": user, "roles": roles},
+            context,
+            as_json,
+        )
+    )
 
 
 @runs.command("list")
 def list_runs(
     user: Owner = None,
+    roles: Roles = None,
     limit: Annotated[int, Option(metavar="N", min=1, max=100_000, help="At most this many.")] = 50,
     project: Project = HERE,
     address: Address = None,
@@ -186,13 +212,14 @@ def list_runs(
     """List runs, newest first."""
     from hermes_agent.cli import connection, history
 
-    history.list_runs(connection.Target(project, address), user, limit, as_json=as_json)
+    history.list_runs(connection.Target(project, address), {"user": user, "roles": roles}, limit, as_json=as_json)
 
 
 @runs.command("show")
 def show_run(
     run_id: Annotated[str, Argument(metavar="ID")],
     user: Owner = None,
+    roles: Roles = None,
     project: Project = HERE,
     address: Address = None,
     as_json: Json = False,
@@ -200,4 +227,4 @@ def show_run(
     """Show a run's steps, with their times and tokens."""
     from hermes_agent.cli import connection, history
 
-    history.show_run(connection.Target(project, address), run_id, user, as_json=as_json)
+    history.show_run(connection.Target(project, address), run_id, {"user": user, "roles": roles}, as_json=as_json)

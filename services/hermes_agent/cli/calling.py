@@ -11,6 +11,7 @@ from hermes_agent.cli import batch, output
 from hermes_agent.cli.connection import Target
 from hermes_agent.cli.running import parse_context
 from hermes_agent.client import Call
+from hermes_agent.client.asynchronous import Who
 from hermes_agent.client.results import ToolInfo
 from hermes_tools._wire import limits
 from hermes_tools._wire.errors import SetupError
@@ -23,12 +24,12 @@ _TOO_DEEP = f"The arguments are nested deeper than the limit of {limits.JSON_DEP
 class Order:
     tool: str
     arguments: str
-    user: str | None
+    who: Who
 
 
-def list_tools(target: Target, user: str | None, *, as_json: bool) -> None:
+def list_tools(target: Target, who: Who, *, as_json: bool) -> None:
     with target.client() as client:
-        tools, problems = client._catalog(user)
+        tools, problems = client._catalog(who)
         if as_json:
             output.print_json(tools)
         elif tools:
@@ -40,13 +41,13 @@ def list_tools(target: Target, user: str | None, *, as_json: bool) -> None:
             output.line(("warning: ", "yellow"), printable(problem), console=output.err)
 
 
-def orders(name: str | None, arguments: str, file: Path | None, user: str | None) -> list[Order | Call]:
+def orders(name: str | None, arguments: str, file: Path | None, who: Who) -> list[Order | Call]:
     """A whole file is checked before any of its calls is made. A Call in the list is one that is refused already."""
     if (name is None) == (file is None):
         raise SetupError("Give either a tool's name and arguments, or --batch FILE.")
     if file is None:
-        return [Order(name or "", arguments, user)]
-    return [_order(place, line, user) for place, line in batch.read(file)]
+        return [Order(name or "", arguments, who)]
+    return [_order(place, line, who) for place, line in batch.read(file)]
 
 
 def call(target: Target, orders: list[Order | Call], context: str | None, *, as_json: bool, batched: bool) -> bool:
@@ -58,7 +59,7 @@ def call(target: Target, orders: list[Order | Call], context: str | None, *, as_
             made = (
                 order
                 if isinstance(order, Call)
-                else client.call_tool(order.tool, order.arguments, user=order.user, context=given)
+                else client.call_tool(order.tool, order.arguments, context=given, **order.who)
             )
             succeeded = succeeded and made.status == "ok"
             if as_json:
@@ -72,21 +73,21 @@ def call(target: Target, orders: list[Order | Call], context: str | None, *, as_
     return succeeded
 
 
-def _order(place: str, line: Any, default_user: str | None) -> Order | Call:
+def _order(place: str, line: Any, who: Who) -> Order | Call:
     if line is batch.TOO_DEEP:
         return Call(tool="", arguments=None, status="invalid_arguments", error=f"{place}: {_TOO_DEEP}")
     if not isinstance(line, dict) or not isinstance(tool := line.get("tool"), str):
         raise SetupError(f'{place}: a line must be like {{"tool": "NAME", "arguments": {{}}}}.')
     if unknown := line.keys() - {"tool", "arguments", "user"}:
         raise SetupError(f"{place}: `{min(unknown)[:64]}` is not a known key. The keys are tool, arguments and user.")
-    user = default_user if line.get("user") is None else line["user"]
+    user = who.get("user") if line.get("user") is None else line["user"]
     if user is not None and not (isinstance(user, str) and user.isprintable() and len(user) <= 256):
         raise SetupError(f"{place}: `user` must be text of at most 256 characters, with no control characters.")
     try:
         arguments = json.dumps(line.get("arguments", {}), ensure_ascii=False, separators=(",", ":"))
     except RecursionError:
         return Call(tool=tool, arguments=None, status="invalid_arguments", error=_TOO_DEEP)
-    return Order(tool.encode(errors="replace").decode(), arguments, user)
+    return Order(tool.encode(errors="replace").decode(), arguments, Who(user=user, roles=who.get("roles")))
 
 
 def _describe(tool: ToolInfo) -> None:

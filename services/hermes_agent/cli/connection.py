@@ -1,5 +1,6 @@
 """Which mesh a command talks to: the one named, the project's running one, or one embedded for the occasion."""
 
+import contextlib
 import os
 import signal
 import sys
@@ -9,11 +10,11 @@ from functools import cached_property
 from pathlib import Path
 
 from hermes_agent.client import Client, background
-from hermes_agent.config import Config
-from hermes_agent.config.project import load_environment
+from hermes_agent.config import Config, ConfigError, environment
 from hermes_agent.host import presence
 from hermes_agent.host.embedded import EmbeddedMesh
-from hermes_tools._wire import export, logs
+from hermes_tools import Tls
+from hermes_tools._wire import export, logs, tls
 
 NOTICE_SECONDS = 1.5
 
@@ -25,14 +26,23 @@ _PASSING_LIMITS = (
 
 class Target:
     def __init__(self, project: Path, address: str | None) -> None:
-        load_environment(project)
+        environment.load(project)
         logs.configure(service=False)
         self.project = project
-        self.address = address or os.environ.get("HERMES_ADDRESS") or presence.find(project)
+        self._named = address or os.environ.get("HERMES_ADDRESS")
+        self.address = self._named or presence.find(project)
 
     @cached_property
     def config(self) -> Config:
         return Config(self.project)
+
+    def _tls(self) -> Tls | None:
+        """The project's own `hermes serve` is reached with the project's own certificates, unless others are named."""
+        if self._named or tls.from_environment():
+            return None
+        with contextlib.suppress(ConfigError):  # the mesh is running on its last good config
+            return self.config.tls
+        return None
 
     def note_passing_limits(self) -> None:
         """For a command that makes calls, lest anyone take its rate limits for lasting ones."""
@@ -45,7 +55,7 @@ class Target:
     def client(self, *, tools: bool = True, strict: bool = True) -> Iterator[Client]:
         """A command that only reads runs needs no `tools`. Unless `strict`, a broken tool file does not stop it."""
         if self.address:
-            with Client(self.address, os.environ.get("HERMES_TOKEN")) as client:
+            with Client(self.address, os.environ.get("HERMES_TOKEN"), tls=self._tls()) as client:
                 yield client
             return
         mesh, interrupted = EmbeddedMesh(self.config), False

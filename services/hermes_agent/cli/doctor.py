@@ -124,7 +124,7 @@ async def _consul(url: str | None) -> Finding:
 def _tools(target: Target) -> Iterator[Finding]:
     try:
         with target.client(strict=False) as client:
-            tools, problems = client._catalog(None)
+            tools, problems = client._catalog({})
     except (SetupError, HermesError) as error:
         advice = "Start the services, or check --address, HERMES_ADDRESS and `services`." if target.address else None
         yield Finding("mesh", "failed", redact(str(error)), advice)

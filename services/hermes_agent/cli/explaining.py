@@ -3,18 +3,18 @@
 from hermes_agent.cli import FAILED, output
 from hermes_agent.cli.connection import Target
 from hermes_agent.cli.running import parse_context
-from hermes_agent.client import background
+from hermes_agent.client.asynchronous import Who
 from hermes_tools._proto.v1.decision_pb2 import Explanation
 from hermes_tools._wire import jsontext, outcomes
 from hermes_tools._wire.redact import printable
 
 
 def explain(
-    target: Target, tool: str, arguments: str, agent: str | None, user: str | None, context: str | None, as_json: bool
+    target: Target, tool: str, arguments: str, agent: str | None, who: Who, context: str | None, as_json: bool
 ) -> int:
     given = parse_context(context)
     with target.client() as client:
-        answer = background.wait(client._async._explain(tool, arguments, agent, user, given))
+        answer = client._explain(tool, arguments, agent, who, given)
     status = outcomes.STATUS_NAMES[answer.status]
     if as_json:
         output.print_json(_as_json(answer, status))

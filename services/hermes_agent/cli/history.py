@@ -6,6 +6,7 @@ from rich.tree import Tree
 from hermes_agent.cli import output
 from hermes_agent.cli.connection import Target
 from hermes_agent.client import Run, Step
+from hermes_agent.client.asynchronous import Who
 from hermes_agent.client.results import ProposedCall
 from hermes_tools._wire.redact import printable
 
@@ -14,9 +15,9 @@ NAME_CHARACTERS = 16
 LEAST_INPUT_CHARACTERS = 10
 
 
-def list_runs(target: Target, user: str | None, limit: int, *, as_json: bool) -> None:
+def list_runs(target: Target, who: Who, limit: int, *, as_json: bool) -> None:
     with target.client(tools=False) as client:
-        runs = client.list_runs(user=user, limit=limit)
+        runs = client.list_runs(limit=limit, **who)
     if as_json:
         output.print_json(runs)
     elif not runs:
@@ -25,9 +26,9 @@ def list_runs(target: Target, user: str | None, limit: int, *, as_json: bool) ->
         _print_table(runs)
 
 
-def show_run(target: Target, run_id: str, user: str | None, *, as_json: bool) -> None:
+def show_run(target: Target, run_id: str, who: Who, *, as_json: bool) -> None:
     with target.client(tools=False) as client:
-        *steps, run = client.watch(run_id, user=user, stored_only=True)
+        *steps, run = client.watch(run_id, stored_only=True, **who)
     assert isinstance(run, Run)
     if as_json:
         output.print_json(run)
@@ -56,8 +57,9 @@ def _print_table(runs: list[Run]) -> None:
 
 
 def _trajectory(run: Run, steps: list[Step]) -> Tree:
+    actor = f" through {run.actor}" if run.actor else ""
     session = f", session {run.session}" if run.session else ""
-    facts = f"\nagent {run.agent}, user {run.user}{session}, {run.start_time.astimezone():%Y-%m-%d %H:%M:%S}"
+    facts = f"\nagent {run.agent}, user {run.user}{actor}{session}, {run.start_time.astimezone():%Y-%m-%d %H:%M:%S}"
     details = printable(f"  {output.totals(run)}{facts}\ntrace {run.trace_id}")
     tree = Tree(Text.assemble((f"Run {run.run_id}  ", "bold"), output.status(run.state), (details, "dim")))
     tree.add(_labelled("input", run.input))

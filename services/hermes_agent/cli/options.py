@@ -20,6 +20,7 @@ Address = Annotated[
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON and nothing else.")]
 User = Annotated[str | None, Option("--user", metavar="NAME", help="On whose behalf. Default: the login name.")]
+Roles = Annotated[list[str] | None, Option("--role", metavar="NAME", help="A role of that user. May be repeated.")]
 Owner = Annotated[str | None, Option("--user", metavar="NAME", help="Only this user's runs.")]
 Context = Annotated[
     str | None,

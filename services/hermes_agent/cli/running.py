@@ -10,13 +10,13 @@ from hermes_agent.cli import FAILED, output
 from hermes_agent.cli.connection import Target
 from hermes_agent.cli.live import LiveView
 from hermes_agent.client import Client, HermesError, Run
-from hermes_agent.client.asynchronous import RunOptions
+from hermes_agent.client.asynchronous import RunOptions, Who, only_who
 from hermes_tools._wire import jsontext
 from hermes_tools._wire.errors import SetupError
 
 
-def options(agent: str | None, user: str | None, session: str | None, context: str | None) -> RunOptions:
-    return RunOptions(agent=agent, user=user, session=session, context=parse_context(context))
+def options(agent: str | None, who: Who, session: str | None, context: str | None) -> RunOptions:
+    return RunOptions(agent=agent, session=session, context=parse_context(context), **who)
 
 
 def parse_context(text: str | None) -> dict[str, Any] | None:
@@ -39,15 +39,15 @@ def run(target: Target, text: str | None, options: RunOptions, *, detach: bool, 
             return _converse(client, target, options, as_json)
         run = client.start(text, **options)
         if not detach:
-            return _follow(client, target, run, as_json)
+            return _follow(client, target, run, only_who(options), as_json)
         output.print_json(run) if as_json else output.line(run.run_id)
         return 0
 
 
-def _follow(client: Client, target: Target, run: Run, as_json: bool) -> int:
+def _follow(client: Client, target: Target, run: Run, who: Who, as_json: bool) -> int:
     view = LiveView()
     try:
-        for event in client.watch(run.run_id, user=run.user):
+        for event in client.watch(run.run_id, **who):
             if isinstance(event, Run):
                 run = event
             if not as_json:
@@ -69,7 +69,9 @@ def _converse(client: Client, target: Target, options: RunOptions, as_json: bool
             (f"Ctrl-D ends this conversation, and --session {output.brief(session)} continues it.", "dim"),
             console=output.err,
         )
-    statuses = [_follow(client, target, client.start(task, **options), as_json) for task in _tasks(as_json)]
+    statuses = [
+        _follow(client, target, client.start(task, **options), only_who(options), as_json) for task in _tasks(as_json)
+    ]
     if not statuses and not sys.stdin.isatty():
         raise SetupError('There is no task. Give one: hermes run "What time is it?"')
     return max(statuses, default=0)

@@ -2,17 +2,17 @@
 
 from pathlib import Path
 
-from hermes_agent.config import Config
-from hermes_agent.config.project import load_environment
+from hermes_agent.config import Config, environment
 from hermes_agent.host import roles
 from hermes_agent.host.roles import Role
-from hermes_tools._wire import logs
+from hermes_tools._wire import logs, specs
+from hermes_tools._wire.errors import SetupError
 
-__all__ = ["Role", "serve_all", "serve_one"]
+__all__ = ["Role", "serve_all", "serve_one", "tool_key"]
 
 
 def serve_one(role: Role) -> None:
-    load_environment(Path(role.folder))
+    environment.load(Path(role.folder))
     logs.configure(service=True)
     roles.play(role)
 
@@ -23,3 +23,14 @@ def serve_all(project: Path, insecure: bool) -> None:
     config = Config(project)
     logs.configure(service=True)
     supervisor.serve(config, insecure=insecure)
+
+
+def tool_key(project: Path, server: str) -> str:
+    if not specs.SERVER_NAME.fullmatch(server):
+        raise SetupError(f"{server!r} cannot name a tool server: use up to 63 letters, digits, `_` and `-`.")
+    config = Config(project)
+    if not (keys := roles.tool_keys(config, server)):
+        raise SetupError(
+            f"{config.document.path} has no `auth.mesh_token` to make keys from. `openssl rand -hex 32` makes one."
+        )
+    return keys[0]

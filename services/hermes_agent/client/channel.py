@@ -14,6 +14,7 @@ from hermes_tools._proto.v1 import decision_pb2_grpc
 from hermes_tools._wire import addresses
 from hermes_tools._wire.errors import SetupError
 from hermes_tools._wire.links import Link, LinkError, Metadata
+from hermes_tools._wire.tls import Certificates, Tls, from_environment
 
 Response = TypeVar("Response")
 Stub: TypeAlias = "decision_pb2_grpc.DecisionServiceAsyncStub"
@@ -24,10 +25,13 @@ CONNECT_SECONDS = 3
 class Channel:
     """Connects on first use, once for each event loop that uses it: a gRPC channel is bound to its loop."""
 
-    def __init__(self, address: str, token: str | None) -> None:
+    def __init__(self, address: str, token: str | None, tls: Tls | None) -> None:
+        self._certificates = None
         try:
             if not addresses.is_unix(address):
                 addresses.split(address)
+                if tls := tls or from_environment():
+                    self._certificates = Certificates(tls)
         except SetupError as error:
             raise HermesError(str(error), "INVALID_ARGUMENT") from None
         self._address = address
@@ -75,7 +79,7 @@ class Channel:
         if (loop := asyncio.get_running_loop()) not in self._connections:
             for ended in [each for each in list(self._connections) if each.is_closed()]:
                 self._connections.pop(ended, None)
-            link = Link(self._address, "the decision service")
+            link = Link(self._address, "the decision service", certificates=self._certificates)
             self._connections[loop] = link, decision_pb2_grpc.DecisionServiceStub(link.channel)
         return self._connections[loop]
 
@@ -90,7 +94,8 @@ class Channel:
                 f"What listens at {self._address} is not a decision service of this version.", "UNIMPLEMENTED"
             )
         return HermesError(
-            str(error) if error.sent else f"{error} Check the address, and that it runs.", error.code.name
+            str(error) if error.sent or error.cause else f"{error} Check the address, and that it runs.",
+            error.code.name,
         )
 
 

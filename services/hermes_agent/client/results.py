@@ -40,6 +40,7 @@ class Run:
     input: str
     agent: str
     user: str
+    actor: str | None = None
     session: str | None
     start_time: datetime
     end_time: datetime | None
@@ -117,6 +118,7 @@ def run(message: pb.Run, calls: list[Call]) -> Run:
         input=message.input,
         agent=message.agent,
         user=message.user,
+        actor=message.actor or None,
         session=message.session or None,
         start_time=message.start_time.ToDatetime(UTC),
         end_time=message.end_time.ToDatetime(UTC) if message.HasField("end_time") else None,

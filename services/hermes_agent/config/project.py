@@ -5,13 +5,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-import dotenv
 import pydantic
 import tzlocal
 
-from hermes_agent.config import faults, variables
+from hermes_agent.config import environment, faults, variables
+from hermes_agent.config.auth import Auth
 from hermes_agent.config.document import ConfigError, Document, Tree
 from hermes_agent.config.sections import AgentSettings, Discovery, ModelSettings, Rule, Services, Settings
+from hermes_tools._wire.tls import Tls, from_environment
 
 _MODEL_VARIABLES = {
     "base_url": "LLM_BASE_URL",
@@ -40,8 +41,10 @@ class Config:
         if not folder.is_dir():
             raise ConfigError(f"The project folder {folder} does not exist. `hermes init {folder}` makes one.")
         self.folder = folder.resolve()
-        load_environment(folder)
+        dotenv = _content(folder / ".env")
+        self._environment = environment.load(folder)
         self.document = Document(folder / "config.yaml")
+        self.files: tuple[bytes | None, ...] = (self.document.content, dotenv)
         if (misnamed := folder / "config.yml").exists() and not self.document.path.exists():
             raise ConfigError(f"{misnamed} would be ignored. Rename it to config.yaml.")
         self._tree = _without_empty_sections(self.document.tree)
@@ -110,10 +113,33 @@ class Config:
     def discovery(self) -> Discovery:
         return self._section("discovery").discovery
 
+    def auth(self, *keys: str) -> Auth:
+        """With only these keys, so that the router needs no caller's token."""
+        return self._section("auth", *keys).auth
+
+    @property
+    def authenticates_callers(self) -> bool:
+        return not {"tokens", "oidc"}.isdisjoint(self._tree.get("auth", ()))
+
+    @property
+    def secret_variables(self) -> set[str]:
+        """Those that hold credentials which a service accepts, and which no tool may be given."""
+        auth = self._tree.get("auth", {})
+        return variables.names([auth.get("mesh_token"), *(each["token"] for each in auth.get("tokens", ()))])
+
+    @cached_property
+    def tls(self) -> Tls | None:
+        """Without the section, from the HERMES_TLS variables."""
+        if (files := self._section("tls").tls) is None:
+            return from_environment()
+        ca = self.folder / files.ca if files.ca else None
+        return Tls(ca=ca, cert=self.folder / files.cert, key=self.folder / files.key, mutual=files.mutual)
+
     def read_every_section_but_models(self) -> None:
         """So that a variable that is not set shows now."""
         for key in self._tree.keys() - {"models"}:
-            getattr(self, key)
+            self._section(key)
+        _ = self.agents
 
     def state_folder(self) -> Path:
         """.hermes/, made on demand: private to the user, and ignored by git."""
@@ -138,35 +164,38 @@ class Config:
                 if not unresolved and not (fault["type"] == "too_short" and text):
                     raise self.document.error(*faults.explain(fault)) from None
 
-    def _section(self, key: str, entry: str | None = None) -> Settings:
-        """Settings that hold only this section, or this one entry of it."""
+    def _section(self, key: str, *entries: str) -> Settings:
+        """Settings that hold only this section, or only these entries of it."""
         part: Tree = {key: self._tree[key]} if key in self._tree else {}
-        if entry is not None:
-            part = {key: {entry: self._tree[key][entry]}}
+        if entries:
+            part = {key: {entry: value for entry, value in self._tree.get(key, {}).items() if entry in entries}}
         try:
-            return Settings.model_validate(variables.resolve(part, (), self.document))
+            return Settings.model_validate(variables.resolve(part, (), self.document, self._environment | os.environ))
         except pydantic.ValidationError as error:
             raise self.document.error(*faults.explain(error.errors()[0])) from None
 
 
-def load_environment(folder: Path) -> None:
-    """Add .env to the environment, which wins over it."""
-    path = folder / ".env"
+def read_files(folder: Path) -> tuple[bytes | None, ...]:
+    """What config.yaml and .env hold, to tell when they change."""
+    return _content(folder / "config.yaml"), _content(folder / ".env")
+
+
+def _content(path: Path) -> bytes | None:
     try:
-        dotenv.load_dotenv(path, encoding="utf-8-sig")
-    except OSError as error:
-        raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
-    except ValueError:
-        raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+        return path.read_bytes()
+    except OSError:
+        return None
 
 
 def _without_empty_sections(tree: Tree) -> Any:
-    """A heading whose entries are all commented out is as good as absent, and so is an agent's empty body."""
+    """A heading whose entries are all commented out is as good as absent, and an agent or a server needs no body."""
     if not isinstance(tree, dict):
         return {} if tree is None else tree
     kept = {key: value for key, value in tree.items() if value is not None or key not in _MAY_BE_EMPTY}
     if isinstance(agents := kept.get("agents"), dict):
         kept["agents"] = {name: {} if agent is None else agent for name, agent in agents.items()}
+    if isinstance(auth := kept.get("auth"), dict) and isinstance(servers := auth.get("tool_servers"), dict):
+        kept["auth"] = auth | {"tool_servers": {name: {} if each is None else each for name, each in servers.items()}}
     return kept
 
 

@@ -1,37 +1,12 @@
 """Every key of config.yaml, with its type and its default."""
 
-import difflib
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
-from pydantic_core import PydanticCustomError
+from pydantic import Field, model_validator
 
 from hermes_agent.config import values
-
-Name = Annotated[str, Field(min_length=1, max_length=256)]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, allow_inf_nan=False, hide_input_in_errors=True, defer_build=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_unknown_keys(cls, given: Any) -> Any:
-        known = [field.alias or name for name, field in cls.model_fields.items()]
-        for key in given if isinstance(given, dict) else ():
-            if key not in known:
-                close = difflib.get_close_matches(key, known, n=1)
-                hint = f"Did you mean `{close[0]}`?" if close else f"The keys here are {', '.join(known)}."
-                raise PydanticCustomError("unknown_key", "is not a known key. {hint}", {"key": key, "hint": hint})
-        return given
-
-    @field_validator("*", mode="before")
-    @classmethod
-    def _refuse_nothing(cls, value: Any) -> Any:
-        """`allow_users:` with nothing after it must not read as "anyone"."""
-        if value is None:
-            raise ValueError("has no value. Give it one, or remove the key")
-        return value
+from hermes_agent.config.auth import Auth, TlsFiles
+from hermes_agent.config.section import Name, Section
 
 
 class ModelSettings(Section):
@@ -52,6 +27,8 @@ class AgentSettings(Section):
     timeout: values.Timeout = 300
     parallel_calls: Literal["safe", "all", "none"] = "safe"
     view: str = ""
+    allow_users: tuple[Name, ...] | None = None
+    allow_roles: tuple[Name, ...] | None = None
 
 
 class RateLimit(Section):
@@ -82,6 +59,8 @@ class Rule(Section):
     tools: Annotated[tuple[values.ToolPattern, ...], Field(min_length=1)]
     excepted: tuple[values.ToolPattern, ...] = Field((), alias="except")
     allow_users: tuple[Name, ...] | None = None
+    allow_roles: tuple[Name, ...] | None = None
+    allow_networks: tuple[values.Network, ...] | None = None
     rate_limit: RateLimit | None = None
     arguments: dict[Name, Constraint] = {}
     when: Annotated[str, Field(min_length=1, max_length=10_000)] | None = None
@@ -90,7 +69,10 @@ class Rule(Section):
     @property
     def grants(self) -> bool:
         """Other rules only restrict, so that a rate limit on "*" opens nothing."""
-        return self.allow_users is not None or self.model_fields_set <= {"tools", "excepted"}
+        return bool(self.model_fields_set & {"allow_users", "allow_roles"}) or self.model_fields_set <= {
+            "tools",
+            "excepted",
+        }
 
 
 class Services(Section):
@@ -111,5 +93,7 @@ class Settings(Section):
     default_policy: Literal["allow", "deny"] = "allow"
     tool_policies: tuple[Rule, ...] = ()
     rate_limit_store: values.RedisUrl | None = None
+    auth: Auth = Field(default_factory=Auth)
+    tls: TlsFiles | None = None
     services: Services = Field(default_factory=Services)
     discovery: Discovery = Field(default_factory=Discovery)

@@ -1,5 +1,6 @@
 """The kinds of value that settings take. Each error reads on from the key's name."""
 
+import ipaddress
 import json
 import re
 import zoneinfo
@@ -106,6 +107,15 @@ def _scalar(value: object) -> Scalar:
     return str(value)
 
 
+def _network(value: object) -> ipaddress.IPv4Network | ipaddress.IPv6Network:
+    try:
+        return ipaddress.ip_network(str(value))
+    except ValueError:
+        raise ValueError(
+            "must be an address, or a network such as 10.0.0.0/8 with no bits set past its prefix"
+        ) from None
+
+
 def _header_value(text: str) -> str:
     if not re.fullmatch(r"[!-~]*", text := text.strip()):
         raise ValueError("must be ASCII text with no spaces")
@@ -121,5 +131,6 @@ ModelUrl = Annotated[str, AfterValidator(url_with("http", "https", example="http
 ConsulUrl = Annotated[str, AfterValidator(url_with("http", "https", example="http://127.0.0.1:8500"))]
 RedisUrl = Annotated[str, AfterValidator(url_with("redis", "rediss", example="redis://127.0.0.1:6379"))]
 Choice = Annotated[Scalar, PlainValidator(_scalar)]
+Network = Annotated[ipaddress.IPv4Network | ipaddress.IPv6Network, PlainValidator(_network)]
 Timezone = Annotated[str, AfterValidator(_timezone)]
 Credential = Annotated[str, AfterValidator(_header_value)]

@@ -1,19 +1,19 @@
 """${VAR} and ${VAR:-fallback} in values. `$${` stands for a plain `${`."""
 
-import os
 import re
+from collections.abc import Mapping
 
 from hermes_agent.config.document import Document, Place, Tree
 
 _REFERENCE = re.compile(r"\$\$\{|\$\{(?:(?P<name>[A-Za-z_][A-Za-z0-9_]*)(?::-(?P<fallback>[^{}]*))?\})?")
 
 
-def resolve(tree: Tree, place: Place, document: Document) -> Tree:
+def resolve(tree: Tree, place: Place, document: Document, environment: Mapping[str, str]) -> Tree:
     """A variable's content is only ever text: it cannot add keys or items."""
     if isinstance(tree, dict):
-        return {key: resolve(value, (*place, key), document) for key, value in tree.items()}
+        return {key: resolve(value, (*place, key), document, environment) for key, value in tree.items()}
     if isinstance(tree, list):
-        return [resolve(item, (*place, index), document) for index, item in enumerate(tree)]
+        return [resolve(item, (*place, index), document, environment) for index, item in enumerate(tree)]
 
     def replace(match: re.Match[str]) -> str:
         name, fallback = match["name"], match["fallback"]
@@ -24,9 +24,16 @@ def resolve(tree: Tree, place: Place, document: Document) -> Tree:
                 place, "has a `${` that is not ${VAR} or ${VAR:-fallback}. Write `$${` for plain text."
             )
         if fallback is not None:
-            return os.environ.get(name) or fallback
-        if name not in os.environ:
+            return environment.get(name) or fallback
+        if name not in environment:
             raise document.error(place, f"needs ${{{name}}}, which is not set. Set it in the environment or in .env.")
-        return os.environ[name]
+        return environment[name]
 
     return _REFERENCE.sub(replace, tree) if tree and "${" in tree else tree
+
+
+def names(tree: Tree) -> set[str]:
+    """The variables that a part of the file refers to."""
+    if isinstance(tree, dict | list):
+        return set().union(*map(names, tree.values() if isinstance(tree, dict) else tree))
+    return {match["name"] for match in _REFERENCE.finditer(tree or "") if match["name"]}

@@ -5,6 +5,9 @@ from contextlib import AsyncExitStack
 from typing import Self
 
 from hermes_agent.config import Config
+from hermes_agent.config.trust import Trust
+from hermes_agent.config.watching import Watcher
+from hermes_agent.decision.api.callers import Callers
 from hermes_agent.decision.api.handlers import Handlers
 from hermes_agent.decision.models.registry import Models
 from hermes_agent.decision.runs.runner import Runner
@@ -12,7 +15,7 @@ from hermes_agent.decision.runs.steplog import StepLog
 from hermes_agent.decision.runs.tools import Tools
 from hermes_agent.store import Sqlite
 from hermes_tools._proto.v1 import decision_pb2, decision_pb2_grpc
-from hermes_tools._wire import limits, tracing
+from hermes_tools._wire import limits, tasks, tracing
 from hermes_tools._wire.servers import Server
 
 FINISH_SECONDS = 15
@@ -31,7 +34,9 @@ class Decision:
     async def __aenter__(self) -> Self:
         config, tracer = self._config, tracing.Tracer("decision")
         async with AsyncExitStack() as stack:
-            server = Server(self.address, insecure=self._insecure)
+            trust, callers = Trust(config, embedded=self._embedded), Callers(config)
+            lacking = None if callers.authenticates or self._insecure else "set `auth.tokens` or `auth.oidc`"
+            server = Server(self.address, lacking=lacking, certificates=trust.certificates)
             database = await asyncio.to_thread(Sqlite, config.state_folder() / "hermes.db")
             stack.push_async_callback(database.close)
             step_log = StepLog(database)
@@ -40,10 +45,12 @@ class Decision:
             stack.push_async_callback(models.close)
             if not self._embedded:
                 await self._check_config(models)
-            tools = Tools(self._router, tracer)
+            tools = Tools(trust.link_to_service(self._router, "the router"), tracer)
             runner = Runner(step_log, tools, tracer)
-            handlers = Handlers(config, runner, step_log, models, tools)
+            handlers = Handlers(config, callers, runner, step_log, models, tools)
             server.add(decision_pb2_grpc.add_DecisionServiceServicer_to_server, handlers, decision_pb2.DESCRIPTOR)
+            parts = [trust.prepare, callers.prepare, *(() if self._embedded else (handlers.prepare, models.prepare))]
+            stack.push_async_callback(tasks.cancel, asyncio.create_task(Watcher(config, *parts).follow()))
             self.address = await server.start()
             stack.push_async_callback(self._drain, server, runner, tools)
             self._stack = stack.pop_all()

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
+from hermes_agent.config.trust import Trust
 from hermes_tools._proto.v1 import tool_pb2_grpc
 from hermes_tools._wire import tasks
 from hermes_tools._wire.links import Link, LinkError, first_connected
@@ -25,8 +26,8 @@ PROBE_SECONDS = 2
 
 
 class Connection:
-    def __init__(self, address: str) -> None:
-        self.link = Link(address, "the tool server", keepalive=False)
+    def __init__(self, link: Link) -> None:
+        self.link = link
         self.stub = tool_pb2_grpc.ToolServiceStub(self.link.channel)
         self.in_flight = 0
         self.last_turn = 0
@@ -70,13 +71,16 @@ class Connection:
 
 
 class Replicas:
-    def __init__(self) -> None:
-        self._connections: dict[str, Connection] = {}
+    def __init__(self, trust: Trust) -> None:
+        self._trust = trust
+        self._connections: dict[tuple[str, str], Connection] = {}
         self._turns = itertools.count(1)
 
-    async def choose(self, addresses: Sequence[str], tried: Collection[str], seconds_left: float) -> Connection | None:
+    async def choose(
+        self, server: str, addresses: Sequence[str], tried: Collection[str], seconds_left: float
+    ) -> Connection | None:
         """The best replica that is connected, or None. An ejected one is still better than none."""
-        candidates = [self._connection(address) for address in addresses]
+        candidates = [self._connection(server, address) for address in addresses]
         ready = await first_connected([each.link for each in candidates], min(CONNECT_SECONDS, seconds_left))
         return min(
             (each for each in candidates if each.link in ready),
@@ -97,16 +101,18 @@ class Replicas:
         """Runs for good. Replicas come and go, and a channel to one that has gone would keep dialling it."""
         while True:
             await asyncio.sleep(IDLE_SECONDS / 5)
-            for address, connection in list(self._connections.items()):
+            for key, connection in list(self._connections.items()):
                 if not connection.in_flight and time.monotonic() - connection.last_wanted > IDLE_SECONDS:
-                    await self._connections.pop(address).close()
+                    await self._connections.pop(key).close()
 
     async def close(self) -> None:
         for connection in self._connections.values():
             await connection.close()
 
-    def _connection(self, address: str) -> Connection:
-        if (connection := self._connections.get(address)) is None:
-            connection = self._connections[address] = Connection(address)
+    def _connection(self, server: str, address: str) -> Connection:
+        if (connection := self._connections.get((server, address))) is None:
+            connection = self._connections[server, address] = Connection(
+                self._trust.link_to_tool_server(address, server)
+            )
         connection.last_wanted = time.monotonic()
         return connection

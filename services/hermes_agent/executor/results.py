@@ -20,6 +20,8 @@ def from_reply(reply: tool_pb2.Outcome, effect: int, server: str) -> tool_pb2.Ou
 
 
 def from_error(error: LinkError, effect: int, server: str, seconds: float) -> tool_pb2.Outcome:
+    if not error.sent and error.code is grpc.StatusCode.UNAUTHENTICATED:
+        return outcomes.failure("unavailable", f"Tool server `{server}` refuses the executor's key. Nothing ran.")
     if not error.sent:
         return unreachable(server)
     if error.code is grpc.StatusCode.DEADLINE_EXCEEDED:

@@ -39,7 +39,7 @@ class Sender:
         addresses = [replica.address for replica in request.replicas]
         tried: list[str] = []
         outcome = results.unreachable(request.server)
-        while connection := await self._replicas.choose(addresses, tried, deadline - time.monotonic()):
+        while connection := await self._replicas.choose(request.server, addresses, tried, deadline - time.monotonic()):
             tried.append(connection.link.address)
             span.set_attributes({conventions.ADDRESS: tried[-1], conventions.TRY: len(tried)})
             last = await self._try(request, connection, deadline)

@@ -10,7 +10,7 @@ from typing import Any, Literal, ParamSpec, Self, TypeVar, Unpack, overload
 
 import hermes_tools
 from hermes_agent.client import AsyncClient, HermesError, Run, background
-from hermes_agent.client.asynchronous import Event, TaskOptions
+from hermes_agent.client.asynchronous import Event, TaskOptions, only_who
 from hermes_agent.config import Config
 from hermes_agent.host.embedded import EmbeddedMesh
 from hermes_agent.host.own_tools import OwnTools
@@ -105,13 +105,13 @@ class Agent:
         self, input: str, options: TaskOptions, caller: asyncio.AbstractEventLoop | None
     ) -> AsyncGenerator[Event]:
         if unknown := options.keys() - TaskOptions.__optional_keys__:
-            raise TypeError(f"an agent's run has no option `{unknown.pop()}`; it has user, session and context")
+            raise TypeError(f"an agent's run has no option `{unknown.pop()}`; it has user, roles, session and context")
         client = await asyncio.shield(self._ready())
         run = await client.start(input, agent=self.name, **options)
         if caller:
             self._tools.callers[run.run_id] = caller
         try:
-            async with aclosing(client.watch(run.run_id)) as events:
+            async with aclosing(client.watch(run.run_id, **only_who(options))) as events:
                 async for event in events:
                     yield event
         finally:
@@ -137,7 +137,7 @@ class Agent:
         except BaseException:
             await self._take_down(mesh)
             raise
-        self._mesh, self._client = mesh, AsyncClient(mesh.address)
+        self._mesh, self._client = mesh, AsyncClient(mesh.address, os.environ.get("HERMES_TOKEN"))
         atexit.register(self.close)
 
     async def _stop(self) -> None:

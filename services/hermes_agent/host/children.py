@@ -14,6 +14,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 
+from hermes_agent.config import Config, environment
 from hermes_agent.host.roles import Role
 from hermes_tools._wire import limits, tasks
 from hermes_tools._wire.errors import SetupError
@@ -40,7 +41,8 @@ def scratch_folder() -> Iterator[str]:
 
 
 class Child:
-    def __init__(self, role: Role, scratch: str, *, quiet: bool) -> None:
+    def __init__(self, role: Role, scratch: str, config: Config, *, quiet: bool) -> None:
+        self._withheld = {"HERMES_TOKEN", *config.secret_variables} if role.name == "tools" else set()
         self.title = "the tool process" if role.name == "tools" else f"the {role.name} service"
         self.address = ""
         self.problems: list[str] = []
@@ -56,6 +58,7 @@ class Child:
             # Its own session keeps the terminal's Ctrl-C from it, so that the parent decides the order of stopping.
             self._process = await asyncio.create_subprocess_exec(
                 *(sys.executable, "-P", "-u", "-m", "hermes_agent.host.child", *arguments),
+                env=environment.for_child(without=self._withheld),
                 stdin=asyncio.subprocess.DEVNULL,
                 stdout=2,  # what a tool prints must not mix with a command's output
                 pass_fds=[theirs.fileno()],

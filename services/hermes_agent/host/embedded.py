@@ -34,7 +34,7 @@ class EmbeddedMesh:
         if not folder.files(self._config.folder):
             return False
         role = Role(name="tools", folder=str(self._config.folder), listen=self.tools_address)
-        self._child = Child(role, self._scratch, quiet=True)
+        self._child = Child(role, self._scratch, self._config, quiet=True)
         await self._child.spawn()
         return True
 
@@ -47,7 +47,7 @@ class EmbeddedMesh:
         router = Router(
             self._config, self._socket("router"), self._socket("executor"), local_tools=local, embedded=True
         )
-        await self._enter(Executor(self._socket("executor")))
+        await self._enter(Executor(self._config, self._socket("executor"), embedded=True))
         if self._child:
             await self._child.ready()
             if strict and self._child.problems:

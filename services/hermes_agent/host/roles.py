@@ -1,12 +1,16 @@
 """Gives this process to one service, or to the project's tools."""
 
+import asyncio
 import os
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from hermes_agent.config import Config
-from hermes_tools._wire import process
+from hermes_agent.config import Config, environment
+from hermes_agent.config.watching import Commit, Watcher
+from hermes_tools._wire import addresses, process
+from hermes_tools._wire.keys import Keyring
 
 OnReady = Callable[[str, list[str]], None]  # the address, and the problems
 
@@ -50,7 +54,22 @@ def _service(role: Role, config: Config) -> process.Serving:
         return Router(config, listen, executor, local_tools=role.local_tools, insecure=role.insecure)
     from hermes_agent.executor import Executor
 
-    return Executor(listen, insecure=role.insecure)
+    return Executor(config, listen, insecure=role.insecure)
+
+
+def tool_keys(config: Config, server: str) -> list[str]:
+    """One for each mesh token."""
+    return Keyring(config.auth("mesh_token").mesh_token).tool_keys(server)
+
+
+def _follow_mesh_token(config: Config, server: str, keys: Keyring) -> None:
+    def prepare(config: Config) -> Commit:
+        if not (fresh := tool_keys(config, server)):
+            raise config.document.error(("auth", "mesh_token"), "is gone. Doing without it needs a restart.")
+        environment.withhold(config.secret_variables)
+        return lambda: setattr(keys, "secrets", tuple(fresh))
+
+    threading.Thread(target=asyncio.run, args=(Watcher(config, prepare).follow(),), daemon=True).start()
 
 
 def _serve_tools(role: Role, config: Config, on_ready: OnReady | None, on_file: Callable[[Path], None]) -> None:
@@ -60,6 +79,11 @@ def _serve_tools(role: Role, config: Config, on_ready: OnReady | None, on_file: 
 
     assert role.listen
     consul = config.discovery.consul if role.registers else None
+    private = addresses.is_unix(role.listen)
+    derives_key = not private and not os.environ.get("HERMES_TOOL_KEY")
+    key = ",".join(tool_keys(config, role.server_name)) if derives_key else None
+    tls = None if private else config.tls
+    environment.withhold({"HERMES_TOKEN", *config.secret_variables})
     os.chdir(config.folder)
     tools, failures = folder.load(config.folder, on_file)
     server = ToolServer(
@@ -68,7 +92,11 @@ def _serve_tools(role: Role, config: Config, on_ready: OnReady | None, on_file: 
         name=role.server_name,
         consul=consul,
         advertise=role.advertise,
+        key=key,
+        tls=tls,
         insecure=role.insecure,
         problems=[f"Cannot load {place}: {describe_exception(error)}" for place, error in failures],
     )
+    if key:
+        _follow_mesh_token(config, role.server_name, server._keys)
     _server.run(server, None if on_ready is None else lambda address: on_ready(address, server.problems))

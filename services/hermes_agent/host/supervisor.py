@@ -18,7 +18,7 @@ log = logging.getLogger("hermes.host")
 def serve(config: Config, *, insecure: bool) -> None:
     """Until SIGTERM or Ctrl-C. Raises SetupError."""
     with presence.claim(config.state_folder()) as announce, scratch_folder() as scratch:
-        children = [Child(role, scratch, quiet=False) for role in _roles(config, scratch, insecure)]
+        children = [Child(role, scratch, config, quiet=False) for role in _roles(config, scratch, insecure)]
         asyncio.run(_supervise(children, announce))
 
 

@@ -37,6 +37,8 @@ class Audit:
         fields = {
             "user": caller.user,
             "roles": list(caller.roles),
+            "actor": caller.actor or None,
+            "address": caller.address or None,
             "agent": caller.agent or None,
             "run_id": caller.run_id or None,
             "call_key": caller.call_key,

@@ -6,6 +6,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+from hermes_agent.config import Config
+from hermes_agent.config.trust import Trust
+from hermes_agent.config.watching import Commit
+from hermes_agent.router.admission import Roster
 from hermes_agent.router.endpoints import Endpoint
 from hermes_agent.router.offers import Offer
 
@@ -24,7 +28,8 @@ class Variant:
 
 
 class Catalog:
-    def __init__(self) -> None:
+    def __init__(self, config: Config, trust: Trust) -> None:
+        self._trust, self._roster = trust, Roster(config)
         self.tools: Mapping[str, list[Variant]] = {}  # replaced whole on each change; the usual variant comes first
         self._endpoints: dict[Instance, Endpoint] = {}
         self._conflicts: list[str] = []
@@ -35,6 +40,17 @@ class Catalog:
     def problems(self) -> list[str]:
         return [problem for endpoint in self._endpoints.values() for problem in endpoint.problems] + self._conflicts
 
+    def prepare(self, config: Config) -> Commit:
+        roster = Roster(config)
+        if self._roster.closed and not roster.closed:
+            raise config.document.error(("auth", "tool_servers"), "is gone. Letting any server in needs a restart.")
+
+        def commit() -> None:
+            self._roster = roster
+            self._rebuild()
+
+        return commit
+
     def track(self, instances: Iterable[Instance]) -> None:
         """Follow exactly these instances."""
         wanted = dict.fromkeys(instances)
@@ -44,7 +60,9 @@ class Catalog:
             task.add_done_callback(self._closing.discard)
         for address, name in wanted:
             if (address, name) not in self._endpoints:
-                self._endpoints[address, name] = Endpoint(address, name, self._rebuild)
+                self._endpoints[address, name] = Endpoint(
+                    address, name, self._trust, lambda: self._roster, self._rebuild
+                )
         if gone:
             self._rebuild()
 
@@ -70,25 +88,37 @@ class Catalog:
 
     def _rebuild(self) -> None:
         claims: dict[str, dict[str, dict[Offer, list[Endpoint]]]] = defaultdict(lambda: defaultdict(dict))
+        beyond: defaultdict[str, set[str]] = defaultdict(set)
         for endpoint in self._endpoints.values():
             for offer in endpoint.offers:
-                claims[offer.name][endpoint.server].setdefault(offer, []).append(endpoint)
-        tools, self._conflicts = {}, []
+                if self._roster.claim(endpoint.server, offer):
+                    claims[offer.name][endpoint.server].setdefault(offer, []).append(endpoint)
+                else:
+                    beyond[endpoint.server].add(offer.name)
+        tools = {}
+        self._conflicts = [
+            f"Tool server `{server}` offers `{min(names)}`{f' and {len(names) - 1:,} more' * (len(names) > 1)}, "
+            "which `auth.tool_servers` does not let it."
+            for server, names in beyond.items()
+        ]
         for name in sorted(claims):
-            if owner := self._owner(name, sorted(claims[name])):
+            if owner := self._owner(name, claims[name]):
                 variants = [Variant(owner, offer, endpoints) for offer, endpoints in claims[name][owner].items()]
                 variants.sort(key=lambda variant: -sum(endpoint.up for endpoint in variant.endpoints))
                 tools[name] = variants
         self.tools = tools
         self._report()
 
-    def _owner(self, name: str, servers: list[str]) -> str | None:
+    def _owner(self, name: str, offers: Mapping[str, Iterable[Offer]]) -> str | None:
         """A newcomer must not take over a tool's name, and with it the calls that policy allows for that name."""
-        if len(servers) == 1:
+        if len(servers := sorted(offers)) == 1:
             return servers[0]
+        claims = {server: self._roster.claim(server, next(iter(offers[server]))) for server in servers}
+        best = [server for server in servers if claims[server] == max(claims.values())]
         in_use = self.tools[name][0].server if name in self.tools else None
-        owner = in_use if in_use in servers else None
-        result = f"`{owner}` had it first and keeps it" if owner else "neither gets its calls"
+        owner = best[0] if len(best) == 1 else in_use if in_use in best else None
+        why = "is its owner in `auth.tool_servers`" if len(best) == 1 else "had it first and keeps it"
+        result = f"`{owner}` {why}" if owner else "neither gets its calls"
         self._conflicts.append(f"Tool servers `{'` and `'.join(servers)}` both offer `{name}`; {result}. Rename one.")
         return owner
 

@@ -3,35 +3,43 @@
 import asyncio
 from collections.abc import Callable, Sequence
 
+from hermes_agent.config.trust import Trust
+from hermes_agent.router import admission
 from hermes_agent.router.offers import Offer, compile_offers
 from hermes_tools._proto.v1 import tool_pb2, tool_pb2_grpc
-from hermes_tools._wire import specs, tasks
+from hermes_tools._wire import tasks
 from hermes_tools._wire.links import Link, LinkError
 from hermes_tools._wire.redact import printable, redact
 
 POLL_SECONDS = 2
 RETRY_SECONDS = 0.25
-DESCRIBE_SECONDS = 10
 PROBLEMS_KEPT = 50
 
 
 class Endpoint:
     """Asks the server to describe itself, again and again. While it is away, its last description stands."""
 
-    def __init__(self, address: str, registered_name: str | None, on_change: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        address: str,
+        registered_name: str | None,
+        trust: Trust,
+        roster: Callable[[], admission.Roster],
+        on_change: Callable[[], None],
+    ) -> None:
         self.address = address
         self.server = registered_name or ""
         self.process_id = ""
         self.offers: Sequence[Offer] = ()
         self.up = False
         self.asked = asyncio.Event()  # set after the first try, whatever came of it
-        self._registered_name, self._on_change = registered_name, on_change
+        self._registered_name, self._trust, self._roster, self._on_change = registered_name, trust, roster, on_change
         self._digest = ""
         self._failure = ""
+        self._refused = False
         self._own_problems: list[str] = []
         self._tool_problems: list[str] = []
-        self._link = Link(address, "the tool server", keepalive=False)
-        self._stub = tool_pb2_grpc.ToolServiceStub(self._link.channel)
+        self._link: Link | None = None  # to the process that was identified, and with its key
         self._refreshing: asyncio.Task[None] | None = None
         self._poller = asyncio.create_task(self._poll())
 
@@ -49,38 +57,68 @@ class Endpoint:
 
     async def close(self) -> None:
         await tasks.cancel(self._poller, *filter(None, [self._refreshing]))
-        await self._link.close()
+        await self._hang_up()
 
     async def _poll(self) -> None:
         while True:
             await asyncio.wait([self.refresh()])
-            await asyncio.sleep(POLL_SECONDS if self.up else RETRY_SECONDS)
+            await asyncio.sleep(POLL_SECONDS if self.up or self._refused else RETRY_SECONDS)
 
     async def _refresh(self) -> None:
         before = self._facts()
-        request = tool_pb2.DescribeRequest(known_digest=self._digest)
         try:
-            reply = await self._link.call(self._stub.Describe, request, timeout=DESCRIBE_SECONDS, patience=1)
+            await self._describe()
+            self.up, self._refused, self._failure = True, False, ""
         except LinkError as error:
-            cause = f"Describe failed with {error.code.name}: {_clean(str(error))}" if error.sent else "no connection"
-            self.up, self._failure = False, f"it does not answer ({cause})."
-        else:
-            await self._take(reply)
+            cause = f"Describe failed with {error.code.name}: {_clean(str(error))}" if error.sent else error.cause
+            self.up, self._refused, self._failure = False, False, f"it does not answer ({cause or 'no connection'})."
+            await self._hang_up()
+        except admission.NotAdmitted as error:
+            self.up, self._refused, self._failure = False, True, str(error)
+            self.offers, self._digest, self.process_id = (), "", ""
+            await self._hang_up()
         if self._facts() != before:
             self._on_change()
         self.asked.set()
 
-    async def _take(self, reply: tool_pb2.DescribeResponse) -> None:
-        name = self._registered_name or reply.server_name
-        if not specs.SERVER_NAME.fullmatch(name):
-            self.up, self.offers, self._digest = False, (), ""
-            self._failure = "its name must be 1 to 63 letters, digits, `_` and `-`."
-            return
+    async def _describe(self) -> None:
+        if self._link and self._link.connected():
+            self._roster().check(self.server)
+            try:
+                if (reply := await self._ask(self._link)).process_id == self.process_id:
+                    return await self._take(reply, self.server)
+            except LinkError as error:
+                if error.sent:
+                    raise
+        await self._hang_up()  # whatever answers next is a stranger again
+        name = await self._identify()
+        self._link = self._trust.link_to_tool_server(self.address, name)
+        return await self._take(await self._ask(self._link), name)
+
+    async def _identify(self) -> str:
+        stranger = self._trust.link_to_stranger(self.address, self._registered_name)
+        try:
+            return await admission.identify(stranger, self._registered_name, self._trust, self._roster())
+        finally:
+            await stranger.close()
+
+    async def _ask(self, link: Link) -> tool_pb2.DescribeResponse:
+        describe, request = (
+            tool_pb2_grpc.ToolServiceStub(link.channel).Describe,
+            tool_pb2.DescribeRequest(known_digest=self._digest),
+        )
+        return await link.call(describe, request, timeout=admission.ASK_SECONDS, patience=1)
+
+    async def _take(self, reply: tool_pb2.DescribeResponse, name: str) -> None:
         if not reply.digest or reply.digest != self._digest:
             self.offers, self._tool_problems = await asyncio.to_thread(compile_offers, reply.tools)
         self.server, self.process_id, self._digest = name, reply.process_id, reply.digest
         self._own_problems = [_clean(problem) for problem in reply.problems[:PROBLEMS_KEPT]]
-        self.up, self._failure = True, ""
+
+    async def _hang_up(self) -> None:
+        if link := self._link:
+            self._link = None
+            await link.close()
 
     def _facts(self) -> tuple[object, ...]:
         return self.up, self.server, self.offers, self.problems

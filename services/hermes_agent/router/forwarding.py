@@ -14,8 +14,8 @@ REFRESH_SECONDS = 2
 
 
 class Forwarder:
-    def __init__(self, executor: str) -> None:
-        self._link = Link(executor, "the executor")
+    def __init__(self, executor: Link) -> None:
+        self._link = executor
         self._stub = executor_pb2_grpc.ExecutorServiceStub(self._link.channel)
 
     async def forward(

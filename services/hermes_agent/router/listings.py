@@ -24,8 +24,8 @@ class Listings:
     ) -> router_pb2.ListToolsResponse:
         if self._basis[0] is not tools or self._basis[1] is not policy or len(self._kept) >= KEPT:
             self._basis, self._kept = (tools, policy), {}
-        patterns = tuple(request.patterns)
-        if (key := (patterns, request.context.user)) not in self._kept:
+        patterns, caller = tuple(request.patterns), request.context
+        if (key := (patterns, caller.user, tuple(caller.roles), caller.address)) not in self._kept:
             wanted = selector(patterns)
             usual = (variants[0] for variants in tools.values())
             listed = [v for v in usual if wanted.matches(v.offer) and not policy.bars(v.offer, request.context)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from ipaddress import ip_address
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
@@ -32,7 +33,8 @@ class CompiledRule:
         self.name, self.location = f"tool_policies[{index}]", config.document.locate(place)
         self._tools, self._excepted = Selector(rule.tools), Selector(rule.excepted)
         self.scope = repr((sorted(rule.tools), sorted(rule.excepted)))
-        self._users = None if rule.allow_users is None else frozenset(rule.allow_users)
+        self._for_anyone = rule.allow_users is None and rule.allow_roles is None
+        self._users, self._roles = frozenset(rule.allow_users or ()), frozenset(rule.allow_roles or ())
         self.constraints = [
             ArgumentConstraint(path, settings, config, (*place, "arguments", path))
             for path, settings in rule.arguments.items()
@@ -50,9 +52,14 @@ class CompiledRule:
         return self._tools.matches(offer) and not self._excepted.matches(offer)
 
     def bars(self, offer: Offer, caller: tool_pb2.CallContext) -> Refusal | None:
-        if self._users is None or caller.user in self._users:
-            return None
-        return Refusal(self.name, f"User `{caller.user}` may not call `{offer.name}`.")
+        if not (self._for_anyone or caller.user in self._users or not self._roles.isdisjoint(caller.roles)):
+            return Refusal(self.name, f"User `{caller.user}` may not call `{offer.name}`.")
+        networks = self.settings.allow_networks
+        if networks is not None and not (caller.address and any(ip_address(caller.address) in n for n in networks)):
+            return Refusal(
+                self.name, f"`{offer.name}` may not be called from {caller.address or 'an unknown address'}."
+            )
+        return None
 
     def objects(self, offer: Offer, arguments: dict[str, Any], caller: tool_pb2.CallContext) -> Refusal | None:
         """A check that fails in any way denies."""

@@ -1,17 +1,17 @@
-"""Keeps the router's policy in step with config.yaml, and with the catalog that it is about."""
+"""The policy in force, and what is amiss with it given the catalog."""
 
 import asyncio
 import logging
-from pathlib import Path
 
-from hermes_agent.config import Config, ConfigError
+from hermes_agent.config import Config
+from hermes_agent.config.watching import Commit
 from hermes_agent.router import lint
 from hermes_agent.router.catalog import Catalog
 from hermes_agent.router.policy import Policy
 
 log = logging.getLogger("hermes.router")
 
-POLL_SECONDS = 1
+LINT_SECONDS = 1
 
 
 class CurrentPolicy:
@@ -19,24 +19,31 @@ class CurrentPolicy:
         """Raises ConfigError."""
         self.policy = Policy(config)
         self._first, self._catalog = config, catalog
-        self._loaded = self._seen = config.document.content
-        self._failure = ""
+        self._restart: list[str] = []
         self._findings: list[str] = []
         self._linted: tuple[object, object] = (None, None)
 
     @property
     def problems(self) -> list[str]:
-        return [self._failure, *self._findings] if self._failure else self._findings
+        return self._restart + self._findings
 
-    async def follow(self) -> None:
-        """Runs for good."""
+    def prepare(self, config: Config) -> Commit:
+        policy = Policy(config)
+        changed = [
+            key for key in ("rate_limit_store", "discovery") if getattr(config, key) != getattr(self._first, key)
+        ]
+
+        def commit() -> None:
+            self.policy = policy
+            self._restart = [f"A change of `{key}` needs a restart of the router." for key in changed]
+            for problem in self._restart:
+                log.warning("%s", problem)
+
+        return commit
+
+    async def keep_linting(self) -> None:
         while True:
-            await asyncio.sleep(POLL_SECONDS)
-            content = await asyncio.to_thread(_read, self._first.document.path)
-            # A file caught halfway through a save may be valid and lack rules, so it must read the same twice.
-            if content == self._seen != self._loaded:
-                await asyncio.to_thread(self._reload, content)
-            self._seen = content
+            await asyncio.sleep(LINT_SECONDS)
             await self.lint()
 
     async def lint(self) -> None:
@@ -49,31 +56,3 @@ class CurrentPolicy:
             if finding not in self._findings:
                 log.warning("%s", finding)
         self._findings, self._linted = findings, (policy, tools)
-
-    def _reload(self, content: bytes | None) -> None:
-        try:
-            config = Config(self._first.folder)
-            if config.document.content != content:
-                return  # it has changed again
-            if config.document.tree is None:
-                raise ConfigError(
-                    f"{config.document.path} is missing or empty. To lift every rule, write `tool_policies: []`."
-                )
-            self.policy = Policy(config)
-            fixed = [
-                key for key in ("rate_limit_store", "discovery") if getattr(config, key) != getattr(self._first, key)
-            ]
-        except ConfigError as error:
-            self._failure = f"The policy was not reloaded, and the last good one stands. {error}"
-            log.error("%s", self._failure)
-        else:
-            self._failure = f"A change of `{fixed[0]}` needs a restart of the router." if fixed else ""
-            log.log(logging.WARNING if fixed else logging.INFO, "The policy was reloaded. %s", self._failure)
-        self._loaded = content
-
-
-def _read(path: Path) -> bytes | None:
-    try:
-        return path.read_bytes()
-    except OSError:
-        return None

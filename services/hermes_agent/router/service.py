@@ -11,6 +11,8 @@ from typing import TYPE_CHECKING, Self
 from opentelemetry.trace import Span, SpanKind
 
 from hermes_agent.config import Config
+from hermes_agent.config.trust import Trust
+from hermes_agent.config.watching import Watcher
 from hermes_agent.router import explaining, gate
 from hermes_agent.router.audit import Audit
 from hermes_agent.router.catalog import Catalog, Instance
@@ -21,7 +23,7 @@ from hermes_agent.router.reloading import CurrentPolicy
 from hermes_tools._proto.internal.v1 import router_pb2, router_pb2_grpc
 from hermes_tools._proto.v1 import decision_pb2
 from hermes_tools._wire import conventions, limits, outcomes, tasks, tracing
-from hermes_tools._wire.servers import Rpc, Server
+from hermes_tools._wire.servers import Rpc
 
 if TYPE_CHECKING:
     from hermes_agent.router.discovery import ConsulWatch
@@ -47,23 +49,26 @@ class Router(router_pb2_grpc.RouterServiceServicer):
         self._insecure = insecure
         self._audit_file = config.state_folder() / "audit.jsonl" if embedded else None
         self._tracer = tracing.Tracer("router")
-        self._catalog = Catalog()
+        self._trust = Trust(config, embedded=embedded)
+        self._catalog = Catalog(config, self._trust)
         self._current = CurrentPolicy(config, self._catalog)
+        self._watcher = Watcher(config, self._trust.prepare, self._catalog.prepare, self._current.prepare)
         self._listings = Listings()
         self._rate_limits = RateLimits(config.rate_limit_store, self._tracer)
         self._consul: ConsulWatch | None = None
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
-            server = Server(self.address, insecure=self._insecure)
+            server = self._trust.inner_server(self.address, "router", insecure=self._insecure)
             server.add(router_pb2_grpc.add_RouterServiceServicer_to_server, self, router_pb2.DESCRIPTOR)
             self._audit = stack.enter_context(contextlib.closing(Audit(self._audit_file)))
-            self._forwarder = Forwarder(self._executor)
+            self._forwarder = Forwarder(self._trust.link_to_service(self._executor, "the executor"))
             stack.push_async_callback(self._forwarder.close)
             stack.push_async_callback(self._rate_limits.close)
             await self._discover(stack)
             await self._current.lint()
-            stack.push_async_callback(tasks.cancel, asyncio.create_task(self._current.follow()))
+            for upkeep in (self._watcher.follow(), self._current.keep_linting()):
+                stack.push_async_callback(tasks.cancel, asyncio.create_task(upkeep))
             self.address = await server.start()
             stack.push_async_callback(server.stop, limits.DRAIN_SECONDS)
             self._stack = stack.pop_all()
@@ -77,7 +82,7 @@ class Router(router_pb2_grpc.RouterServiceServicer):
 
     async def ListTools(self, request: router_pb2.ListToolsRequest, context: Rpc) -> router_pb2.ListToolsResponse:
         response = self._listings.answer(request, self._catalog.tools, self._current.policy)
-        outages = [self._consul.problem if self._consul else "", self._rate_limits.problem]
+        outages = [self._consul.problem if self._consul else "", self._rate_limits.problem, self._watcher.problem]
         response.problems.extend([*filter(None, outages), *self._catalog.problems, *self._current.problems])
         return response
 

@@ -3,7 +3,7 @@ import pytest
 from hermes_agent.decision.loop.steps import AgentSpec, Attempted, Ended, Observed, Prepared, Proposed, Replied, Started
 from hermes_agent.decision.runs.ids import new_id
 from hermes_agent.decision.runs.journal import Journal
-from hermes_agent.decision.runs.steplog import SUMMARY_CHARACTERS
+from hermes_agent.decision.runs.steplog import SUMMARY_CHARACTERS, Sight
 from hermes_agent.store import StoreError
 
 
@@ -39,7 +39,7 @@ async def test_a_place_in_the_log_is_written_once(step_log):
 
 async def test_a_summary_holds_only_the_beginning_of_long_texts(step_log):
     await store(step_log, Ended(state="succeeded", answer="a" * 5000), input="\0" + "i" * 5000)
-    (summary,) = await step_log.summaries("ana", "", 10)
+    (summary,) = await step_log.summaries(Sight("ana"), "", 10)
     assert (summary.state, len(summary.input), len(summary.answer)) == ("succeeded", *[SUMMARY_CHARACTERS] * 2)
     assert "\0" not in summary.input
 

@@ -1,5 +1,6 @@
 """Serving tools: the life of a tool server, from its checks to its drain."""
 
+import os
 import time
 from collections import defaultdict
 from collections.abc import Iterable
@@ -11,8 +12,9 @@ from opentelemetry import trace
 from hermes_tools._proto.v1 import tool_pb2, tool_pb2_grpc
 from hermes_tools._service import ToolService
 from hermes_tools._tool import Tool
-from hermes_tools._wire import addresses, limits, process, servers, specs
+from hermes_tools._wire import addresses, keys, limits, process, servers, specs
 from hermes_tools._wire.errors import SetupError
+from hermes_tools._wire.tls import Certificates, Tls, from_environment
 
 
 class ToolServer:
@@ -26,6 +28,8 @@ class ToolServer:
         name: Shared by all replicas of this server.
         consul: The URL of a Consul agent to register with.
         advertise: The HOST:PORT that others should dial, if it is not `listen`.
+        key: The only secret that callers may present, or several joined by commas. Default: HERMES_TOOL_KEY.
+        tls: Its certificate, which must carry `name`. Default: from the HERMES_TLS variables.
         insecure: Listen beyond loopback even though callers are not authenticated.
         problems: Reasons why other tools are missing, to show in `hermes tools list` and `hermes doctor`.
     """
@@ -38,6 +42,8 @@ class ToolServer:
         name: str = "tools",
         consul: str | None = None,
         advertise: str | None = None,
+        key: str | None = None,
+        tls: Tls | None = None,
         insecure: bool = False,
         problems: Iterable[str] = (),
     ) -> None:
@@ -49,13 +55,23 @@ class ToolServer:
         self.problems = [*problems, *faults]
         self.address = listen
         self._consul, self._advertise, self._insecure = consul, advertise, insecure
+        private = addresses.is_unix(listen)  # the socket's folder says who may call
+        key = os.environ.get("HERMES_TOOL_KEY", "") if key is None else key
+        self._keys = keys.Keyring(() if private else filter(None, map(str.strip, key.split(","))))
+        tls = None if private else tls or from_environment()
+        self._certificates = Certificates(tls) if tls else None
         self._service = ToolService(name, sound, self.problems)
         self._stack = AsyncExitStack()
 
     async def __aenter__(self) -> Self:
         service = self._service
         async with AsyncExitStack() as stack:
-            server = servers.Server(self.address, insecure=self._insecure)
+            server = servers.Server(
+                self.address,
+                guard=keys.tool_guard(self._keys, service.name),
+                lacking=None if self._keys.secrets or self._insecure else "set HERMES_TOOL_KEY",
+                certificates=self._certificates,
+            )
             server.add(tool_pb2_grpc.add_ToolServiceServicer_to_server, service, tool_pb2.DESCRIPTOR)
             self.address = await server.start()
             stack.push_async_callback(self._drain, server)
@@ -85,11 +101,17 @@ def serve(
     name: str = "tools",
     consul: str | None = None,
     advertise: str | None = None,
+    key: str | None = None,
+    tls: Tls | None = None,
     insecure: bool = False,
 ) -> None:
     """Serve tools until SIGTERM or Ctrl-C, then drain and return. The arguments are those of ToolServer."""
     try:
-        run(ToolServer(tools, listen, name=name, consul=consul, advertise=advertise, insecure=insecure))
+        run(
+            ToolServer(
+                tools, listen, name=name, consul=consul, advertise=advertise, key=key, tls=tls, insecure=insecure
+            )
+        )
     except SetupError as error:
         raise SystemExit(str(error)) from None
 

@@ -1,16 +1,19 @@
 """hermes.v1.DecisionService."""
 
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from typing import Protocol
 
 import grpc
 
 from hermes_agent.config import Config, ConfigError
+from hermes_agent.config.watching import Commit
 from hermes_agent.decision.api import requests, views
+from hermes_agent.decision.api.callers import Caller, Callers, forbidden
 from hermes_agent.decision.api.requests import BadRequest
 from hermes_agent.decision.loop.state import RunState
-from hermes_agent.decision.loop.steps import Started
+from hermes_agent.decision.loop.steps import AgentSpec, Started
 from hermes_agent.decision.models.registry import Models
 from hermes_agent.decision.runs import ids
 from hermes_agent.decision.runs.journal import Text
@@ -20,7 +23,7 @@ from hermes_agent.decision.runs.tools import Tools
 from hermes_agent.store import StoreError
 from hermes_tools._proto.internal.v1 import router_pb2
 from hermes_tools._proto.v1 import decision_pb2 as pb
-from hermes_tools._proto.v1 import decision_pb2_grpc, tool_pb2
+from hermes_tools._proto.v1 import decision_pb2_grpc
 from hermes_tools._wire import tracing
 from hermes_tools._wire.links import LinkError
 from hermes_tools._wire.servers import Rpc
@@ -31,63 +34,72 @@ LARGEST_PAGE = 500
 _RUN_ID = re.compile("[0-9a-f]{26}")
 
 
+class OnBehalf(Protocol):
+    """Every request may name a user and roles."""
+
+    @property
+    def user(self) -> str: ...
+    @property
+    def roles(self) -> Sequence[str]: ...
+
+
 class Handlers(decision_pb2_grpc.DecisionServiceServicer):
-    def __init__(self, config: Config, runner: Runner, step_log: StepLog, models: Models, tools: Tools) -> None:
-        self._config, self._runner, self._step_log, self._models, self._tools = config, runner, step_log, models, tools
+    def __init__(
+        self, config: Config, callers: Callers, runner: Runner, step_log: StepLog, models: Models, tools: Tools
+    ) -> None:
+        self._config, self._callers = config, callers
+        self._runner, self._step_log, self._models, self._tools = runner, step_log, models, tools
+
+    def prepare(self, config: Config) -> Commit:
+        """Agents reload, and with them who may start each."""
+        _ = config.agents, config.timezone
+        return lambda: setattr(self, "_config", config)
 
     async def Run(self, request: pb.RunRequest, context: Rpc) -> pb.Run:
-        async with _as_status(context):
-            return views.run(await (await self._launch(request, context)).ended())
+        async with self._serving(request, context) as caller:
+            return views.run(await (await self._launch(request, caller, context)).ended())
 
     async def StartRun(self, request: pb.RunRequest, context: Rpc) -> pb.Run:
-        async with _as_status(context):
-            return views.run(await (await self._launch(request, context)).stored())
+        async with self._serving(request, context) as caller:
+            return views.run(await (await self._launch(request, caller, context)).stored())
 
     async def WatchRun(self, request: pb.WatchRunRequest, context: Rpc) -> None:  # type: ignore[override]
-        async with _as_status(context):
+        async with self._serving(request, context) as caller:
             state: RunState | None = None
             async for event in self._runner.follow(_run_id(request.run_id), stored_only=request.stored_only):
                 if isinstance(event, Text):
                     await context.write(pb.RunEvent(text=pb.TextDelta(text=event.text, restarted=event.restarted)))
                 elif state is None:
-                    state = _visible(RunState(request.run_id, event), request.run_id, request.user)
+                    state = _visible(RunState(request.run_id, event), request.run_id, caller)
                 else:
                     state.apply(event)
                     if event.seq > request.after_seq and (step := views.step(state, event)):
                         await context.write(pb.RunEvent(step=step))
-            await context.write(pb.RunEvent(run=views.run(_visible(state, request.run_id, request.user))))
+            await context.write(pb.RunEvent(run=views.run(_visible(state, request.run_id, caller))))
 
     async def GetRun(self, request: pb.GetRunRequest, context: Rpc) -> pb.Run:
-        async with _as_status(context):
-            return views.run(
-                _visible(await self._step_log.state(_run_id(request.run_id)), request.run_id, request.user)
-            )
+        async with self._serving(request, context) as caller:
+            return views.run(_visible(await self._step_log.state(_run_id(request.run_id)), request.run_id, caller))
 
     async def ListRuns(self, request: pb.ListRunsRequest, context: Rpc) -> pb.ListRunsResponse:
-        async with _as_status(context):
+        async with self._serving(request, context) as caller:
             if request.page_token and not _RUN_ID.fullmatch(request.page_token):
                 raise BadRequest("The page token is not one that this service gave.")
             size = min(request.page_size or PAGE_SIZE, LARGEST_PAGE)
-            user = requests.name("user", request.user) or None
-            found = await self._step_log.summaries(user, request.page_token, size + 1)
-            page, room = pb.ListRunsResponse(), views.RUN_BYTES
-            for summary in found:
-                message = views.summary(summary)
-                room -= message.ByteSize()
-                if len(page.runs) == size or room < 0:
-                    page.next_page_token = page.runs[-1].run_id
-                    break
-                page.runs.append(message)
-            return page
+            return views.page(await self._step_log.summaries(caller.sight, request.page_token, size + 1), size)
 
     async def ListTools(self, request: pb.ListToolsRequest, context: Rpc) -> pb.ListToolsResponse:
-        async with _as_status(context):
-            listing = await self._tools.listing(tool_pb2.CallContext(user=requests.user(request.user, context)))
-            return pb.ListToolsResponse(tools=listing.tools, problems=listing.problems)
+        async with self._serving(request, context) as caller:
+            listing = await self._tools.listing(caller.context())
+            problems = list(listing.problems)
+            if problems and not caller.is_operator:  # they name addresses, files, and tools that may be hidden
+                problems = [f"The mesh has {len(problems)} problem(s), which its log and the `admin` role are told of."]
+            return pb.ListToolsResponse(tools=listing.tools, problems=problems)
 
     async def CallTool(self, request: pb.CallToolRequest, context: Rpc) -> pb.Call:
-        async with _as_status(context):
-            call, parent = _direct_call(request, context), tracing.from_metadata(context)
+        async with self._serving(request, context) as caller:
+            self._callers.permit_direct_call(caller)
+            call, parent = _direct_call(request, caller), tracing.from_metadata(context)
             response = (await self._tools.call(call, parent)).response
             if response.stale:
                 response = (await self._tools.call(call, parent)).response
@@ -100,33 +112,58 @@ class Handlers(decision_pb2_grpc.DecisionServiceServicer):
             )
 
     async def ExplainCall(self, request: pb.ExplainCallRequest, context: Rpc) -> pb.Explanation:
-        async with _as_status(context):
-            call = _direct_call(request.call, context)
+        async with self._serving(request.call, context, supposing=True) as caller:
+            call = _direct_call(request.call, caller)
             if request.agent:
-                agent = requests.agent(request.agent, self._config.agents)
+                agent = self._agent(request.agent, caller)
                 call.context.agent = agent.name
                 call.agent.CopyFrom(router_pb2.AgentScope(patterns=agent.tools))
+            else:
+                self._callers.permit_direct_call(caller)
             return await self._tools.explain(call)
 
-    async def _launch(self, request: pb.RunRequest, rpc: Rpc) -> Launched:
+    async def _launch(self, request: pb.RunRequest, caller: Caller, rpc: Rpc) -> Launched:
         started = Started(
             input=requests.task(request.input),
-            agent=requests.agent(request.agent, self._config.agents),
-            user=requests.user(request.user, rpc),
+            agent=self._agent(request.agent, caller),
+            user=caller.user,
+            roles=caller.roles,
+            actor=caller.actor,
+            address=caller.address,
             session=requests.name("session", request.session),
             context_json=requests.context(request.context_json),
             timezone=self._config.timezone,
         )
         return self._runner.launch(started, await self._models.get(started.agent.model), tracing.from_metadata(rpc))
 
+    def _agent(self, wanted: str, caller: Caller) -> AgentSpec:
+        name, agents = requests.name("agent", wanted) or "default", self._config.agents
+        if name not in agents:
+            usable = [other for other, settings in agents.items() if caller.may_start(settings)]
+            raise BadRequest(f"There is no agent `{name}`. The agents are {', '.join(usable[:50]) or 'not for you'}.")
+        if not caller.may_start(agents[name]):
+            raise forbidden(f"User `{caller.user}` may not start agent `{name}`.")
+        return requests.agent(name, agents[name])
 
-def _direct_call(request: pb.CallToolRequest, rpc: Rpc) -> router_pb2.CallRequest:
-    caller = tool_pb2.CallContext(
-        user=requests.user(request.user, rpc),
-        call_key=ids.new_id(),
-        context_json=requests.context(request.context_json),
-    )
-    return router_pb2.CallRequest(tool=request.tool, arguments_json=request.arguments_json, context=caller)
+    @asynccontextmanager
+    async def _serving(self, request: OnBehalf, rpc: Rpc, *, supposing: bool = False) -> AsyncIterator[Caller]:
+        """Identifies the caller before anything else, and turns each kind of failure into its status."""
+        try:
+            yield await self._callers.identify(rpc, request.user, request.roles, supposing=supposing)
+        except BadRequest as error:
+            await rpc.abort(error.code, str(error))
+        except ConfigError as error:
+            await rpc.abort(grpc.StatusCode.FAILED_PRECONDITION, str(error))
+        except Busy as error:
+            await rpc.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, str(error))
+        except (Stopping, StoreError, LinkError) as error:
+            await rpc.abort(grpc.StatusCode.UNAVAILABLE, str(error))
+
+
+def _direct_call(request: pb.CallToolRequest, caller: Caller) -> router_pb2.CallRequest:
+    context = caller.context()
+    context.call_key, context.context_json = ids.new_id(), requests.context(request.context_json)
+    return router_pb2.CallRequest(tool=request.tool, arguments_json=request.arguments_json, context=context)
 
 
 def _run_id(text: str) -> str:
@@ -135,22 +172,8 @@ def _run_id(text: str) -> str:
     return text
 
 
-def _visible(state: RunState | None, run_id: str, user: str) -> RunState:
+def _visible(state: RunState | None, run_id: str, caller: Caller) -> RunState:
     """Another user's run reads as one that does not exist."""
-    if state is None or (user and user != state.started.user):
+    if state is None or not caller.sight.includes(state.started):
         raise BadRequest(f"There is no run {run_id}.", grpc.StatusCode.NOT_FOUND)
     return state
-
-
-@asynccontextmanager
-async def _as_status(rpc: Rpc) -> AsyncIterator[None]:
-    try:
-        yield
-    except BadRequest as error:
-        await rpc.abort(error.code, str(error))
-    except ConfigError as error:
-        await rpc.abort(grpc.StatusCode.FAILED_PRECONDITION, str(error))
-    except Busy as error:
-        await rpc.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, str(error))
-    except (Stopping, StoreError, LinkError) as error:
-        await rpc.abort(grpc.StatusCode.UNAVAILABLE, str(error))

@@ -19,11 +19,9 @@ class BadRequest(Exception):
         self.code = code
 
 
-def user(named: str, rpc: Rpc) -> str:
-    if not named:
-        login = next((value for key, value in rpc.invocation_metadata() or () if key == LOGIN), b"")
-        named = bytes(login).decode(errors="replace") or "anonymous"  # type: ignore[arg-type]
-    return name("user", named)
+def login(rpc: Rpc) -> str:
+    given = next((value for key, value in rpc.invocation_metadata() or () if key == LOGIN), b"")
+    return name("user", bytes(given).decode(errors="replace") or "anonymous")  # type: ignore[arg-type]
 
 
 def name(field: str, value: str) -> str:
@@ -54,12 +52,9 @@ def context(text: str) -> str:
         raise BadRequest("The context holds a number that is not finite.") from None
 
 
-def agent(wanted: str, agents: dict[str, AgentSettings]) -> AgentSpec:
-    wanted = name("agent", wanted) or "default"
-    if (settings := agents.get(wanted)) is None:
-        raise BadRequest(f"There is no agent `{wanted}`. The agents are {', '.join(list(agents)[:50])}.")
+def agent(name: str, settings: AgentSettings) -> AgentSpec:
     return AgentSpec(
-        name=wanted,
+        name=name,
         model=settings.model,
         instructions=settings.instructions,
         tools=settings.tools,

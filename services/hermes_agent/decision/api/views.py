@@ -1,5 +1,7 @@
 """Runs and steps as callers see them."""
 
+from collections.abc import Sequence
+
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import Entry, Observed, Replied
 from hermes_agent.decision.runs.steplog import Summary
@@ -16,6 +18,7 @@ def run(state: RunState) -> pb.Run:
         Summary(
             run_id=state.run_id,
             user=started.user,
+            actor=started.actor,
             session=started.session,
             agent=started.agent.name,
             input=started.input,
@@ -40,6 +43,18 @@ def run(state: RunState) -> pb.Run:
     return message
 
 
+def page(found: Sequence[Summary], size: int) -> pb.ListRunsResponse:
+    """`found` has one more than `size`, if there is another page."""
+    message, room = pb.ListRunsResponse(), RUN_BYTES
+    for listed in map(summary, found):
+        room -= listed.ByteSize()
+        if len(message.runs) == size or room < 0:
+            message.next_page_token = message.runs[-1].run_id
+            break
+        message.runs.append(listed)
+    return message
+
+
 def summary(run: Summary) -> pb.Run:
     message = pb.Run(
         run_id=run.run_id,
@@ -51,6 +66,7 @@ def summary(run: Summary) -> pb.Run:
         input=run.input,
         agent=run.agent,
         user=run.user,
+        actor=run.actor,
         session=run.session,
     )
     message.start_time.FromMicroseconds(int(run.start_time * 1e6))

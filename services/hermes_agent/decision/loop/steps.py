@@ -28,6 +28,9 @@ class Started:
     input: str
     agent: AgentSpec
     user: str
+    roles: tuple[str, ...] = ()
+    actor: str = ""
+    address: str = ""
     session: str = ""
     context_json: str = ""
     timezone: str = "UTC"

@@ -4,6 +4,7 @@ import asyncio
 import importlib
 
 from hermes_agent.config import Config
+from hermes_agent.config.watching import Commit
 from hermes_agent.decision.models.model import Model
 from hermes_tools._wire import tracing
 
@@ -15,6 +16,10 @@ class Models:
         self._config, self._tracer = config, tracer
         self._models: dict[str, Model] = {}
         self._lock = asyncio.Lock()
+
+    def prepare(self, config: Config) -> Commit:
+        """A reloaded agent may name a new model. One that is in use keeps its settings until a restart."""
+        return lambda: setattr(self, "_config", config)
 
     async def get(self, name: str) -> Model:
         """Raises ConfigError."""

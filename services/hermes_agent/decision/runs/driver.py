@@ -42,7 +42,13 @@ class Driver:
         self._agent = started.agent
         self._deadline = time.monotonic() + self._agent.timeout
         self._caller = tool_pb2.CallContext(
-            user=started.user, run_id=self._state.run_id, agent=self._agent.name, context_json=started.context_json
+            user=started.user,
+            roles=started.roles,
+            actor=started.actor,
+            address=started.address,
+            run_id=self._state.run_id,
+            agent=self._agent.name,
+            context_json=started.context_json,
         )
         self._attributes = attributes(self._state.run_id, started.user, self._agent.name, started.session)
         self._stop: tuple[Ending, str] | None = None

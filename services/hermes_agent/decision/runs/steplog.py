@@ -15,12 +15,13 @@ SUMMARY_CHARACTERS = 1000
 _FORMATS = [
     [
         """CREATE TABLE runs (
-            run_id TEXT PRIMARY KEY, owner TEXT NOT NULL, session TEXT NOT NULL, agent TEXT NOT NULL,
-            input TEXT NOT NULL, trace_id TEXT NOT NULL, start_time DOUBLE PRECISION NOT NULL, state TEXT NOT NULL,
-            answer TEXT, error TEXT NOT NULL DEFAULT '', end_time DOUBLE PRECISION,
+            run_id TEXT PRIMARY KEY, owner TEXT NOT NULL, actor TEXT NOT NULL, session TEXT NOT NULL,
+            agent TEXT NOT NULL, input TEXT NOT NULL, trace_id TEXT NOT NULL, start_time DOUBLE PRECISION NOT NULL,
+            state TEXT NOT NULL, answer TEXT, error TEXT NOT NULL DEFAULT '', end_time DOUBLE PRECISION,
             input_tokens BIGINT NOT NULL DEFAULT 0, output_tokens BIGINT NOT NULL DEFAULT 0
         )""",
         "CREATE INDEX runs_by_owner ON runs (owner, run_id)",
+        "CREATE INDEX runs_by_actor ON runs (actor, run_id) WHERE actor <> ''",
         "CREATE INDEX runs_by_session ON runs (owner, session, run_id) WHERE session <> ''",
         """CREATE TABLE steps (
             run_id TEXT NOT NULL, seq INTEGER NOT NULL, time DOUBLE PRECISION NOT NULL,
@@ -39,6 +40,7 @@ class Summary:
 
     run_id: str
     user: str
+    actor: str
     session: str
     agent: str
     input: str
@@ -50,6 +52,17 @@ class Summary:
     end_time: float | None
     input_tokens: int
     output_tokens: int
+
+
+@dataclass(frozen=True)
+class Sight:
+    """Whose runs somebody may see: everyone's, or a user's and perhaps those that the user started for others."""
+
+    user: str | None
+    or_acted: bool = False
+
+    def includes(self, started: Started) -> bool:
+        return self.user in (None, started.user) or (self.or_acted and self.user == started.actor)
 
 
 class StepLog:
@@ -76,13 +89,16 @@ class StepLog:
         entries = await self.entries(run_id)
         return RunState.fold(run_id, entries) if entries else None
 
-    async def summaries(self, user: str | None, before: str, most: int) -> list[Summary]:
-        """Newest first, of one user or of all."""
-        conditions = {"owner = ?": user, "run_id < ?": before or None}
-        given = {condition: value for condition, value in conditions.items() if value is not None}
-        sql = f"""SELECT run_id, owner, session, agent, input, trace_id, start_time, state, answer, error, end_time,
-            input_tokens, output_tokens FROM runs WHERE {" AND ".join(given) or "TRUE"} ORDER BY run_id DESC LIMIT ?"""
-        return [Summary(*row) for row in await self._database.read(sql, *given.values(), most)]
+    async def summaries(self, sight: Sight, before: str, most: int) -> list[Summary]:
+        """Newest first. Each way of seeing a run is its own query, so that each follows an index."""
+        whose = ["owner = ?", *["actor = ? AND actor <> ''"] * sight.or_acted] if sight.user else ["TRUE"]
+        rows = []
+        for condition in whose:
+            sql = f"""SELECT run_id, owner, actor, session, agent, input, trace_id, start_time, state, answer, error,
+                end_time, input_tokens, output_tokens FROM runs
+                WHERE {condition} AND run_id < ? ORDER BY run_id DESC LIMIT ?"""
+            rows += await self._database.read(sql, *filter(None, [sight.user]), before or "g", most)
+        return [Summary(*row) for row in sorted(rows, key=lambda row: row[0], reverse=True)[:most]]
 
     async def earlier_in_session(self, state: RunState, most: int) -> list[str]:
         """Oldest first."""
@@ -94,9 +110,10 @@ class StepLog:
 
 def _insert_run(state: RunState) -> Statement:
     started = state.started
-    who = (state.run_id, started.user, started.session, started.agent.name)
+    who = (state.run_id, started.user, started.actor, started.session, started.agent.name)
     return Statement(
-        "INSERT INTO runs (run_id, owner, session, agent, input, trace_id, start_time, state) VALUES (?,?,?,?,?,?,?,?)",
+        "INSERT INTO runs (run_id, owner, actor, session, agent, input, trace_id, start_time, state) "
+        "VALUES (?,?,?,?,?,?,?,?,?)",
         (*who, _brief(started.input), started.trace_id, state.start_time, state.name),
     )
 

@@ -25,8 +25,8 @@ class Made:
 
 
 class Tools:
-    def __init__(self, router: str, tracer: tracing.Tracer) -> None:
-        self._link = Link(router, "the router")
+    def __init__(self, router: Link, tracer: tracing.Tracer) -> None:
+        self._link = router
         self._stub = router_pb2_grpc.RouterServiceStub(self._link.channel)
         self._tracer = tracer
         self._last: dict[tuple[str, ...], Toolset] = {}

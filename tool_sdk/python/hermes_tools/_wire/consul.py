@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import logging
+import os
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -32,13 +33,20 @@ def check_url(url: str) -> None:
 
 
 def connect(url: str) -> Consul:
-    """A client, which takes its ACL token from CONSUL_HTTP_TOKEN. The caller closes it."""
+    """A client, which takes its ACL token and TLS files from Consul's own variables. The caller closes it."""
     check_url(url)
     parts = urlsplit(url)
     host = f"[{parts.hostname}]" if ":" in str(parts.hostname) else parts.hostname
     port = parts.port or (443 if parts.scheme == "https" else 80)
     # A router holds one blocking query open for each tool server.
-    return Consul(host=host, port=port, scheme=parts.scheme, connections_limit=10_000)
+    ca, cert, key = (os.environ.get(f"CONSUL_{name}") or None for name in ("CACERT", "CLIENT_CERT", "CLIENT_KEY"))
+    try:
+        own = (cert, key) if cert else None
+        return Consul(host=host, port=port, scheme=parts.scheme, verify=ca or True, cert=own, connections_limit=10_000)
+    except OSError as error:
+        raise SetupError(
+            f"CONSUL_CACERT, CONSUL_CLIENT_CERT and CONSUL_CLIENT_KEY must name PEM files: {error}"
+        ) from None
 
 
 class Registration:

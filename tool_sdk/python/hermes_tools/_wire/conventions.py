@@ -28,6 +28,7 @@ RUN_ID = "hermes.run.id"
 RUN_STATE = "hermes.run.state"
 CALL_STATUS = "hermes.call.status"
 SERVER = "hermes.tool.server"
+ACTOR = "hermes.actor"
 RULE = "hermes.policy.rule"
 TRY = "hermes.try"
 WAIT_REASON = "hermes.wait.reason"
@@ -43,6 +44,8 @@ Attributes = dict[str, str | int | float]
 
 def call_attributes(tool: str, context: tool_pb2.CallContext) -> Attributes:
     attributes: Attributes = {TOOL: tool, USER: context.user, CALL_KEY: context.call_key}
+    if context.actor:
+        attributes[ACTOR] = context.actor
     if context.run_id:
         attributes |= {RUN_ID: context.run_id, AGENT: context.agent}
     return attributes

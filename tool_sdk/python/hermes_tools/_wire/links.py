@@ -1,13 +1,16 @@
 """The one place that makes gRPC channels."""
 
 import asyncio
+import re
 import time
-from collections.abc import Awaitable, Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any, TypeVar, cast
 
 import grpc
 
-from hermes_tools._wire import addresses, limits
+from hermes_tools._wire import addresses, keys, limits
+from hermes_tools._wire.renewing import RenewingChannel
+from hermes_tools._wire.tls import Certificates
 
 Response = TypeVar("Response")
 Metadata = Sequence[tuple[str, str | bytes]]
@@ -34,25 +37,60 @@ _KEEPALIVE = [
     ("grpc.http2.max_pings_without_data", 0),
 ]
 _POLL_SECONDS = 0.01
+_CAUSES = {
+    "peer name|hostname verification": "its TLS certificate is for another name",
+    "certificate_verify_failed|verification": "its TLS certificate has expired, or its authority is not trusted",
+    "wrong_version_number": "it does not speak TLS",
+    "handshake|ssl|tls": "the TLS handshake failed",
+    "closed|reset by|broken pipe|end of tcp|settings": "it hangs up: it may want TLS, or a client's certificate",
+}
 
 
 class LinkError(Exception):
-    """An RPC failed. Unless `sent` is false, the other side may have acted on it."""
+    """An RPC failed. Unless `sent` is false, the other side may have acted on it. `cause` is why it was not sent."""
 
-    def __init__(self, code: grpc.StatusCode, details: str, *, sent: bool = True) -> None:
+    def __init__(
+        self,
+        code: grpc.StatusCode,
+        details: str,
+        *,
+        sent: bool = True,
+        cause: str = "",
+        trailers: Mapping[str, str] = {},
+    ) -> None:
         super().__init__(details)
-        self.code = code
-        self.sent = sent
+        self.code, self.sent, self.cause, self.trailers = code, sent, cause, trailers
 
 
 class Link:
-    """A channel to one address, which tells a call that never left from one that failed on its way."""
+    """A channel to one address, which tells a call that never left from one that failed on its way.
 
-    def __init__(self, address: str, peer: str, *, keepalive: bool = True) -> None:
+    Args:
+        name: What the server's certificate must carry, if not the address's host.
+        bearer: Gives the secret to send with each call.
+    """
+
+    def __init__(
+        self,
+        address: str,
+        peer: str,
+        *,
+        keepalive: bool = True,
+        certificates: Certificates | None = None,
+        name: str | None = None,
+        bearer: Callable[[], str] = str,
+    ) -> None:
         self.address = address
         self.peer = f"{peer} at {address}"
-        target = address if addresses.is_unix(address) else f"dns:///{addresses.join(*addresses.split(address))}"
-        self.channel = grpc.aio.insecure_channel(target, _OPTIONS + _KEEPALIVE if keepalive else _OPTIONS)
+        self._bearer = bearer
+        local, options = addresses.is_unix(address), _OPTIONS + _KEEPALIVE if keepalive else _OPTIONS
+        target = address if local else f"dns:///{addresses.join(*addresses.split(address))}"
+        self.channel: grpc.aio.Channel
+        if certificates and not local:
+            named = [("grpc.ssl_target_name_override", name)] if name else []
+            self.channel = cast(grpc.aio.Channel, RenewingChannel(target, [*options, *named], certificates))
+        else:
+            self.channel = grpc.aio.insecure_channel(target, options)
 
     def connected(self) -> bool:
         """Whether a call would leave now. Asking starts a connection if there is none."""
@@ -61,7 +99,9 @@ class Link:
     async def connect(self, patience: float) -> None:
         """Raises LinkError."""
         if not await first_connected([self], patience):
-            raise LinkError(grpc.StatusCode.UNAVAILABLE, f"Cannot reach {self.peer}.", sent=False)
+            cause = await self._why_not() if patience else ""
+            message = f"Cannot reach {self.peer}{cause and f' ({cause})'}."
+            raise LinkError(grpc.StatusCode.UNAVAILABLE, message, sent=False, cause=cause)
 
     async def call(
         self,
@@ -74,10 +114,22 @@ class Link:
     ) -> Response:
         """Send a request once, after waiting up to `patience` seconds for a connection. Raises LinkError."""
         await self.connect(patience)
+        if secret := self._bearer():
+            metadata = (*metadata, ("authorization", f"Bearer {secret}"))
         try:
             return await method(request, timeout=timeout, metadata=tuple(metadata))
         except (grpc.aio.AioRpcError, asyncio.CancelledError) as error:
             raise self.explain(error) from None
+
+    async def _why_not(self) -> str:
+        """gRPC says why it cannot connect only to a call, so this makes one that does nothing."""
+        try:
+            check: Any = self.channel.unary_unary("/grpc.health.v1.Health/Check")
+            await check(b"", timeout=0.5)
+        except grpc.aio.AioRpcError as error:
+            details = (error.details() or "").lower()
+            return next((cause for sign, cause in _CAUSES.items() if re.search(sign, details)), "")
+        return ""
 
     def explain(self, error: grpc.aio.AioRpcError | asyncio.CancelledError) -> BaseException:
         """What to raise for a failed RPC. grpc.aio raises CancelledError for a cancelled RPC too, not only a task."""
@@ -88,7 +140,13 @@ class Link:
             return LinkError(grpc.StatusCode.CANCELLED, f"The connection to {self.peer} was closed.")
         if error.code() in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED) and not self.connected():
             return LinkError(grpc.StatusCode.UNAVAILABLE, f"The connection to {self.peer} was lost.")
-        return LinkError(error.code(), error.details() or error.code().name)
+        trailers = {key: value for key, value in error.trailing_metadata() or () if isinstance(value, str)}
+        details = error.details() or error.code().name
+        # The status alone could have come from something that the other side called, after it had acted.
+        refused = error.code() is grpc.StatusCode.UNAUTHENTICATED and keys.SERVER in trailers
+        return LinkError(
+            error.code(), details, sent=not refused, cause="it refuses the key" * refused, trailers=trailers
+        )
 
     async def close(self) -> None:
         await self.channel.close()

@@ -1,7 +1,8 @@
 """The one place that makes gRPC servers. Each has health, reflection and the mesh's limits."""
 
 import socket
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from types import SimpleNamespace
 from typing import Any, TypeAlias, TypeVar
 
 import grpc
@@ -11,7 +12,9 @@ from grpc_reflection.v1alpha import reflection
 
 from hermes_tools._wire import addresses, limits
 from hermes_tools._wire.errors import SetupError
+from hermes_tools._wire.keys import Guard
 from hermes_tools._wire.links import KEEPALIVE_MS
+from hermes_tools._wire.tls import Certificates
 
 Rpc: TypeAlias = "grpc.aio.ServicerContext[Any, Any]"
 Servicer = TypeVar("Servicer")
@@ -19,6 +22,7 @@ Servicer = TypeVar("Servicer")
 _OPTIONS = [
     ("grpc.max_receive_message_length", limits.MESSAGE_BYTES),
     ("grpc.max_send_message_length", limits.MESSAGE_BYTES),
+    ("grpc.max_metadata_size", 32 * 1024),  # a JWT with many groups is over the default of 8 KiB
     ("grpc.so_reuseport", 0),  # or a second process on the port would silently take half of the calls
     # A server hangs up on a client that pings more often than this.
     ("grpc.http2.min_ping_interval_without_data_ms", KEEPALIVE_MS // 2),
@@ -27,19 +31,39 @@ _OPTIONS = [
 
 
 class Server:
-    def __init__(self, listen: str, *, insecure: bool = False) -> None:
-        if not (insecure or addresses.is_unix(listen) or addresses.is_loopback(addresses.split(listen)[0])):
+    """Health and reflection are open to all, for probes.
+
+    Args:
+        guard: Runs before every other RPC, and aborts those that it refuses.
+        lacking: What would authenticate callers, if nothing does. Then only loopback may be listened on.
+    """
+
+    def __init__(
+        self,
+        listen: str,
+        *,
+        guard: Guard | None = None,
+        lacking: str | None = "authenticate its callers",
+        certificates: Certificates | None = None,
+    ) -> None:
+        local = addresses.is_unix(listen)
+        if lacking and not (local or addresses.is_loopback(addresses.split(listen)[0])):
             raise SetupError(
                 f"Refusing to listen on {listen}: anyone who can reach it could call it. "
-                "Listen on 127.0.0.1, or pass --insecure."
+                f"Listen on 127.0.0.1, {lacking}, or pass --insecure."
             )
-        self._listen = listen
+        self._listen, self._guard = listen, guard
+        self._credentials = certificates.for_server() if certificates and not local else None
         self._grpc = grpc.aio.server(options=_OPTIONS)
         self._health = health.aio.HealthServicer()
         self._names: list[str] = []
 
     def add(self, register: Callable[[Servicer, Any], None], servicer: Servicer, file: FileDescriptor) -> None:
-        register(servicer, self._grpc)
+        methods = [method.name for service in file.services_by_name.values() for method in service.methods]
+        guarded: Any = self._guard and SimpleNamespace(
+            **{m: _behind(self._guard, getattr(servicer, m)) for m in methods}
+        )
+        register(guarded or servicer, self._grpc)
         self._names += [service.full_name for service in file.services_by_name.values()]
 
     async def start(self) -> str:
@@ -49,7 +73,10 @@ class Server:
         for name in ("", *self._names):
             await self._health.set(name, health_pb2.HealthCheckResponse.SERVING)
         try:
-            port = self._grpc.add_insecure_port(self._listen)
+            if self._credentials:
+                port = self._grpc.add_secure_port(self._listen, self._credentials)
+            else:
+                port = self._grpc.add_insecure_port(self._listen)
         except RuntimeError:
             raise SetupError(f"Cannot listen on {self._listen}: {_bind_failure(self._listen)}.") from None
         await self._grpc.start()
@@ -61,6 +88,14 @@ class Server:
         """Refuse new calls, and give those under way `grace` seconds."""
         await self._health.enter_graceful_shutdown()
         await self._grpc.stop(grace)
+
+
+def _behind(guard: Guard, handler: Callable[[Any, Rpc], Awaitable[Any]]) -> Callable[[Any, Rpc], Awaitable[Any]]:
+    async def guarded(request: Any, rpc: Rpc) -> Any:
+        await guard(rpc)
+        return await handler(request, rpc)
+
+    return guarded
 
 
 def _bind_failure(address: str) -> str:

@@ -27,7 +27,7 @@ from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__
 from hermes_tools._proto.v1 import tool_pb2 as hermes_dot_v1_dot_tool__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18hermes/v1/decision.proto\x12\thermes.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14hermes/v1/tool.proto\"_\n\nRunRequest\x12\r\n\x05input\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x0f\n\x07session\x18\x03 \x01(\t\x12\x14\n\x0c\x63ontext_json\x18\x04 \x01(\t\x12\x0c\n\x04user\x18\x05 \x01(\t\"\xd6\x02\n\x03Run\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\"\n\x05state\x18\x02 \x01(\x0e\x32\x13.hermes.v1.RunState\x12\x13\n\x06\x61nswer\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\r\n\x05\x65rror\x18\x04 \x01(\t\x12\x10\n\x08trace_id\x18\x05 \x01(\t\x12\x1e\n\x05\x63\x61lls\x18\x06 \x03(\x0b\x32\x0f.hermes.v1.Call\x12\x1f\n\x05usage\x18\x07 \x01(\x0b\x32\x10.hermes.v1.Usage\x12\r\n\x05input\x18\x08 \x01(\t\x12\r\n\x05\x61gent\x18\t \x01(\t\x12\x0c\n\x04user\x18\n \x01(\t\x12\x0f\n\x07session\x18\x0b \x01(\t\x12.\n\nstart_time\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\r \x01(\x0b\x32\x1a.google.protobuf.TimestampB\t\n\x07_answer\"\x88\x01\n\x04\x43\x61ll\x12\x0c\n\x04tool\x18\x01 \x01(\t\x12\x16\n\x0e\x61rguments_json\x18\x02 \x01(\t\x12%\n\x06status\x18\x03 \x01(\x0e\x32\x15.hermes.v1.CallStatus\x12\x13\n\x0bresult_json\x18\x04 \x01(\t\x12\r\n\x05\x65rror\x18\x05 \x01(\t\x12\x0f\n\x07omitted\x18\x06 \x01(\x08\"4\n\x05Usage\x12\x14\n\x0cinput_tokens\x18\x01 \x01(\r\x12\x15\n\routput_tokens\x18\x02 \x01(\r\"W\n\x0fWatchRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x11\n\tafter_seq\x18\x02 \x01(\r\x12\x13\n\x0bstored_only\x18\x03 \x01(\x08\x12\x0c\n\x04user\x18\x04 \x01(\t\"y\n\x08RunEvent\x12\x1f\n\x04step\x18\x01 \x01(\x0b\x32\x0f.hermes.v1.StepH\x00\x12$\n\x04text\x18\x02 \x01(\x0b\x32\x14.hermes.v1.TextDeltaH\x00\x12\x1d\n\x03run\x18\x03 \x01(\x0b\x32\x0e.hermes.v1.RunH\x00\x42\x07\n\x05\x65vent\",\n\tTextDelta\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x11\n\trestarted\x18\x02 \x01(\x08\"\xc3\x01\n\x04Step\x12\x0b\n\x03seq\x18\x01 \x01(\r\x12(\n\x04time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12*\n\x07latency\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12!\n\x05reply\x18\x04 \x01(\x0b\x32\x10.hermes.v1.ReplyH\x00\x12-\n\x0bobservation\x18\x05 \x01(\x0b\x32\x16.hermes.v1.ObservationH\x00\x42\x06\n\x04kind\"\x80\x01\n\x05Reply\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x11\n\treasoning\x18\x03 \x01(\t\x12&\n\x05\x63\x61lls\x18\x04 \x03(\x0b\x32\x17.hermes.v1.ProposedCall\x12\x1f\n\x05usage\x18\x05 \x01(\x0b\x32\x10.hermes.v1.Usage\"A\n\x0cProposedCall\x12\x0c\n\x04tool\x18\x01 \x01(\t\x12\x16\n\x0e\x61rguments_json\x18\x02 \x01(\t\x12\x0b\n\x03\x63ut\x18\x03 \x01(\x08\"Q\n\x0bObservation\x12\x11\n\treply_seq\x18\x01 \x01(\r\x12\x10\n\x08position\x18\x02 \x01(\r\x12\x1d\n\x04\x63\x61ll\x18\x03 \x01(\x0b\x32\x0f.hermes.v1.Call\"-\n\rGetRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0c\n\x04user\x18\x02 \x01(\t\"F\n\x0fListRunsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x0c\n\x04user\x18\x03 \x01(\t\"I\n\x10ListRunsResponse\x12\x1c\n\x04runs\x18\x01 \x03(\x0b\x32\x0e.hermes.v1.Run\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\" \n\x10ListToolsRequest\x12\x0c\n\x04user\x18\x01 \x01(\t\"K\n\x11ListToolsResponse\x12$\n\x05tools\x18\x01 \x03(\x0b\x32\x15.hermes.v1.ListedTool\x12\x10\n\x08problems\x18\x02 \x03(\t\";\n\nListedTool\x12\x1d\n\x04tool\x18\x01 \x01(\x0b\x32\x0f.hermes.v1.Tool\x12\x0e\n\x06server\x18\x02 \x01(\t\"[\n\x0f\x43\x61llToolRequest\x12\x0c\n\x04tool\x18\x01 \x01(\t\x12\x16\n\x0e\x61rguments_json\x18\x02 \x01(\t\x12\x14\n\x0c\x63ontext_json\x18\x03 \x01(\t\x12\x0c\n\x04user\x18\x04 \x01(\t\"M\n\x12\x45xplainCallRequest\x12(\n\x04\x63\x61ll\x18\x01 \x01(\x0b\x32\x1a.hermes.v1.CallToolRequest\x12\r\n\x05\x61gent\x18\x02 \x01(\t\"\x91\x01\n\x0b\x45xplanation\x12%\n\x06status\x18\x01 \x01(\x0e\x32\x15.hermes.v1.CallStatus\x12\x0c\n\x04rule\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x16\n\x0e\x61rguments_json\x18\x04 \x01(\t\x12%\n\x05rules\x18\x05 \x03(\x0b\x32\x16.hermes.v1.RuleVerdict\"N\n\x0bRuleVerdict\x12\x0c\n\x04rule\x18\x01 \x01(\t\x12\x10\n\x08location\x18\x02 \x01(\t\x12\x0e\n\x06grants\x18\x03 \x01(\x08\x12\x0f\n\x07refusal\x18\x04 \x01(\t*\xe4\x01\n\x08RunState\x12\x19\n\x15RUN_STATE_UNSPECIFIED\x10\x00\x12\x15\n\x11RUN_STATE_PENDING\x10\x01\x12\x15\n\x11RUN_STATE_RUNNING\x10\x02\x12\x1a\n\x16RUN_STATE_WAITING_TOOL\x10\x03\x12\x14\n\x10RUN_STATE_PAUSED\x10\x04\x12\x17\n\x13RUN_STATE_SUCCEEDED\x10\x05\x12\x14\n\x10RUN_STATE_FAILED\x10\x06\x12\x15\n\x11RUN_STATE_TIMEOUT\x10\x07\x12\x17\n\x13RUN_STATE_CANCELLED\x10\x08\x32\xf1\x03\n\x0f\x44\x65\x63isionService\x12,\n\x03Run\x12\x15.hermes.v1.RunRequest\x1a\x0e.hermes.v1.Run\x12\x31\n\x08StartRun\x12\x15.hermes.v1.RunRequest\x1a\x0e.hermes.v1.Run\x12=\n\x08WatchRun\x12\x1a.hermes.v1.WatchRunRequest\x1a\x13.hermes.v1.RunEvent0\x01\x12\x32\n\x06GetRun\x12\x18.hermes.v1.GetRunRequest\x1a\x0e.hermes.v1.Run\x12\x43\n\x08ListRuns\x12\x1a.hermes.v1.ListRunsRequest\x1a\x1b.hermes.v1.ListRunsResponse\x12\x46\n\tListTools\x12\x1b.hermes.v1.ListToolsRequest\x1a\x1c.hermes.v1.ListToolsResponse\x12\x37\n\x08\x43\x61llTool\x12\x1a.hermes.v1.CallToolRequest\x1a\x0f.hermes.v1.Call\x12\x44\n\x0b\x45xplainCall\x12\x1d.hermes.v1.ExplainCallRequest\x1a\x16.hermes.v1.ExplanationB?\n\rcom.hermes.v1B\rDecisionProtoP\x01Z\x1dhermes/gen/hermes/v1;hermesv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18hermes/v1/decision.proto\x12\thermes.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x14hermes/v1/tool.proto\"n\n\nRunRequest\x12\r\n\x05input\x18\x01 \x01(\t\x12\r\n\x05\x61gent\x18\x02 \x01(\t\x12\x0f\n\x07session\x18\x03 \x01(\t\x12\x14\n\x0c\x63ontext_json\x18\x04 \x01(\t\x12\x0c\n\x04user\x18\x05 \x01(\t\x12\r\n\x05roles\x18\x06 \x03(\t\"\xe5\x02\n\x03Run\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\"\n\x05state\x18\x02 \x01(\x0e\x32\x13.hermes.v1.RunState\x12\x13\n\x06\x61nswer\x18\x03 \x01(\tH\x00\x88\x01\x01\x12\r\n\x05\x65rror\x18\x04 \x01(\t\x12\x10\n\x08trace_id\x18\x05 \x01(\t\x12\x1e\n\x05\x63\x61lls\x18\x06 \x03(\x0b\x32\x0f.hermes.v1.Call\x12\x1f\n\x05usage\x18\x07 \x01(\x0b\x32\x10.hermes.v1.Usage\x12\r\n\x05input\x18\x08 \x01(\t\x12\r\n\x05\x61gent\x18\t \x01(\t\x12\x0c\n\x04user\x18\n \x01(\t\x12\x0f\n\x07session\x18\x0b \x01(\t\x12.\n\nstart_time\x18\x0c \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\r \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\r\n\x05\x61\x63tor\x18\x0e \x01(\tB\t\n\x07_answer\"\x88\x01\n\x04\x43\x61ll\x12\x0c\n\x04tool\x18\x01 \x01(\t\x12\x16\n\x0e\x61rguments_json\x18\x02 \x01(\t\x12%\n\x06status\x18\x03 \x01(\x0e\x32\x15.hermes.v1.CallStatus\x12\x13\n\x0bresult_json\x18\x04 \x01(\t\x12\r\n\x05\x65rror\x18\x05 \x01(\t\x12\x0f\n\x07omitted\x18\x06 \x01(\x08\"4\n\x05Usage\x12\x14\n\x0cinput_tokens\x18\x01 \x01(\r\x12\x15\n\routput_tokens\x18\x02 \x01(\r\"f\n\x0fWatchRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x11\n\tafter_seq\x18\x02 \x01(\r\x12\x13\n\x0bstored_only\x18\x03 \x01(\x08\x12\x0c\n\x04user\x18\x04 \x01(\t\x12\r\n\x05roles\x18\x05 \x03(\t\"y\n\x08RunEvent\x12\x1f\n\x04step\x18\x01 \x01(\x0b\x32\x0f.hermes.v1.StepH\x00\x12$\n\x04text\x18\x02 \x01(\x0b\x32\x14.hermes.v1.TextDeltaH\x00\x12\x1d\n\x03run\x18\x03 \x01(\x0b\x32\x0e.hermes.v1.RunH\x00\x42\x07\n\x05\x65vent\",\n\tTextDelta\x12\x0c\n\x04text\x18\x01 \x01(\t\x12\x11\n\trestarted\x18\x02 \x01(\x08\"\xc3\x01\n\x04Step\x12\x0b\n\x03seq\x18\x01 \x01(\r\x12(\n\x04time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12*\n\x07latency\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12!\n\x05reply\x18\x04 \x01(\x0b\x32\x10.hermes.v1.ReplyH\x00\x12-\n\x0bobservation\x18\x05 \x01(\x0b\x32\x16.hermes.v1.ObservationH\x00\x42\x06\n\x04kind\"\x80\x01\n\x05Reply\x12\r\n\x05model\x18\x01 \x01(\t\x12\x0c\n\x04text\x18\x02 \x01(\t\x12\x11\n\treasoning\x18\x03 \x01(\t\x12&\n\x05\x63\x61lls\x18\x04 \x03(\x0b\x32\x17.hermes.v1.ProposedCall\x12\x1f\n\x05usage\x18\x05 \x01(\x0b\x32\x10.hermes.v1.Usage\"A\n\x0cProposedCall\x12\x0c\n\x04tool\x18\x01 \x01(\t\x12\x16\n\x0e\x61rguments_json\x18\x02 \x01(\t\x12\x0b\n\x03\x63ut\x18\x03 \x01(\x08\"Q\n\x0bObservation\x12\x11\n\treply_seq\x18\x01 \x01(\r\x12\x10\n\x08position\x18\x02 \x01(\r\x12\x1d\n\x04\x63\x61ll\x18\x03 \x01(\x0b\x32\x0f.hermes.v1.Call\"<\n\rGetRunRequest\x12\x0e\n\x06run_id\x18\x01 \x01(\t\x12\x0c\n\x04user\x18\x02 \x01(\t\x12\r\n\x05roles\x18\x03 \x03(\t\"U\n\x0fListRunsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\x0c\n\x04user\x18\x03 \x01(\t\x12\r\n\x05roles\x18\x04 \x03(\t\"I\n\x10ListRunsResponse\x12\x1c\n\x04runs\x18\x01 \x03(\x0b\x32\x0e.hermes.v1.Run\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"/\n\x10ListToolsRequest\x12\x0c\n\x04user\x18\x01 \x01(\t\x12\r\n\x05roles\x18\x02 \x03(\t\"K\n\x11ListToolsResponse\x12$\n\x05tools\x18\x01 \x03(\x0b\x32\x15.hermes.v1.ListedTool\x12\x10\n\x08problems\x18\x02 \x03(\t\";\n\nListedTool\x12\x1d\n\x04tool\x18\x01 \x01(\x0b\x32\x0f.hermes.v1.Tool\x12\x0e\n\x06server\x18\x02 \x01(\t\"j\n\x0f\x43\x61llToolRequest\x12\x0c\n\x04tool\x18\x01 \x01(\t\x12\x16\n\x0e\x61rguments_json\x18\x02 \x01(\t\x12\x14\n\x0c\x63ontext_json\x18\x03 \x01(\t\x12\x0c\n\x04user\x18\x04 \x01(\t\x12\r\n\x05roles\x18\x05 \x03(\t\"M\n\x12\x45xplainCallRequest\x12(\n\x04\x63\x61ll\x18\x01 \x01(\x0b\x32\x1a.hermes.v1.CallToolRequest\x12\r\n\x05\x61gent\x18\x02 \x01(\t\"\x91\x01\n\x0b\x45xplanation\x12%\n\x06status\x18\x01 \x01(\x0e\x32\x15.hermes.v1.CallStatus\x12\x0c\n\x04rule\x18\x02 \x01(\t\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x16\n\x0e\x61rguments_json\x18\x04 \x01(\t\x12%\n\x05rules\x18\x05 \x03(\x0b\x32\x16.hermes.v1.RuleVerdict\"N\n\x0bRuleVerdict\x12\x0c\n\x04rule\x18\x01 \x01(\t\x12\x10\n\x08location\x18\x02 \x01(\t\x12\x0e\n\x06grants\x18\x03 \x01(\x08\x12\x0f\n\x07refusal\x18\x04 \x01(\t*\xe4\x01\n\x08RunState\x12\x19\n\x15RUN_STATE_UNSPECIFIED\x10\x00\x12\x15\n\x11RUN_STATE_PENDING\x10\x01\x12\x15\n\x11RUN_STATE_RUNNING\x10\x02\x12\x1a\n\x16RUN_STATE_WAITING_TOOL\x10\x03\x12\x14\n\x10RUN_STATE_PAUSED\x10\x04\x12\x17\n\x13RUN_STATE_SUCCEEDED\x10\x05\x12\x14\n\x10RUN_STATE_FAILED\x10\x06\x12\x15\n\x11RUN_STATE_TIMEOUT\x10\x07\x12\x17\n\x13RUN_STATE_CANCELLED\x10\x08\x32\xf1\x03\n\x0f\x44\x65\x63isionService\x12,\n\x03Run\x12\x15.hermes.v1.RunRequest\x1a\x0e.hermes.v1.Run\x12\x31\n\x08StartRun\x12\x15.hermes.v1.RunRequest\x1a\x0e.hermes.v1.Run\x12=\n\x08WatchRun\x12\x1a.hermes.v1.WatchRunRequest\x1a\x13.hermes.v1.RunEvent0\x01\x12\x32\n\x06GetRun\x12\x18.hermes.v1.GetRunRequest\x1a\x0e.hermes.v1.Run\x12\x43\n\x08ListRuns\x12\x1a.hermes.v1.ListRunsRequest\x1a\x1b.hermes.v1.ListRunsResponse\x12\x46\n\tListTools\x12\x1b.hermes.v1.ListToolsRequest\x1a\x1c.hermes.v1.ListToolsResponse\x12\x37\n\x08\x43\x61llTool\x12\x1a.hermes.v1.CallToolRequest\x1a\x0f.hermes.v1.Call\x12\x44\n\x0b\x45xplainCall\x12\x1d.hermes.v1.ExplainCallRequest\x1a\x16.hermes.v1.ExplanationB?\n\rcom.hermes.v1B\rDecisionProtoP\x01Z\x1dhermes/gen/hermes/v1;hermesv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,50 +35,50 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'hermes_tools._proto.v1.deci
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\rcom.hermes.v1B\rDecisionProtoP\001Z\035hermes/gen/hermes/v1;hermesv1'
-  _globals['_RUNSTATE']._serialized_start=2265
-  _globals['_RUNSTATE']._serialized_end=2493
+  _globals['_RUNSTATE']._serialized_start=2370
+  _globals['_RUNSTATE']._serialized_end=2598
   _globals['_RUNREQUEST']._serialized_start=126
-  _globals['_RUNREQUEST']._serialized_end=221
-  _globals['_RUN']._serialized_start=224
-  _globals['_RUN']._serialized_end=566
-  _globals['_CALL']._serialized_start=569
-  _globals['_CALL']._serialized_end=705
-  _globals['_USAGE']._serialized_start=707
-  _globals['_USAGE']._serialized_end=759
-  _globals['_WATCHRUNREQUEST']._serialized_start=761
-  _globals['_WATCHRUNREQUEST']._serialized_end=848
-  _globals['_RUNEVENT']._serialized_start=850
-  _globals['_RUNEVENT']._serialized_end=971
-  _globals['_TEXTDELTA']._serialized_start=973
-  _globals['_TEXTDELTA']._serialized_end=1017
-  _globals['_STEP']._serialized_start=1020
-  _globals['_STEP']._serialized_end=1215
-  _globals['_REPLY']._serialized_start=1218
-  _globals['_REPLY']._serialized_end=1346
-  _globals['_PROPOSEDCALL']._serialized_start=1348
-  _globals['_PROPOSEDCALL']._serialized_end=1413
-  _globals['_OBSERVATION']._serialized_start=1415
-  _globals['_OBSERVATION']._serialized_end=1496
-  _globals['_GETRUNREQUEST']._serialized_start=1498
-  _globals['_GETRUNREQUEST']._serialized_end=1543
-  _globals['_LISTRUNSREQUEST']._serialized_start=1545
-  _globals['_LISTRUNSREQUEST']._serialized_end=1615
-  _globals['_LISTRUNSRESPONSE']._serialized_start=1617
-  _globals['_LISTRUNSRESPONSE']._serialized_end=1690
-  _globals['_LISTTOOLSREQUEST']._serialized_start=1692
-  _globals['_LISTTOOLSREQUEST']._serialized_end=1724
-  _globals['_LISTTOOLSRESPONSE']._serialized_start=1726
-  _globals['_LISTTOOLSRESPONSE']._serialized_end=1801
-  _globals['_LISTEDTOOL']._serialized_start=1803
-  _globals['_LISTEDTOOL']._serialized_end=1862
-  _globals['_CALLTOOLREQUEST']._serialized_start=1864
-  _globals['_CALLTOOLREQUEST']._serialized_end=1955
-  _globals['_EXPLAINCALLREQUEST']._serialized_start=1957
-  _globals['_EXPLAINCALLREQUEST']._serialized_end=2034
-  _globals['_EXPLANATION']._serialized_start=2037
-  _globals['_EXPLANATION']._serialized_end=2182
-  _globals['_RULEVERDICT']._serialized_start=2184
-  _globals['_RULEVERDICT']._serialized_end=2262
-  _globals['_DECISIONSERVICE']._serialized_start=2496
-  _globals['_DECISIONSERVICE']._serialized_end=2993
+  _globals['_RUNREQUEST']._serialized_end=236
+  _globals['_RUN']._serialized_start=239
+  _globals['_RUN']._serialized_end=596
+  _globals['_CALL']._serialized_start=599
+  _globals['_CALL']._serialized_end=735
+  _globals['_USAGE']._serialized_start=737
+  _globals['_USAGE']._serialized_end=789
+  _globals['_WATCHRUNREQUEST']._serialized_start=791
+  _globals['_WATCHRUNREQUEST']._serialized_end=893
+  _globals['_RUNEVENT']._serialized_start=895
+  _globals['_RUNEVENT']._serialized_end=1016
+  _globals['_TEXTDELTA']._serialized_start=1018
+  _globals['_TEXTDELTA']._serialized_end=1062
+  _globals['_STEP']._serialized_start=1065
+  _globals['_STEP']._serialized_end=1260
+  _globals['_REPLY']._serialized_start=1263
+  _globals['_REPLY']._serialized_end=1391
+  _globals['_PROPOSEDCALL']._serialized_start=1393
+  _globals['_PROPOSEDCALL']._serialized_end=1458
+  _globals['_OBSERVATION']._serialized_start=1460
+  _globals['_OBSERVATION']._serialized_end=1541
+  _globals['_GETRUNREQUEST']._serialized_start=1543
+  _globals['_GETRUNREQUEST']._serialized_end=1603
+  _globals['_LISTRUNSREQUEST']._serialized_start=1605
+  _globals['_LISTRUNSREQUEST']._serialized_end=1690
+  _globals['_LISTRUNSRESPONSE']._serialized_start=1692
+  _globals['_LISTRUNSRESPONSE']._serialized_end=1765
+  _globals['_LISTTOOLSREQUEST']._serialized_start=1767
+  _globals['_LISTTOOLSREQUEST']._serialized_end=1814
+  _globals['_LISTTOOLSRESPONSE']._serialized_start=1816
+  _globals['_LISTTOOLSRESPONSE']._serialized_end=1891
+  _globals['_LISTEDTOOL']._serialized_start=1893
+  _globals['_LISTEDTOOL']._serialized_end=1952
+  _globals['_CALLTOOLREQUEST']._serialized_start=1954
+  _globals['_CALLTOOLREQUEST']._serialized_end=2060
+  _globals['_EXPLAINCALLREQUEST']._serialized_start=2062
+  _globals['_EXPLAINCALLREQUEST']._serialized_end=2139
+  _globals['_EXPLANATION']._serialized_start=2142
+  _globals['_EXPLANATION']._serialized_end=2287
+  _globals['_RULEVERDICT']._serialized_start=2289
+  _globals['_RULEVERDICT']._serialized_end=2367
+  _globals['_DECISIONSERVICE']._serialized_start=2601
+  _globals['_DECISIONSERVICE']._serialized_end=3098
 # @@protoc_insertion_point(module_scope)

@@ -29,13 +29,21 @@ class DecisionServiceStub:
     """The one door for callers. A `traceparent` in the metadata makes the work
     part of the caller's trace.
 
+    Where callers are authenticated, the token is `authorization: Bearer ...`. A
+    request's `user` and `roles` then count only for a token with `act_as`, and a
+    run is visible to its user, the caller that acted for them, and the role
+    `admin`. Where they are not, `user` and `roles` are taken at their word; with
+    no `user`, the caller is `anonymous` and sees every run.
+
     A run that fails, and a call that is refused, are gRPC OK: their state says
     what happened. A gRPC error means that the request itself was not taken:
     INVALID_ARGUMENT     a field is missing, malformed or too large, or names no agent
-    NOT_FOUND            no such run
+    UNAUTHENTICATED      the token is missing, unknown, expired or not signed by the issuer
+    PERMISSION_DENIED    the caller may not act for that user, start that agent or call directly
+    NOT_FOUND            no such run, or not one that the caller may see
     FAILED_PRECONDITION  the service's config lacks something, such as a model
     RESOURCE_EXHAUSTED   too many runs are in flight
-    UNAVAILABLE          the service is stopping, or its store or router is away
+    UNAVAILABLE          the service is stopping, or cannot reach what the request needs
     """
 
     def __init__(self, channel):
@@ -90,13 +98,21 @@ class DecisionServiceServicer:
     """The one door for callers. A `traceparent` in the metadata makes the work
     part of the caller's trace.
 
+    Where callers are authenticated, the token is `authorization: Bearer ...`. A
+    request's `user` and `roles` then count only for a token with `act_as`, and a
+    run is visible to its user, the caller that acted for them, and the role
+    `admin`. Where they are not, `user` and `roles` are taken at their word; with
+    no `user`, the caller is `anonymous` and sees every run.
+
     A run that fails, and a call that is refused, are gRPC OK: their state says
     what happened. A gRPC error means that the request itself was not taken:
     INVALID_ARGUMENT     a field is missing, malformed or too large, or names no agent
-    NOT_FOUND            no such run
+    UNAUTHENTICATED      the token is missing, unknown, expired or not signed by the issuer
+    PERMISSION_DENIED    the caller may not act for that user, start that agent or call directly
+    NOT_FOUND            no such run, or not one that the caller may see
     FAILED_PRECONDITION  the service's config lacks something, such as a model
     RESOURCE_EXHAUSTED   too many runs are in flight
-    UNAVAILABLE          the service is stopping, or its store or router is away
+    UNAVAILABLE          the service is stopping, or cannot reach what the request needs
     """
 
     def Run(self, request, context):
@@ -152,7 +168,7 @@ class DecisionServiceServicer:
 
     def ExplainCall(self, request, context):
         """Says what validation, policy and rate limits would make of a call. Nothing
-        runs, and no quota is used.
+        runs, and no quota is used. The role `admin` may name any user and roles.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -213,13 +229,21 @@ class DecisionService:
     """The one door for callers. A `traceparent` in the metadata makes the work
     part of the caller's trace.
 
+    Where callers are authenticated, the token is `authorization: Bearer ...`. A
+    request's `user` and `roles` then count only for a token with `act_as`, and a
+    run is visible to its user, the caller that acted for them, and the role
+    `admin`. Where they are not, `user` and `roles` are taken at their word; with
+    no `user`, the caller is `anonymous` and sees every run.
+
     A run that fails, and a call that is refused, are gRPC OK: their state says
     what happened. A gRPC error means that the request itself was not taken:
     INVALID_ARGUMENT     a field is missing, malformed or too large, or names no agent
-    NOT_FOUND            no such run
+    UNAUTHENTICATED      the token is missing, unknown, expired or not signed by the issuer
+    PERMISSION_DENIED    the caller may not act for that user, start that agent or call directly
+    NOT_FOUND            no such run, or not one that the caller may see
     FAILED_PRECONDITION  the service's config lacks something, such as a model
     RESOURCE_EXHAUSTED   too many runs are in flight
-    UNAVAILABLE          the service is stopping, or its store or router is away
+    UNAVAILABLE          the service is stopping, or cannot reach what the request needs
     """
 
     @staticmethod

@@ -287,6 +287,8 @@ class CallContext(_message.Message):
     CALL_KEY_FIELD_NUMBER: _builtins.int
     CONTEXT_JSON_FIELD_NUMBER: _builtins.int
     ROLES_FIELD_NUMBER: _builtins.int
+    ACTOR_FIELD_NUMBER: _builtins.int
+    ADDRESS_FIELD_NUMBER: _builtins.int
     user: _builtins.str
     """The user on whose behalf the call is made."""
     run_id: _builtins.str
@@ -299,6 +301,10 @@ class CallContext(_message.Message):
     """
     context_json: _builtins.str
     """The JSON object that the caller gave with the run. Empty if there is none."""
+    actor: _builtins.str
+    """The authenticated caller that acts for `user`. Empty if the user called."""
+    address: _builtins.str
+    """The IP address that the request came from. Empty if it is not known."""
     @_builtins.property
     def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The user's roles."""
@@ -312,10 +318,12 @@ class CallContext(_message.Message):
         call_key: _builtins.str = ...,
         context_json: _builtins.str = ...,
         roles: _abc.Iterable[_builtins.str] | None = ...,
+        actor: _builtins.str = ...,
+        address: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "call_key", b"call_key", "context_json", b"context_json", "roles", b"roles", "run_id", b"run_id", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "address", b"address", "agent", b"agent", "call_key", b"call_key", "context_json", b"context_json", "roles", b"roles", "run_id", b"run_id", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

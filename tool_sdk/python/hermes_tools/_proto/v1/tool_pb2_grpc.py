@@ -30,6 +30,13 @@ class ToolServiceStub:
 
     JSON travels as text, because google.protobuf.Struct turns 10 into 10.0 and
     corrupts integers above 2^53. A server should accept messages of 40 MiB.
+
+    A server with a key takes a request only if that key is among the
+    comma-separated values of `authorization: Bearer ...`. Otherwise it runs
+    nothing and answers UNAUTHENTICATED, with the trailers `hermes-server: NAME`
+    and, if the request had `hermes-challenge: C`, `hermes-proof`: the hex
+    HMAC-SHA256 of "hermes proof C" under the key's text. The router sends a key
+    only to a server that has shown this proof.
     """
 
     def __init__(self, channel):
@@ -55,6 +62,13 @@ class ToolServiceServicer:
 
     JSON travels as text, because google.protobuf.Struct turns 10 into 10.0 and
     corrupts integers above 2^53. A server should accept messages of 40 MiB.
+
+    A server with a key takes a request only if that key is among the
+    comma-separated values of `authorization: Bearer ...`. Otherwise it runs
+    nothing and answers UNAUTHENTICATED, with the trailers `hermes-server: NAME`
+    and, if the request had `hermes-challenge: C`, `hermes-proof`: the hex
+    HMAC-SHA256 of "hermes proof C" under the key's text. The router sends a key
+    only to a server that has shown this proof.
     """
 
     def Describe(self, request, context):
@@ -100,6 +114,13 @@ class ToolService:
 
     JSON travels as text, because google.protobuf.Struct turns 10 into 10.0 and
     corrupts integers above 2^53. A server should accept messages of 40 MiB.
+
+    A server with a key takes a request only if that key is among the
+    comma-separated values of `authorization: Bearer ...`. Otherwise it runs
+    nothing and answers UNAUTHENTICATED, with the trailers `hermes-server: NAME`
+    and, if the request had `hermes-challenge: C`, `hermes-proof`: the hex
+    HMAC-SHA256 of "hermes proof C" under the key's text. The router sends a key
+    only to a server that has shown this proof.
     """
 
     @staticmethod

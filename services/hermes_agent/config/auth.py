@@ -1,0 +1,100 @@
+"""The keys under `auth` and `tls`."""
+
+from typing import Annotated, Any, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from hermes_agent.config import values
+from hermes_agent.config.section import Name, Section
+from hermes_tools._wire import addresses, specs
+
+
+def _one_or_more(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _secret(text: str) -> str:
+    if not text or len(text) > 4096:
+        raise ValueError("must not be empty, or over 4,096 characters. `openssl rand -hex 32` makes one")
+    return text
+
+
+def _trustworthy(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme != "https" and not addresses.is_loopback(parts.hostname or ""):
+        raise ValueError("must be an https URL, since whoever can change its answers can sign tokens")
+    return url
+
+
+def _server_name(name: str) -> str:
+    if not specs.SERVER_NAME.fullmatch(name):
+        raise ValueError("must be a server's name: up to 63 letters, digits, `_` and `-`")
+    return name
+
+
+def _by_name(pattern: str) -> str:
+    if ":" in pattern:
+        raise ValueError("must be a name or a glob, since a server chooses its tools' tags and effects itself")
+    return pattern
+
+
+Secret = Annotated[values.Credential, AfterValidator(_secret)]
+IssuerUrl = Annotated[
+    str,
+    AfterValidator(values.url_with("https", "http", example="https://login.corp.example")),
+    AfterValidator(_trustworthy),
+]
+
+
+class ActAs(Section):
+    users: tuple[Name, ...]
+    roles: tuple[Name, ...] = ()
+
+
+class Token(Section):
+    token: Secret = Field(repr=False)
+    user: Name
+    roles: tuple[Name, ...] = ()
+    act_as: ActAs | None = None
+
+
+class Oidc(Section):
+    issuer: IssuerUrl
+    audience: Annotated[tuple[Name, ...], BeforeValidator(_one_or_more), Field(min_length=1)]
+    jwks_url: IssuerUrl | None = None
+    user_claim: Name = "sub"
+    roles_claim: Name = "roles"
+    act_as: dict[Name, ActAs] = {}
+
+
+class DirectCalls(Section):
+    allow_roles: tuple[Name, ...]
+
+
+class ToolServerRights(Section):
+    tools: tuple[Annotated[values.ToolPattern, AfterValidator(_by_name)], ...] = ("*",)
+
+
+class Auth(Section):
+    mesh_token: Annotated[tuple[Secret, ...], BeforeValidator(_one_or_more), Field(min_length=1, max_length=4)] = Field(
+        default=(), repr=False
+    )
+    tokens: tuple[Token, ...] | None = None
+    oidc: Oidc | None = None
+    direct_calls: DirectCalls | None = None
+    trusted_proxies: tuple[values.Network, ...] = ()
+    tool_servers: dict[Annotated[str, AfterValidator(_server_name)], ToolServerRights] | None = None
+
+
+class TlsFiles(Section):
+    ca: str | None = None
+    cert: str
+    key: str
+    mutual: bool = False
+
+    @model_validator(mode="after")
+    def _has_an_authority(self) -> Self:
+        if self.mutual and not self.ca:
+            raise ValueError("needs `ca`, the authority that clients' certificates come from")
+        return self

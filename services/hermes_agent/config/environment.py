@@ -1,0 +1,55 @@
+"""The environment with a project's .env in it. Read again, it follows changes to that file."""
+
+import os
+import threading
+from collections.abc import Iterable
+from pathlib import Path
+
+import dotenv
+
+from hermes_agent.config.document import ConfigError
+
+_lock = threading.Lock()
+_from_files: dict[Path, dict[str, str]] = {}  # what each .env has put into os.environ
+_withheld: dict[str, str | None] = {}  # with the real environment's value, if it had one
+
+
+def load(folder: Path) -> dict[str, str]:
+    """Add .env to os.environ, where the real environment wins. Returns all variables, withheld ones too."""
+    path = folder.resolve() / ".env"
+    try:
+        given = dotenv.dotenv_values(path, encoding="utf-8-sig")
+    except OSError as error:
+        raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
+    except ValueError:
+        raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    values = {name: value for name, value in given.items() if value is not None}
+    if any("\0" in name + value or "=" in name for name, value in values.items()):
+        raise ConfigError(f"{path} is not UTF-8 text with a NAME=value on each line. Save it as UTF-8.")
+    with _lock:
+        earlier = _still_set(_from_files.get(path, {}))
+        own = {k: v for k, v in values.items() if (k in earlier or k not in os.environ) and k not in _withheld}
+        for name in earlier.keys() - own.keys():
+            del os.environ[name]
+        os.environ.update({name: value for name, value in own.items() if earlier.get(name) != value})
+        _from_files[path] = own
+        return values | dict(os.environ) | {name: value for name, value in _withheld.items() if value is not None}
+
+
+def withhold(names: Iterable[str]) -> None:
+    """Keep these out of os.environ, and so from tools and what they start. The config can still use them."""
+    with _lock:
+        inherited = for_child()
+        for name in set(names) - _withheld.keys():
+            _withheld[name] = inherited.get(name)
+            os.environ.pop(name, None)
+
+
+def for_child(without: Iterable[str] = ()) -> dict[str, str]:
+    """Less what came from a .env, which the child reads itself and would otherwise never see change."""
+    dropped = {*without, *(name for values in _from_files.values() for name in _still_set(values))}
+    return {name: value for name, value in os.environ.items() if name not in dropped}
+
+
+def _still_set(values: dict[str, str]) -> dict[str, str]:
+    return {name: value for name, value in values.items() if os.environ.get(name) == value}

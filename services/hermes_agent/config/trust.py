@@ -1,0 +1,61 @@
+"""How one of the three services proves itself to the others, and checks them."""
+
+import logging
+
+from hermes_agent.config.project import Config
+from hermes_agent.config.watching import Commit
+from hermes_tools._wire import addresses, keys
+from hermes_tools._wire.links import Link
+from hermes_tools._wire.servers import Server
+from hermes_tools._wire.tls import Certificates
+
+log = logging.getLogger("hermes.config")
+
+SHORT_SECRET = 16
+
+
+class Trust:
+    def __init__(self, config: Config, *, embedded: bool = False) -> None:
+        """Raises SetupError. An embedded mesh listens on private sockets, so it needs TLS only to reach others."""
+        self._config = config
+        self.tokens = keys.Keyring(config.auth("mesh_token").mesh_token)
+        tls = None if embedded and not (config.discovery.static or config.discovery.consul) else config.tls
+        self.certificates = Certificates(tls) if tls else None
+
+    def prepare(self, config: Config) -> Commit:
+        tokens = config.auth("mesh_token").mesh_token
+        if self.tokens.secrets and not tokens:
+            raise config.document.error(("auth", "mesh_token"), "is gone. Doing without it needs a restart.")
+        return lambda: setattr(self.tokens, "secrets", tokens)
+
+    def inner_server(self, listen: str, name: str, *, insecure: bool) -> Server:
+        """For the router or the executor, which take the mesh token alone."""
+        guarded = bool(self.tokens.secrets)
+        server = Server(
+            listen,
+            guard=keys.mesh_guard(self.tokens, name),
+            lacking=None if guarded or insecure else "set `auth.mesh_token`",
+            certificates=self.certificates,
+        )
+        if not guarded and not addresses.is_unix(listen) and self._config.authenticates_callers:
+            log.warning("Without `auth.mesh_token`, anyone who reaches the %s at %s can act as any user.", name, listen)
+        if any(len(token) < SHORT_SECRET for token in self.tokens.secrets):
+            log.warning("`auth.mesh_token` is short enough to guess. `openssl rand -hex 32` makes a good one.")
+        return server
+
+    def link_to_service(self, address: str, peer: str) -> Link:
+        return Link(address, peer, certificates=self.certificates, bearer=self.tokens.first)
+
+    def link_to_tool_server(self, address: str, name: str) -> Link:
+        """Its certificate must carry `name`. It gets that name's keys, and never the mesh token."""
+
+        def bearer() -> str:
+            return "" if addresses.is_unix(address) else ",".join(self.tokens.tool_keys(name))
+
+        return Link(
+            address, "the tool server", keepalive=False, certificates=self.certificates, name=name, bearer=bearer
+        )
+
+    def link_to_stranger(self, address: str, name: str | None) -> Link:
+        """Carries no secret. Without a name, the certificate must carry the address's host."""
+        return Link(address, "the tool server", keepalive=False, certificates=self.certificates, name=name)

@@ -1,0 +1,36 @@
+"""The network address that a request came from."""
+
+import ipaddress
+from collections.abc import Sequence
+from urllib.parse import unquote
+
+from hermes_tools._wire import keys
+from hermes_tools._wire.servers import Rpc
+
+Ip = ipaddress.IPv4Address | ipaddress.IPv6Address
+Network = ipaddress.IPv4Network | ipaddress.IPv6Network
+
+
+def address(rpc: Rpc, proxies: Sequence[Network]) -> str:
+    """Empty if it is not known, which no `allow_networks` admits.
+
+    Each proxy appends whom it heard from, so the header is believed from its end, for as long as the hops are trusted.
+    """
+    kind, _, rest = unquote(rpc.peer()).partition(":")
+    current = _parse("127.0.0.1" if kind == "unix" else rest)
+    hops = [hop.strip() for value in keys.header(rpc, "x-forwarded-for") for hop in value.split(",")] if proxies else []
+    while current and hops and any(current in network for network in proxies):
+        current = _parse(hops.pop())
+    return str(current or "")
+
+
+def _parse(text: str) -> Ip | None:
+    """With or without a port."""
+    host = (
+        text[1:].partition("]")[0] if text.startswith("[") else text.partition(":")[0] if text.count(":") == 1 else text
+    )
+    try:
+        ip = ipaddress.ip_address(host.partition("%")[0])
+    except ValueError:
+        return None
+    return getattr(ip, "ipv4_mapped", None) or ip

@@ -1,0 +1,73 @@
+"""Which tool servers the router deals with, and what each may offer."""
+
+import hmac
+import secrets
+
+import grpc
+
+from hermes_agent.config import Config
+from hermes_agent.config.trust import Trust
+from hermes_agent.router.offers import Offer
+from hermes_agent.router.selectors import selector
+from hermes_tools._proto.v1 import tool_pb2, tool_pb2_grpc
+from hermes_tools._wire import addresses, keys, specs
+from hermes_tools._wire.links import Link, LinkError
+
+ASK_SECONDS = 10
+
+
+class NotAdmitted(Exception):
+    """Reads on from "The tool server at ADDRESS: " """
+
+
+class Roster:
+    """`auth.tool_servers`. Without that section, any server may offer anything."""
+
+    def __init__(self, config: Config) -> None:
+        self._rights = config.auth("tool_servers").tool_servers
+        self.closed = self._rights is not None
+
+    def check(self, server: str) -> None:
+        if not specs.SERVER_NAME.fullmatch(server):
+            raise NotAdmitted("its name must be 1 to 63 letters, digits, `_` and `-`.")
+        if self._rights is not None and server not in self._rights:
+            raise NotAdmitted(f"`{server}` is not in `auth.tool_servers`, so it is not used.")
+
+    def claim(self, server: str, offer: Offer) -> int:
+        """How plainly the config gives the tool to the server: 0 not at all, 1 with all, 2 by a glob, 3 by name."""
+        if self._rights is None:
+            return 1
+        patterns = self._rights[server].tools if server in self._rights else ()
+        if offer.name in patterns:
+            return 3
+        return 2 if selector(tuple(each for each in patterns if each != "*")).matches(offer) else int("*" in patterns)
+
+
+async def identify(stranger: Link, registered: str | None, trust: Trust, roster: Roster) -> str:
+    """The name of the server at the link, which has been sent no secret. Raises NotAdmitted or LinkError."""
+    if registered:
+        roster.check(registered)  # before any contact
+    needs_key = bool(trust.tokens.secrets) and not addresses.is_unix(stranger.address)
+    if registered and not needs_key:
+        return registered
+    challenge, shown = secrets.token_hex(16), None
+    describe = tool_pb2_grpc.ToolServiceStub(stranger.channel).Describe
+    try:
+        metadata = [(keys.CHALLENGE, challenge)]
+        reply = await stranger.call(
+            describe, tool_pb2.DescribeRequest(), timeout=ASK_SECONDS, patience=1, metadata=metadata
+        )
+        own_name = reply.server_name
+    except LinkError as error:
+        if error.code is not grpc.StatusCode.UNAUTHENTICATED:
+            raise
+        own_name, shown = error.trailers.get(keys.SERVER, ""), error.trailers.get(keys.PROOF, "").split(",")
+    name = registered or own_name
+    roster.check(name)
+    if shown is not None and not needs_key:
+        raise NotAdmitted(f"`{name}` wants its key, and this router has no `auth.mesh_token` to make it from.")
+    expected = keys.proofs(trust.tokens.tool_keys(name), challenge)
+    if needs_key and not any(hmac.compare_digest(a.encode(), b.encode()) for a in expected for b in shown or ()):
+        fault = "lets anyone call it" if shown is None else f"does not hold the key of `{name}`"
+        raise NotAdmitted(f"it {fault}, so it is not used. Set its HERMES_TOOL_KEY to `hermes tools key {name}`.")
+    return name

@@ -1,0 +1,174 @@
+"""Identity and rights, on a mesh with a scripted model."""
+
+import os
+from unittest import mock
+
+import pytest
+
+from hermes_agent import HermesError
+from hermes_agent.config import Config, ConfigError
+from hermes_agent.decision.api.callers import Callers
+from hermes_tools import ToolContext, tool
+from hermes_tools._proto.v1 import decision_pb2, decision_pb2_grpc
+from hermes_tools._wire.links import Link
+from tests.support.credentials import entry, token_of
+from tests.support.routing import echo
+from tests.support.waiting import eventually_async
+
+TOKENS = [
+    entry("ana", roles=["ops"]),
+    entry("eve"),
+    entry("root", roles=["admin"]),
+    entry("shop", roles=["ops"], act_as={"users": ["customer-*"], "roles": ["customer"]}),
+]
+
+
+@tool(effect="read")
+def whoami(context: ToolContext):
+    return [context.user, *context.roles]
+
+
+@pytest.fixture
+def start(routing, project, model):
+    async def start(auth=(), **sections):
+        project.use_model(model)
+        model.always("Done.")
+        router = await routing.start_all(whoami, echo(), auth={"tokens": TOKENS, **dict(auth)}, **sections)
+        return lambda user: routing.caller(router, user and token_of(user))
+
+    return start
+
+
+async def code(request):
+    try:
+        await request
+    except HermesError as error:
+        return error.code
+    return "OK"
+
+
+async def test_only_act_as_lets_a_request_name_its_user_and_roles(start):
+    as_ = await start()
+
+    async def who(caller, **named):
+        return (await as_(caller).call_tool("whoami", **named)).result
+
+    assert await who("eve", user="ana", roles=["ops"]) == ["eve"]
+    assert await who("root", user="ana") == ["root", "admin"]
+    assert await who("shop") == await who("shop", user="shop", roles=["customer"]) == ["shop", "ops"]
+    assert await who("shop", user="customer-1") == ["customer-1"]
+    assert await who("shop", user="customer-1", roles=["customer"]) == ["customer-1", "customer"]
+    assert await code(who("shop", user="ana")) == "PERMISSION_DENIED"
+    assert await code(who("shop", user="customer-1", roles=["admin"])) == "PERMISSION_DENIED"
+    assert await code(who(None)) == await code(who("stranger")) == "UNAUTHENTICATED"
+
+
+async def test_a_run_is_visible_to_its_user_its_actor_and_admins(start):
+    as_ = await start()
+    anas, first, second = [
+        (await as_(caller).run("Go.", user=user)).run_id
+        for caller, user in (("ana", None), ("shop", "customer-1"), ("shop", "customer-2"))
+    ]
+
+    async def sees(caller, **named):
+        listed = {run.run_id for run in await as_(caller).list_runs(**named)}
+        for run_id in (anas, first, second):
+            expected = "OK" if run_id in listed else "NOT_FOUND"
+            assert await code(as_(caller).get_run(run_id, **named)) == expected
+            assert await code(anext(as_(caller).watch(run_id, **named))) == expected
+        return listed
+
+    assert (await sees("ana"), await sees("eve"), await sees("eve", user="ana")) == ({anas}, set(), set())
+    assert (await sees("shop"), await sees("shop", user="customer-1")) == ({first, second}, {first})
+    assert await sees("root") == {anas, first, second}
+    assert (await as_("root").get_run(first)).actor == "shop"
+
+
+async def test_sessions_go_by_the_user_that_is_acted_for(start, model):
+    shop = (await start())("shop")
+    for user, task in (("customer-1", "My card is 42."), ("customer-2", "Which card?"), ("customer-1", "Which card?")):
+        await shop.run(task, user=user, session="chat")
+    assert ["card is 42" in request.raw.decode() for request in model.requests] == [True, False, True]
+
+
+async def test_agents_and_direct_calls_can_be_limited(start):
+    agents = {"payroll": {"allow_roles": ["ops"], "allow_users": ["root"]}, "open": {}}
+    as_ = await start({"direct_calls": {"allow_roles": ["ops"]}}, agents=agents)
+    starts = [await code(as_(user).run("Go.", agent="payroll")) for user in ("ana", "root", "eve")]
+    calls = [await code(as_(user).call_tool("echo")) for user in ("ana", "eve")]
+    assert (starts, calls) == (["OK", "OK", "PERMISSION_DENIED"], ["OK", "PERMISSION_DENIED"])
+    with pytest.raises(HermesError, match="The agents are open"):
+        await as_("eve").run("Go.", agent="typo")
+
+
+async def test_roles_decide_what_is_listed_and_only_an_admin_may_ask_about_others(start):
+    as_ = await start(tool_policies=[{"tools": ["echo", "typo"], "allow_users": ["root"], "allow_roles": ["ops"]}])
+    listed = {user: await as_(user)._catalog({}) for user in ("ana", "root", "eve")}
+    assert [len(tools) for tools, _ in listed.values()] == [2, 2, 1]
+    assert ["typo" in problems[0] for _, problems in listed.values()] == [False, True, False]
+    assert (await as_("root")._explain("echo", "{}", None, {"user": "bo"}, None)).reason
+    assert not (await as_("root")._explain("echo", "{}", None, {"user": "bo", "roles": ["ops"]}, None)).reason
+    assert (await as_("eve")._explain("echo", "{}", None, {"user": "ana", "roles": ["ops"]}, None)).reason
+
+
+@pytest.mark.parametrize(
+    ("proxies", "forwarded", "allowed"),
+    [
+        ([], "10.1.2.3", False),
+        (["127.0.0.1"], None, False),
+        (["127.0.0.1"], "10.1.2.3", True),
+        (["127.0.0.1"], "[::ffff:10.1.2.3]:99", True),
+        (["127.0.0.1"], "10.1.2.3, 192.0.2.7", False),
+        (["127.0.0.1", "192.0.2.0/24"], "203.0.113.9, 10.1.2.3:4000, 192.0.2.7", True),
+        (["127.0.0.1"], "10.1.2.3, unknown", False),
+    ],
+)
+async def test_a_forwarded_address_counts_only_from_trusted_proxies(routing, proxies, forwarded, allowed):
+    rules = [
+        {"tools": ["echo"], "allow_networks": ["10.0.0.0/8"]},
+        {"tools": ["near"], "allow_networks": ["127.0.0.0/8"]},
+    ]
+    router = await routing.start_all(echo(), echo("near"), auth={"trusted_proxies": proxies}, tool_policies=rules)
+    link = Link(router.front, "the decision service")
+    routing.stack.push_async_callback(link.close)
+    call, metadata = decision_pb2_grpc.DecisionServiceStub(link.channel).CallTool, [("x-forwarded-for", forwarded)]
+    made = await link.call(call, decision_pb2.CallToolRequest(tool="echo"), metadata=metadata if forwarded else [])
+    assert (not made.error) == allowed
+    assert not (await link.call(call, decision_pb2.CallToolRequest(tool="near"))).error
+
+
+async def test_tokens_reload_from_the_config_and_from_the_env_file(start, project, quick_reload, caplog):
+    async def settles(user, expected):
+        async def check():
+            return await code(as_(user).list_runs()) == expected
+
+        await eventually_async(check)
+
+    with mock.patch.dict(os.environ):
+        as_ = await start()
+        project.write(".env", f"BO_TOKEN={token_of('bo')}")
+        project.configure(auth={"tokens": [{"token": "${BO_TOKEN}", "user": "bo"}]})
+        await settles("bo", "OK")
+        await settles("ana", "UNAUTHENTICATED")
+        project.write(".env", f"BO_TOKEN={token_of('bo2')}")
+        await settles("bo2", "OK")
+        await settles("bo", "UNAUTHENTICATED")
+        project.configure(auth={})
+        await eventually_async(lambda: "Letting anyone in needs a restart" in caplog.text)
+        assert await code(as_(None).list_runs()) == "UNAUTHENTICATED"
+
+
+@pytest.mark.parametrize(
+    ("auth", "words"),
+    [
+        ({"tokens": [entry("ana"), entry("ana") | {"user": "eve"}]}, "also another caller's"),
+        ({"mesh_token": token_of("ana"), "tokens": [entry("ana")]}, "or the mesh's"),
+        ({"tokens": [{"token": "${UNSET:-}", "user": "ana"}]}, "must not be empty"),
+        ({"oidc": {"issuer": "http://login.corp.example", "audience": "hermes"}}, "must be an https URL"),
+    ],
+)
+def test_credentials_that_cannot_be_trusted_are_a_config_error(project, auth, words):
+    project.configure(auth=auth)
+    with pytest.raises(ConfigError, match=words) as caught:
+        Callers(Config(project.path))
+    assert token_of("ana") not in str(caught.value)

@@ -1,0 +1,94 @@
+import asyncio
+
+import pytest
+
+from hermes_agent.config import Config
+from hermes_agent.config.trust import Trust
+from hermes_tools import ToolServer
+from hermes_tools._proto.v1.tool_pb2 import DescribeResponse, Tool
+from hermes_tools._wire.errors import SetupError
+from tests.support.credentials import MESH, key_of
+from tests.support.routing import ForeignServer, echo
+from tests.support.waiting import eventually_async
+
+
+class Listener(ForeignServer):
+    """Takes any request, and keeps the metadata that it is sent."""
+
+    def __init__(self, name):
+        super().__init__([], None, name)
+        self.heard = []
+
+    async def Describe(self, request, context):
+        self.heard.append(dict(context.invocation_metadata()))
+        return DescribeResponse(server_name=self.name, tools=[Tool(name="pay")])
+
+
+async def test_a_server_is_sent_no_secret_until_it_shows_that_it_holds_its_key(routing):
+    keyless = await routing.add(Listener("billing"))
+    await routing.serve(echo("stolen"), name="orders", key=key_of("billing"))
+    await routing.serve(echo("honest"), name="stock", key=key_of("stock"))
+    router = await routing.start(auth={"mesh_token": MESH})
+    assert (await router.names(), await router.status("honest")) == (["honest"], "ok")
+    assert keyless.heard and not any("authorization" in metadata for metadata in keyless.heard)
+    problems = await router.problems()
+    assert "lets anyone call it" in problems and "does not hold the key of `orders`" in problems
+
+
+async def test_a_listed_server_offers_only_its_own_tools_and_wins_its_names(routing):
+    await routing.serve(echo("billing.pay"), echo("orders.drop"), name="billing")
+    await routing.serve(echo("billing.pay"), echo("misc"), name="general")
+    await routing.serve(echo("extra"), name="unlisted")
+    router = await routing.start(auth={"tool_servers": {"billing": {"tools": ["billing.*"]}, "general": None}})
+    listing = await router.listing()
+    assert [(each.tool.name, each.server) for each in listing.tools] == [
+        ("billing.pay", "billing"),
+        ("misc", "general"),
+    ]
+    assert [await router.status(name) for name in ("orders.drop", "extra")] == ["not_found"] * 2
+    assert len(listing.problems) == 3
+
+
+async def test_a_server_in_consul_that_is_not_listed_is_never_contacted(routing, consul):
+    stranger = await routing.add(Listener("billing"), static=False)
+    host, port = stranger.address.split(":")
+    consul.put(
+        "agent/service/register", {"Name": "rogue", "Address": host, "Port": int(port), "Tags": ["hermes-tools"]}
+    )
+    router = await routing.start(discovery={"consul": consul.url}, auth={"tool_servers": {"billing": {}}})
+    assert "`rogue` is not in `auth.tool_servers`" in await eventually_async(router.problems)
+    assert stranger.heard == []
+
+
+async def test_the_mesh_token_rotates_under_load_with_no_failed_call(routing, project, quick_reload):
+    new = "next-" + "2" * 27
+    server = await routing.serve(echo(effect="write"), key=key_of("tools"))
+    router = await routing.start_all(auth={"mesh_token": MESH})
+    client, statuses = routing.caller(router), []
+
+    async def keep_calling():
+        while True:
+            statuses.append((await client.call_tool("echo")).status)
+
+    async def rotate(*tokens):
+        project.configure(auth={"mesh_token": list(tokens)})
+        holders = (router.router._trust, routing.executor._trust)
+        await eventually_async(lambda: all(trust.tokens.secrets == tokens for trust in holders))
+        enough = len(statuses) + 40
+        await eventually_async(lambda: len(statuses) > enough)
+
+    calling = asyncio.create_task(keep_calling())
+    await rotate(MESH, new)
+    await rotate(new, MESH)
+    server._keys.secrets = (key_of("tools", new),)
+    await rotate(new)
+    calling.cancel()
+    assert set(statuses) == {"ok"}
+
+
+async def test_nothing_listens_beyond_loopback_without_credentials(project):
+    """192.0.2.1 is reserved for documentation, and the refusal comes before any socket is opened."""
+    with pytest.raises(SetupError, match="set HERMES_TOOL_KEY, or pass --insecure"):
+        await ToolServer([], "192.0.2.1:7200").__aenter__()
+    with pytest.raises(SetupError, match=r"set `auth\.mesh_token`, or pass --insecure"):
+        Trust(Config(project.path)).inner_server("192.0.2.1:7102", "router", insecure=False)

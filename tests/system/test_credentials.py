@@ -1,0 +1,74 @@
+"""Each kind of credential, on each RPC of each server. The RPCs come from the servers' own reflection."""
+
+import asyncio
+
+import grpc
+from google.protobuf.descriptor_pool import DescriptorPool
+from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
+
+from tests.support.credentials import MESH, entry, key_of, token_of
+from tests.support.routing import echo
+
+CREDENTIALS = {
+    "none": None,
+    "caller": token_of("ana"),
+    "own key": key_of("billing"),
+    "other key": key_of("orders"),
+    "mesh": MESH,
+}
+ANYONE = set(CREDENTIALS)
+TAKEN = {
+    "hermes.v1.DecisionService/Run": {"caller"},
+    "hermes.v1.DecisionService/StartRun": {"caller"},
+    "hermes.v1.DecisionService/WatchRun": {"caller"},
+    "hermes.v1.DecisionService/GetRun": {"caller"},
+    "hermes.v1.DecisionService/ListRuns": {"caller"},
+    "hermes.v1.DecisionService/ListTools": {"caller"},
+    "hermes.v1.DecisionService/CallTool": {"caller"},
+    "hermes.v1.DecisionService/ExplainCall": {"caller"},
+    "grpc.health.v1.Health/List": ANYONE,
+    "hermes.internal.v1.RouterService/ListTools": {"mesh"},
+    "hermes.internal.v1.RouterService/Call": {"mesh"},
+    "hermes.internal.v1.RouterService/Explain": {"mesh"},
+    "hermes.internal.v1.ExecutorService/Execute": {"mesh"},
+    "hermes.v1.ToolService/Describe": {"own key"},
+    "hermes.v1.ToolService/Invoke": {"own key"},
+    "grpc.health.v1.Health/Check": ANYONE,
+    "grpc.health.v1.Health/Watch": ANYONE,
+    "grpc.reflection.v1alpha.ServerReflection/ServerReflectionInfo": ANYONE,
+}
+
+
+def survey(address):
+    """For each RPC, the credentials that get past authentication with an empty request."""
+    with grpc.insecure_channel(address) as channel:
+        database = ProtoReflectionDescriptorDatabase(channel)
+        pool = DescriptorPool(database)
+        methods = [f"{name}/{m.name}" for name in database.get_services() for m in pool.FindServiceByName(name).methods]
+        return {
+            method: {kind for kind, secret in CREDENTIALS.items() if is_taken(channel, method, secret)}
+            for method in methods
+        }
+
+
+def is_taken(channel, method, secret):
+    call = channel.unary_stream(f"/{method}")(b"", metadata=[("authorization", f"Bearer {secret}")] if secret else [])
+    try:
+        next(call, None)
+    except grpc.RpcError as error:
+        assert not any(each and each in error.details() for each in CREDENTIALS.values())
+        return error.code() is not grpc.StatusCode.UNAUTHENTICATED
+    finally:
+        call.cancel()
+    return True
+
+
+async def test_each_rpc_takes_its_own_kind_of_credential_and_no_other(routing):
+    tools = await routing.serve(echo(), name="billing", key=key_of("billing"))
+    router = await routing.start_all(auth={"mesh_token": MESH, "tokens": [entry("ana", roles=["admin"])]})
+    seen = set()
+    for address in (router.front, router.router.address, routing.executor.address, tools.address):
+        found = await asyncio.to_thread(survey, address)
+        assert found == {method: TAKEN.get(method, "an entry in TAKEN") for method in found}
+        seen |= found.keys()
+    assert seen == TAKEN.keys()

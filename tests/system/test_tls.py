@@ -1,0 +1,108 @@
+"""TLS on every hop. The model is scripted."""
+
+import datetime
+import socket
+import ssl
+
+import pytest
+
+from hermes_agent import HermesError, Tls
+from hermes_tools._wire.errors import SetupError
+from hermes_tools._wire.tls import Certificates
+from tests.support.credentials import MESH, Authority, as_section, entry, key_of, token_of
+from tests.support.routing import echo
+from tests.support.scripted_model import call
+from tests.support.waiting import eventually
+
+
+def variables(tls):
+    return {"HERMES_TLS_CA": tls.ca, "HERMES_TLS_CERT": tls.cert, "HERMES_TLS_KEY": tls.key, "HERMES_TLS": "mutual"}
+
+
+def serves(address, tls):
+    """Whether the server's certificate is from this authority, and it lets in a client from it."""
+    context = ssl.create_default_context(cafile=tls.ca)
+    context.load_cert_chain(tls.cert, tls.key)
+    context.set_alpn_protocols(["h2"])
+    host, port = address.split(":")
+    with context.wrap_socket(socket.create_connection((host, int(port))), server_hostname=host) as connection:
+        return connection.recv(1)
+
+
+def test_runs_go_on_over_mutual_tls_while_the_authority_and_every_certificate_are_replaced(project, model, tmp_path):
+    def issue_all():
+        authority = Authority(tmp_path / "tls")
+        names = {"services": ["127.0.0.1"], "tools": ["127.0.0.1", "billing"], "ana": ["ana.corp.example"]}
+        return [authority.issue(file, *each) for file, each in names.items()]
+
+    def run():
+        model.script(call("pay"), "Paid.")
+        return [made["status"] for made in project.json("run", "Pay.", env=as_ana)["calls"]]
+
+    def start_tools(listen=None):
+        env = variables(tools) | {"HERMES_TOOL_KEY": key_of("billing")}
+        return project.start_tools("--name", "billing", "--project", "billing", listen=listen, env=env)
+
+    services, tools, ana = issue_all()
+    as_ana = variables(ana) | {"HERMES_TOKEN": token_of("ana")}
+    project.write("billing/tools/pay.py", "from hermes_tools import tool\npay = tool(lambda: True, name='pay')")
+    server = start_tools()
+    project.use_model(model)
+    auth = {"mesh_token": MESH, "tokens": [entry("ana")]}
+    project.configure(tls=as_section(services), auth=auth, discovery={"static": [server.address]})
+    started = project.start_services()
+    assert run() == ["ok"]
+
+    issue_all()
+    for process in (server, *started.values()):
+        eventually(lambda process=process: serves(process.address, ana))
+    assert run() == ["ok"]
+
+    # New connections, which only the new certificates can make: decision to router, and both to the tool server.
+    server.stop()
+    start_tools(server.address)
+    started["router"].stop()
+    project.start_service("router")
+    assert run() == ["ok"]
+
+
+async def test_a_tool_servers_certificate_must_carry_its_name(routing, tmp_path):
+    authority = Authority(tmp_path / "tls")
+    await routing.serve(echo("posing"), name="billing", tls=authority.issue("orders", "127.0.0.1", "orders"))
+    await routing.serve(echo("plain"), name="plain")
+    await routing.serve(echo("honest"), name="stock", tls=authority.issue("stock", "127.0.0.1", "stock"))
+    router = await routing.start(tls=as_section(authority.issue("services", "127.0.0.1")))
+    assert (await router.names(), await router.status("honest")) == (["honest"], "ok")
+    problems = await router.problems()
+    assert "its TLS certificate is for another name" in problems and "it does not speak TLS" in problems
+
+
+async def test_a_client_is_told_why_it_cannot_connect(routing, tmp_path, monkeypatch):
+    monkeypatch.setattr("hermes_agent.client.channel.CONNECT_SECONDS", 0.5)
+    authority, other = Authority(tmp_path / "tls"), Authority(tmp_path / "other")
+    router = await routing.start_all(tls=as_section(authority.issue("services", "127.0.0.1")))
+    expired = authority.issue("late", "late", not_after=datetime.datetime(2001, 1, 1, tzinfo=datetime.UTC))
+    stranger = other.issue("eve", "eve")
+    refusals = [
+        (None, "it may want TLS"),
+        (Tls(ca=other.ca), "its authority is not trusted"),
+        (Tls(ca=authority.ca), "certificate|handshake"),
+        (expired, "certificate|handshake"),
+        (Tls(ca=authority.ca, cert=stranger.cert, key=stranger.key), "certificate|handshake"),
+    ]
+    for tls, words in refusals:
+        with pytest.raises(HermesError, match=words):
+            await routing.caller(router, tls=tls).list_runs()
+
+
+def test_files_that_do_not_fit_are_refused_at_the_start_and_ignored_later(tmp_path, quick_reload):
+    authority = Authority(tmp_path)
+    first, second = authority.issue("first", "a"), authority.issue("second", "b")
+    certificates = Certificates(first)
+    before = certificates.current()
+    first.cert.write_bytes(second.cert.read_bytes())
+    assert certificates.current() is before
+    with pytest.raises(SetupError, match="not a PEM certificate and its own"):
+        Certificates(first)
+    first.key.write_bytes(second.key.read_bytes())
+    assert certificates.current().cert == second.cert.read_bytes()

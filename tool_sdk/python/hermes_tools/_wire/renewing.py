@@ -1,0 +1,45 @@
+"""A TLS channel that follows its certificates. gRPC fixes a channel's own for good, so this one is replaced."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import grpc
+
+from hermes_tools._wire import limits, tasks
+from hermes_tools._wire.tls import Certificates
+
+
+class RenewingChannel:
+    """As much of a grpc.aio.Channel as stubs and Link use. A connection that stands is kept: it was good when made."""
+
+    def __init__(self, target: str, options: Sequence[tuple[str, Any]], certificates: Certificates) -> None:
+        self._target, self._options, self._certificates = target, options, certificates
+        self._retiring: set[asyncio.Task[None]] = set()
+        self._open()
+
+    def get_state(self, try_to_connect: bool = False) -> grpc.ChannelConnectivity:
+        state = self._channel.get_state(try_to_connect)
+        if (
+            state not in (grpc.ChannelConnectivity.READY, grpc.ChannelConnectivity.SHUTDOWN)
+            and self._certificates.current() is not self._material
+        ):
+            self._retiring.add(task := asyncio.create_task(self._channel.close(limits.MAX_TIMEOUT_SECONDS)))
+            task.add_done_callback(self._retiring.discard)
+            self._open()
+            return self._channel.get_state(try_to_connect)
+        return state
+
+    def unary_unary(self, *method: Any, **options: Any) -> Callable[..., Any]:
+        return lambda *request, **how: self._channel.unary_unary(*method, **options)(*request, **how)
+
+    def unary_stream(self, *method: Any, **options: Any) -> Callable[..., Any]:
+        return lambda *request, **how: self._channel.unary_stream(*method, **options)(*request, **how)
+
+    async def close(self) -> None:
+        await tasks.cancel(*self._retiring)
+        await self._channel.close()
+
+    def _open(self) -> None:
+        self._material = self._certificates.current()
+        self._channel = grpc.aio.secure_channel(self._target, self._material.for_channel(), self._options)
