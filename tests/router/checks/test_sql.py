@@ -72,3 +72,23 @@ def test_a_query_passes(sql):
 def test_anything_that_could_act_is_denied(sql):
     with pytest.raises(Violation):
         check(sql)
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "SELECT " + "date(" * 30 + "1" + ")" * 30,
+        "SELECT " + "ARRAY[" * 30 + "1" + "]" * 30,
+        "SELECT " + "(SELECT 1 LIMIT " * 30 + "1" + ")" * 30,
+        "SELECT * FROM a" + " JOIN b" * 40,
+    ],
+    ids=lambda sql: sql[:25],
+)
+def test_the_parser_gives_up_where_its_work_would_double_at_each_level(sql):
+    with pytest.raises(Violation, match="must be simpler SQL"):
+        check(sql)
+
+
+def test_a_long_query_is_not_taken_for_an_intricate_one():
+    joins = " LEFT JOIN b ON a.id = b.id CROSS JOIN c JOIN d USING (id)" * 30
+    assert check(f"SELECT {'sum(date(date(a.x))), ' * 100} 1 FROM a{joins}") is None

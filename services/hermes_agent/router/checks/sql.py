@@ -6,11 +6,16 @@ from itertools import pairwise
 
 import sqlglot
 from sqlglot import exp
+from sqlglot.tokens import Token
 
 from hermes_agent.router.checks import Violation, sql_text
 
 SQL_CHARACTERS = 32_768
 DIALECTS = ("postgres", "mysql", "sqlite", "tsql")
+NODES_PER_TOKEN = 8  # that the parser may build, counting those that it throws away
+SPARE_NODES = 1000
+
+_TOO_INTRICATE = "must be simpler SQL, with less nesting and an ON for each JOIN"
 
 logging.getLogger("sqlglot").setLevel(logging.CRITICAL)  # its warnings quote the query
 
@@ -66,10 +71,10 @@ class ReadOnlySql:
         if acting := next((word for word in words if word in _ACTING_WORDS), None) or next(pairs, None):
             raise Violation(f"must only read, and has {acting.upper()}. If that is a name, put it in quotes")
         # Every dialect that can read it must find it harmless.
-        readings = [statements for dialect in DIALECTS if (statements := _parse(value, dialect))]
+        readings = [reading for dialect in DIALECTS if (reading := _parse(value, dialect))]
         if not readings:
             raise Violation("must be SQL that can be parsed")
-        for statements in readings:
+        for _, statements in readings:
             if len(statements) > 1 or not isinstance(statements[0], exp.Query | exp.Values):
                 raise Violation("must be a single SELECT statement")
             for node in statements[0].walk():
@@ -96,9 +101,19 @@ def _qualifier(function: exp.Expr) -> str:
     return str(parent.this.sql()) if isinstance(parent, exp.Dot) and function.arg_key == "expression" else ""
 
 
-def _parse(sql: str, dialect: str) -> list[exp.Expr]:
+def _parse(sql: str, dialect: str) -> tuple[list[Token], list[exp.Expr]] | None:
+    """None if it is not in this dialect. The parser backtracks, so some nestings double its work at each level."""
+    reader = sqlglot.Dialect.get_or_raise(dialect)
+    parser = reader.parser(max_nodes=SPARE_NODES)
     try:
-        statements = sqlglot.parse(sql, read=dialect)
-    except Exception:  # besides its own errors, it lets out RecursionError and worse on odd input
-        return []
-    return [each for each in statements if each is not None and not isinstance(each, exp.Semicolon)]
+        tokens = reader.tokenize(sql)
+        parser.max_nodes += NODES_PER_TOKEN * len(tokens)
+        parsed = parser.parse(tokens, sql)
+    except RecursionError:
+        raise Violation(_TOO_INTRICATE) from None
+    except Exception:  # it lets out more than its own errors on odd input
+        parsed = []
+    if parser._node_count > parser.max_nodes:
+        raise Violation(_TOO_INTRICATE)
+    statements = [each for each in parsed if each is not None and not isinstance(each, exp.Semicolon)]
+    return (tokens, statements) if statements else None
