@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from hermes_agent.router.checks import Violation
@@ -19,6 +22,8 @@ check = ReadOnlySql(["margin", "reports.total"])
         'SELECT TOP 3 [order id], "update", updated_at, created FROM dbo.orders',
         "SELECT margin(price), reports.total(1) FROM pg_catalog.pg_tables WHERE a = '' AND b = 'C:\\\\'",
         "SELECT cast(a AS varchar(10)), coalesce(b, 0), CASE WHEN c IN (1, 2) THEN 'q' END FROM unnest(d) g",
+        'SELECT c.commit, hash AS "commit", l.lo_orderkey FROM (VALUES (1, 2)) AS c(commit, hash), lineorder l',
+        "SELECT ts AT TIME ZONE ('UTC'), sum(x) OVER (PARTITION BY (a) ORDER BY (b)) FROM t TABLESAMPLE SYSTEM (1)",
     ],
 )
 def test_a_query_passes(sql):
@@ -48,6 +53,11 @@ def test_a_query_passes(sql):
         ),
         *("SELECT own_function()", "SELECT evil.lower(a)", "SELECT * FROM evil.lower(a)", "SELECT (1).pg_sleep"),
         *("SELECT x.pg_sleep FROM unnest(a) x", "SELECT @a := 1", "SELECT sleep(9)", "SELECT * FROM read_csv('f')"),
+        *("SELECT 1 COMMIT", "SELECT * FROM t REVERT", "SELECT * FROM t WITH (TABLOCK, HOLDLOCK)"),
+        *("SELECT evil.sum(a) FILTER (WHERE b) FROM t", "SELECT * FROM evil..lower(a)", "SELECT a OPERATOR(evil.+) b"),
+        *("SELECT ('s'::regclass).\"nextval\"", 'SELECT (1)."lo_unlink"', "SELECT x.lo_create FROM unnest(a) x"),
+        *("SELECT ('select own()'::text).ts_stat", "SELECT * FROM t TABLESAMPLE own(1)"),
+        *("SELECT hex(a, own(1))", "WITH own(n) AS (SELECT 1) SELECT hex(a, own(1))"),
         # Each of these hides a second statement from some parser.
         "SELECT '\\''; DROP TABLE t; -- '",
         "SELECT 'a\\'; DROP TABLE t; -- '",
@@ -92,3 +102,15 @@ def test_the_parser_gives_up_where_its_work_would_double_at_each_level(sql):
 def test_a_long_query_is_not_taken_for_an_intricate_one():
     joins = " LEFT JOIN b ON a.id = b.id CROSS JOIN c JOIN d USING (id)" * 30
     assert check(f"SELECT {'sum(date(date(a.x))), ' * 100} 1 FROM a{joins}") is None
+
+
+@pytest.mark.parametrize("table", ["pragma_optimize", "'pragma_optimize'", 'main."PRAGMA_optimize"'])
+def test_a_select_that_makes_sqlite_write_is_denied(table):
+    sql = f"SELECT * FROM {table}"
+    with closing(sqlite3.connect(":memory:")) as database:
+        database.executescript("CREATE TABLE t(a); CREATE INDEX i ON t(a); INSERT INTO t VALUES (1), (2)")
+        database.execute("SELECT * FROM t WHERE a = 1").fetchall()
+        database.execute(sql).fetchall()
+        assert ("sqlite_stat1",) in database.execute("SELECT name FROM sqlite_master").fetchall()
+    with pytest.raises(Violation):
+        check(sql)

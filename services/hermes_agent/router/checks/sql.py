@@ -1,12 +1,14 @@
 """`sql: read_only`: one query, which calls only functions that are known to change nothing."""
 
 import logging
-from collections.abc import Sequence
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 import sqlglot
 from sqlglot import exp
-from sqlglot.tokens import Token
+from sqlglot.tokens import Token, TokenType
 
 from hermes_agent.router.checks import Violation, sql_text
 
@@ -28,7 +30,7 @@ def _set(words: str) -> frozenset[str]:
 _ACTING_WORDS = _set("""
     insert update delete merge drop alter create grant revoke deny exec execute into shutdown kill dbcc waitfor
     reconfigure checkpoint setuser writetext updatetext nextval setval lo_import lo_export lo_unlink read_csv
-    read_parquet to_file updlock xlock tablockx
+    read_parquet to_file updlock xlock tablock tablockx holdlock serializable repeatableread
 """)
 _ACTING_PAIRS = {
     *((verb, noun) for verb in ("backup", "restore", "dump", "load") for noun in ("database", "log", "certificate")),
@@ -37,6 +39,15 @@ _ACTING_PAIRS = {
     ("truncate", "table"),
     ("next", "value"),
 }
+_BARE_COMMANDS = _set("commit rollback revert")  # also common names, so they count only as an alias
+_ACTING_FIELDS = re.compile(
+    r"(pg_|dblink|brin_|gin_clean).*|lo_(creat|create|import|unlink|close)|nextval|setseed|ts_stat"
+)
+# Words that stand before a `(` and call nothing.
+_SYNTAX = _set("""
+    against bernoulli both by cast columns first group key leading materialized next option placing repeatable sets
+    system top trailing varying zone
+""")
 # Harmless, and unknown to the parser.
 _PURE_FUNCTIONS = _set("""
     age julianday unixepoch time timediff total printf quote zeroblob randomblob likely unlikely json json_array
@@ -60,6 +71,7 @@ class ReadOnlySql:
         parsers = [sqlglot.Dialect.get_or_raise(dialect).parser_class for dialect in DIALECTS]
         known = {name for parser in parsers for name in (*parser.FUNCTIONS, *parser.FUNCTION_PARSERS)}
         self._functions = _PURE_FUNCTIONS | {name.lower() for name in (*known, *more_functions)}
+        self._last_names = {name.rpartition(".")[2] for name in self._functions}
 
     def __call__(self, value: object) -> None:
         if not isinstance(value, str) or len(value) > SQL_CHARACTERS:
@@ -69,36 +81,60 @@ class ReadOnlySql:
             raise Violation("must be a single SELECT statement")
         pairs = (" ".join(pair) for pair in pairwise(words) if pair in _ACTING_PAIRS)
         if acting := next((word for word in words if word in _ACTING_WORDS), None) or next(pairs, None):
-            raise Violation(f"must only read, and has {acting.upper()}. If that is a name, put it in quotes")
+            raise _acting(acting)
+        if "pragma_optimize" in value.lower():  # a table of SQLite's that writes, and even a string can name it
+            raise _unknown("pragma_optimize")
         # Every dialect that can read it must find it harmless.
         readings = [reading for dialect in DIALECTS if (reading := _parse(value, dialect))]
         if not readings:
             raise Violation("must be SQL that can be parsed")
-        for _, statements in readings:
+        for tokens, statements in readings:
             if len(statements) > 1 or not isinstance(statements[0], exp.Query | exp.Values):
                 raise Violation("must be a single SELECT statement")
             for node in statements[0].walk():
                 self._inspect(node)
+            self._inspect_calls(tokens, statements[0])
 
     def _inspect(self, node: exp.Expr) -> None:
         if isinstance(node, exp.DML | exp.DDL | exp.Command | exp.Into | exp.Lock):
             raise Violation("must only read, and neither change nor lock rows")
-        if isinstance(node, exp.Func) and ((schema := _qualifier(node)) or isinstance(node, exp.Anonymous)):
-            own = node.name if isinstance(node, exp.Anonymous) else node.sql_name()
-            if (name := f"{schema}.{own}".lstrip(".").lower()) not in self._functions:
-                raise Violation(f"must call only functions that are known to change nothing, unlike {name[:80]}")
+        if isinstance(node, exp.Anonymous) and node.name.lower() not in self._last_names:
+            raise _unknown(node.name)
+        alias = (
+            node.args.get("alias") if isinstance(node, exp.Alias) else isinstance(node, exp.TableAlias) and node.this
+        )
+        if alias and alias.name.lower() in _BARE_COMMANDS and not alias.args.get("quoted"):
+            raise _acting(alias.name)
         # PostgreSQL also calls f(x) when it is written x.f
         field = isinstance(node, exp.Dot) or (isinstance(node, exp.Column) and node.table)
-        if field and node.name.lower().startswith(("pg_", "dblink")) and node.name.lower() not in self._functions:
-            raise Violation("must call only functions that are known to change nothing")
+        if field and _ACTING_FIELDS.fullmatch(name := node.name.lower()) and name not in self._last_names:
+            raise _unknown(name)
+
+    def _inspect_calls(self, tokens: Sequence[Token], statement: exp.Expr) -> None:
+        """From the tokens, since the tree leaves out some arguments, and the schema of some functions."""
+        column_lists = Counter(alias.name.lower() for alias in statement.find_all(exp.TableAlias) if alias.columns)
+        for name, count in Counter(_calls(tokens)).items():
+            if name not in self._functions and name not in _SYNTAX and count > column_lists[name]:
+                raise _unknown(name)
 
 
-def _qualifier(function: exp.Expr) -> str:
-    """The schema in `schema.function()`, whose function may be anyone's, whatever it is called."""
-    parent = function.parent
-    if isinstance(parent, exp.Table):
-        return parent.db
-    return str(parent.this.sql()) if isinstance(parent, exp.Dot) and function.arg_key == "expression" else ""
+def _calls(tokens: Sequence[Token]) -> Iterator[str]:
+    """Each name before a `(`, with its schema: that schema's function may be anyone's, whatever it is called."""
+    for end, (token, following) in enumerate(pairwise(tokens)):
+        if following.token_type is TokenType.L_PAREN:
+            start = end
+            while start and TokenType.DOT in (tokens[start].token_type, tokens[start - 1].token_type):
+                start -= 1
+            if start < end or token.token_type in (TokenType.VAR, TokenType.IDENTIFIER, TokenType.OPERATOR):
+                yield "".join(part.text for part in tokens[start : end + 1]).lower()
+
+
+def _unknown(function: str) -> Violation:
+    return Violation(f"must call only functions that are known to change nothing, unlike {function[:80].lower()}")
+
+
+def _acting(words: str) -> Violation:
+    return Violation(f"must only read, and has {words.upper()}. If that is a name, put it in quotes")
 
 
 def _parse(sql: str, dialect: str) -> tuple[list[Token], list[exp.Expr]] | None:
