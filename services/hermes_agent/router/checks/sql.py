@@ -61,6 +61,14 @@ _PURE_FUNCTIONS = _set("""
     isfinite num_nulls num_nonnulls gcd lcm scale pg_typeof unix_timestamp adddate subdate addtime subtime weekday
     yearweek sysdate from_days time_format time_to_sec sec_to_time makedate microsecond period_diff field strcmp conv
     crc32 bin oct getutcdate sysutcdatetime isdate isnumeric patindex datalength choose str string_split try_parse
+    pg_size_pretty pg_relation_size pg_total_relation_size pg_table_size pg_indexes_size pg_database_size format_type
+    obj_description col_description quote_ident quote_literal transaction_timestamp daterange tsrange tstzrange
+    int4range int8range numrange isempty array_dims array_ndims array_positions array_replace generate_subscripts
+    jsonb_set jsonb_strip_nulls jsonb_to_record jsonb_to_recordset json_to_record json_to_recordset jsonb_path_exists
+    jsonb_path_query_first jsonb_path_query_array ts_rank_cd ts_headline phraseto_tsquery setweight word_similarity
+    unaccent st_astext st_asgeojson st_x st_y st_dwithin st_contains st_within st_intersects st_setsrid user inet_aton
+    inet_ntoa json_contains_path json_overlaps json_pretty period_add to_seconds json_patch bm25 highlight snippet
+    pragma_table_info pragma_table_xinfo pragma_table_list pragma_index_list pragma_index_info pragma_foreign_key_list
 """)
 
 
@@ -70,7 +78,8 @@ class ReadOnlySql:
     def __init__(self, more_functions: Sequence[str]) -> None:
         parsers = [sqlglot.Dialect.get_or_raise(dialect).parser_class for dialect in DIALECTS]
         known = {name for parser in parsers for name in (*parser.FUNCTIONS, *parser.FUNCTION_PARSERS)}
-        self._functions = _PURE_FUNCTIONS | {name.lower() for name in (*known, *more_functions)}
+        built_in = [schema + name for name in (*known, *_PURE_FUNCTIONS) for schema in ("", "pg_catalog.")]
+        self._functions = {name.lower() for name in (*built_in, *more_functions)}
         self._last_names = {name.rpartition(".")[2] for name in self._functions}
 
     def __call__(self, value: object) -> None:

@@ -19,7 +19,7 @@ _PIECE = re.compile(
       | (?P<sign>\#>|//|/\*|:=|\$[0-9]+|\S)""",
     re.VERBOSE | re.DOTALL | re.IGNORECASE,
 )
-_UNSAFE_IF_CODE = re.compile(r"""['"`;\\\[\]#$]|--|/\*|\*/""")
+_UNSAFE_IF_CODE = re.compile(r"""['"`;\\\[\]]|\$[^\s$]*\$|--|/\*|\*/""")
 _UNUSUAL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\x85\u2028\u2029]|\r(?!\n)")
 _DIALECT_SIGNS = ("'", '"', "`", "#", "//", "/*", "\\", "$", "{", ":=")
 
