@@ -111,6 +111,40 @@ def test_an_older_draft_is_honoured():
     assert "maximum" in complaint(draft4, {"v": 5})
 
 
+def filters(depth, leaf, reference="#/$defs/filter"):
+    """A schema for a tree of `and` and `or`, and arguments with one leaf at this depth."""
+    branches = [
+        {"type": "object", "properties": {"op": {"const": op}, "of": {"items": {"$ref": reference}}}}
+        for op in ("and", "or")
+    ]
+    for _ in range(depth):
+        leaf = {"op": "or", "of": [leaf]}
+    definitions = {"filter": {"$anchor": "filter", "anyOf": [*branches, INTEGER]}}
+    return wrap({"$ref": reference}) | {"$defs": definitions}, {"v": leaf}
+
+
+@pytest.mark.parametrize("reference", ["#/$defs/filter", "#filter"])
+def test_errors_that_double_at_each_level_are_not_listed(reference):
+    assert "too deep to list" in complaint(*filters(15, "x", reference))
+    assert "[1]" in check(*filters(6, "1", reference))
+    assert "[1]" in check(*filters(60, 1, reference))
+
+
+def test_a_complaint_about_nested_unions_is_short():
+    assert len(complaint(*filters(7, "x"))) < 1100
+
+
+def test_a_long_list_of_errors_is_not_made():
+    strings = {"type": "array", "items": STRING}
+    assert complaint(wrap(strings), {"v": [1] * 100_000}) == "`v[0]` must be a string, not a number."
+    assert "too many places" in complaint(wrap({"anyOf": [strings, NULL]}), {"v": [1] * 100_000})
+
+
+def test_a_long_valid_list_does_not_stop_another_argument_from_being_read():
+    schema = {"properties": {"rows": {"anyOf": [{"items": INTEGER}, NULL]}, "limit": INTEGER}}
+    assert check(schema, {"rows": [1] * 500_000, "limit": "5"}).endswith('"limit":5}')
+
+
 _keys = st.sampled_from(["a", "b", "1"])
 _leaves = st.sampled_from([INTEGER, NUMBER, STRING, BOOLEAN, NULL, {"enum": [1, "1", True]}, {"$ref": "#/$defs/point"}])
 schemas = st.recursive(

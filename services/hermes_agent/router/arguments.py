@@ -8,6 +8,7 @@ from typing import Any
 from jsonschema_rs import ValidationError
 
 from hermes_agent.router import coercion, complaints
+from hermes_agent.router.checks.effort import Effort
 from hermes_tools._wire import jsontext, limits, specs
 
 COERCION_ROUNDS = 16  # text inside text takes a round for each level
@@ -29,7 +30,7 @@ class Arguments:
 class Schema:
     def __init__(self, schema_json: str, *, formats: bool = False) -> None:
         """Raises ValueError."""
-        self._text = schema_json
+        self._text, self._formats = schema_json, formats
         self._validator = specs.compile_schema(schema_json, formats=formats)
         self.root = jsontext.parse_object(schema_json)
         properties = self.root.get("properties", {})
@@ -40,6 +41,10 @@ class Schema:
     def with_formats(self) -> "Schema":
         """The same, and asserting `format` for dates, times, e-mail addresses and UUIDs."""
         return Schema(self._text, formats=True)
+
+    @cached_property
+    def _effort(self) -> Effort:
+        return Effort(self.root, formats=self._formats)
 
     def check(self, text: str) -> Arguments:
         """Parse, coerce, validate, and add defaults. Raises InvalidArguments."""
@@ -55,12 +60,16 @@ class Schema:
         return Arguments(values, _dump(values))
 
     def _errors(self, values: dict[str, Any], *, thorough: bool) -> list[ValidationError]:
+        if thorough and self._effort.bearable(values, every_error=True):
+            return list(self._validator.iter_errors(values))
         try:
-            if not thorough:
+            if self._effort.bearable(values, every_error=False):
                 self._validator.validate(values)
         except ValidationError as first:
             return [first]
-        return list(self._validator.iter_errors(values))
+        raise InvalidArguments(
+            "The arguments do not fit the schema, in too many places or too deep to list. Check each value's type."
+        )
 
     def _add_defaults(self, values: dict[str, Any]) -> None:
         for name, default in self._defaults.items():

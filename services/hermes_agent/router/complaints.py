@@ -9,6 +9,7 @@ from hermes_agent.router import paths
 from hermes_tools._wire import jsontext
 
 SHOWN = 5
+LINE_CHARACTERS = 1000
 
 _KINDS = {
     "string": "a string",
@@ -24,7 +25,8 @@ _SENT = {str: "a string", bool: "a boolean", int: "a number", float: "a number",
 
 def describe(errors: Sequence[ValidationError], argument_names: Sequence[str]) -> str:
     lines = list(dict.fromkeys(line for error in errors[: SHOWN * 4] for line in _lines(error, argument_names)))
-    return "; ".join(lines[:SHOWN]) + ("; and more." if len(lines) > SHOWN else ".")
+    shown = (line if len(line) <= LINE_CHARACTERS else line[:LINE_CHARACTERS] + "…" for line in lines[:SHOWN])
+    return "; ".join(shown) + ("; and more." if len(lines) > SHOWN else ".")
 
 
 def _lines(error: ValidationError, argument_names: Sequence[str]) -> Iterator[str]:
