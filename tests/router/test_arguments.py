@@ -42,6 +42,16 @@ def complaint(schema, arguments):
         ({"allOf": [INTEGER, {"minimum": 1}]}, "3", "3"),
         ({"prefixItems": [INTEGER, STRING]}, ["1", "2"], '[1,"2"]'),
         ({"additionalProperties": INTEGER}, {"7": "1", "a/b": "2"}, '{"7":1,"a/b":2}'),
+        ({"additionalProperties": INTEGER}, {"00": "1", "07": "2"}, '{"00":1,"07":2}'),
+        (
+            {
+                "oneOf": [
+                    {"properties": {"tag": INTEGER | {"const": n}, "a": a}} for n, a in enumerate((INTEGER, STRING))
+                ]
+            },
+            {"tag": "1", "a": "5"},
+            '{"tag":1,"a":"5"}',
+        ),
         ({"anyOf": [INTEGER, STRING]}, "5", '"5"'),
         ({"type": ["integer", "null"]}, None, "null"),
         (NUMBER, 10.0, "10.0"),
@@ -55,7 +65,10 @@ def test_a_plain_reading_is_taken_only_where_the_value_is_refused_as_sent(schema
     ("schema", "sent"),
     [
         *((INTEGER, text) for text in ("5.5", "007", "1,000", "1_0", "", "0x10", "five", "true", "٥")),
-        *((NUMBER, text) for text in ("NaN", "Infinity", "1e999", "0.1000000000000000000001")),
+        *(
+            (NUMBER, text)
+            for text in ("NaN", "Infinity", "1e999", "1e-99999999999999999999", "0.1000000000000000000001")
+        ),
         *((BOOLEAN, value) for value in ("yes", "1", 1)),
         (STRING, 5),
         (INTEGER, True),

@@ -6,7 +6,7 @@ only question is which values to read that way, and the validator's own errors a
 
 import math
 from collections.abc import Iterable
-from decimal import Decimal
+from decimal import Decimal, InvalidOperation
 from itertools import pairwise
 from typing import Any
 
@@ -59,11 +59,16 @@ def _for_union(arguments: dict[str, Any], error: ValidationError) -> Readings:
     """What the branches that can be satisfied ask for, if they all ask for the same."""
     choices = []
     for branch in error.kind.as_dict().get("context", ()):
-        each = [(paths.resolve(arguments, fault.instance_path), _for_error(arguments, fault)) for fault in branch]
+        each = [(fault, _for_error(arguments, fault)) for fault in branch]
         readings = {path: value for _, found in each for path, value in found.items()}
-        if all(found or path in readings for path, found in each):
+        if all(found or _may_pass(arguments, fault, readings) for fault, found in each):
             choices.append(readings)
     return choices[0] if choices and all(choice.keys() == choices[0].keys() for choice in choices) else {}
+
+
+def _may_pass(arguments: dict[str, Any], fault: ValidationError, readings: Readings) -> bool:
+    """Whether another fault's reading could mend this one too. A fixed value has already been compared with it."""
+    return fault.kind.name not in ("const", "enum") and paths.resolve(arguments, fault.instance_path) in readings
 
 
 def _is_declared(path: Path, error: ValidationError) -> bool:
@@ -77,9 +82,17 @@ def _read(text: str) -> Any:
         value = jsontext.parse(text.lower() if text in ("True", "False") else text)
     except ValueError:
         return _NO_READING
-    if isinstance(value, float) and not (math.isfinite(value) and Decimal(repr(value)) == Decimal(text.strip())):
-        return _NO_READING  # it has more digits than a number can hold
+    if isinstance(value, float) and not _is_exact(value, text):
+        return _NO_READING
     return value if type(value) in _TYPES else _NO_READING
+
+
+def _is_exact(number: float, text: str) -> bool:
+    """False if the text has more digits, or a larger exponent, than a number can hold."""
+    try:
+        return math.isfinite(number) and Decimal(repr(number)) == Decimal(text.strip())
+    except InvalidOperation:
+        return False
 
 
 def _wanted(reading: Any, error: ValidationError) -> Any:

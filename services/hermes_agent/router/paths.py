@@ -5,13 +5,16 @@ from typing import Any
 
 Path = tuple[str | int, ...]
 
+_PADDING = [sign + "0" * zeros for sign in ("", "+") for zeros in range(20)]
+
 
 def resolve(arguments: Any, reported: Iterable[str | int]) -> Path | None:
     """The real place of a validator's report, which gives a key of digits as a number. None if that is ambiguous."""
     path: list[str | int] = []
     for part in reported:
         if isinstance(arguments, dict) and isinstance(part, int):
-            keys = [str(part)] if str(part) in arguments else [k for k in arguments if k.lstrip("+0") == str(part)]
+            padded = (key for prefix in _PADDING if (key := f"{prefix}{part}") in arguments)
+            keys = [str(part)] if str(part) in arguments else list(padded)
             if len(keys) != 1:
                 return None
             part = keys[0]
