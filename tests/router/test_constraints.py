@@ -130,3 +130,10 @@ async def test_formats_are_asserted_only_where_switched_on_and_only_some(routing
     assert [await router.status("strict", {name: "not so"}) == "ok" for name in formats] == [False] * 4 + [True]
     assert await router.status("strict", {"day": "2026-02-28"}) == "ok"
     assert "`day`" in (await router.call("strict", {"day": "2026-02-30"})).error
+
+
+def test_a_condition_sees_a_name_in_another_case_at_any_depth(judge):
+    rule = "when: '!has(arguments.options.force) && !has(arguments.purge)'"
+    assert judge(rule, {"options": {"quiet": True}}) is None
+    assert "wrong case" in judge(rule, {"options": {"Force": True}})
+    assert "wrong case" in judge(rule, {"options": {}, "PURGE": True})

@@ -35,7 +35,9 @@ class Condition:
     ) -> None:
         # To a parser that ignores case, such as Go's, `Force` sets the argument `force`.
         folded = {name.casefold() for name in declared if name not in arguments}
-        if any(key.casefold() in folded and key not in declared for key in arguments):
+        if any(key.casefold() in folded and key not in declared for key in arguments) or any(
+            _in_another_case(arguments, path.split("."), declared) for path in self.argument_paths
+        ):
             raise Violation("cannot be judged, because an argument's name is in the wrong case")
         facts = {
             "tool": tool,
@@ -67,6 +69,15 @@ def _fields_read(source: str, variable: str) -> set[str] | None:
     """None unless every mention of the variable selects one field by name."""
     fields = re.findall(rf"\b{variable}\b(?:\.([A-Za-z_]\w*+)(?!\s*[(/]))?", source)
     return set(fields) if all(fields) else None
+
+
+def _in_another_case(value: Any, parts: list[str], declared: Collection[str] = ()) -> bool:
+    """Whether a name that the expression selects is there only in another case, which `has` would not see."""
+    if not parts or not isinstance(value, dict):
+        return False
+    if parts[0] in value:
+        return _in_another_case(value[parts[0]], parts[1:])
+    return any(key.casefold() == parts[0].casefold() and key not in declared for key in value)
 
 
 def _plain(value: Any, fields: set[str] | None = None) -> Any:
