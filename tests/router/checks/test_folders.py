@@ -35,6 +35,7 @@ def test_paths_inside_pass_whether_or_not_they_exist(check, tmp_path):
         *("data/out/key", "data/out/../secret/key", "data/dangling", "data/loop/../out/key", "data/inner/../../x"),
         *("data/%2e%2e/x", "data/%252e%252e%252fx", "data/..\\x", "data/．．/x", "data/.. /x", "data/%00"),
         *("~/x", "file:///etc/hostname", "data/$HOME", "data/${X}", "data/`id`", "data/" + "a" * 5000),
+        *("data/" + "a/" * 64, "data/" + "a%2f" * 64),
         "data/%" + "25" * 60 + "2e",
     ],
     ids=lambda path: ascii(path)[:40],

@@ -10,6 +10,7 @@ from urllib.parse import unquote
 from hermes_agent.router.checks import Violation
 
 PATH_CHARACTERS = 4096
+PATH_LEVELS = 64  # each is looked up on the disk, for each reading
 READINGS = 32
 
 # A home folder, an option, a URL or a drive at the start; a variable or a command anywhere.
@@ -38,6 +39,8 @@ class Under:
         for reading in _readings(value):
             if _EXPANDED.search(reading) or _CONTROLS.search(reading):
                 raise Violation("must be a plain path: no URL, no leading ~ or -, no $ or `, no control characters")
+            if reading.count("/") > PATH_LEVELS:
+                raise Violation(f"must be a path of at most {PATH_LEVELS} levels")
             whole = os.path.join(self._project, reading)
             # The system follows a link before the `..` after it, and many libraries remove the `..` first.
             for path in {whole, os.path.normpath(whole)}:
