@@ -79,3 +79,7 @@ def test_three_url_parsers_agree_on_the_host_of_whatever_passes(pieces):
         return
     (host,) = {urlsplit(url).hostname, httpx2.URL(url).host, yarl.URL(url).host}
     assert host.endswith(".corp.example")
+
+
+def test_a_domain_may_end_in_a_digit():
+    assert Hosts(["*.svc.cluster1"])("http://orders.svc.cluster1/") is None

@@ -38,7 +38,7 @@ def _entry(text: str) -> tuple[str, int | None]:
     """The host, or a suffix that begins with a dot; and the port, if it names one."""
     match = _ENTRY.fullmatch(text)
     host = match and _canonical(match["host"])
-    if not match or not host or (match["any"] and (host.startswith("[") or host[-1].isdigit())):
+    if not match or not host or (match["any"] and (host.startswith("[") or host.rpartition(".")[2].isdigit())):
         raise ValueError("must each be like api.corp.example, *.corp.example:8443, 10.0.0.5 or [::1], in ASCII")
     return ("." if match["any"] else "") + host, int(match["port"]) if match["port"] else None
 
