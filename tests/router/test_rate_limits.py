@@ -72,3 +72,27 @@ async def test_a_call_that_has_waited_meets_the_policy_of_that_moment(routing, p
     await eventually_async(lambda: router.router._rate_limits._waiting.total() >= 15)
     project.configure(default_policy="deny")
     assert (await calls).count("denied") >= 10
+
+
+async def test_a_call_is_refused_at_once_if_those_ahead_would_use_up_its_wait(routing):
+    router = await routing.start(echo(), tool_policies=[limit("1/minute", wait="150s")])
+    assert await router.status("echo") == "ok"
+    waiting = router.router._rate_limits._waiting
+    queued = [asyncio.create_task(router.status("echo")) for _ in range(3)]
+    await eventually_async(lambda: waiting.total() == 3)
+    assert await router.status("echo") == "rate_limited"
+    assert not any(call.done() for call in queued)
+    for call in queued:
+        call.cancel()
+
+
+async def test_a_call_that_waits_for_its_users_limit_holds_up_no_other_user(routing):
+    rules = [limit("1/second", wait="20s"), limit("1/minute", wait="5m", per="user")]
+    router = await routing.start(echo(), tool_policies=rules)
+    assert await router.status("echo", user="bo") == "ok"
+    calls = [asyncio.create_task(router.status("echo")) for _ in range(2)]
+    done, (queued,) = await asyncio.wait(calls, return_when=asyncio.FIRST_COMPLETED)
+    assert [call.result() for call in done] == ["ok"]
+    assert await router.status("echo", user="cy") == "ok"
+    assert not queued.done()
+    queued.cancel()

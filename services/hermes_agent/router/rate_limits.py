@@ -40,16 +40,16 @@ class RateLimits:
 
         # A newcomer goes behind those who wait, or it could take every slot as it frees.
         bucket = next((bucket for bucket in buckets if bucket.key in self._turns), None)
-        shortage = Shortage(bucket, 0) if bucket else await self._ask(self._quota.take, buckets)
-        if shortage is None:
-            return
-        crowded = self._waiting[shortage.bucket.key] >= QUEUED_PER_BUCKET or self._waiting.total() >= QUEUED
-        if may_wait(shortage) and not crowded:
-            with self._tracer.waiting(f"rate limit: {shortage.bucket.rule}"):
-                shortage = await self._queue(shortage, buckets, min(shortage.bucket.wait, patience), may_wait, recheck)
-            if shortage is None:
-                return
-        raise _used_up(await self._ask(self._quota.peek, buckets) or shortage)
+        shortage = self._behind_queue(bucket) if bucket else await self._ask(self._quota.take, buckets)
+        while shortage and may_wait(shortage) and not self._crowded(shortage.bucket):
+            bucket = shortage.bucket
+            seconds = began + min(bucket.wait, patience) - time.monotonic()
+            with self._tracer.waiting(f"rate limit: {bucket.rule}"):
+                shortage = await self._queue(shortage, buckets, seconds, may_wait, recheck)
+            if shortage and shortage.bucket is bucket:
+                break
+        if shortage:
+            raise _used_up(await self._ask(self._quota.peek, buckets) or shortage)
 
     async def peek(self, buckets: Sequence[Bucket]) -> None:
         """Raises Refused if the call would be, and uses no quota."""
@@ -59,6 +59,13 @@ class RateLimits:
     async def close(self) -> None:
         await self._quota.close()
 
+    def _behind_queue(self, bucket: Bucket) -> Shortage:
+        """The least wait: those ahead need this many whole windows."""
+        return Shortage(bucket, self._waiting[bucket.key] // bucket.item.amount * bucket.item.get_expiry())
+
+    def _crowded(self, bucket: Bucket) -> bool:
+        return self._waiting[bucket.key] >= QUEUED_PER_BUCKET or self._waiting.total() >= QUEUED
+
     async def _queue(
         self,
         first: Shortage,
@@ -67,6 +74,7 @@ class RateLimits:
         may_wait: Callable[[Shortage], bool],
         recheck: Callable[[], Awaitable[object]],
     ) -> Shortage | None:
+        """Leaves the queue once another bucket is what the call lacks, so as not to hold up those behind it."""
         key = first.bucket.key
         turn = self._turns.setdefault(key, asyncio.Lock())
         self._waiting[key] += 1
@@ -80,7 +88,7 @@ class RateLimits:
                 while True:
                     await recheck()
                     shortage = await self._ask(self._quota.take, buckets)
-                    if shortage is None or not may_wait(shortage):
+                    if shortage is None or shortage.bucket.key != key or not may_wait(shortage):
                         return shortage
                     await asyncio.sleep(max(shortage.seconds, 0) + _MARGIN_SECONDS)
             finally:
