@@ -92,6 +92,7 @@ def test_anything_that_could_act_is_denied(sql):
     "sql",
     [
         "SELECT " + "date(" * 30 + "1" + ")" * 30,
+        "SELECT " + "struct(" * 30 + "1" + ")" * 30,
         "SELECT " + "ARRAY[" * 30 + "1" + "]" * 30,
         "SELECT " + "(SELECT 1 LIMIT " * 30 + "1" + ")" * 30,
         "SELECT * FROM a" + " JOIN b" * 40,

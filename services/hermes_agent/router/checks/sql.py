@@ -1,21 +1,24 @@
 """`sql: read_only`: one query, which calls only functions that are known to change nothing."""
 
+import functools
 import logging
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import Any
 
 import sqlglot
 from sqlglot import exp
-from sqlglot.tokens import Token, TokenType
+from sqlglot.parser import Parser
+from sqlglot.tokenizer_core import Token, TokenType
 
 from hermes_agent.router.checks import Violation, sql_text
 
 SQL_CHARACTERS = 32_768
 DIALECTS = ("postgres", "mysql", "sqlite", "tsql")
-NODES_PER_TOKEN = 8  # that the parser may build, counting those that it throws away
-SPARE_NODES = 1000
+MOVES_PER_TOKEN = 16  # of the parser, forward or back
+SPARE_MOVES = 2000
 
 _TOO_INTRICATE = "must be simpler SQL, with less nesting and an ON for each JOIN"
 
@@ -146,19 +149,33 @@ def _acting(words: str) -> Violation:
     return Violation(f"must only read, and has {words.upper()}. If that is a name, put it in quotes")
 
 
+@functools.cache
+def _metered(parser: type[Parser]) -> Any:
+    """The parser backtracks, so some nestings double its work at each level. This one gives up."""
+
+    class Metered(parser):  # type: ignore[misc, valid-type]
+        moves_left = SPARE_MOVES
+
+        def _advance(self, times: int = 1) -> None:
+            self.moves_left -= 1
+            if self.moves_left < 0:
+                raise Violation(_TOO_INTRICATE)
+            super()._advance(times)
+
+    return Metered
+
+
 def _parse(sql: str, dialect: str) -> tuple[list[Token], list[exp.Expr]] | None:
-    """None if it is not in this dialect. The parser backtracks, so some nestings double its work at each level."""
+    """None if it is not in this dialect."""
     reader = sqlglot.Dialect.get_or_raise(dialect)
-    parser = reader.parser(max_nodes=SPARE_NODES)
+    parser = _metered(reader.parser_class)(dialect=reader)
     try:
         tokens = reader.tokenize(sql)
-        parser.max_nodes += NODES_PER_TOKEN * len(tokens)
+        parser.moves_left += MOVES_PER_TOKEN * len(tokens)
         parsed = parser.parse(tokens, sql)
-    except RecursionError:
+    except (Violation, RecursionError):
         raise Violation(_TOO_INTRICATE) from None
     except Exception:  # it lets out more than its own errors on odd input
-        parsed = []
-    if parser._node_count > parser.max_nodes:
-        raise Violation(_TOO_INTRICATE)
+        return None
     statements = [each for each in parsed if each is not None and not isinstance(each, exp.Semicolon)]
     return (tokens, statements) if statements else None
