@@ -12,6 +12,7 @@ from hermes_agent.router.checks.effort import Effort
 from hermes_tools._wire import jsontext, limits, specs
 
 COERCION_ROUNDS = 16  # text inside text takes a round for each level
+QUICK_CHARACTERS = 64 * 1024
 THOROUGH_BYTES = limits.MIB  # listing every error of larger arguments could take seconds, so they get the first
 
 
@@ -45,6 +46,13 @@ class Schema:
     @cached_property
     def _effort(self) -> Effort:
         return Effort(self.root, formats=self._formats)
+
+    def is_quick(self, text: str) -> bool:
+        """Whether `check` will take next to no time. Mending and complaining can take long even for a short text."""
+        try:
+            return len(text) <= QUICK_CHARACTERS and self._validator.is_valid(jsontext.parse(text or "{}"))
+        except ValueError:
+            return True
 
     def check(self, text: str) -> Arguments:
         """Parse, coerce, validate, and add defaults. Raises InvalidArguments."""

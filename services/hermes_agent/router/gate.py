@@ -10,10 +10,12 @@ from hermes_agent.router.catalog import Variant
 from hermes_agent.router.policy import Matching, Policy
 from hermes_agent.router.selectors import selector
 from hermes_tools._proto.internal.v1.router_pb2 import CallRequest
+from hermes_tools._threads import DaemonPool
 from hermes_tools._wire.outcomes import Status
 
 SUGGEST_AMONG = 500
-OFF_LOOP_CHARACTERS = 64 * 1024
+
+_CHECKERS = DaemonPool(8)  # of their own, so that slow checks hold up no reload
 
 Tools = Mapping[str, list[Variant]]
 
@@ -40,8 +42,8 @@ async def admit(call: CallRequest, tools: Tools, policy: Policy) -> Admitted:
     for variant in _find(call, tools, policy):
         try:
             _permit_caller(call, variant, policy)
-            if policy.matching(variant.offer).slow or len(call.arguments_json) > OFF_LOOP_CHARACTERS:
-                return await asyncio.to_thread(_permit_arguments, call, variant, policy)
+            if policy.matching(variant.offer).slow or not variant.offer.schema.is_quick(call.arguments_json):
+                return await asyncio.wrap_future(_CHECKERS.submit(_permit_arguments, call, variant, policy))
             return _permit_arguments(call, variant, policy)
         except Refused as refusal:
             refusals.append(refusal)
@@ -81,6 +83,8 @@ def _permit_arguments(call: CallRequest, variant: Variant, policy: Policy) -> Ad
         arguments = (offer.schema.with_formats if matching.formats else offer.schema).check(call.arguments_json)
     except InvalidArguments as error:
         raise Refused("invalid_arguments", str(error), "schema") from None
+    except Exception as error:
+        raise Refused("denied", f"Checking the arguments failed with {type(error).__name__}.", "schema") from None
     if refusal := policy.objects(offer, arguments.values, call.context):
         raise Refused("denied", refusal.reason, refusal.rule, arguments)
     return Admitted(variant, arguments, matching)

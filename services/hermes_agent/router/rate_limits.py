@@ -22,6 +22,8 @@ QUEUED_PER_BUCKET = 256
 QUEUED = 4096
 _MARGIN_SECONDS = 0.005
 
+Recheck = Callable[[], Awaitable[Sequence[Bucket]]]
+
 
 class RateLimits:
     def __init__(self, store: str | None, tracer: tracing.Tracer) -> None:
@@ -31,8 +33,8 @@ class RateLimits:
         self._waiting: Counter[str] = Counter()
         self.problem = ""
 
-    async def take(self, buckets: Sequence[Bucket], patience: float, recheck: Callable[[], Awaitable[object]]) -> None:
-        """Raises Refused. After any wait `recheck` is awaited, since policy may have changed meanwhile."""
+    async def take(self, buckets: Sequence[Bucket], patience: float, recheck: Recheck) -> None:
+        """Raises Refused. After any wait `recheck` gives the buckets anew, since policy may have changed meanwhile."""
         began = time.monotonic()
 
         def may_wait(shortage: Shortage) -> bool:
@@ -45,8 +47,8 @@ class RateLimits:
             bucket = shortage.bucket
             seconds = began + min(bucket.wait, patience) - time.monotonic()
             with self._tracer.waiting(f"rate limit: {bucket.rule}"):
-                shortage = await self._queue(shortage, buckets, seconds, may_wait, recheck)
-            if shortage and shortage.bucket is bucket:
+                shortage = await self._queue(shortage, seconds, may_wait, recheck)
+            if shortage and shortage.bucket.key == bucket.key:
                 break
         if shortage:
             raise _used_up(await self._ask(self._quota.peek, buckets) or shortage)
@@ -69,10 +71,9 @@ class RateLimits:
     async def _queue(
         self,
         first: Shortage,
-        buckets: Sequence[Bucket],
         seconds: float,
         may_wait: Callable[[Shortage], bool],
-        recheck: Callable[[], Awaitable[object]],
+        recheck: Recheck,
     ) -> Shortage | None:
         """Leaves the queue once another bucket is what the call lacks, so as not to hold up those behind it."""
         key = first.bucket.key
@@ -86,8 +87,7 @@ class RateLimits:
                 return first
             try:
                 while True:
-                    await recheck()
-                    shortage = await self._ask(self._quota.take, buckets)
+                    shortage = await self._ask(self._quota.take, await recheck())
                     if shortage is None or shortage.bucket.key != key or not may_wait(shortage):
                         return shortage
                     await asyncio.sleep(max(shortage.seconds, 0) + _MARGIN_SECONDS)

@@ -18,6 +18,7 @@ from hermes_agent.router.audit import Audit
 from hermes_agent.router.catalog import Catalog, Instance
 from hermes_agent.router.forwarding import Forwarder
 from hermes_agent.router.listings import Listings
+from hermes_agent.router.quota import Bucket
 from hermes_agent.router.rate_limits import RateLimits, buckets_for
 from hermes_agent.router.reloading import CurrentPolicy
 from hermes_tools._proto.internal.v1 import router_pb2, router_pb2_grpc
@@ -104,14 +105,13 @@ class Router(router_pb2_grpc.RouterServiceServicer):
         )
         admitted: gate.Admitted | None = None
 
-        async def admit() -> gate.Admitted:
+        async def admit() -> list[Bucket]:
             nonlocal admitted
             admitted = await gate.admit(call, self._catalog.tools, self._current.policy)
-            return admitted
+            return buckets_for(admitted.matching.rules, call.tool, call.context)
 
         try:
-            admitted = await admit()
-            if buckets := buckets_for(admitted.matching.rules, call.tool, call.context):
+            if buckets := await admit():
                 await self._rate_limits.take(buckets, patience, admit)
         except gate.Refused as refusal:
             arguments = refusal.arguments or (admitted.arguments if admitted else None)
@@ -119,6 +119,7 @@ class Router(router_pb2_grpc.RouterServiceServicer):
             span.set_attribute(conventions.RULE, refusal.rule)
             self._audit.record(call, name, text or call.arguments_json, refusal.rule, refusal.status)
             return router_pb2.CallResponse(outcome=outcomes.failure(refusal.status, str(refusal)), arguments_json=text)
+        assert admitted
         span.set_attribute(conventions.SERVER, admitted.variant.server)
         self._audit.record(call, name, admitted.arguments.text, admitted.matching.granted_by or "", "allowed")
         return await self._forwarder.forward(call, admitted, time.monotonic() - began, patience)
