@@ -7,7 +7,7 @@ from tests.support.collector import Collector
 from tests.support.project import Project
 from tests.support.routing import Routing
 from tests.support.scripted_model import ScriptedModel
-from tests.support.servers import Consul, Jaeger, Valkey
+from tests.support.servers import Consul, Jaeger, Postgres, Valkey
 
 _OUTSIDE_SETTINGS = ("LLM_", "HERMES_", "OTEL_", "CONSUL_", "OPENAI_")
 
@@ -71,6 +71,24 @@ def jaeger():
 @pytest.fixture
 def valkey():
     yield from _running(Valkey())
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """Shared, so a test takes a `new_database()`, and one that stops the server starts it again."""
+    server = Postgres()
+    try:
+        yield from _running(server)
+    finally:
+        server.remove()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def either_store(request, project):
+    """Runs a test twice, with the project's config on each store."""
+    if request.param == "postgresql":
+        project.configure(store=request.getfixturevalue("postgres").new_database())
+    return request.param
 
 
 def _running(server):

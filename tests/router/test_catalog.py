@@ -68,7 +68,7 @@ async def test_a_restarted_server_runs_nothing_that_was_checked_against_its_pred
     await server.__aexit__()
     await routing.serve(says("new"), listen=server.address)
     first, second = await router.call("who"), await router.call("who")
-    assert (first.status, first.stale, second.result) == ("unavailable", True, "new")
+    assert (first.status, first.try_again, second.result) == ("unavailable", True, "new")
 
 
 async def test_a_static_server_that_is_down_keeps_its_tools_listed(routing):

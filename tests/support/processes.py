@@ -16,7 +16,7 @@ from tests.support.waiting import PATIENCE, eventually
 class Process:
     """A running or ended command. `address` is where it listens, once `wait_until_listening` has seen that."""
 
-    def __init__(self, command, *, cwd=None, env=None, stdin=""):
+    def __init__(self, command, *, cwd=None, env=None, stdin="", user=None):
         self.command = [str(word) for word in command]
         self.address = None
         self._outputs = [tempfile.TemporaryFile("a+b") for _ in range(2)]  # noqa: SIM115
@@ -26,7 +26,7 @@ class Process:
             typed.seek(0)
             out, err = self._outputs
             self._child = subprocess.Popen(
-                self.command, cwd=cwd, env=env, stdin=typed, stdout=out, stderr=err, process_group=0
+                self.command, cwd=cwd, env=env, stdin=typed, stdout=out, stderr=err, process_group=0, user=user
             )
         self.pid = self._child.pid
 

@@ -4,13 +4,16 @@ import json
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
+import grpc
+
 from hermes_agent.client import AsyncClient
 from hermes_agent.config import Config
 from hermes_agent.decision import Decision
+from hermes_agent.decision.runs.ids import new_id
 from hermes_agent.executor import Executor
 from hermes_agent.router import Router
 from hermes_tools import ToolServer, tool
-from hermes_tools._proto.internal.v1 import router_pb2, router_pb2_grpc
+from hermes_tools._proto.internal.v1 import executor_pb2, router_pb2, router_pb2_grpc
 from hermes_tools._proto.v1 import tool_pb2, tool_pb2_grpc
 from hermes_tools._wire import outcomes
 from hermes_tools._wire.servers import Server
@@ -29,25 +32,38 @@ class Answer:
     status: str
     result: object
     error: str
-    stale: bool
+    try_again: bool
 
 
 class RouterClient:
-    def __init__(self, router):
-        self.router = router
+    def __init__(self, router, store_id):
+        self.router, self.store_id = router, store_id
         self.link = router._trust.link_to_service(router.address, "the router")
         self.stub = router_pb2_grpc.RouterServiceStub(self.link.channel)
 
-    async def call(self, name, arguments=None, *, user="ana", run_id="", context=None, scope=None, **fields):
+    async def call(
+        self, name, arguments=None, *, user="ana", run_id="", context=None, scope=None, settle=True, **fields
+    ):
+        """One attempt. As the decision service would, this settles it if it is left in doubt."""
         text = arguments if isinstance(arguments, str) else json.dumps(arguments or {})
         caller = tool_pb2.CallContext(
             user=user, run_id=run_id, agent="helper" if scope else "", context_json=context and json.dumps(context)
         )
+        fields = {"attempt": new_id(), "store_id": self.store_id, **fields}
         request = router_pb2.CallRequest(tool=name, arguments_json=text, context=caller, agent=scope, **fields)
         response = await self.link.call(self.stub.Call, request)
+        while settle and response.next == executor_pb2.NEXT_SETTLE:
+            response = await self.settle(request.attempt)
         outcome = response.outcome
         result = json.loads(outcome.result_json or "null")
-        return Answer(outcomes.STATUS_NAMES[outcome.status], result, outcome.error, response.stale)
+        return Answer(
+            outcomes.STATUS_NAMES[outcome.status], result, outcome.error, response.next == executor_pb2.NEXT_TRY_AGAIN
+        )
+
+    async def settle(self, attempt):
+        return await self.link.call(
+            self.stub.Settle, executor_pb2.SettleRequest(attempt=attempt, store_id=self.store_id)
+        )
 
     async def explain(self, name, arguments=None, *, user="ana"):
         caller = tool_pb2.CallContext(user=user)
@@ -77,6 +93,9 @@ class ForeignServer(tool_pb2_grpc.ToolServiceServicer):
 
     async def Describe(self, request, context):
         return tool_pb2.DescribeResponse(server_name=self.name, process_id="1", tools=self.specs)
+
+    async def Settle(self, request, context):
+        await context.abort(grpc.StatusCode.UNIMPLEMENTED, "")
 
     async def Invoke(self, request, context):
         self.requests.append(request)
@@ -130,6 +149,6 @@ class Routing:
             Executor(Config(self.project.path), ANY_PORT)
         )
         router = Router(Config(self.project.path), ANY_PORT, executor or self.executor.address)
-        client = RouterClient(await self.stack.enter_async_context(router))
+        client = RouterClient(await self.stack.enter_async_context(router), self.executor._store.id)
         self.stack.push_async_callback(client.link.close)
         return client

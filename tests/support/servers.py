@@ -1,8 +1,12 @@
 """Real servers, with every port on 127.0.0.1."""
 
+import itertools
 import json
 import os
 import shutil
+import signal
+import subprocess
+import tempfile
 import urllib.error
 from pathlib import Path
 
@@ -84,6 +88,55 @@ class Valkey:
 
     def stop(self):
         self.process.close()
+
+
+class Postgres:
+    """Its data outlasts `stop` and `start`, until `remove`. `new_database` gives the URL of an empty one."""
+
+    def __init__(self):
+        self.bin = Path(find_program("postgres")).parent
+        self.port, self._folder = free_port(), Path(tempfile.mkdtemp(prefix="hermes-pg-"))
+        self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
+        if self._user:
+            shutil.chown(self._folder, self._user)
+        self._databases = itertools.count(1)
+        making = [self.bin / "initdb", "-D", self._folder, "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync"]
+        subprocess.run(making, user=self._user, cwd=self._folder, check=True, capture_output=True)
+
+    def start(self):
+        settings = [
+            "listen_addresses=127.0.0.1",
+            f"port={self.port}",
+            "unix_socket_directories=",
+            "max_connections=200",
+        ]
+        command = [self.bin / "postgres", "-D", self._folder, *(f"--{setting}" for setting in settings)]
+        self.process = Process(command, cwd=self._folder, user=self._user)
+        eventually(lambda: self.psql("SELECT 1", check=False), self.process)
+
+    def stop(self):
+        """As in a crash: nothing is flushed, and the next start recovers from the log."""
+        if self.process.code is None:
+            self.process.send(signal.SIGQUIT)
+            self.process.wait()
+        self.process.close()
+
+    def remove(self):
+        shutil.rmtree(self._folder)
+
+    def new_database(self):
+        self.psql(f"CREATE DATABASE test{(number := next(self._databases))}")
+        return f"postgresql://postgres@127.0.0.1:{self.port}/test{number}"
+
+    def psql(self, sql, url=None, *, check=True):
+        command = [
+            self.bin / "psql",
+            "-XAtq",
+            "-v",
+            "ON_ERROR_STOP=1",
+            url or f"postgresql://postgres@127.0.0.1:{self.port}",
+        ]
+        return subprocess.run(command, input=sql, check=check, capture_output=True, text=True).stdout.strip()
 
 
 class Jaeger(SpanSource):

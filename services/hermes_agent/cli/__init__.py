@@ -7,6 +7,7 @@ import sys
 
 FAILED = 1
 WRONG_USAGE = 2
+PAUSED = 3
 INTERRUPTED = 130
 
 

@@ -6,15 +6,16 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from hermes_agent.cli.options import HERE, Address, Context, Insecure, Json, Owner, Project, Roles, User
+from hermes_agent.cli.options import HERE, Address, Context, Insecure, Json, Project, RequestKey, Roles, User
+from hermes_agent.cli.run_commands import approvals, runs
 
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 tools = Typer(no_args_is_help=True, rich_markup_mode=None, help="List, call and serve tools.")
-runs = Typer(no_args_is_help=True, rich_markup_mode=None, help="Look at runs.")
 policy = Typer(no_args_is_help=True, rich_markup_mode=None, help="Ask about `tool_policies`.")
 app.add_typer(tools, name="tools")
 app.add_typer(policy, name="policy")
 app.add_typer(runs, name="runs")
+app.add_typer(approvals, name="approvals")
 
 
 class Service(StrEnum):
@@ -39,7 +40,7 @@ def hermes(
 ) -> None:
     """Run language-model agents whose tool calls are checked, stored and traced.
 
-    Exit status: 0 succeeded, 1 failed or refused, 2 wrong usage or config.
+    Exit status: 0 succeeded, 1 failed or refused, 2 wrong usage or config, 3 paused.
     """
 
 
@@ -63,6 +64,7 @@ def run(
     roles: Roles = None,
     session: Annotated[str | None, Option(metavar="NAME", help="Continue the conversation of this name.")] = None,
     context: Context = None,
+    request_key: RequestKey = None,
     detach: Annotated[bool, Option("--detach", help="Return once the run is stored. Needs a running mesh.")] = False,
     project: Project = HERE,
     address: Address = None,
@@ -71,7 +73,7 @@ def run(
     """Give an agent a task, and follow it."""
     from hermes_agent.cli import connection, running
 
-    options = running.options(agent, {"user": user, "roles": roles}, session, context)
+    options = running.options(agent, {"user": user, "roles": roles}, session, context, request_key)
     raise Exit(running.run(connection.Target(project, address), text, options, detach=detach, as_json=as_json))
 
 
@@ -124,6 +126,7 @@ def call_tool(
     user: User = None,
     roles: Roles = None,
     context: Context = None,
+    request_key: RequestKey = None,
     project: Project = HERE,
     address: Address = None,
     as_json: Json = False,
@@ -132,7 +135,9 @@ def call_tool(
     from hermes_agent.cli import calling, connection
 
     orders = calling.orders(name, arguments, batch, {"user": user, "roles": roles})
-    succeeded = calling.call(connection.Target(project, address), orders, context, as_json=as_json, batched=bool(batch))
+    succeeded = calling.call(
+        connection.Target(project, address), orders, context, as_json=as_json, batched=bool(batch), key=request_key
+    )
     raise Exit(0 if succeeded or batch else 1)
 
 
@@ -198,33 +203,3 @@ def explain_call(
             as_json,
         )
     )
-
-
-@runs.command("list")
-def list_runs(
-    user: Owner = None,
-    roles: Roles = None,
-    limit: Annotated[int, Option(metavar="N", min=1, max=100_000, help="At most this many.")] = 50,
-    project: Project = HERE,
-    address: Address = None,
-    as_json: Json = False,
-) -> None:
-    """List runs, newest first."""
-    from hermes_agent.cli import connection, history
-
-    history.list_runs(connection.Target(project, address), {"user": user, "roles": roles}, limit, as_json=as_json)
-
-
-@runs.command("show")
-def show_run(
-    run_id: Annotated[str, Argument(metavar="ID")],
-    user: Owner = None,
-    roles: Roles = None,
-    project: Project = HERE,
-    address: Address = None,
-    as_json: Json = False,
-) -> None:
-    """Show a run's steps, with their times and tokens."""
-    from hermes_agent.cli import connection, history
-
-    history.show_run(connection.Target(project, address), run_id, {"user": user, "roles": roles}, as_json=as_json)

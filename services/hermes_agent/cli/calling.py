@@ -11,7 +11,7 @@ from hermes_agent.cli import batch, output
 from hermes_agent.cli.connection import Target
 from hermes_agent.cli.running import parse_context
 from hermes_agent.client import Call
-from hermes_agent.client.asynchronous import Who
+from hermes_agent.client.requests import Who
 from hermes_agent.client.results import ToolInfo
 from hermes_tools._wire import limits
 from hermes_tools._wire.errors import SetupError
@@ -50,16 +50,30 @@ def orders(name: str | None, arguments: str, file: Path | None, who: Who) -> lis
     return [_order(place, line, who) for place, line in batch.read(file)]
 
 
-def call(target: Target, orders: list[Order | Call], context: str | None, *, as_json: bool, batched: bool) -> bool:
+def call(
+    target: Target,
+    orders: list[Order | Call],
+    context: str | None,
+    *,
+    as_json: bool,
+    batched: bool,
+    key: str | None = None,
+) -> bool:
     """One after another. Returns whether all were ok."""
     given, succeeded = parse_context(context), True
     target.note_passing_limits()
     with target.client() as client:
-        for order in orders:
+        for number, order in enumerate(orders, 1):
             made = (
                 order
                 if isinstance(order, Call)
-                else client.call_tool(order.tool, order.arguments, context=given, **order.who)
+                else client.call_tool(
+                    order.tool,
+                    order.arguments,
+                    context=given,
+                    request_key=f"{key}.{number}" if key and batched else key,
+                    **order.who,
+                )
             )
             succeeded = succeeded and made.status == "ok"
             if as_json:

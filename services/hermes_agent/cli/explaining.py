@@ -3,7 +3,7 @@
 from hermes_agent.cli import FAILED, output
 from hermes_agent.cli.connection import Target
 from hermes_agent.cli.running import parse_context
-from hermes_agent.client.asynchronous import Who
+from hermes_agent.client.requests import Who
 from hermes_tools._proto.v1.decision_pb2 import Explanation
 from hermes_tools._wire import jsontext, outcomes
 from hermes_tools._wire.redact import printable

@@ -6,7 +6,7 @@ from rich.tree import Tree
 from hermes_agent.cli import output
 from hermes_agent.cli.connection import Target
 from hermes_agent.client import Run, Step
-from hermes_agent.client.asynchronous import Who
+from hermes_agent.client.requests import Who
 from hermes_agent.client.results import ProposedCall
 from hermes_tools._wire.redact import printable
 
@@ -73,6 +73,8 @@ def _trajectory(run: Run, steps: list[Step]) -> Tree:
                     branch.add(_labelled(label, text))
             for position, proposed in enumerate(reply.calls):
                 branch.add(_call(proposed, observations.get((step.seq, position)), run))
+        elif step.notice and step.notice.kind not in ("began", "ended") and step.notice.text != "Paused.":
+            tree.add(_labelled(f"{step.time.astimezone():%m-%d %H:%M:%S}", step.notice.text))
     if run.error:
         tree.add(_labelled("error", run.error))
     return tree
@@ -84,7 +86,19 @@ def _call(proposed: ProposedCall, step: Step | None, run: Run) -> Text:
     if step and step.call:
         took = f" in {output.duration(step.seconds)}: "
         return Text.assemble(asked, output.status(step.call.status), (took, "dim"), output.outcome(step.call))
-    return Text.assemble(asked, ("not made" if proposed.cut else "no result" if run.end_time else "under way", "dim"))
+    return Text.assemble(
+        asked,
+        (
+            "not made"
+            if proposed.cut
+            else "no result"
+            if run.end_time
+            else "waiting"
+            if run.state == "paused"
+            else "under way",
+            "dim",
+        ),
+    )
 
 
 def _labelled(label: str, text: str) -> Text:

@@ -2,10 +2,12 @@
 
 import sys
 
-from hermes_agent.cli import output
+from hermes_agent.cli import approving, output
 from hermes_agent.client import Run, Step, Text
 from hermes_agent.client.results import Reply
 from hermes_tools._wire.redact import printable
+
+_WORTH_TELLING = ("approved", "rejected", "expired", "resumed", "recovered", "retried")
 
 
 class LiveView:
@@ -19,6 +21,9 @@ class LiveView:
             self._ending(event)
         elif event.reply:
             self._reply(event.reply)
+        elif event.notice and event.notice.kind in _WORTH_TELLING:
+            self.end_line()
+            output.line((f"· {output.brief(event.notice.text, 500)}", "dim"))
         elif call := event.call:
             mark = ("✓ ", "green") if call.status == "ok" else ("✗ ", "red")
             took = f" in {output.duration(event.seconds)}: "
@@ -57,5 +62,16 @@ class LiveView:
         self.end_line()
         if run.error:
             output.line(("error: ", "red"), printable(run.error), console=output.err)
-        summary = f"Run {run.run_id}: {run.state}, {output.totals(run)}. Trace {run.trace_id}."
+        for approval in run.approvals:
+            output.line(("Approval needed", "bold yellow"))
+            approving.show(approval)
+            output.line(
+                ("  decide: ", "dim"), f"hermes approvals approve {approval.approval_id}", ("  (or reject)", "dim")
+            )
+        if run.state == "paused" and not run.approvals and run.trace_id:
+            output.line(f"To go on: hermes runs resume {run.run_id}")
+        details = (
+            f", {output.totals(run)}. Trace {run.trace_id}" if run.trace_id else ""
+        )  # which an approver is not told
+        summary = f"Run {run.run_id}: {run.state}{details}."
         output.line((summary, "dim"), console=output.err)

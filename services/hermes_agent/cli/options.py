@@ -27,3 +27,6 @@ Context = Annotated[
     Option("--context", metavar="JSON", help="An object for the prompt and the tools, which the model cannot alter."),
 ]
 Insecure = Annotated[bool, Option("--insecure", help="Listen beyond loopback although callers are not authenticated.")]
+RequestKey = Annotated[
+    str | None, Option("--request-key", metavar="KEY", help="Makes the command safe to repeat: it is carried out once.")
+]

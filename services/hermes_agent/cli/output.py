@@ -20,13 +20,23 @@ out = Console(markup=False, emoji=False, highlight=False)
 err = Console(markup=False, emoji=False, highlight=False, stderr=True)
 
 _COLOURS = {"ok": "green", "succeeded": "green", "pending": "cyan", "running": "cyan", "waiting_tool": "cyan"}
+_COLOURS |= {"paused": "yellow", "approval_required": "yellow"}
 _INVISIBLE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def print_json(value: Any, indent: int | None = None) -> None:
-    text = json.dumps(value, ensure_ascii=False, default=_fields, indent=indent)
+    print_json_text(json.dumps(value, ensure_ascii=False, default=_fields, indent=indent))
+
+
+def print_json_text(text: str) -> None:
     sys.stdout.write(_INVISIBLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text) + "\n")
     sys.stdout.flush()
+
+
+def exact_json(value: Any) -> str:
+    """Whole, and with every character that cannot be seen spelled out."""
+    text = json.dumps(value, ensure_ascii=False)
+    return text if text.isprintable() else "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text)
 
 
 def line(*parts: str | Text | tuple[str, str], console: Console = out) -> None:

@@ -6,17 +6,18 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from hermes_agent.cli import FAILED, output
+from hermes_agent.cli import PAUSED, output
 from hermes_agent.cli.connection import Target
-from hermes_agent.cli.live import LiveView
-from hermes_agent.client import Client, HermesError, Run
-from hermes_agent.client.asynchronous import RunOptions, Who, only_who
+from hermes_agent.cli.following import follow
+from hermes_agent.client import Client
+from hermes_agent.client.requests import RunOptions, Who, only_who
 from hermes_tools._wire import jsontext
 from hermes_tools._wire.errors import SetupError
 
 
-def options(agent: str | None, who: Who, session: str | None, context: str | None) -> RunOptions:
-    return RunOptions(agent=agent, session=session, context=parse_context(context), **who)
+def options(agent: str | None, who: Who, session: str | None, context: str | None, key: str | None) -> RunOptions:
+    given = RunOptions(agent=agent, session=session, context=parse_context(context), request_key=key)
+    return given | RunOptions(user=who.get("user"), roles=who.get("roles"))
 
 
 def parse_context(text: str | None) -> dict[str, Any] | None:
@@ -29,8 +30,8 @@ def parse_context(text: str | None) -> dict[str, Any] | None:
 def run(target: Target, text: str | None, options: RunOptions, *, detach: bool, as_json: bool) -> int:
     if detach and not target.address:
         raise SetupError("--detach needs a mesh that outlives this command. Start `hermes serve`, or give --address.")
-    if detach and text is None:
-        raise SetupError("--detach needs a task.")
+    if text is None and (detach or options.get("request_key")):
+        raise SetupError("--detach and --request-key need a task.")
     if not target.address and (agent := target.config.agents.get(options.get("agent") or "default")):
         target.config.model(agent.model)  # say that there is none before anything starts
     target.note_passing_limits()
@@ -39,27 +40,9 @@ def run(target: Target, text: str | None, options: RunOptions, *, detach: bool, 
             return _converse(client, target, options, as_json)
         run = client.start(text, **options)
         if not detach:
-            return _follow(client, target, run, only_who(options), as_json)
+            return follow(client, target, run.run_id, only_who(options), as_json)
         output.print_json(run) if as_json else output.line(run.run_id)
         return 0
-
-
-def _follow(client: Client, target: Target, run: Run, who: Who, as_json: bool) -> int:
-    view = LiveView()
-    try:
-        for event in client.watch(run.run_id, **who):
-            if isinstance(event, Run):
-                run = event
-            if not as_json:
-                view.show(event)
-    except (KeyboardInterrupt, HermesError):
-        view.end_line()
-        fate = "may go on without this command" if target.address else "is being cancelled"
-        output.line(f"The run {fate}. See `hermes runs show {run.run_id}`.", console=output.err)
-        raise
-    if as_json:
-        output.print_json(run)
-    return 0 if run.state == "succeeded" else FAILED
 
 
 def _converse(client: Client, target: Target, options: RunOptions, as_json: bool) -> int:
@@ -69,9 +52,11 @@ def _converse(client: Client, target: Target, options: RunOptions, as_json: bool
             (f"Ctrl-D ends this conversation, and --session {output.brief(session)} continues it.", "dim"),
             console=output.err,
         )
-    statuses = [
-        _follow(client, target, client.start(task, **options), only_who(options), as_json) for task in _tasks(as_json)
-    ]
+    statuses = []
+    for task in _tasks(as_json):
+        statuses.append(follow(client, target, client.start(task, **options).run_id, only_who(options), as_json))
+        if statuses[-1] == PAUSED:  # the session cannot go on past it
+            break
     if not statuses and not sys.stdin.isatty():
         raise SetupError('There is no task. Give one: hermes run "What time is it?"')
     return max(statuses, default=0)

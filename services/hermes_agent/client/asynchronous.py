@@ -1,46 +1,28 @@
 """The asyncio client."""
 
-import json
-from collections.abc import AsyncGenerator, Callable, Mapping, Sequence
+import asyncio
+import inspect
+from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import aclosing
-from typing import Any, Self, TypedDict, TypeVar, Unpack
+from typing import Any, Self, Unpack
 
-import pydantic_core
-
-from hermes_agent.client import results
+from hermes_agent.client import requests, results
 from hermes_agent.client.channel import Channel
 from hermes_agent.client.errors import HermesError
-from hermes_agent.client.results import Call, Run, Step, Text, ToolInfo
+from hermes_agent.client.requests import RunOptions, Who, build, only_who
+from hermes_agent.client.results import Approval, Call, Change, Run, Step, Text, ToolInfo
 from hermes_tools import Tls
 from hermes_tools._proto.v1 import decision_pb2 as pb
 from hermes_tools._wire import jsontext, limits
 
 Event = Text | Step | Run
-Message = TypeVar("Message")
-
-
-class Who(TypedDict, total=False):
-    """On whose behalf. With a token, this counts only if it has `act_as`. Without, the default is the login name."""
-
-    user: str | None
-    roles: Sequence[str] | None
-
-
-class TaskOptions(Who, total=False):
-    """`context` reaches the prompt and the tools, and the model cannot alter it."""
-
-    session: str | None
-    context: Mapping[str, Any] | None
-
-
-class RunOptions(TaskOptions, total=False):
-    agent: str | None
 
 
 class AsyncClient:
     """A client of the decision service at HOST:PORT. Its methods raise HermesError.
 
-    Without `tls`, the HERMES_TLS variables say whether and how to use TLS.
+    Whatever starts or waits for a run reconnects for up to two minutes if the service goes away. Without `tls`, the
+    HERMES_TLS variables say whether and how to use TLS.
     """
 
     def __init__(self, address: str, token: str | None = None, *, tls: Tls | None = None) -> None:
@@ -56,48 +38,75 @@ class AsyncClient:
         await self._channel.close()
 
     async def run(self, input: str, **options: Unpack[RunOptions]) -> Run:
-        """Start a run and wait for its end. Cancelling the wait does not end the run."""
-        return await self._whole(
-            await self._channel.call(self._channel.stub.Run, _run_request(input, options)), only_who(options)
-        )
+        """Start a run and wait until it ends or pauses. Cancelling the wait does not end the run."""
+        who, channel = only_who(options), self._channel
+        run = await self._whole(await channel.insist(channel.stub.Run, requests.run(input, options)), who)
+        while await self._ask(run, options.get("on_approval"), who):
+            run = await self.wait(run.run_id, **who)
+        return run
 
     async def start(self, input: str, **options: Unpack[RunOptions]) -> Run:
         """Start a run, and return once it is stored."""
-        return await self._whole(
-            await self._channel.call(self._channel.stub.StartRun, _run_request(input, options)), only_who(options)
-        )
+        if options.get("on_approval"):
+            raise TypeError("`start` does not wait, so it cannot ask; give `on_approval` to `run` or `stream`")
+        message = await self._channel.insist(self._channel.stub.StartRun, requests.run(input, options))
+        return await self._whole(message, only_who(options))
 
     async def stream(self, input: str, **options: Unpack[RunOptions]) -> AsyncGenerator[Event]:
         """Start a run and watch it."""
-        run = await self.start(input, **options)
-        async with aclosing(self.watch(run.run_id, **only_who(options))) as events:
+        run = await self.start(input, **options | RunOptions(on_approval=None))
+        async with aclosing(self._attend(run.run_id, options.get("on_approval"), only_who(options))) as events:
             async for event in events:
                 yield event
 
-    async def watch(self, run_id: str, *, stored_only: bool = False, **who: Unpack[Who]) -> AsyncGenerator[Event]:
-        """Every Step from the first, Text as the model writes it, and last the Run."""
-        request = _build(pb.WatchRunRequest, run_id=run_id, stored_only=stored_only, **_checked(who))
+    async def watch(
+        self, run_id: str, *, after_seq: int = 0, stored_only: bool = False, **who: Unpack[Who]
+    ) -> AsyncGenerator[Event]:
+        """Every Step after `after_seq`, Text as the model writes it, and last the Run, once it ends or pauses."""
+        request = build(pb.WatchRunRequest, who, run_id=run_id, after_seq=after_seq, stored_only=stored_only)
         calls: dict[tuple[int | None, int | None], Call] = {}
-        async with aclosing(self._channel.stream(self._channel.stub.WatchRun, request)) as events:
-            async for event in events:
-                if event.HasField("text"):
-                    yield Text(text=event.text.text, restarted=event.text.restarted)
-                elif event.HasField("step"):
-                    step = results.step(event.step)
-                    if step.call:
-                        calls[step.reply_seq, step.position] = step.call
-                    yield step
-                elif event.HasField("run"):
-                    yield results.run(event.run, [calls[place] for place in sorted(calls)])
+        patience, writing = self._channel.patience(), False
+        while True:
+            try:
+                async with aclosing(self._channel.stream(self._channel.stub.WatchRun, request)) as events:
+                    async for event in events:
+                        if writing := event.HasField("text"):
+                            yield Text(text=event.text.text, restarted=event.text.restarted)
+                        elif event.HasField("step"):
+                            step, request.after_seq = results.step(event.step), event.step.seq
+                            if step.call:
+                                calls[step.reply_seq, step.position] = step.call
+                            yield step
+                        elif event.HasField("run") and after_seq:
+                            yield await self._whole(event.run, who)
+                        elif event.HasField("run"):
+                            yield results.run(event.run, [calls[place] for place in sorted(calls)])
+                return
+            except HermesError as error:
+                await patience.bear(error)
+            if writing:
+                yield Text(text="", restarted=True)
+                writing = False
+
+    async def watch_runs(self, **who: Unpack[Who]) -> AsyncGenerator[Change]:
+        """Each change of state, from now on, of the runs that the caller may see. It does not reconnect."""
+        async with aclosing(
+            self._channel.stream(self._channel.stub.WatchRuns, build(pb.WatchRunsRequest, who))
+        ) as each:
+            async for change in each:
+                yield results.change(change)
+
+    async def wait(self, run_id: str, **who: Unpack[Who]) -> Run:
+        """Until the run ends or pauses."""
+        return await last_run(self.watch(run_id, **who))
 
     async def get_run(self, run_id: str, **who: Unpack[Who]) -> Run:
-        request = _build(pb.GetRunRequest, run_id=run_id, **_checked(who))
-        return await self._whole(await self._channel.call(self._channel.stub.GetRun, request), who)
+        return await self._about_run(self._channel.stub.GetRun, run_id, who)
 
     async def list_runs(self, *, limit: int = 50, **who: Unpack[Who]) -> list[Run]:
-        """Newest first, without their calls."""
+        """Newest first, without their calls and approvals."""
         runs: list[Run] = []
-        request = _build(pb.ListRunsRequest, **_checked(who))
+        request = build(pb.ListRunsRequest, who)
         while len(runs) < limit:
             request.page_size = min(limit - len(runs), 500)
             page = await self._channel.call(self._channel.stub.ListRuns, request)
@@ -106,6 +115,49 @@ class AsyncClient:
                 break
             request.page_token = page.next_page_token
         return runs
+
+    async def pause(self, run_id: str, **who: Unpack[Who]) -> Run:
+        """A write that is under way finishes first, so the run may not have paused yet when this returns."""
+        return await self._about_run(self._channel.stub.PauseRun, run_id, who)
+
+    async def cancel(self, run_id: str, **who: Unpack[Who]) -> Run:
+        """As with `pause`. The run makes no further call."""
+        return await self._about_run(self._channel.stub.CancelRun, run_id, who)
+
+    async def resume(self, run_id: str, *, wait: bool = True, **who: Unpack[Who]) -> Run:
+        run = await self._about_run(self._channel.stub.ResumeRun, run_id, who)
+        return await self.wait(run_id, **who) if wait else run
+
+    async def retry(self, run_id: str, *, wait: bool = True, **who: Unpack[Who]) -> Run:
+        """Take a run that failed, timed out or was cancelled on from its last good step."""
+        run = await self._about_run(self._channel.stub.RetryRun, run_id, who)
+        return await self.wait(run_id, **who) if wait else run
+
+    async def list_approvals(self, **who: Unpack[Who]) -> list[Approval]:
+        """The open ones, oldest first."""
+        approvals, request = [], build(pb.ListApprovalsRequest, who)
+        while True:
+            page = await self._channel.call(self._channel.stub.ListApprovals, request)
+            approvals += [results.approval(message) for message in page.approvals]
+            if not page.next_page_token:
+                return approvals
+            request.page_token = page.next_page_token
+
+    async def approve(
+        self,
+        approval_id: str,
+        arguments: Mapping[str, Any] | str | None = None,
+        *,
+        wait: bool = True,
+        **who: Unpack[Who],
+    ) -> Run:
+        """`arguments` replace the model's. With `wait`, returns when the run next ends or pauses."""
+        text = None if arguments is None else requests.arguments(arguments)
+        return await self._decide(wait, who, approval_id=approval_id, approve=True, arguments_json=text)
+
+    async def reject(self, approval_id: str, reason: str = "", *, wait: bool = True, **who: Unpack[Who]) -> Run:
+        """The model is told the reason, and goes on."""
+        return await self._decide(wait, who, approval_id=approval_id, reason=reason)
 
     async def list_tools(self, **who: Unpack[Who]) -> list[ToolInfo]:
         """The tools that the user may call."""
@@ -117,72 +169,101 @@ class AsyncClient:
         arguments: Mapping[str, Any] | str = "{}",
         *,
         context: Mapping[str, Any] | None = None,
+        request_key: str | None = None,
         **who: Unpack[Who],
     ) -> Call:
-        """Call one tool with no model, under the same validation and policy. `arguments` may be JSON text."""
-        text = _sendable(arguments if isinstance(arguments, str) else _json("arguments", arguments))
-        if (size := jsontext.size(text)) > limits.JSON_BYTES:
+        """Call one tool with no model, under the same validation and policy. `arguments` may be JSON text.
+
+        With a `request_key` it is safe to repeat, and is repeated if the connection breaks.
+        """
+        if (size := jsontext.size(text := requests.arguments(arguments))) > limits.JSON_BYTES:
             error = f"The arguments are too large: {limits.excess(size, limits.JSON_BYTES)}."
             return Call(tool=tool, arguments=None, status="invalid_arguments", error=error)
-        return results.call(await self._channel.call(self._channel.stub.CallTool, _call(tool, text, who, context)))
+        send = self._channel.insist if request_key else self._channel.call
+        return results.call(
+            await send(self._channel.stub.CallTool, requests.call(tool, text, context, who, request_key))
+        )
+
+    async def _attend(
+        self, run_id: str, ask: Callable[[Approval], Any] | None, who: Who, after_seq: int = 0
+    ) -> AsyncGenerator[Event]:
+        """Watch a run through the approvals that `ask` decides."""
+        while True:
+            async with aclosing(self.watch(run_id, after_seq=after_seq, **who)) as events:
+                async for event in events:
+                    if isinstance(event, Run):
+                        run = event
+                    else:
+                        after_seq = event.seq if isinstance(event, Step) else after_seq
+                        yield event
+            if not await self._ask(run, ask, who):
+                yield run
+                return
+
+    async def _ask(self, run: Run, ask: Callable[[Approval], Any] | None, who: Who) -> bool:
+        """Whether an approval was decided."""
+        for approval in run.approvals if ask else ():
+            if not approval.decidable:
+                continue
+            assert ask
+            if approval.arguments is None:  # too large for the run's message
+                approval = next(
+                    (a for a in await self.list_approvals(**who) if a.approval_id == approval.approval_id), approval
+                )
+            answer = await asyncio.to_thread(ask, approval)
+            answer = await answer if inspect.isawaitable(answer) else answer
+            if answer is None:
+                continue
+            if not isinstance(answer, bool | Mapping):
+                raise TypeError(f"on_approval must return True, False, a mapping or None, not {type(answer).__name__}")
+            try:
+                if answer is False:
+                    await self.reject(approval.approval_id, wait=False, **who)
+                else:
+                    await self.approve(approval.approval_id, None if answer is True else answer, wait=False, **who)
+            except HermesError as error:
+                if error.code != "NOT_FOUND":  # else it expired, or somebody else decided, meanwhile
+                    raise
+            return True
+        return False
+
+    async def _decide(self, wait: bool, who: Who, **fields: object) -> Run:
+        message = await self._channel.call(
+            self._channel.stub.DecideApproval, build(pb.DecideApprovalRequest, who, **fields)
+        )
+        return await (self.wait(message.run_id, **who) if wait else self._whole(message, who))
+
+    async def _about_run(self, method: Any, run_id: str, who: Who) -> Run:
+        return await self._whole(await self._channel.call(method, build(pb.GetRunRequest, who, run_id=run_id)), who)
+
+    async def _export(self, run_id: str, who: Who) -> AsyncGenerator[str]:
+        request = build(pb.GetRunRequest, who, run_id=run_id)
+        async with aclosing(self._channel.stream(self._channel.stub.ExportRun, request)) as steps:
+            async for step in steps:
+                yield step.json
 
     async def _explain(
         self, tool: str, arguments: str, agent: str | None, who: Who, context: Mapping[str, Any] | None
     ) -> pb.Explanation:
-        request = _build(pb.ExplainCallRequest, call=_call(tool, _sendable(arguments), who, context), agent=agent)
-        return await self._channel.call(self._channel.stub.ExplainCall, request)
+        call = requests.call(tool, requests.arguments(arguments), context, who)
+        return await self._channel.call(
+            self._channel.stub.ExplainCall, build(pb.ExplainCallRequest, {}, call=call, agent=agent)
+        )
 
     async def _catalog(self, who: Who) -> tuple[list[ToolInfo], list[str]]:
         """The tools, and why others may be missing."""
-        listing = await self._channel.call(self._channel.stub.ListTools, _build(pb.ListToolsRequest, **_checked(who)))
+        listing = await self._channel.call(self._channel.stub.ListTools, build(pb.ListToolsRequest, who))
         return [results.tool(listed) for listed in listing.tools], list(listing.problems)
 
     async def _whole(self, message: pb.Run, who: Who) -> Run:
         if not any(call.omitted for call in message.calls):
             return results.run(message, [results.call(call) for call in message.calls])
-        *_, run = [event async for event in self.watch(message.run_id, stored_only=True, **who)]
-        assert isinstance(run, Run)
-        return run
+        return await last_run(self.watch(message.run_id, stored_only=True, **who))
 
 
-def only_who(options: Who) -> Who:
-    return Who(user=options.get("user"), roles=options.get("roles"))
-
-
-def _checked(who: Who) -> dict[str, object]:
-    if unknown := who.keys() - Who.__optional_keys__:
-        raise TypeError(f"unexpected keyword argument `{unknown.pop()}`")
-    if isinstance(roles := who.get("roles"), str):
-        raise TypeError(f"roles must be a list, such as [{roles!r}]")
-    return dict(who)
-
-
-def _run_request(input: str, options: RunOptions) -> pb.RunRequest:
-    if unknown := options.keys() - RunOptions.__optional_keys__:
-        raise TypeError(f"a run has no option `{unknown.pop()}`; it has agent, user, roles, session and context")
-    fields = {key: value for key, value in options.items() if key != "context"} | _checked(only_who(options))
-    return _build(pb.RunRequest, input=input, context_json=_json("context", options.get("context") or {}), **fields)
-
-
-def _call(tool: str, arguments: str, who: Who, context: Mapping[str, Any] | None) -> pb.CallToolRequest:
-    context_json = _json("context", context or {})
-    return _build(pb.CallToolRequest, tool=tool, arguments_json=arguments, context_json=context_json, **_checked(who))
-
-
-def _build(kind: Callable[..., Message], **fields: object) -> Message:
-    try:
-        return kind(**fields)
-    except UnicodeError:
-        raise HermesError("The request holds text that is not valid Unicode.", "INVALID_ARGUMENT") from None
-
-
-def _json(what: str, value: Any) -> str:
-    try:
-        return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=pydantic_core.to_jsonable_python)
-    except (TypeError, ValueError, RecursionError) as error:
-        raise HermesError(f"The {what} cannot be written as JSON: {error}", "INVALID_ARGUMENT") from None
-
-
-def _sendable(text: str) -> str:
-    """Half a surrogate pair becomes its JSON escape, for the router to refuse."""
-    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+async def last_run(events: AsyncGenerator[Event]) -> Run:
+    async with aclosing(events):
+        async for event in events:
+            if isinstance(event, Run):
+                return event
+    raise HermesError("The run's stream ended before the run did.", "UNAVAILABLE")

@@ -10,6 +10,7 @@ import grpc
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from hermes_agent.client.errors import HermesError
+from hermes_agent.client.patience import Patience
 from hermes_tools._proto.v1 import decision_pb2_grpc
 from hermes_tools._wire import addresses
 from hermes_tools._wire.errors import SetupError
@@ -52,6 +53,21 @@ class Channel:
         except LinkError as error:
             raise self._public(error) from None
 
+    async def insist(self, method: Callable[..., Awaitable[Response]], request: Any) -> Response:
+        """For a request that is safe to repeat."""
+        patience = self.patience()
+        while True:
+            try:
+                return await self.call(method, request)
+            except HermesError as error:
+                await patience.bear(error)
+
+    def patience(self) -> Patience:
+        """An embedded service does not come back, and nor does a client that has been closed."""
+        return Patience(
+            lambda: not addresses.is_unix(self._address) and asyncio.get_running_loop() in self._connections
+        )
+
     async def stream(self, method: Callable[..., Any], request: Any) -> AsyncGenerator[Any]:
         link = self._link
         try:
@@ -93,10 +109,10 @@ class Channel:
             return HermesError(
                 f"What listens at {self._address} is not a decision service of this version.", "UNIMPLEMENTED"
             )
-        return HermesError(
-            str(error) if error.sent or error.cause else f"{error} Check the address, and that it runs.",
-            error.code.name,
-        )
+        advice = "" if error.sent or error.cause else " Check the address, and that it runs."
+        public = HermesError(f"{error}{advice}", error.code.name)
+        public._sent = error.sent
+        return public
 
 
 def _login() -> str:

@@ -11,3 +11,4 @@ class HermesError(Exception):
     def __init__(self, message: str, code: str = "UNKNOWN") -> None:
         super().__init__(message)
         self.code = code
+        self._sent = False  # the service was reached

@@ -1,6 +1,6 @@
 """What the clients return."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
@@ -26,6 +26,43 @@ class Call:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Approval:
+    """A call that waits for a person: the run's `user`, or a holder of one of `roles`.
+
+    `arguments` is exactly what the tool would receive, and `decidable` says whether this caller may decide.
+    """
+
+    approval_id: str
+    run_id: str
+    user: str
+    task: str
+    tool: str
+    arguments: Any
+    reason: str
+    roles: list[str]
+    ask_time: datetime
+    expire_time: datetime | None
+    decidable: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change:
+    run_id: str
+    seq: int
+    state: str
+    time: datetime
+
+
+@dataclass(frozen=True, kw_only=True)
+class Notice:
+    """What happened in a step that is neither a reply nor a call, such as `approved`, and who did it."""
+
+    kind: str
+    text: str
+    by: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Run:
     """One task. In a list of runs, `calls` is empty and long texts are shortened."""
 
@@ -44,6 +81,8 @@ class Run:
     session: str | None
     start_time: datetime
     end_time: datetime | None
+    approvals: list[Approval] = field(default_factory=list)
+    seq: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,7 +105,7 @@ class Reply:
 
 @dataclass(frozen=True, kw_only=True)
 class Step:
-    """A stored step: the model's `reply`, or the `call` at `position` in the reply of step `reply_seq`."""
+    """A stored step: the model's `reply`, the `call` at `position` in the reply of step `reply_seq`, or a `notice`."""
 
     seq: int
     time: datetime
@@ -75,6 +114,8 @@ class Step:
     call: Call | None = None
     reply_seq: int | None = None
     position: int | None = None
+    notice: Notice | None = None
+    state: str = "running"  # the run's, after this step
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -108,7 +149,7 @@ def call(message: pb.Call) -> Call:
 def run(message: pb.Run, calls: list[Call]) -> Run:
     return Run(
         run_id=message.run_id,
-        state=pb.RunState.Name(message.state).removeprefix("RUN_STATE_").lower(),
+        state=_state(message.state),
         answer=message.answer if message.HasField("answer") else None,
         output=None,
         error=message.error or None,
@@ -122,17 +163,46 @@ def run(message: pb.Run, calls: list[Call]) -> Run:
         session=message.session or None,
         start_time=message.start_time.ToDatetime(UTC),
         end_time=message.end_time.ToDatetime(UTC) if message.HasField("end_time") else None,
+        approvals=[approval(each) for each in message.approvals],
+        seq=message.seq,
     )
 
 
 def step(message: pb.Step) -> Step:
-    seq, time, seconds = message.seq, message.time.ToDatetime(UTC), message.latency.ToMicroseconds() / 1e6
-    if message.HasField("observation"):
-        seen = message.observation
-        return Step(
-            seq=seq, time=time, seconds=seconds, call=call(seen.call), reply_seq=seen.reply_seq, position=seen.position
-        )
-    return Step(seq=seq, time=time, seconds=seconds, reply=_reply(message.reply) if message.HasField("reply") else None)
+    seen, told = message.observation if message.HasField("observation") else None, message.notice
+    return Step(
+        seq=message.seq,
+        time=message.time.ToDatetime(UTC),
+        seconds=message.latency.ToMicroseconds() / 1e6,
+        reply=_reply(message.reply) if message.HasField("reply") else None,
+        call=call(seen.call) if seen else None,
+        reply_seq=seen.reply_seq if seen else None,
+        position=seen.position if seen else None,
+        notice=Notice(kind=told.kind, text=told.text, by=told.by or None) if message.HasField("notice") else None,
+        state=_state(message.state),
+    )
+
+
+def approval(message: pb.Approval) -> Approval:
+    return Approval(
+        approval_id=message.approval_id,
+        run_id=message.run_id,
+        user=message.user,
+        task=message.task,
+        tool=message.tool,
+        arguments=jsontext.parse(message.arguments_json or "null"),
+        reason=message.reason,
+        roles=list(message.roles),
+        ask_time=message.ask_time.ToDatetime(UTC),
+        expire_time=message.expire_time.ToDatetime(UTC) if message.HasField("expire_time") else None,
+        decidable=message.decidable,
+    )
+
+
+def change(message: pb.RunChange) -> Change:
+    return Change(
+        run_id=message.run_id, seq=message.seq, state=_state(message.state), time=message.time.ToDatetime(UTC)
+    )
 
 
 def tool(listed: pb.ListedTool) -> ToolInfo:
@@ -145,6 +215,10 @@ def tool(listed: pb.ListedTool) -> ToolInfo:
         tags=list(spec.tags),
         server=listed.server,
     )
+
+
+def _state(number: "pb.RunState.ValueType") -> str:
+    return pb.RunState.Name(number).removeprefix("RUN_STATE_").lower()
 
 
 def _reply(said: pb.Reply) -> Reply:

@@ -11,7 +11,7 @@ import tzlocal
 from hermes_agent.config import environment, faults, variables
 from hermes_agent.config.auth import Auth
 from hermes_agent.config.document import ConfigError, Document, Tree
-from hermes_agent.config.sections import AgentSettings, Discovery, ModelSettings, Rule, Services, Settings
+from hermes_agent.config.sections import AgentSettings, Discovery, ModelSettings, Rule, Runs, Services, Settings
 from hermes_tools._wire.tls import Tls, from_environment
 
 _MODEL_VARIABLES = {
@@ -28,7 +28,7 @@ No model is set. Put these lines in .env, with the values of any OpenAI-compatib
   LLM_API_KEY=none
 
 Or name one under `models: default:` in config.yaml."""
-_MAY_BE_EMPTY = ("models", "agents", "tool_policies", "services", "discovery")
+_MAY_BE_EMPTY = ("models", "agents", "tool_policies", "services", "discovery", "runs")
 
 
 class Config:
@@ -104,6 +104,14 @@ class Config:
     @cached_property
     def rate_limit_store(self) -> str | None:
         return self._section("rate_limit_store").rate_limit_store
+
+    @cached_property
+    def store(self) -> str | None:
+        return self._section("store").store
+
+    @cached_property
+    def runs(self) -> Runs:
+        return self._section("runs").runs
 
     @cached_property
     def services(self) -> Services:

@@ -1,8 +1,8 @@
 """Every key of config.yaml, with its type and its default."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from hermes_agent.config import values
 from hermes_agent.config.auth import Auth, TlsFiles
@@ -55,6 +55,26 @@ class Constraint(Section):
         return self
 
 
+class RequireApproval(Section):
+    condition: Annotated[str, Field(min_length=1, max_length=10_000)] | None = Field(default=None, alias="if")
+    roles: Annotated[tuple[Name, ...], Field(min_length=1)] = ()
+    allow_self: bool = False
+    expires: values.Timeout | None = None
+
+    @model_validator(mode="after")
+    def _has_a_decider(self) -> Self:
+        if "allow_self" in self.model_fields_set and not self.allow_self and not self.roles:
+            raise ValueError("needs `roles`, to say who decides if the run's own user may not")
+        return self
+
+
+def _switch(value: Any) -> Any:
+    """`true` is the section with its defaults."""
+    if isinstance(value, str) and value.lower() not in ("true", "false", "yes", "no", "on", "off"):
+        raise ValueError("must be true, false, or a mapping with if, roles, allow_self and expires")
+    return value if not isinstance(value, str) else {} if value.lower() in ("true", "yes", "on") else None
+
+
 class Rule(Section):
     tools: Annotated[tuple[values.ToolPattern, ...], Field(min_length=1)]
     excepted: tuple[values.ToolPattern, ...] = Field((), alias="except")
@@ -65,6 +85,7 @@ class Rule(Section):
     arguments: dict[Name, Constraint] = {}
     when: Annotated[str, Field(min_length=1, max_length=10_000)] | None = None
     check_formats: bool = False
+    require_approval: Annotated[RequireApproval | None, BeforeValidator(_switch)] = None
 
     @property
     def grants(self) -> bool:
@@ -86,6 +107,11 @@ class Discovery(Section):
     static: tuple[values.Address, ...] = ()
 
 
+class Runs(Section):
+    lease: Annotated[values.Duration, Field(ge=0.5, le=3600)] = 15
+    keep: values.Timeout = 30 * 86400
+
+
 class Settings(Section):
     models: dict[Name, ModelSettings] = {}
     timezone: values.Timezone | None = None
@@ -93,6 +119,8 @@ class Settings(Section):
     default_policy: Literal["allow", "deny"] = "allow"
     tool_policies: tuple[Rule, ...] = ()
     rate_limit_store: values.RedisUrl | None = None
+    store: values.PostgresUrl | None = Field(default=None, repr=False)
+    runs: Runs = Field(default_factory=Runs)
     auth: Auth = Field(default_factory=Auth)
     tls: TlsFiles | None = None
     services: Services = Field(default_factory=Services)

@@ -116,6 +116,12 @@ def _network(value: object) -> ipaddress.IPv4Network | ipaddress.IPv6Network:
         ) from None
 
 
+def _postgres_url(url: str) -> str:
+    if not url.startswith(("postgresql://", "postgres://")):
+        raise ValueError("must be a URL such as postgresql://hermes@db.corp.example/hermes. Leave it out for SQLite")
+    return url
+
+
 def _header_value(text: str) -> str:
     if not re.fullmatch(r"[!-~]*", text := text.strip()):
         raise ValueError("must be ASCII text with no spaces")
@@ -130,6 +136,7 @@ Address = Annotated[str, AfterValidator(_address)]
 ModelUrl = Annotated[str, AfterValidator(url_with("http", "https", example="http://localhost:11434/v1"))]
 ConsulUrl = Annotated[str, AfterValidator(url_with("http", "https", example="http://127.0.0.1:8500"))]
 RedisUrl = Annotated[str, AfterValidator(url_with("redis", "rediss", example="redis://127.0.0.1:6379"))]
+PostgresUrl = Annotated[str, AfterValidator(_postgres_url)]
 Choice = Annotated[Scalar, PlainValidator(_scalar)]
 Network = Annotated[ipaddress.IPv4Network | ipaddress.IPv6Network, PlainValidator(_network)]
 Timezone = Annotated[str, AfterValidator(_timezone)]

@@ -10,49 +10,77 @@ from hermes_agent.config.watching import Watcher
 from hermes_agent.decision.api.callers import Callers
 from hermes_agent.decision.api.handlers import Handlers
 from hermes_agent.decision.models.registry import Models
+from hermes_agent.decision.runs import retention, tables
+from hermes_agent.decision.runs.approvals import Approvals
+from hermes_agent.decision.runs.direct import DirectCalls
+from hermes_agent.decision.runs.driver import Means
+from hermes_agent.decision.runs.leases import Leases
 from hermes_agent.decision.runs.runner import Runner
+from hermes_agent.decision.runs.sessions import Sessions
 from hermes_agent.decision.runs.steplog import StepLog
+from hermes_agent.decision.runs.stretch import Ground
 from hermes_agent.decision.runs.tools import Tools
-from hermes_agent.store import Sqlite
+from hermes_agent.store import open_store
 from hermes_tools._proto.v1 import decision_pb2, decision_pb2_grpc
 from hermes_tools._wire import limits, tasks, tracing
 from hermes_tools._wire.servers import Server
 
-FINISH_SECONDS = 15
 EMBEDDED_DRAIN_SECONDS = 5
+STORE_PATIENCE_SECONDS = 120
+EMBEDDED_STORE_PATIENCE_SECONDS = 10
 
 
 class Decision:
-    """An embedded one ends with its caller, so it gives its runs no time to finish, and reads its config lazily."""
+    """An embedded one drives only the runs that it is given, and reads its config lazily.
+
+    `program` names the Python Agent that it is embedded in, if any.
+    """
 
     def __init__(
-        self, config: Config, listen: str, router: str, *, insecure: bool = False, embedded: bool = False
+        self,
+        config: Config,
+        listen: str,
+        router: str,
+        *,
+        insecure: bool = False,
+        embedded: bool = False,
+        program: str = "",
     ) -> None:
         self.address = listen
-        self._config, self._router, self._insecure, self._embedded = config, router, insecure, embedded
+        self._config, self._router, self._insecure = config, router, insecure
+        self._embedded, self._program = embedded, program
 
     async def __aenter__(self) -> Self:
-        config, tracer = self._config, tracing.Tracer("decision")
+        config, embedded, tracer = self._config, self._embedded, tracing.Tracer("decision")
         async with AsyncExitStack() as stack:
-            trust, callers = Trust(config, embedded=self._embedded), Callers(config)
+            trust, callers = Trust(config, embedded=embedded), Callers(config)
             lacking = None if callers.authenticates or self._insecure else "set `auth.tokens` or `auth.oidc`"
             server = Server(self.address, lacking=lacking, certificates=trust.certificates)
-            database = await asyncio.to_thread(Sqlite, config.state_folder() / "hermes.db")
-            stack.push_async_callback(database.close)
-            step_log = StepLog(database)
-            await step_log.open()
-            models = Models(config, tracer)
+            store = await stack.enter_async_context(open_store(config, {"runs": tables.FORMATS}))
+            database = store.database
+            tools, models = (
+                Tools(trust.link_to_service(self._router, "the router"), tracer, store.id),
+                Models(config, tracer),
+            )
+            stack.push_async_callback(tools.close)
             stack.push_async_callback(models.close)
-            if not self._embedded:
+            if not embedded:
                 await self._check_config(models)
-            tools = Tools(trust.link_to_service(self._router, "the router"), tracer)
-            runner = Runner(step_log, tools, tracer)
-            handlers = Handlers(config, callers, runner, step_log, models, tools)
+            means = Means(models, tools, StepLog(database), Sessions(database, recovers=not embedded))
+            patience = EMBEDDED_STORE_PATIENCE_SECONDS if embedded else STORE_PATIENCE_SECONDS
+            ground = Ground(database, Leases(database, config.runs.lease), means, tracer, patience)
+            runner = Runner(ground, embedded=embedded, program=self._program)
+            handlers = Handlers(config, callers, runner, means, Approvals(database), DirectCalls(database, tools))
             server.add(decision_pb2_grpc.add_DecisionServiceServicer_to_server, handlers, decision_pb2.DESCRIPTOR)
-            parts = [trust.prepare, callers.prepare, *(() if self._embedded else (handlers.prepare, models.prepare))]
-            stack.push_async_callback(tasks.cancel, asyncio.create_task(Watcher(config, *parts).follow()))
             self.address = await server.start()
-            stack.push_async_callback(self._drain, server, runner, tools)
+            parts = [trust.prepare, callers.prepare, *(() if embedded else (handlers.prepare, models.prepare))]
+            for upkeep in (
+                Watcher(config, *parts).follow(),
+                runner.keep_up(),
+                retention.keep_deleting(database, config.runs.keep),
+            ):
+                stack.push_async_callback(tasks.cancel, asyncio.create_task(upkeep))
+            stack.push_async_callback(self._drain, server, runner)
             self._stack = stack.pop_all()
         return self
 
@@ -65,9 +93,7 @@ class Decision:
         for name in self._config.usable_models:
             await models.get(name)
 
-    async def _drain(self, server: Server, runner: Runner, tools: Tools) -> None:
-        finish, drain = (0, EMBEDDED_DRAIN_SECONDS) if self._embedded else (FINISH_SECONDS, limits.DRAIN_SECONDS - 2)
-        closing = asyncio.gather(server.stop(drain + 2), runner.close(finish))
-        await asyncio.wait([closing], timeout=drain)
-        await tools.close()  # which ends the calls that are still under way, so that their runs can record the doubt
-        await closing
+    async def _drain(self, server: Server, runner: Runner) -> None:
+        """Direct calls have the drain's whole time, since nobody else can take them over."""
+        grace = EMBEDDED_DRAIN_SECONDS + 1 if self._embedded else limits.DRAIN_SECONDS
+        await asyncio.gather(server.stop(grace), runner.close(EMBEDDED_DRAIN_SECONDS))

@@ -80,7 +80,7 @@ class Replicas:
         self, server: str, addresses: Sequence[str], tried: Collection[str], seconds_left: float
     ) -> Connection | None:
         """The best replica that is connected, or None. An ejected one is still better than none."""
-        candidates = [self._connection(server, address) for address in addresses]
+        candidates = [self.connection(server, address) for address in addresses]
         ready = await first_connected([each.link for each in candidates], min(CONNECT_SECONDS, seconds_left))
         return min(
             (each for each in candidates if each.link in ready),
@@ -109,7 +109,7 @@ class Replicas:
         for connection in self._connections.values():
             await connection.close()
 
-    def _connection(self, server: str, address: str) -> Connection:
+    def connection(self, server: str, address: str) -> Connection:
         if (connection := self._connections.get((server, address))) is None:
             connection = self._connections[server, address] = Connection(
                 self._trust.link_to_tool_server(address, server)

@@ -1,5 +1,7 @@
 """Turns whatever a tool server did into one sound Outcome. Servers in any language get no benefit of the doubt."""
 
+import asyncio
+
 import grpc
 
 from hermes_tools._proto.v1 import tool_pb2
@@ -7,16 +9,27 @@ from hermes_tools._wire import jsontext, limits, outcomes
 from hermes_tools._wire.links import LinkError
 from hermes_tools._wire.redact import redact
 
+OFF_LOOP_BYTES = 256 * 1024
 
-def from_reply(reply: tool_pb2.Outcome, effect: int, server: str) -> tool_pb2.Outcome:
+
+async def from_reply(reply: tool_pb2.Outcome, effect: int, server: str) -> tool_pb2.Outcome:
     status = outcomes.STATUS_NAMES.get(reply.status)
     if status == "ok":
-        return _with_sound_result(reply, effect)
+        large = reply.ByteSize() > OFF_LOOP_BYTES
+        return (
+            await asyncio.to_thread(_with_sound_result, reply, effect) if large else _with_sound_result(reply, effect)
+        )
     if status is None:
         return _broken(f"Tool server `{server}` answered with no status.", effect)
     if status == "timeout" and effect == tool_pb2.EFFECT_WRITE:
         return outcomes.in_doubt(f"Tool server `{server}` reported a timeout.")
-    return outcomes.failure(status, reply.error or f"Tool server `{server}` gave no reason.")
+    if status == "approval_required":  # which only the router may ask for
+        return _broken(
+            f"Tool server `{server}` asks for an approval; it should declare `requires_confirmation`.", effect
+        )
+    outcome = outcomes.failure(status, reply.error or f"Tool server `{server}` gave no reason.")
+    outcome.declined = reply.declined
+    return outcome
 
 
 def from_error(error: LinkError, effect: int, server: str, seconds: float) -> tool_pb2.Outcome:

@@ -1,4 +1,4 @@
-"""Sends a call to a replica: a write once, and a read or an idempotent call up to three times."""
+"""Sends a call to a replica, and a read or an idempotent one up to three times."""
 
 import random
 import time
@@ -17,20 +17,40 @@ from hermes_tools._wire.links import LinkError
 RETRIES = 2
 FIRST_BACKOFF_SECONDS = 0.1
 
-_REPEATABLE = (tool_pb2.EFFECT_READ, tool_pb2.EFFECT_IDEMPOTENT)
 _OWN_FAULTS = (tool_pb2.CALL_STATUS_UNAVAILABLE, tool_pb2.CALL_STATUS_TIMEOUT, tool_pb2.CALL_STATUS_UNSPECIFIED)
 _SAME_ON_EVERY_TRY = (grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.UNIMPLEMENTED, grpc.StatusCode.OUT_OF_RANGE)
 
 
 @dataclass(frozen=True)
-class _Try:
+class Try:
     """`failed` blames the replica or the way to it, not the call, so another try could do better."""
 
     outcome: tool_pb2.Outcome
     failed: bool
+    unanswered: bool = False
 
 
-class Sender:
+async def invoke(request: ExecuteRequest, connection: Connection, deadline: float) -> Try:
+    link = connection.link
+    request.invoke.process_id = next(each.process_id for each in request.replicas if each.address == link.address)
+    metadata = list(tracing.carrier().items())
+    try:
+        reply = await link.call(
+            connection.stub.Invoke, request.invoke, timeout=deadline - time.monotonic(), patience=0, metadata=metadata
+        )
+    except LinkError as error:
+        outcome = results.from_error(error, request.effect, request.server, request.seconds_left)
+        blameless = error.code in _SAME_ON_EVERY_TRY or "larger than max" in str(error)
+        return Try(outcome, failed=not blameless, unanswered=True)
+    transient = reply.transient and reply.status == tool_pb2.CALL_STATUS_ERROR
+    return Try(
+        await results.from_reply(reply, request.effect, request.server), reply.status in _OWN_FAULTS or transient
+    )
+
+
+class Repeater:
+    """For calls that are safe to repeat."""
+
     def __init__(self, replicas: Replicas, tracer: tracing.Tracer) -> None:
         self._replicas, self._tracer = replicas, tracer
 
@@ -42,35 +62,12 @@ class Sender:
         while connection := await self._replicas.choose(request.server, addresses, tried, deadline - time.monotonic()):
             tried.append(connection.link.address)
             span.set_attributes({conventions.ADDRESS: tried[-1], conventions.TRY: len(tried)})
-            last = await self._try(request, connection, deadline)
+            with self._replicas.using(connection):
+                last = await invoke(request, connection, deadline)
             connection.report(failed=last.failed)
             outcome = last.outcome
             backoff = FIRST_BACKOFF_SECONDS * 2 ** (len(tried) - 1) * random.uniform(0.5, 1.5)
-            in_time = time.monotonic() + 2 * backoff < deadline
-            if not (last.failed and request.effect in _REPEATABLE and len(tried) <= RETRIES and in_time):
+            if not (last.failed and len(tried) <= RETRIES and time.monotonic() + 2 * backoff < deadline):
                 break
             await self._tracer.wait(backoff, f"retry: {outcomes.STATUS_NAMES[outcome.status]} at {tried[-1]}")
         return outcome
-
-    async def _try(self, request: ExecuteRequest, connection: Connection, deadline: float) -> _Try:
-        link = connection.link
-        request.invoke.process_id = next(each.process_id for each in request.replicas if each.address == link.address)
-        metadata = list(tracing.carrier().items())
-        try:
-            with self._replicas.using(connection):
-                reply = await link.call(
-                    connection.stub.Invoke,
-                    request.invoke,
-                    timeout=deadline - time.monotonic(),
-                    patience=0,
-                    metadata=metadata,
-                )
-        except LinkError as error:
-            outcome = results.from_error(error, request.effect, request.server, request.seconds_left)
-            too_large = "larger than max" in str(error)
-            return _Try(outcome, failed=error.code not in _SAME_ON_EVERY_TRY and not too_large)
-        outcome = results.from_reply(reply, request.effect, request.server)
-        return _Try(
-            outcome,
-            failed=reply.status in _OWN_FAULTS or (reply.transient and reply.status == tool_pb2.CALL_STATUS_ERROR),
-        )

@@ -1,57 +1,115 @@
 """The executor's gRPC server."""
 
 import asyncio
+import logging
+from contextlib import AsyncExitStack
 from typing import Self
 
-from opentelemetry.trace import SpanKind
+import grpc
+from opentelemetry.trace import Span, SpanKind
 
 from hermes_agent.config import Config
 from hermes_agent.config.trust import Trust
 from hermes_agent.config.watching import Watcher
+from hermes_agent.executor import ledger
 from hermes_agent.executor.lanes import Lanes, Overloaded
 from hermes_agent.executor.replicas import Replicas
-from hermes_agent.executor.sending import Sender
+from hermes_agent.executor.sending import Repeater
+from hermes_agent.executor.writes import Writes
+from hermes_agent.store import StoreError, open_store
 from hermes_tools._proto.internal.v1 import executor_pb2, executor_pb2_grpc
+from hermes_tools._proto.internal.v1.executor_pb2 import ExecuteRequest, Report
 from hermes_tools._proto.v1 import tool_pb2
 from hermes_tools._wire import conventions, limits, outcomes, tasks, tracing
 from hermes_tools._wire.servers import Rpc
 
+log = logging.getLogger("hermes.executor")
+
+FORGET_EVERY_SECONDS = 3600
+LEAST_MEMORY_SECONDS = 2 * limits.MAX_TIMEOUT_SECONDS
+
 
 class Executor(executor_pb2_grpc.ExecutorServiceServicer):
     def __init__(self, config: Config, listen: str, *, insecure: bool = False, embedded: bool = False) -> None:
-        self._trust = Trust(config, embedded=embedded)
-        self._watcher = Watcher(config, self._trust.prepare)
         self.address = listen
-        self._insecure = insecure
+        self._config, self._insecure = config, insecure
+        self._trust = Trust(config, embedded=embedded)
         self._tracer = tracing.Tracer("executor")
         self._replicas = Replicas(self._trust)
         self._lanes = Lanes(self._tracer)
-        self._sender = Sender(self._replicas, self._tracer)
+        self._repeater = Repeater(self._replicas, self._tracer)
 
     async def __aenter__(self) -> Self:
-        self._server = self._trust.inner_server(self.address, "executor", insecure=self._insecure)
-        self._server.add(executor_pb2_grpc.add_ExecutorServiceServicer_to_server, self, executor_pb2.DESCRIPTOR)
-        self.address = await self._server.start()
-        self._upkeep = [asyncio.create_task(each) for each in (self._replicas.close_idle(), self._watcher.follow())]
+        async with AsyncExitStack() as stack:
+            server = self._trust.inner_server(self.address, "executor", insecure=self._insecure)
+            server.add(executor_pb2_grpc.add_ExecutorServiceServicer_to_server, self, executor_pb2.DESCRIPTOR)
+            self._store = await stack.enter_async_context(open_store(self._config, {"ledger": ledger.FORMATS}))
+            self._ledger = ledger.Ledger(self._store.database)
+            self._writes = Writes(self._replicas, self._ledger)
+            stack.push_async_callback(self._replicas.close)
+            forgetting = self._forget_old_writes(max(self._config.runs.keep, LEAST_MEMORY_SECONDS))
+            for upkeep in (
+                self._replicas.close_idle(),
+                Watcher(self._config, self._trust.prepare).follow(),
+                forgetting,
+            ):
+                stack.push_async_callback(tasks.cancel, asyncio.create_task(upkeep))
+            self.address = await server.start()
+            stack.push_async_callback(server.stop, limits.DRAIN_SECONDS)
+            self._stack = stack.pop_all()
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self._server.stop(limits.DRAIN_SECONDS)
-        await tasks.cancel(*self._upkeep)
-        await self._replicas.close()
+        await self._stack.aclose()
 
-    async def Execute(self, request: executor_pb2.ExecuteRequest, context: Rpc) -> tool_pb2.Outcome:
+    async def Execute(self, request: ExecuteRequest, context: Rpc) -> Report:
         invoke = request.invoke
+        if request.effect == tool_pb2.EFFECT_WRITE:
+            await self._check_store(request.store_id, invoke.attempt, context)
         attributes = conventions.call_attributes(invoke.tool, invoke.context) | {conventions.SERVER: request.server}
         with self._tracer.span(
             f"execute {invoke.tool}", attributes, parent=request.trace, kind=SpanKind.SERVER
         ) as span:
             try:
-                async with self._lanes.slot(request):
-                    sending = self._sender.send(request, span)
-                    # A tool server may take a cancelled RPC as a reason to stop halfway through an effect.
-                    outcome = await (sending if request.effect == tool_pb2.EFFECT_READ else asyncio.shield(sending))
+                report = await self._in_turn(request, span)
             except Overloaded as error:
-                outcome = outcomes.failure("unavailable", str(error))
-            conventions.record_outcome(span, outcome)
-            return outcome
+                report = Report(outcome=outcomes.failure("unavailable", str(error)))
+            conventions.record_outcome(span, report.outcome)
+            return report
+
+    async def Settle(self, request: executor_pb2.SettleRequest, context: Rpc) -> Report:
+        await self._check_store(request.store_id, request.attempt, context)
+        attributes = conventions.caller_attributes(request.context) | {conventions.CALL_KEY: request.context.call_key}
+        with self._tracer.span("settle", attributes, parent=request.trace, kind=SpanKind.SERVER) as span:
+            report = await self._writes.settle(request.attempt)
+            if not report.next:
+                conventions.record_outcome(span, report.outcome)
+            return report
+
+    async def _in_turn(self, request: ExecuteRequest, span: Span) -> Report:
+        """A call whose caller goes leaves the queue. Once sent, an effect keeps its RPC and its slot until it ends."""
+        async with AsyncExitStack() as stack:
+            await stack.enter_async_context(self._lanes.slot(request))
+            sending = self._send(request, span, stack.pop_all())
+        return await (sending if request.effect == tool_pb2.EFFECT_READ else asyncio.shield(sending))
+
+    async def _send(self, request: ExecuteRequest, span: Span, slot: AsyncExitStack) -> Report:
+        async with slot:
+            if request.effect in (tool_pb2.EFFECT_READ, tool_pb2.EFFECT_IDEMPOTENT):
+                return Report(outcome=await self._repeater.send(request, span))
+            return await self._writes.send(request, span)
+
+    async def _check_store(self, store_id: str, attempt: str, rpc: Rpc) -> None:
+        """With a ledger elsewhere, one executor could say "not run" of a write that another had sent."""
+        if store_id != self._store.id or not attempt:
+            reason = "The executor's ledger is not in the decision service's database. Give both the same `store`."
+            log.error("%s", reason)
+            await rpc.abort(grpc.StatusCode.FAILED_PRECONDITION, reason)
+
+    async def _forget_old_writes(self, seconds: float) -> None:
+        while True:
+            try:
+                await self._ledger.forget(seconds)
+            except StoreError as error:
+                log.warning("Old writes stay in the ledger for now. %s", error)
+            await asyncio.sleep(FORGET_EVERY_SECONDS)

@@ -2,15 +2,17 @@
 
 import asyncio
 import atexit
+import inspect
 import os
-from collections.abc import AsyncGenerator, Callable, Iterable, Iterator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Iterator, Mapping
 from contextlib import AsyncExitStack, aclosing
 from pathlib import Path
 from typing import Any, Literal, ParamSpec, Self, TypeVar, Unpack, overload
 
 import hermes_tools
-from hermes_agent.client import AsyncClient, HermesError, Run, background
-from hermes_agent.client.asynchronous import Event, TaskOptions, only_who
+from hermes_agent.client import Approval, AsyncClient, HermesError, Run, background
+from hermes_agent.client.asynchronous import Event, last_run
+from hermes_agent.client.requests import TaskOptions, Who, only_who
 from hermes_agent.config import Config
 from hermes_agent.host.embedded import EmbeddedMesh
 from hermes_agent.host.own_tools import OwnTools
@@ -74,12 +76,12 @@ class Agent:
         return made
 
     def run(self, input: str, **options: Unpack[TaskOptions]) -> Run:
-        """Blocks until the run ends, also inside a running event loop."""
-        return background.wait(_last(self._events(input, options, None)))
+        """Blocks until the run ends or pauses, also inside a running event loop."""
+        return background.wait(last_run(self._events(input, options, None)))
 
     async def arun(self, input: str, **options: Unpack[TaskOptions]) -> Run:
         """Async tools run in the caller's event loop, so they can use its connections."""
-        return await background.join(_last(self._events(input, options, asyncio.get_running_loop())))
+        return await background.join(last_run(self._events(input, options, asyncio.get_running_loop())))
 
     def stream(self, input: str, **options: Unpack[TaskOptions]) -> Iterator[Event]:
         """Each Step, Text as the model writes it, and last the Run."""
@@ -87,6 +89,32 @@ class Agent:
 
     def astream(self, input: str, **options: Unpack[TaskOptions]) -> AsyncGenerator[Event]:
         return background.relay(self._events(input, options, asyncio.get_running_loop()))
+
+    def list_approvals(self, **who: Unpack[Who]) -> list[Approval]:
+        """The open ones of the project's runs, also from before this program started."""
+        return background.wait(self._steer(lambda client: client.list_approvals(**who)))
+
+    def approve(self, approval_id: str, arguments: Mapping[str, Any] | None = None, **who: Unpack[Who]) -> Run:
+        """`arguments` replace the model's. Blocks until the run next ends or pauses, as do the three below."""
+        return background.wait(self._steer(lambda client: client.approve(approval_id, arguments, **who)))
+
+    def reject(self, approval_id: str, reason: str = "", **who: Unpack[Who]) -> Run:
+        return background.wait(self._steer(lambda client: client.reject(approval_id, reason, **who)))
+
+    def resume(self, run_id: str, **who: Unpack[Who]) -> Run:
+        """A run that was paused, or whose program died."""
+        return background.wait(self._steer(lambda client: client.resume(run_id, **who)))
+
+    def retry(self, run_id: str, **who: Unpack[Who]) -> Run:
+        return background.wait(self._steer(lambda client: client.retry(run_id, **who)))
+
+    async def aapprove(self, approval_id: str, arguments: Mapping[str, Any] | None = None, **who: Unpack[Who]) -> Run:
+        loop = asyncio.get_running_loop()
+        return await background.join(self._steer(lambda client: client.approve(approval_id, arguments, **who), loop))
+
+    async def areject(self, approval_id: str, reason: str = "", **who: Unpack[Who]) -> Run:
+        loop = asyncio.get_running_loop()
+        return await background.join(self._steer(lambda client: client.reject(approval_id, reason, **who), loop))
 
     def close(self) -> None:
         """Stop the mesh, and cancel the runs that have not ended. The program's exit does this too."""
@@ -105,17 +133,22 @@ class Agent:
         self, input: str, options: TaskOptions, caller: asyncio.AbstractEventLoop | None
     ) -> AsyncGenerator[Event]:
         if unknown := options.keys() - TaskOptions.__optional_keys__:
-            raise TypeError(f"an agent's run has no option `{unknown.pop()}`; it has user, roles, session and context")
-        client = await asyncio.shield(self._ready())
-        run = await client.start(input, agent=self.name, **options)
-        if caller:
-            self._tools.callers[run.run_id] = caller
-        try:
-            async with aclosing(client.watch(run.run_id, **only_who(options))) as events:
+            known = ", ".join(sorted(TaskOptions.__optional_keys__))
+            raise TypeError(f"an agent's run has no option `{unknown.pop()}`; it has {known}")
+        client, ask = await asyncio.shield(self._ready()), options.get("on_approval")
+        run = await client.start(input, agent=self.name, **options | TaskOptions(on_approval=None))
+        with self._tools.running_in(caller, run.run_id):
+            attending = client._attend(run.run_id, _in_loop(ask, caller) if ask and caller else ask, only_who(options))
+            async with aclosing(attending) as events:
                 async for event in events:
                     yield event
-        finally:
-            self._tools.callers.pop(run.run_id, None)
+
+    async def _steer(
+        self, act: Callable[[AsyncClient], Awaitable[R]], caller: asyncio.AbstractEventLoop | None = None
+    ) -> R:
+        client = await asyncio.shield(self._ready())
+        with self._tools.running_in(caller, None):
+            return await act(client)
 
     async def _ready(self) -> AsyncClient:
         async with self._changing:
@@ -133,7 +166,7 @@ class Agent:
         try:
             await self._tool_server.enter_async_context(self._tools.server(mesh.tools_address))
             self._router = await mesh.start_router(local_tools=True)
-            await mesh.start_decision()
+            await mesh.start_decision(program=self.name)
         except BaseException:
             await self._take_down(mesh)
             raise
@@ -152,9 +185,10 @@ class Agent:
         await self._tool_server.aclose()
 
 
-async def _last(events: AsyncGenerator[Event]) -> Run:
-    async with aclosing(events):
-        async for event in events:
-            if isinstance(event, Run):
-                return event
-    raise HermesError("The run's stream ended before the run did.", "UNAVAILABLE")
+def _in_loop(ask: Callable[[Approval], Any], loop: asyncio.AbstractEventLoop) -> Callable[[Approval], Any]:
+    """An async `on_approval` runs in its caller's event loop, as async tools do."""
+
+    async def relayed(approval: Approval) -> Any:
+        return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(ask(approval), loop))
+
+    return relayed if inspect.iscoroutinefunction(ask) else ask

@@ -55,10 +55,10 @@ class EmbeddedMesh:
         await self._enter(router)
         return router
 
-    async def start_decision(self) -> None:
+    async def start_decision(self, program: str = "") -> None:
         from hermes_agent.decision import Decision
 
-        await self._enter(Decision(self._config, self.address, self._socket("router"), embedded=True))
+        await self._enter(Decision(self._config, self.address, self._socket("router"), embedded=True, program=program))
 
     async def stop(self, *, hurry: bool = False) -> None:
         """Cancels the runs that have not ended. Unless in a hurry, a write that outlived its deadline may finish."""

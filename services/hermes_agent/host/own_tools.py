@@ -1,7 +1,8 @@
 """The tools of an Agent, served from the program that defines them."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from hermes_tools import Tool, ToolContext, ToolServer
@@ -14,10 +15,8 @@ SERVER_NAME = "agent"
 
 
 class OwnTools:
-    """`callers` holds, by run id, the event loop in which that run's async tools are to run."""
-
     def __init__(self) -> None:
-        self.callers: dict[str, asyncio.AbstractEventLoop] = {}
+        self._callers: list[tuple[str | None, asyncio.AbstractEventLoop | None]] = []
         self._tools: dict[str, Tool[..., Any]] = {}
         self._served: list[Tool[..., Any]] = []
 
@@ -48,8 +47,18 @@ class OwnTools:
         self._served = tools
         return True
 
+    @contextmanager
+    def running_in(self, loop: asyncio.AbstractEventLoop | None, run_id: str | None) -> Iterator[None]:
+        """Where a run's async tools are to run. With no id, where those of a run that is being taken up again are."""
+        self._callers.append((run_id, loop))
+        try:
+            yield
+        finally:
+            self._callers.remove((run_id, loop))
+
     def _dispatch(self, context: ToolContext, work: Work) -> Awaitable[Outcome]:
-        caller = self.callers.get(context.run_id)
+        callers = dict(self._callers)
+        caller = callers.get(context.run_id, callers.get(None))
         if caller is None or caller.is_closed():
             return work
         return asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, caller))

@@ -46,6 +46,7 @@ class Audit:
             "arguments_sha256": hashlib.sha256(arguments.encode()).hexdigest(),
             "rule": rule,
             "outcome": outcome,
+            "approved_by": [approval.user for approval in call.approvals],
         }
         self._log.info("policy decision", extra={"fields": fields})
 

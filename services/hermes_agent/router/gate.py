@@ -1,15 +1,17 @@
-"""The checks that a call must pass, in order: find, permit the caller, coerce and validate, permit the arguments."""
+"""A call's checks, in order: find, permit the caller, coerce and validate, permit the arguments, see approvals."""
 
 import asyncio
 import difflib
 from collections.abc import Mapping, Sequence
+from concurrent.futures import Future
 from dataclasses import dataclass
 
+from hermes_agent.router import approvals
 from hermes_agent.router.arguments import Arguments, InvalidArguments
 from hermes_agent.router.catalog import Variant
 from hermes_agent.router.policy import Matching, Policy
 from hermes_agent.router.selectors import selector
-from hermes_tools._proto.internal.v1.router_pb2 import CallRequest
+from hermes_tools._proto.internal.v1.router_pb2 import CallRequest, NeededApproval
 from hermes_tools._threads import DaemonPool
 from hermes_tools._wire.outcomes import Status
 
@@ -23,10 +25,17 @@ Tools = Mapping[str, list[Variant]]
 class Refused(Exception):
     """Nothing ran. The message is for the model, and `rule` for the operator."""
 
-    def __init__(self, status: Status, reason: str, rule: str, arguments: Arguments | None = None) -> None:
+    def __init__(
+        self,
+        status: Status,
+        reason: str,
+        rule: str,
+        arguments: Arguments | None = None,
+        approval: NeededApproval | None = None,
+    ) -> None:
         super().__init__(reason)
         self.status: Status = status
-        self.rule, self.arguments = rule, arguments
+        self.rule, self.arguments, self.approval = rule, arguments, approval
 
 
 @dataclass(frozen=True)
@@ -43,7 +52,8 @@ async def admit(call: CallRequest, tools: Tools, policy: Policy) -> Admitted:
         try:
             _permit_caller(call, variant, policy)
             if policy.matching(variant.offer).slow or not variant.offer.schema.is_quick(call.arguments_json):
-                return await asyncio.wrap_future(_CHECKERS.submit(_permit_arguments, call, variant, policy))
+                checking: Future[Admitted] = _CHECKERS.submit(_permit_arguments, call, variant, policy)
+                return await asyncio.wrap_future(checking)
             return _permit_arguments(call, variant, policy)
         except Refused as refusal:
             refusals.append(refusal)
@@ -87,4 +97,9 @@ def _permit_arguments(call: CallRequest, variant: Variant, policy: Policy) -> Ad
         raise Refused("denied", f"Checking the arguments failed with {type(error).__name__}.", "schema") from None
     if refusal := policy.objects(offer, arguments.values, call.context):
         raise Refused("denied", refusal.reason, refusal.rule, arguments)
+    if lack := approvals.lacking(call, offer, arguments, matching.rules):
+        rule, needed = lack
+        raise Refused(
+            "approval_required", f"This call needs a person's approval. {needed.reason}", rule, arguments, needed
+        )
     return Admitted(variant, arguments, matching)

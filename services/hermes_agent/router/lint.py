@@ -34,7 +34,8 @@ def _idle_patterns(rule: CompiledRule, offers: Sequence[Offer], covered: Sequenc
 
 def _missing_arguments(rule: CompiledRule, covered: Sequence[Offer]) -> Iterator[str]:
     """A needed argument must be in every tool of the rule; an optional one, or one in `when`, in at least one."""
-    named = dict.fromkeys(rule.condition.argument_paths if rule.condition else (), True)
+    conditions = filter(None, (rule.condition, rule.approval_condition))
+    named = {path: True for condition in conditions for path in condition.argument_paths}
     named |= {constraint.path: constraint.optional for constraint in rule.constraints}
     for path, optional in named.items():
         lacking = [offer.name for offer in covered if not _has(offer.schema.root, path)]

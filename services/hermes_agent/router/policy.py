@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 from hermes_agent.config import Config
+from hermes_agent.config.document import Place
 from hermes_agent.router.checks import Violation
 from hermes_agent.router.checks.constraints import ArgumentConstraint
 from hermes_agent.router.offers import Offer
@@ -25,6 +26,17 @@ class Refusal:
     reason: str
 
 
+def _condition(source: str | None, config: Config, place: Place) -> "Condition | None":
+    if source is None:
+        return None
+    from hermes_agent.router.checks import conditions  # a large library, and often not needed
+
+    try:
+        return conditions.Condition(source)
+    except ValueError as error:
+        raise config.document.error(place, f"{error}.") from None
+
+
 class CompiledRule:
     def __init__(self, config: Config, index: int) -> None:
         """Raises ConfigError."""
@@ -39,14 +51,11 @@ class CompiledRule:
             ArgumentConstraint(path, settings, config, (*place, "arguments", path))
             for path, settings in rule.arguments.items()
         ]
-        self.condition: Condition | None = None
-        if rule.when is not None:
-            from hermes_agent.router.checks import conditions  # a large library, and often not needed
-
-            try:
-                self.condition = conditions.Condition(rule.when)
-            except ValueError as error:
-                raise config.document.error((*place, "when"), f"{error}.") from None
+        self.condition = _condition(rule.when, config, (*place, "when"))
+        approval = rule.require_approval
+        self.approval_condition = _condition(
+            approval.condition if approval else None, config, (*place, "require_approval", "if")
+        )
 
     def covers(self, offer: Offer) -> bool:
         return self._tools.matches(offer) and not self._excepted.matches(offer)

@@ -21,7 +21,7 @@ from hermes_agent.router.listings import Listings
 from hermes_agent.router.quota import Bucket
 from hermes_agent.router.rate_limits import RateLimits, buckets_for
 from hermes_agent.router.reloading import CurrentPolicy
-from hermes_tools._proto.internal.v1 import router_pb2, router_pb2_grpc
+from hermes_tools._proto.internal.v1 import executor_pb2, router_pb2, router_pb2_grpc
 from hermes_tools._proto.v1 import decision_pb2
 from hermes_tools._wire import conventions, limits, outcomes, tasks, tracing
 from hermes_tools._wire.servers import Rpc
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from hermes_agent.router.discovery import ConsulWatch
 
 DISCOVERY_SECONDS = 2
+SETTLING_IN_SECONDS = 15
 
 
 class Router(router_pb2_grpc.RouterServiceServicer):
@@ -47,7 +48,7 @@ class Router(router_pb2_grpc.RouterServiceServicer):
     ) -> None:
         self.address = listen
         self._discovery, self._executor, self._local_tools = config.discovery, executor, local_tools
-        self._insecure = insecure
+        self._insecure, self._embedded = insecure, embedded
         self._audit_file = config.state_folder() / "audit.jsonl" if embedded else None
         self._tracer = tracing.Tracer("router")
         self._trust = Trust(config, embedded=embedded)
@@ -90,6 +91,9 @@ class Router(router_pb2_grpc.RouterServiceServicer):
     async def Explain(self, request: router_pb2.CallRequest, context: Rpc) -> decision_pb2.Explanation:
         return await explaining.explain(request, self._catalog.tools, self._current.policy, self._rate_limits)
 
+    async def Settle(self, request: executor_pb2.SettleRequest, context: Rpc) -> executor_pb2.Report:
+        return await self._forwarder.settle(request)
+
     async def Call(self, request: router_pb2.CallRequest, context: Rpc) -> router_pb2.CallResponse:
         name = request.tool if request.tool in self._catalog.tools else "unknown"  # an invented name is content
         attributes = conventions.call_attributes(name, request.context)
@@ -111,18 +115,28 @@ class Router(router_pb2_grpc.RouterServiceServicer):
             return buckets_for(admitted.matching.rules, call.tool, call.context)
 
         try:
-            if buckets := await admit():
+            buckets = await admit()
+            if away := await self._forwarder.away():  # before any quota is used
+                return away
+            if buckets:
                 await self._rate_limits.take(buckets, patience, admit)
         except gate.Refused as refusal:
             arguments = refusal.arguments or (admitted.arguments if admitted else None)
             text = arguments.text if arguments else ""
             span.set_attribute(conventions.RULE, refusal.rule)
             self._audit.record(call, name, text or call.arguments_json, refusal.rule, refusal.status)
-            return router_pb2.CallResponse(outcome=outcomes.failure(refusal.status, str(refusal)), arguments_json=text)
+            outcome = outcomes.failure(refusal.status, str(refusal))
+            passing = refusal.status == "not_found" and call.agent.offered_effect and self._still_discovering()
+            then = executor_pb2.NEXT_TRY_AGAIN if passing else executor_pb2.NEXT_UNSPECIFIED
+            return router_pb2.CallResponse(outcome=outcome, arguments_json=text, approval=refusal.approval, next=then)
         assert admitted
         span.set_attribute(conventions.SERVER, admitted.variant.server)
         self._audit.record(call, name, admitted.arguments.text, admitted.matching.granted_by or "", "allowed")
         return await self._forwarder.forward(call, admitted, time.monotonic() - began, patience)
+
+    def _still_discovering(self) -> bool:
+        """A router that has just started may not yet know a tool that its predecessor offered to a run."""
+        return time.monotonic() < self._discovering_until or bool(self._consul and self._consul.problem)
 
     async def _discover(self, stack: AsyncExitStack) -> None:
         """Gives the servers a moment to answer, so that the first request does not find an empty catalog."""
@@ -141,3 +155,4 @@ class Router(router_pb2_grpc.RouterServiceServicer):
                 await self._catalog.asked()
         await self._catalog.asked(self._local_tools)
         self._catalog.open()
+        self._discovering_until = time.monotonic() + (0 if self._embedded else SETTLING_IN_SECONDS)

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import os
 import queue
 import sqlite3
@@ -11,7 +12,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from hermes_agent.store.database import Row, Statement, StoreError, Value
+from hermes_agent.store.database import Conflict, Row, Statement, StoreError, Value, newer_format
 from hermes_tools._wire.errors import SetupError
 
 Result = TypeVar("Result")
@@ -30,7 +31,10 @@ class Sqlite:
             pass  # and it is left alone: closing any handle on it would drop this process's locks
         except OSError as error:
             raise SetupError(f"Cannot make the store {path}: {error.strerror}.") from None
+        if sqlite3.sqlite_version_info < (3, 35):
+            raise SetupError(f"Hermes needs SQLite 3.35 or newer, and this Python has {sqlite3.sqlite_version}.")
         self._path = path
+        self.name = f"the store {path}"
         try:
             self._writer = _Worker(path, _connect(path), transactional=True)
             self._reader = _Worker(path, _connect(path), transactional=False)
@@ -42,10 +46,7 @@ class Sqlite:
             connection.execute("CREATE TABLE IF NOT EXISTS formats (component TEXT PRIMARY KEY, version INTEGER)")
             row = connection.execute("SELECT version FROM formats WHERE component = ?", (component,)).fetchone()
             if (found := row[0] if row else 0) > len(versions):
-                raise SetupError(
-                    f"The store {self._path} holds {component} in format {found}, and this Hermes knows formats up to "
-                    f"{len(versions)}. Upgrade Hermes; the store is unchanged."
-                )
+                raise newer_format(self.name, component, found, len(versions))
             for number, statements in enumerate(versions[found:], found + 1):
                 for statement in statements:
                     connection.execute(statement)
@@ -57,14 +58,31 @@ class Sqlite:
             raise SetupError(str(error)) from None
 
     async def read(self, sql: str, *values: Value) -> list[Row]:
-        return await self._reader.submit(lambda connection: connection.execute(sql, values).fetchall())
+        return await self._reader.submit(lambda connection: connection.execute(_own(sql), values).fetchall())
 
-    async def write(self, statements: Sequence[Statement]) -> None:
-        await self._writer.submit(lambda connection: [connection.execute(*statement) for statement in statements])
+    async def write(self, statements: Sequence[Statement]) -> list[list[Row]]:
+        return await self._writer.submit(lambda connection: [_execute(connection, each) for each in statements])
 
     async def close(self) -> None:
         await self._reader.close()
         await self._writer.close()
+
+
+@functools.cache
+def _own(sql: str) -> str:
+    return sql.replace("{now}", "((julianday('now') - 2440587.5) * 86400)").replace("{skip_locked}", "")
+
+
+def _execute(connection: sqlite3.Connection, statement: Statement) -> list[Row]:
+    try:
+        rows = connection.execute(_own(statement.sql), statement.values).fetchall()
+    except sqlite3.IntegrityError as error:
+        if "UNIQUE" in str(error):
+            raise Conflict from None
+        raise
+    if statement.required and not rows:
+        raise Conflict
+    return rows
 
 
 def _connect(path: Path) -> sqlite3.Connection:

@@ -82,7 +82,9 @@ class Invoker:
 
     def _failed(self, error: BaseException) -> tool_pb2.Outcome:
         if isinstance(error, ToolError):
-            return outcomes.failure("error", str(error) or "The tool declined.")
+            outcome = outcomes.failure("error", str(error) or "The tool declined.")
+            outcome.declined = True
+            return outcome
         self._log(error)
         doubtful = leaves_doubt(error)
         if doubtful and self.effect == tool_pb2.EFFECT_WRITE:

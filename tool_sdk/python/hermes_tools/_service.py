@@ -1,7 +1,6 @@
 """The gRPC side of a tool server."""
 
 import asyncio
-import contextlib
 import hashlib
 import secrets
 from collections import Counter
@@ -11,6 +10,7 @@ from typing import Any
 
 from opentelemetry.trace import SpanKind
 
+from hermes_tools._attempts import Attempts
 from hermes_tools._invoke import Invoker
 from hermes_tools._proto.v1 import tool_pb2, tool_pb2_grpc
 from hermes_tools._signature import ToolContext
@@ -31,6 +31,7 @@ class ToolService(tool_pb2_grpc.ToolServiceServicer):
         self._problems = problems
         self._calls: Counter[str] = Counter()
         self._running: set[asyncio.Task[tool_pb2.Outcome]] = set()
+        self._attempts = Attempts()
         self._invokers: dict[str, Invoker] = {}
         self.offer(tools)
 
@@ -53,6 +54,8 @@ class ToolService(tool_pb2_grpc.ToolServiceServicer):
     async def Invoke(self, request: tool_pb2.InvokeRequest, context: Rpc) -> tool_pb2.Outcome:
         if request.process_id not in ("", self.process_id):
             return outcomes.failure("unavailable", f"Tool server `{self.name}` has restarted. Nothing ran.")
+        if request.attempt and (earlier := self._attempts.refusal(request.attempt)):
+            return earlier
         if (invoker := self._invokers.get(request.tool)) is None:
             return outcomes.failure("not_found", f"Tool server `{self.name}` has no such tool.")
         if (size := jsontext.size(request.arguments_json)) > limits.JSON_BYTES:
@@ -71,7 +74,14 @@ class ToolService(tool_pb2_grpc.ToolServiceServicer):
         task = asyncio.create_task(work)
         self._running.add(task)
         task.add_done_callback(self._running.discard)
+        if request.attempt:
+            self._attempts.begin(request.attempt, task)
         return await asyncio.shield(task)
+
+    async def Settle(self, request: tool_pb2.SettleRequest, context: Rpc) -> tool_pb2.SettleResponse:
+        if request.process_id != self.process_id:
+            return tool_pb2.SettleResponse(settlement=tool_pb2.SETTLEMENT_UNKNOWN)
+        return await self._attempts.settle(request.attempt, request.wait_seconds)
 
     async def drain(self, seconds: float) -> None:
         """Wait for the calls that have outlived their callers."""
@@ -95,10 +105,18 @@ class ToolService(tool_pb2_grpc.ToolServiceServicer):
         self, invoker: Invoker, request: tool_pb2.InvokeRequest, context: ToolContext
     ) -> tool_pb2.Outcome:
         """The executor's cap is not enough: there may be several executors, and a write outlives its deadline."""
-        async with invoker.turns or contextlib.nullcontext():
-            if invoker.turns and context.deadline and datetime.now(UTC) > context.deadline:
+        if invoker.turns:
+            seconds = (context.deadline - datetime.now(UTC)).total_seconds() if context.deadline else None
+            try:
+                async with asyncio.timeout(seconds):
+                    await invoker.turns.acquire()
+            except TimeoutError:
                 return outcomes.failure("unavailable", "The call's deadline passed while it was queued. Nothing ran.")
+        try:
             return await self.dispatch(context, invoker.invoke(request.arguments_json, context, request.view))
+        finally:
+            if invoker.turns:
+                invoker.turns.release()
 
 
 def _tool_context(call: tool_pb2.CallContext, rpc: Rpc) -> ToolContext:

@@ -28,6 +28,7 @@ class ToolOptions(TypedDict, total=False):
     tags: Iterable[str]
     timeout: float
     max_concurrency: int
+    requires_confirmation: bool
 
 
 class Tool(Generic[P, R]):
@@ -92,6 +93,7 @@ class Tool(Generic[P, R]):
             description=options.get("description", (docstring.description or "").strip()),
             parameters_json=jsontext.dump(_object_schema(schema)),
             effect=EFFECTS[effect],
+            requires_confirmation=bool(options.get("requires_confirmation")),
             tags=_tags(options.get("tags", ())),
         )
         if "timeout" in options:
@@ -161,6 +163,7 @@ def tool(function: Callable[P, R] | None = None, /, **options: Unpack[ToolOption
         tags: Labels that agents and policies select with `tag:NAME`.
         timeout: Seconds that one call may take. Default: 30.
         max_concurrency: How many calls may run at once; the rest wait. Default: 32 if sync, 1,024 if async.
+        requires_confirmation: Each call waits for a person's approval.
     """
     if function is None:
         return lambda function: Tool(function, options)

@@ -15,6 +15,8 @@ from hermes_agent.config.trust import SHORT_SECRET
 from hermes_agent.config.watching import Commit
 from hermes_agent.decision.api import peers, requests
 from hermes_agent.decision.api.requests import BadRequest
+from hermes_agent.decision.loop.state import RunState
+from hermes_agent.decision.runs.approvals import OpenApproval
 from hermes_agent.decision.runs.steplog import Sight
 from hermes_tools._proto.v1 import tool_pb2
 from hermes_tools._wire import keys
@@ -47,6 +49,14 @@ class Caller:
 
     def context(self) -> tool_pb2.CallContext:
         return tool_pb2.CallContext(user=self.user, roles=self.roles, actor=self.actor, address=self.address)
+
+    def sees(self, state: RunState) -> bool:
+        return self.sight.includes(state.started.user, state.started.actor)
+
+    def may_decide(self, approval: OpenApproval) -> bool:
+        """Where nobody is authenticated, a caller who names no user could name any, and need not."""
+        anyone = not self.authenticated and self.sight.user is None and not approval.asked.roles
+        return anyone or approval.may_be_decided_by(self.user, self.roles)
 
     def may_start(self, agent: AgentSettings) -> bool:
         if agent.allow_users is None and agent.allow_roles is None:

@@ -1,9 +1,12 @@
 """Checks what callers send, at the edge."""
 
+import hashlib
+
 import grpc
 
 from hermes_agent.config import AgentSettings
 from hermes_agent.decision.loop.steps import AgentSpec
+from hermes_agent.decision.runs.appending import RequestKey
 from hermes_tools._wire import jsontext, limits
 from hermes_tools._wire.servers import Rpc
 
@@ -63,3 +66,10 @@ def agent(name: str, settings: AgentSettings) -> AgentSpec:
         parallel_calls=settings.parallel_calls,
         view=settings.view,
     )
+
+
+def key(given: str, *request: str) -> RequestKey:
+    """With a digest of what must be the same whenever the key is."""
+    if not name("request key", given):
+        return RequestKey()
+    return RequestKey(given, hashlib.sha256(jsontext.dump(request).encode()).hexdigest())

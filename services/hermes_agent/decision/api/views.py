@@ -2,9 +2,13 @@
 
 from collections.abc import Sequence
 
+from hermes_agent.decision.api import notices
+from hermes_agent.decision.api.callers import Caller
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import Entry, Observed, Replied
-from hermes_agent.decision.runs.steplog import Summary
+from hermes_agent.decision.runs import approvals, ids
+from hermes_agent.decision.runs.approvals import OpenApproval
+from hermes_agent.decision.runs.steplog import Change, Summary
 from hermes_tools._proto.v1 import decision_pb2 as pb
 from hermes_tools._wire import limits, outcomes
 
@@ -12,8 +16,15 @@ RUN_BYTES = 3 * limits.MIB
 NAME_CHARACTERS = 128  # no tool's is longer, but one that the model made up may be
 
 
-def run(state: RunState) -> pb.Run:
+def run(state: RunState, caller: Caller) -> pb.Run:
+    """Who only decides its approvals learns no more than the approvals show, and where the run stands."""
     started, ended = state.started, state.ended
+    waiting = [each for each in approvals.of_run(state) if caller.sees(state) or caller.may_decide(each)]
+    if not caller.sees(state):
+        message = pb.Run(run_id=state.run_id, state=_state(state.name), user=started.user, seq=state.seq)
+        message.start_time.FromMicroseconds(int(state.start_time * 1e6))
+        _add_approvals(message, waiting, caller)
+        return message
     message = summary(
         Summary(
             run_id=state.run_id,
@@ -32,6 +43,8 @@ def run(state: RunState) -> pb.Run:
             output_tokens=state.output_tokens,
         )
     )
+    message.seq = state.seq
+    _add_approvals(message, waiting, caller)
     room = RUN_BYTES - message.ByteSize()
     for observed in state.observations():
         call = _call(state, observed)
@@ -58,7 +71,7 @@ def page(found: Sequence[Summary], size: int) -> pb.ListRunsResponse:
 def summary(run: Summary) -> pb.Run:
     message = pb.Run(
         run_id=run.run_id,
-        state=pb.RunState.Value(f"RUN_STATE_{run.state.upper()}"),
+        state=_state(run.state),
         answer=run.answer,
         error=run.error,
         trace_id=run.trace_id,
@@ -75,6 +88,31 @@ def summary(run: Summary) -> pb.Run:
     return message
 
 
+def approval(found: OpenApproval, caller: Caller) -> pb.Approval:
+    asked = found.asked
+    message = pb.Approval(
+        approval_id=asked.approval_id,
+        run_id=found.run_id,
+        user=found.user,
+        task=found.task,
+        tool=found.tool,
+        arguments_json=asked.arguments_json,
+        reason=asked.reason,
+        roles=asked.roles,
+        decidable=caller.may_decide(found),
+    )
+    message.ask_time.FromMicroseconds(ids.microseconds(asked.approval_id))
+    if asked.expires_at is not None:
+        message.expire_time.FromMicroseconds(int(asked.expires_at * 1e6))
+    return message
+
+
+def change(found: Change) -> pb.RunChange:
+    message = pb.RunChange(run_id=found.run_id, seq=found.seq, state=_state(found.state))
+    message.time.FromMicroseconds(int(found.time * 1e6))
+    return message
+
+
 def step(state: RunState, entry: Entry) -> pb.Step | None:
     """None for the steps that are only bookkeeping."""
     match entry.step:
@@ -86,9 +124,11 @@ def step(state: RunState, entry: Entry) -> pb.Step | None:
         case Observed() as seen:
             call = _call(state, seen)
             message = pb.Step(observation=pb.Observation(reply_seq=seen.reply_seq, position=seen.position, call=call))
-        case _:
-            return None
-    message.seq = entry.seq
+        case other:
+            if (notice := notices.of(state, other)) is None:
+                return None
+            message = pb.Step(notice=notice)
+    message.seq, message.state = entry.seq, _state(state.name)
     message.time.FromMicroseconds(int(entry.time * 1e6))
     message.latency.FromMicroseconds(int(entry.latency * 1e6))
     return message
@@ -98,11 +138,22 @@ def _call(state: RunState, observed: Observed) -> pb.Call:
     proposed = state.proposed(observed)
     return pb.Call(
         tool=proposed.tool,
-        arguments_json=observed.arguments_json or proposed.arguments,
+        arguments_json=state.arguments(observed),
         status=outcomes.STATUS_NUMBERS[observed.status],
         result_json=observed.result_json,
         error=observed.error,
     )
+
+
+def _add_approvals(message: pb.Run, waiting: Sequence[OpenApproval], caller: Caller) -> None:
+    for each in waiting:
+        message.approvals.append(approval(each, caller))
+        if message.ByteSize() > RUN_BYTES:
+            message.approvals[-1].arguments_json = ""
+
+
+def _state(name: str) -> "pb.RunState.ValueType":
+    return pb.RunState.Value(f"RUN_STATE_{name.upper()}")
 
 
 def _usage(input_tokens: int, output_tokens: int) -> pb.Usage:

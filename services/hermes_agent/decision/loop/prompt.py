@@ -14,9 +14,6 @@ FINAL_REQUEST = (
     "No more tools can be called. Answer now with what you have, and say plainly what is left undone or unknown."
 )
 _NOT_MADE = jsontext.dump({"status": "unavailable", "error": "The run ended before this call had a result."})
-_IN_DOUBT = jsontext.dump(
-    {"status": "outcome_unknown", "error": "This call was sent, and may or may not have happened."}
-)
 
 
 class Prompt:
@@ -82,12 +79,15 @@ def _system_text(state: RunState) -> str:
 
 
 def _tool_message(round_: Round, position: int) -> str:
-    """A call is still open only in an earlier run of the session, which was stopped, has died, or still goes on."""
+    """A call is still open only in an earlier run of the session, which was stopped before it."""
     if (observed := round_.observations.get(position)) is None:
-        return _IN_DOUBT if position in round_.attempts else _NOT_MADE
+        return _NOT_MADE
+    edit = ""
+    if any(each.edited for each in round_.approvals.get(position, ())):
+        edit = f',"note":"A person changed the arguments to these.","arguments":{round_.arguments(position)}'
     if observed.status == "ok":
-        return f'{{"status":"ok","data":{observed.result_json}}}'
-    return jsontext.dump({"status": observed.status, "error": observed.error})
+        return f'{{"status":"ok","data":{observed.result_json}{edit}}}'
+    return f'{{"status":"{observed.status}","error":{jsontext.dump(observed.error)}{edit}}}'
 
 
 def _valid_json(arguments: str) -> str:

@@ -3,17 +3,28 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from hermes_agent.decision.loop.steps import Attempted, Ended, Entry, Observed, Prepared, Proposed, Replied, Started
+from hermes_agent.decision.loop import steps
+from hermes_agent.decision.loop.steps import ApprovalAsked, Attempted, Decided, Entry, Observed, Proposed, Replied
 
 
 @dataclass
 class Round:
-    """A reply, and what has become of its calls, by position."""
+    """A reply, and what has become of its calls, by position.
+
+    Attributes:
+        attempts: Those that may have been sent, and have no outcome yet.
+        asked: The approvals that are still open.
+        approvals: Those that were given.
+        refusals: Those that were rejected or expired.
+    """
 
     seq: int
     reply: Replied
     attempts: dict[int, Attempted] = field(default_factory=dict)
     observations: dict[int, Observed] = field(default_factory=dict)
+    asked: dict[int, ApprovalAsked] = field(default_factory=dict)
+    approvals: dict[int, list[Decided]] = field(default_factory=dict)
+    refusals: dict[int, Decided] = field(default_factory=dict)
 
     @property
     def kept(self) -> list[int]:
@@ -23,19 +34,36 @@ class Round:
     def open(self) -> list[int]:
         return [position for position in self.kept if position not in self.observations]
 
+    def arguments(self, position: int) -> str:
+        """What was last approved, or else what the model wrote."""
+        given = self.approvals.get(position)
+        return given[-1].arguments_json if given else self.reply.calls[position].arguments
+
 
 class RunState:
+    """
+    Attributes:
+        worked: The seconds that count towards the timeout: not those in which no process had the run.
+        unknown: The tools of which a call has an unknown outcome.
+        crashed: By tool, the arguments of each write that failed without promising that nothing happened.
+    """
+
     def __init__(self, run_id: str, first: Entry) -> None:
-        assert isinstance(first.step, Started)
+        assert isinstance(first.step, steps.Started)
         self.run_id = run_id
         self.started = first.step
-        self.start_time = first.time
+        self.start_time = self.last_time = first.time
         self.seq = first.seq
-        self.prepared: Prepared | None = None
+        self.prepared: steps.Prepared | None = None
         self.rounds: list[Round] = []
-        self.ended: Ended | None = None
+        self.paused: steps.Paused | None = None
+        self.ended: steps.Ended | None = None
         self.end_time: float | None = None
         self.input_tokens = self.output_tokens = 0
+        self.worked = 0.0
+        self.unknown: set[str] = set()
+        self.crashed: dict[str, list[str]] = {}
+        self.deciders: set[str] = set()
         self._by_seq: dict[int, Round] = {}
 
     @classmethod
@@ -47,9 +75,12 @@ class RunState:
         return state
 
     def apply(self, entry: Entry) -> None:
-        self.seq = entry.seq
-        match step := entry.step:
-            case Prepared():
+        step = entry.step
+        if not isinstance(step, steps.Claimed):
+            self.worked += max(0, entry.time - self.last_time)
+        self.seq, self.last_time = entry.seq, entry.time
+        match step:
+            case steps.Prepared():
                 self.prepared = step
             case Replied():
                 self._by_seq[entry.seq] = Round(entry.seq, step)
@@ -58,22 +89,54 @@ class RunState:
                 self.output_tokens += step.output_tokens
             case Attempted():
                 self._by_seq[step.reply_seq].attempts[step.position] = step
+            case steps.NotRun():
+                self._by_seq[step.reply_seq].attempts.pop(step.position, None)
             case Observed():
-                self._by_seq[step.reply_seq].observations[step.position] = step
-            case Ended():
-                self.ended, self.end_time = step, entry.time
+                self._observe(self._by_seq[step.reply_seq], step)
+            case ApprovalAsked():
+                self._by_seq[step.reply_seq].attempts.pop(step.position, None)
+                self._by_seq[step.reply_seq].asked[step.position] = step
+            case Decided():
+                self._decide(self.rounds[-1], step)
+            case steps.Paused():
+                self.paused = step
+            case steps.Resumed():
+                self.paused = None
+            case steps.Retried():
+                self.ended, self.end_time, self.prepared, self.worked = None, None, None, 0
+                if self.rounds and not self.rounds[-1].kept:  # a reply that was no answer is no good step
+                    self.rounds.pop()
+            case steps.Ended():
+                self.ended, self.end_time, self.paused = step, entry.time, None
+                for round_ in self.rounds[-1:]:  # an approval does not outlast the ending
+                    round_.asked.clear()
+                    round_.approvals = {at: each for at, each in round_.approvals.items() if at in round_.observations}
 
     @property
     def name(self) -> str:
-        """One of the run states that callers see."""
+        """One of the states of machine.MOVES."""
         if self.ended:
             return self.ended.state
+        if self.paused:
+            return "paused"
         if self.prepared is None:
             return "pending"
         return "waiting_tool" if self.rounds and self.rounds[-1].open else "running"
 
-    def proposed(self, observed: Observed) -> Proposed:
-        return self._by_seq[observed.reply_seq].reply.calls[observed.position]
+    @property
+    def at_rest(self) -> bool:
+        """Whether it goes no further without a person."""
+        return bool(self.ended or self.paused)
+
+    @property
+    def asked(self) -> list[ApprovalAsked]:
+        return [each for round_ in self.rounds[-1:] for each in round_.asked.values()]
+
+    def proposed(self, step: Observed | ApprovalAsked | Attempted) -> Proposed:
+        return self._by_seq[step.reply_seq].reply.calls[step.position]
+
+    def arguments(self, observed: Observed) -> str:
+        return observed.arguments_json or self._by_seq[observed.reply_seq].arguments(observed.position)
 
     def observations(self) -> Iterator[Observed]:
         """In the model's order, whichever call ended first."""
@@ -82,3 +145,23 @@ class RunState:
 
     def call_key(self, round_: Round, position: int) -> str:
         return f"{self.run_id}.{round_.seq}.{position}"
+
+    def _observe(self, round_: Round, step: Observed) -> None:
+        round_.attempts.pop(step.position, None)
+        round_.observations[step.position] = step
+        call = self.proposed(step)
+        if call.effect == "write" and step.status == "outcome_unknown":
+            self.unknown.add(call.tool)
+        elif call.effect == "write" and step.status == "error" and not step.declined:
+            self.crashed.setdefault(call.tool, []).append(self.arguments(step))
+
+    def _decide(self, round_: Round, step: Decided) -> None:
+        position = next(at for at, asked in round_.asked.items() if asked.approval_id == step.approval_id)
+        del round_.asked[position]
+        self.deciders.add(step.by)
+        if step.verdict == "approved":
+            round_.approvals.setdefault(position, []).append(step)
+        else:
+            round_.refusals[position] = step
+        if not round_.asked:
+            self.paused = None

@@ -23,7 +23,13 @@ class AgentSpec:
 
 @dataclass(frozen=True, kw_only=True)
 class Started:
-    """Always the first step."""
+    """Always the first step.
+
+    Attributes:
+        program: The Python Agent whose own tools the run needs, so that no other process may drive it.
+        traceparent: The run's first span, of which those of later stretches are children.
+        caller_traceparent: That span's own parent.
+    """
 
     input: str
     agent: AgentSpec
@@ -34,8 +40,21 @@ class Started:
     session: str = ""
     context_json: str = ""
     timezone: str = "UTC"
-    trace_id: str = ""
-    span_id: str = ""
+    program: str = ""
+    traceparent: str = ""
+    caller_traceparent: str = ""
+
+    @property
+    def trace_id(self) -> str:
+        return self.traceparent[3:35]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Claimed:
+    """A process has taken the run on. `recovered` says that the one before it did not let go."""
+
+    span_id: str
+    recovered: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,11 +108,67 @@ class Replied:
 
 @dataclass(frozen=True, kw_only=True)
 class Attempted:
-    """A call with an effect is about to be sent. Without this step, it was not."""
+    """A call is about to be sent. Without this step, it was not."""
 
     reply_seq: int
     position: int
     attempt: str
+    span_id: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class NotRun:
+    """The call's last attempt is known to have made no write, and never will. Only now may another follow."""
+
+    reply_seq: int
+    position: int
+    reason: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ApprovalAsked:
+    """The call was not run, and waits for a person: the run's user, or with `roles`, a holder of one."""
+
+    reply_seq: int
+    position: int
+    approval_id: str
+    arguments_json: str
+    reason: str = ""
+    roles: tuple[str, ...] = ()
+    allow_self: bool = False
+    expires_at: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decided:
+    """`arguments_json` is what was approved, which `edited` says is not what was asked for."""
+
+    approval_id: str
+    verdict: Literal["approved", "rejected", "expired"]
+    by: str = ""
+    roles: tuple[str, ...] = ()
+    actor: str = ""
+    arguments_json: str = ""
+    edited: bool = False
+    reason: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Paused:
+    """Until its approvals are decided, or if it was `requested`, until it is resumed."""
+
+    requested: bool = False
+    by: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resumed:
+    by: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Retried:
+    by: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -106,6 +181,7 @@ class Observed:
     arguments_json: str = ""
     result_json: str = ""
     error: str = ""
+    declined: bool = False  # with `error`: the tool promised that nothing happened
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,7 +191,21 @@ class Ended:
     error: str = ""
 
 
-Step = Started | Prepared | Replied | Attempted | Observed | Ended
+Step = (
+    Started
+    | Claimed
+    | Prepared
+    | Replied
+    | Attempted
+    | NotRun
+    | Observed
+    | ApprovalAsked
+    | Decided
+    | Paused
+    | Resumed
+    | Retried
+    | Ended
+)
 
 
 @dataclass(frozen=True)

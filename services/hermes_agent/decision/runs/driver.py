@@ -3,176 +3,224 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+from functools import partial
 from typing import assert_never
 
+import grpc
+
+from hermes_agent.config import ConfigError
 from hermes_agent.decision.loop import cutting, decide
+from hermes_agent.decision.loop.decide import Signal
+from hermes_agent.decision.loop.machine import IllegalMove
 from hermes_agent.decision.loop.prompt import Prompt
 from hermes_agent.decision.loop.state import Round
-from hermes_agent.decision.loop.steps import Attempted, Ending, Observed, Prepared, Step
-from hermes_agent.decision.loop.toolset import MOST_TOOLS
+from hermes_agent.decision.loop.steps import Attempted, NotRun, Prepared, Step
+from hermes_agent.decision.loop.toolset import MOST_TOOLS, Toolset
 from hermes_agent.decision.models.errors import ModelError
-from hermes_agent.decision.models.model import Model
+from hermes_agent.decision.models.registry import Models
+from hermes_agent.decision.runs import calls, spans
 from hermes_agent.decision.runs.ids import new_id
-from hermes_agent.decision.runs.journal import Journal
+from hermes_agent.decision.runs.journal import Journal, LeaseLost
+from hermes_agent.decision.runs.sessions import SessionHeld, Sessions
 from hermes_agent.decision.runs.steplog import StepLog
-from hermes_agent.decision.runs.tools import Tools
+from hermes_agent.decision.runs.tools import Tools, new_span_id
 from hermes_agent.store import StoreError
-from hermes_tools._proto.internal.v1 import router_pb2
-from hermes_tools._proto.v1 import tool_pb2
-from hermes_tools._wire import conventions, outcomes, specs
 from hermes_tools._wire.links import LinkError
 from hermes_tools._wire.redact import describe_exception
 
 log = logging.getLogger("hermes.runs")
 
-SESSION_RUNS = 20
-ATTEMPTS = 3
+_FOR_AN_OPERATOR = (grpc.StatusCode.UNAUTHENTICATED, grpc.StatusCode.UNIMPLEMENTED, grpc.StatusCode.RESOURCE_EXHAUSTED)
 
 
 class RunFailed(Exception):
     """The message becomes the run's error."""
 
 
+@dataclass(frozen=True)
+class Means:
+    """What every driver works with."""
+
+    models: Models
+    tools: Tools
+    step_log: StepLog
+    sessions: Sessions
+
+
 class Driver:
-    def __init__(self, journal: Journal, model: Model, tools: Tools, step_log: StepLog) -> None:
+    def __init__(self, journal: Journal, means: Means) -> None:
         self.journal = journal
-        self._model, self._tools, self._step_log = model, tools, step_log
-        self._state, started = journal.state, journal.state.started
-        self._agent = started.agent
-        self._deadline = time.monotonic() + self._agent.timeout
-        self._caller = tool_pb2.CallContext(
-            user=started.user,
-            roles=started.roles,
-            actor=started.actor,
-            address=started.address,
-            run_id=self._state.run_id,
-            agent=self._agent.name,
-            context_json=started.context_json,
-        )
-        self._attributes = attributes(self._state.run_id, started.user, self._agent.name, started.session)
-        self._stop: tuple[Ending, str] | None = None
+        self._means, self._tools = means, means.tools
+        self._state, self._agent = journal.state, journal.state.started.agent
+        self._deadline = time.monotonic() + self._agent.timeout - self._state.worked
+        self._signal: Signal | None = None
         self._interruptible: asyncio.Timeout | None = None
+        self._toolset: Toolset | None = None
+        self._prompt: Prompt | None = None
+        self._setbacks = 0  # in a row, that the model is not told of
+        self._trouble = ""
 
     async def drive(self) -> None:
-        """Until the run has ended and that is stored. Raises StoreError."""
-        while not self._state.ended:
+        """Until the run is at rest and let go. Raises StoreError or LeaseLost."""
+        while not isinstance(action := self._next(), decide.Rest):
             try:
-                await self._step()
-            except StoreError:
+                await self._do(action)
+            except (LeaseLost, IllegalMove):
                 raise
-            except (RunFailed, ModelError) as error:
+            except StoreError as error:
+                if self.journal.failure:
+                    raise
+                await self._unless_stopped(partial(self._set_back, str(error)))
+            except (RunFailed, ModelError, ConfigError, SessionHeld) as error:
                 self._append(decide.stop(self._state, "failed", str(error)))
             except Exception as error:
                 log.exception("Run %s met a fault in Hermes", self._state.run_id)
                 self._append(decide.stop(self._state, "failed", f"A fault in Hermes: {describe_exception(error)}"))
-        await self.journal.commit()
+        await self.journal.commit(let_go=True)
 
-    def stop(self, ending: Ending, error: str) -> None:
-        """End the run at once, or as soon as the call with an effect that is under way has its outcome."""
-        self._stop = ending, error
+    def interrupt(self, signal: Signal) -> None:
+        """Takes effect at once, or as soon as the call with an effect that is under way has its outcome."""
+        if self._signal is None or self._signal.kind == "pause":
+            self._signal = signal
         if self._interruptible and not self._interruptible.expired():
             self._interruptible.reschedule(0)
 
-    async def _step(self) -> None:
-        action = decide.next_action(self._state, self._deadline - time.monotonic())
-        if self._stop and not isinstance(action, decide.Record):
-            action = decide.Record(decide.stop(self._state, *self._stop))
+    def _next(self) -> decide.Action:
+        if self.journal.signal:
+            self.interrupt(self.journal.signal)
+        signal = self._signal
+        if self._seconds_left() <= 0 and self._trouble and not signal and not self._state.paused:
+            signal = Signal(
+                "timeout", reason=f"The run passed its timeout of {self._agent.timeout:g} s. {self._trouble}"
+            )
+        return decide.next_action(self._state, self._seconds_left(), time.time(), signal)
+
+    async def _do(self, action: decide.Action) -> None:
         match action:
             case decide.Record(steps):
                 self._append(steps)
             case decide.Prepare():
-                await self._unless_stopped(self._prepare())
+                await self._unless_stopped(self._prepare)
             case decide.Ask(final):
                 await self.journal.commit()
-                await self._unless_stopped(self._ask(final))
+                await self._unless_stopped(lambda: self._ask(final))
             case decide.MakeCalls(round_, positions):
                 await self._make_calls(round_, positions)
+            case decide.Settle(round_, position):
+                await self.journal.commit()
+                began, response = (
+                    time.monotonic(),
+                    await self._tools.settle(calls.request(self._state, round_, position)),
+                )
+                self.journal.append(calls.step(round_, position, response), time.monotonic() - began)
+            case decide.Rest():
+                pass
             case _:
                 assert_never(action)
 
-    async def _unless_stopped(self, work: Awaitable[object]) -> None:
-        """For work that is safe to abandon. The next step finds out why it ended."""
+    async def _unless_stopped(self, work: Callable[[], Awaitable[object]]) -> None:
+        """For work that is safe to abandon. The next action finds out why it ended."""
+        if self._is_stopped():
+            return
         try:
-            async with asyncio.timeout(0 if self._stop else self._deadline - time.monotonic()) as limit:
+            async with asyncio.timeout(self._seconds_left()) as limit:
                 self._interruptible = limit
-                await work
+                await work()
         except TimeoutError:
             if not limit.expired():
                 raise
-            if not self._stop:
+            if not self._signal:
                 self._deadline = 0  # a timer may fire a moment early
         finally:
             self._interruptible = None
 
     async def _prepare(self) -> None:
-        try:
-            self._toolset = await self._tools.toolset(self._caller, self._agent.tools)
-        except LinkError as error:
-            raise RunFailed(f"The tools cannot be listed. {error}") from None
+        earlier = await self._means.sessions.take_turn(self._state) if self._state.started.session else []
+        self.journal.append(Prepared(tools_digest=(await self._offered_tools()).digest, history=tuple(earlier)))
+
+    async def _offered_tools(self) -> Toolset:
+        while self._toolset is None:
+            try:
+                self._toolset = await self._tools.toolset(calls.caller(self._state), self._agent.tools)
+            except LinkError as error:
+                if error.code in _FOR_AN_OPERATOR:
+                    raise RunFailed(f"The tools cannot be listed. {error}") from None
+                await self._set_back(str(error))
         if len(self._toolset) > MOST_TOOLS:
             raise RunFailed(
                 f"Agent `{self._agent.name}` has {len(self._toolset):,} tools, and a model takes at most {MOST_TOOLS}. "
                 "Choose some with the agent's `tools`."
             )
-        earlier = (
-            await self._step_log.earlier_in_session(self._state, SESSION_RUNS) if self._state.started.session else []
-        )
-        history = [state for run_id in earlier if (state := await self._step_log.state(run_id))]
-        self._prompt = Prompt(self._state, history, self._toolset, self._model.provider)
-        self.journal.append(Prepared(tools_digest=self._toolset.digest, history=tuple(earlier)))
+        return self._toolset
 
     async def _ask(self, final: bool) -> None:
-        began = time.monotonic()
+        model, toolset = await self._means.models.get(self._agent.model), await self._offered_tools()
+        if self._prompt is None:
+            earlier = self._state.prepared.history if self._state.prepared else ()
+            history = [state for run_id in earlier if (state := await self._means.step_log.state(run_id))]
+            self._prompt = Prompt(self._state, history, toolset, model.provider)
+        began, self._setbacks, self._trouble = time.monotonic(), 0, ""
         # The final request leaves the tools out, since many servers ignore `tool_choice: none`.
-        tools = self._toolset.encoded if len(self._toolset) and not final else None
-        reply = await self._model.ask(self._prompt.encoded(final=final), tools, self.journal, self._attributes)
-        reply = cutting.admit(reply, self._toolset, self._agent.parallel_calls, final=final)
-        self.journal.append(reply, time.monotonic() - began)
+        tools = toolset.encoded if len(toolset) and not final else None
+        reply = await model.ask(self._prompt.encoded(final=final), tools, self.journal, spans.attributes(self._state))
+        self.journal.append(
+            cutting.admit(reply, toolset, self._agent.parallel_calls, final=final), time.monotonic() - began
+        )
 
     async def _make_calls(self, round_: Round, positions: list[int]) -> None:
-        if round_.reply.calls[positions[0]].has_effect:
-            await self._call(round_, positions[0])
-            return
+        for position in positions:
+            self.journal.append(
+                Attempted(reply_seq=round_.seq, position=position, attempt=new_id(), span_id=new_span_id())
+            )
         await self.journal.commit()
-        await self._unless_stopped(asyncio.gather(*(self._call(round_, position) for position in positions)))
+        self._trouble = ""
+        if self._is_stopped():  # which that commit may have found out
+            self._append(
+                NotRun(reply_seq=round_.seq, position=at, reason="The run was stopped first.") for at in positions
+            )
+        elif round_.reply.calls[positions[0]].has_effect:
+            await self._call(round_, positions[0])
+        else:
+            await self._unless_stopped(lambda: self._read(round_, positions))
+        if self._trouble:
+            await self._unless_stopped(lambda: self._set_back(self._trouble))
+
+    async def _read(self, round_: Round, positions: list[int]) -> None:
+        reads = [asyncio.create_task(self._call(round_, position)) for position in positions]
+        try:
+            for ended, read in enumerate(asyncio.as_completed(reads), 1):
+                await read
+                if ended < len(reads):  # show it now, and not only when its siblings have ended
+                    await self.journal.commit()
+        finally:
+            for task in reads:
+                task.cancel()
 
     async def _call(self, round_: Round, position: int) -> None:
-        call = round_.reply.calls[position]
-        effect = specs.EFFECTS[call.effect] if call.effect else tool_pb2.EFFECT_UNSPECIFIED
-        scope = router_pb2.AgentScope(patterns=self._agent.tools, offered_effect=effect, view=self._agent.view)
-        request = router_pb2.CallRequest(
-            tool=call.tool, arguments_json=call.arguments, context=self._caller, agent=scope
-        )
-        request.context.call_key = self._state.call_key(round_, position)
-        for _ in range(ATTEMPTS):
-            request.start_within = self._deadline - time.monotonic()
-            if not call.has_effect:  # one with an effect gets the tool's whole timeout, so that its outcome is known
-                request.seconds_left = request.start_within + 1
-            if call.has_effect:
-                self.journal.append(Attempted(reply_seq=round_.seq, position=position, attempt=new_id()))
-                await self.journal.commit()
-            made = await self._tools.call(request)
-            if not made.response.stale or self._stop or time.monotonic() >= self._deadline:
-                break
-        outcome = made.response.outcome
-        observed = Observed(
-            reply_seq=round_.seq,
-            position=position,
-            status=outcomes.STATUS_NAMES[outcome.status],
-            arguments_json=made.response.arguments_json,
-            result_json=outcome.result_json,
-            error=outcome.error,
-        )
-        self.journal.append(observed, made.seconds)
-        if round_.open and not call.has_effect:  # show it now, and not only when its siblings have ended
-            await asyncio.shield(self.journal.commit())
+        request, began = calls.request(self._state, round_, position), time.monotonic()
+        request.start_within = self._seconds_left()
+        if not round_.reply.calls[position].has_effect:  # an effect gets its whole timeout, so its outcome is known
+            request.seconds_left = request.start_within + 1
+        step = calls.step(round_, position, await self._tools.call(request, span_id=round_.attempts[position].span_id))
+        if isinstance(step, NotRun):
+            self._trouble = step.reason
+        self.journal.append(step, time.monotonic() - began)
+
+    async def _set_back(self, trouble: str) -> None:
+        """Part of the mesh is away. The run waits for it, for as long as its timeout allows."""
+        if not self._setbacks:
+            log.warning("Run %s will try again. %s", self._state.run_id, trouble)
+        self._setbacks, self._trouble = self._setbacks + 1, trouble
+        await self._tools.pause(self._setbacks, "the mesh")
+
+    def _seconds_left(self) -> float:
+        return self._deadline - time.monotonic()
+
+    def _is_stopped(self) -> bool:
+        return bool(self._signal or self.journal.signal) or self._seconds_left() <= 0
 
     def _append(self, steps: Iterable[Step]) -> None:
         for step in steps:
             self.journal.append(step)
-
-
-def attributes(run_id: str, user: str, agent: str, session: str) -> conventions.Attributes:
-    known: conventions.Attributes = {conventions.RUN_ID: run_id, conventions.USER: user, conventions.AGENT: agent}
-    return known | ({conventions.SESSION: session} if session else {})

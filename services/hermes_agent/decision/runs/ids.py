@@ -11,3 +11,8 @@ def new_id() -> str:
     global _last
     _last = max(_last + 1, time.time_ns() // 1000)
     return f"{_last:014x}{secrets.token_hex(6)}"
+
+
+def microseconds(made: str) -> int:
+    """When an id was made."""
+    return int(made[:14], 16)

@@ -1,13 +1,27 @@
 """The log of a run that this process drives. Watchers see a step only once it is stored."""
 
 import asyncio
+import logging
+import random
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
+from hermes_agent.decision.loop import machine
+from hermes_agent.decision.loop.decide import Signal
 from hermes_agent.decision.loop.state import RunState
-from hermes_agent.decision.loop.steps import Entry, Started, Step
-from hermes_agent.decision.runs.steplog import StepLog
+from hermes_agent.decision.loop.steps import Entry, Step
+from hermes_agent.decision.runs import appending
+from hermes_agent.decision.runs.leases import Lease
+from hermes_agent.store import Conflict, Database, Row, Statement, StoreError
+
+log = logging.getLogger("hermes.runs")
+
+RETRY_SECONDS = 0.5
+
+
+class LeaseLost(Exception):
+    """Another process has the run now."""
 
 
 @dataclass(frozen=True)
@@ -17,31 +31,38 @@ class Text:
 
 
 class Journal:
-    def __init__(self, log: StepLog, run_id: str, started: Started) -> None:
-        first = Entry(1, time.time(), 0, started)
-        self.state = RunState(run_id, first)
-        self.stored: list[Entry] = []
-        self._log = log
-        self._unstored = [first]
+    """`patience` is how long a commit is tried again while the store fails. `signal` is what the last one found."""
+
+    def __init__(self, database: Database, lease: Lease, stored: Sequence[Entry], patience: float) -> None:
+        self.lease, self.patience = lease, patience
+        self.state = RunState.fold(lease.run_id, stored)
+        self.stored = list(stored)
+        self.signal: Signal | None = None
+        self.failure: StoreError | None = None
+        self._database = database
+        self._unstored: list[appending.Change] = []
         self._committing = asyncio.Lock()
         self._draft: list[str] = []
         self._changed = asyncio.Event()
         self._closed = False
 
-    def append(self, step: Step, latency: float = 0) -> None:
-        entry = Entry(self.state.seq + 1, time.time(), latency, step)
-        self.state.apply(entry)
-        self._unstored.append(entry)
+    async def create(self, creation: Statement) -> None:
+        """Store the first step, which was given as stored. Raises StoreError, or Conflict for a used request key."""
+        first = appending.statements(self.state, [(self.stored[0], "pending")], self.lease, let_go=False)
+        await self._database.write([creation, *first])
 
-    async def commit(self) -> None:
-        """Store what has been appended. Raises StoreError."""
-        async with self._committing:
-            if entries := list(self._unstored):
-                await self._log.append(self.state, entries)
-                del self._unstored[: len(entries)]
-                self.stored += entries
-                self._draft = []
-                self._notify()
+    def append(self, step: Step, latency: float = 0) -> None:
+        entry, before = Entry(self.state.seq + 1, time.time(), latency, step), self.state.name
+        self.state.apply(entry)
+        machine.check(before, after := self.state.name)
+        self._unstored.append((entry, after if after != before else None))
+
+    async def commit(self, *, let_go: bool = False) -> None:
+        """Store what has been appended, even if the caller is cancelled. Raises LeaseLost or StoreError."""
+        if self._unstored or let_go:
+            task = asyncio.ensure_future(self._commit(let_go))
+            task.add_done_callback(lambda done: done.cancelled() or done.exception())  # nobody may be left to hear
+            await asyncio.shield(task)
 
     def write(self, text: str) -> None:
         self._draft.append(text)
@@ -55,25 +76,66 @@ class Journal:
         self._closed = True
         self._notify()
 
-    async def follow(self) -> AsyncIterator[Entry | Text]:
-        """Everything from the first step until the journal closes. Each watcher has its own pace, and no queue."""
-        cursor = shown = 0
-        draft = self._draft
+    async def follow(self, after_seq: int = 0) -> AsyncIterator[Entry | Text]:
+        """Everything after a step until the journal closes. Each watcher has its own pace, and no queue."""
+        cursor, shown, draft = after_seq, 0, self._draft
         while True:
             if cursor < len(self.stored):
                 cursor, shown = cursor + 1, 0
                 yield self.stored[cursor - 1]
-            elif draft is not self._draft:
+            elif draft is not self._draft or (shown and self._closed):
                 restarted, draft, shown = shown > 0, self._draft, 0
                 if restarted:
                     yield Text("", restarted=True)
+            elif self._closed:
+                return
             elif shown < len(draft):
                 text, shown = "".join(draft[shown:]), len(draft)
                 yield Text(text)
-            elif self._closed:
-                return
             else:
                 await self._changed.wait()
+
+    async def _commit(self, let_go: bool) -> None:
+        async with self._committing:
+            if self.failure:  # whether that commit landed is not known, so nothing can follow it
+                raise self.failure
+            if not (changes := list(self._unstored)) and not let_go:
+                return
+            await self._write(appending.statements(self.state, changes, self.lease, let_go=let_go), self.state.seq)
+            del self._unstored[: len(changes)]
+            self.stored += [entry for entry, _ in changes]
+            self._draft = []
+            self._notify()
+
+    async def _write(self, statements: list[Statement], seq: int) -> None:
+        began, troubled = time.monotonic(), False
+        while True:
+            try:
+                found = await self._landed(seq) if troubled else None
+                ((kind, by),) = found or (await self._database.write(statements))[0]
+            except Conflict:
+                if not troubled:
+                    raise LeaseLost from None
+            except StoreError as error:
+                if time.monotonic() - began >= self.patience or self._closed:
+                    self.failure = error
+                    raise
+                if not troubled:
+                    log.warning("Run %s waits for its store. %s", self.lease.run_id, error)
+                troubled = True
+            else:
+                self.signal = Signal(kind, by) if kind else None
+                return
+            await asyncio.sleep(RETRY_SECONDS * random.uniform(0.5, 1.5))
+
+    async def _landed(self, seq: int) -> list[Row] | None:
+        """Whether a commit whose answer was lost went through all the same."""
+        rows = await self._database.read(
+            "SELECT epoch, seq, signal, signal_by FROM runs WHERE run_id = ?", self.lease.run_id
+        )
+        if not rows or rows[0][0] != self.lease.epoch:
+            raise LeaseLost
+        return [rows[0][2:]] if rows[0][1] == seq and len(self.stored) < seq else None
 
     def _notify(self) -> None:
         self._changed.set()

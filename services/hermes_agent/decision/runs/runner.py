@@ -1,26 +1,31 @@
-"""Starts runs, and finds them again, whether this process drives them or not."""
+"""Starts runs, claims those that are due, and follows them whichever process drives them."""
 
 import asyncio
+import contextlib
 import logging
-from collections.abc import AsyncIterator
-from dataclasses import dataclass, replace
+import random
+import time
+from collections.abc import AsyncIterator, Coroutine, Sequence
+from typing import Any
 
-from opentelemetry.trace import Span, SpanKind
-
+from hermes_agent.decision.loop.decide import Signal
 from hermes_agent.decision.loop.state import RunState
-from hermes_agent.decision.loop.steps import Ended, Entry, Started
-from hermes_agent.decision.models.model import Model
-from hermes_agent.decision.runs import driver, ids
-from hermes_agent.decision.runs.journal import Journal, Text
-from hermes_agent.decision.runs.steplog import StepLog
-from hermes_agent.decision.runs.tools import Tools
-from hermes_agent.store import StoreError
-from hermes_tools._wire import conventions, tracing
+from hermes_agent.decision.loop.steps import Entry, Started, Step
+from hermes_agent.decision.runs import ids
+from hermes_agent.decision.runs.appending import RequestKey
+from hermes_agent.decision.runs.journal import LeaseLost, Text
+from hermes_agent.decision.runs.leases import Lease
+from hermes_agent.decision.runs.stretch import Ground, Stretch
+from hermes_agent.store import Conflict, StoreError
+from hermes_tools._wire import tracing
 
 log = logging.getLogger("hermes.runs")
 
 RUNS_IN_FLIGHT = 4096
-POLL_SECONDS = 0.25
+CLAIMS_AT_ONCE = 64
+POLL_SECONDS = 0.2
+TICK_SECONDS = 0.5
+LET_GO_SECONDS = 5
 
 
 class Busy(Exception):
@@ -31,106 +36,167 @@ class Stopping(Exception):
     """The service is going down."""
 
 
-@dataclass(frozen=True)
-class Launched:
-    """Both waits raise StoreError, and neither's cancellation reaches the run."""
-
-    _stored: asyncio.Future[RunState]
-    _task: asyncio.Task[RunState]
-
-    async def stored(self) -> RunState:
-        await asyncio.wait([self._stored, self._task], return_when=asyncio.FIRST_COMPLETED)
-        return self._stored.result() if self._stored.done() else self._task.result()
-
-    async def ended(self) -> RunState:
-        return await asyncio.shield(self._task)
-
-
 class Runner:
-    def __init__(self, step_log: StepLog, tools: Tools, tracer: tracing.Tracer) -> None:
-        self._step_log, self._tools, self._tracer = step_log, tools, tracer
-        self._drivers: dict[str, driver.Driver] = {}
-        self._tasks: set[asyncio.Task[RunState]] = set()
+    """An `embedded` one claims only the runs that it is asked about. `program` names the Agent that it serves."""
+
+    def __init__(self, ground: Ground, *, embedded: bool, program: str) -> None:
+        self.embedded, self.program = embedded, program
+        self._ground, self._leases, self._step_log = ground, ground.leases, ground.means.step_log
+        self._stretches: dict[str, Stretch] = {}
+        self._tasks: dict[asyncio.Task[None], Stretch] = {}
+        self._claiming = asyncio.Lock()  # so that a renewal never takes a fresh claim for one that nobody drives
         self._stopping = False
 
-    def launch(self, started: Started, model: Model, parent: tracing.Carrier) -> Launched:
-        """The run goes on in a task of its own, whatever becomes of the caller."""
-        if self._stopping:
-            raise Stopping("The decision service is stopping.")
-        if len(self._tasks) >= RUNS_IN_FLIGHT:
-            raise Busy(f"This decision service has its limit of {RUNS_IN_FLIGHT:,} runs in flight. Try again shortly.")
-        stored: asyncio.Future[RunState] = asyncio.get_running_loop().create_future()
-        task = asyncio.create_task(self._run(ids.new_id(), started, model, parent, stored))
-        self._tasks.add(task)
-        task.add_done_callback(self._forget)
-        return Launched(stored, task)
+    async def start(self, started: Started, request: RequestKey, parent: tracing.Carrier) -> RunState:
+        """Returns once it is stored, and goes on whatever becomes of the caller. Raises Conflict for a used key."""
+        self._check_room()
+        stretch = Stretch(self._ground, Lease(ids.new_id()))
+        return await _opened(stretch, self._spawn(stretch, stretch.begin(started, request, parent)))
 
-    async def follow(self, run_id: str, *, stored_only: bool) -> AsyncIterator[Entry | Text]:
-        """A run's steps from the first. Nothing, if there is no such run."""
-        if not stored_only and (own := self._drivers.get(run_id)):
-            async for event in own.journal.follow():
-                yield event
-            if not isinstance(own.journal.stored[-1].step, Ended):
-                raise StoreError(f"Run {run_id} stopped before its end could be stored.")
+    async def continue_with(self, state: RunState, steps: Sequence[Step]) -> RunState | None:
+        """Add steps to a run at rest, and drive it on. None if the run has moved since `state` was read."""
+        self._check_room()
+        async with self._claiming:
+            if (lease := await self._leases.claim_at(state.run_id, state.seq)) is None:
+                return None
+            stretch = Stretch(self._ground, lease)
+            task = self._spawn(stretch, stretch.go_on(steps))
+        try:
+            return await _opened(stretch, task)
+        except LeaseLost:
+            return None
+
+    async def signal(self, run_id: str, signal: Signal) -> None:
+        await self._leases.signal(run_id, signal)
+        if stretch := self._stretches.get(run_id):
+            stretch.interrupt(signal)
+
+    async def claim_if_due(self, run_id: str) -> None:
+        if run_id in self._stretches or self._stopping:
             return
-        seq, ended = 0, False
-        while True:
-            for entry in await self._step_log.entries(run_id, seq):
-                seq, ended = entry.seq, isinstance(entry.step, Ended)
-                yield entry
-            if ended or stored_only or not seq:
+        async with self._claiming:
+            if (lease := await self._leases.claim_if_due(run_id, self.program)) is None:
                 return
-            if self._stopping:
-                raise Stopping("The decision service is stopping.")
+            stretch = Stretch(self._ground, lease)
+            task = self._spawn(stretch, stretch.go_on())
+        await _first_of(stretch.opened, task)
+
+    async def follow(self, state: RunState) -> AsyncIterator[Entry | Text]:
+        """What comes after `state`, which is kept up to date, until the run ends or pauses."""
+        run_id = state.run_id
+        while True:
+            if self.embedded:
+                await self.claim_if_due(run_id)
+            if (stretch := self._stretches.get(run_id)) and (journal := stretch.journal):
+                async for event in journal.follow(state.seq):
+                    if isinstance(event, Entry):
+                        state.apply(event)
+                    yield event
+                if journal.failure:
+                    raise journal.failure
+                if state.at_rest:
+                    return
+            for entry in await self._step_log.entries(run_id, state.seq):
+                state.apply(entry)
+                yield entry
+            if state.at_rest:
+                return
+            self.check_running()
             await asyncio.sleep(POLL_SECONDS)
 
-    async def close(self, finish_seconds: float) -> None:
-        """Give the runs time to finish. Then cancel them, and wait for their writes to report."""
-        self._stopping = True
-        if self._tasks:
-            await asyncio.wait(self._tasks, timeout=finish_seconds)
-        for each in self._drivers.values():
-            each.stop("cancelled", "The process that drove this run was stopped.")
-        if self._tasks:
-            await asyncio.wait(self._tasks)
+    def check_running(self) -> None:
+        if self._stopping:
+            raise Stopping("The decision service is stopping. Its runs go on in another, or when it is back.")
 
-    async def _run(
-        self, run_id: str, started: Started, model: Model, parent: tracing.Carrier, stored: asyncio.Future[RunState]
-    ) -> RunState:
-        name = f"{conventions.INVOKE_AGENT} {started.agent.name}"
-        attributes = driver.attributes(run_id, started.user, started.agent.name, started.session)
-        attributes[conventions.OPERATION] = conventions.INVOKE_AGENT
-        with self._tracer.span(name, attributes, parent=parent, kind=SpanKind.SERVER) as span:
-            context = span.get_span_context()
-            started = replace(started, trace_id=f"{context.trace_id:032x}", span_id=f"{context.span_id:016x}")
-            journal = Journal(self._step_log, run_id, started)
-            self._drivers[run_id] = own = driver.Driver(journal, model, self._tools, self._step_log)
+    async def keep_up(self) -> None:
+        """Runs for good: renews leases, passes on signals from other processes, and claims runs that are due."""
+        renewed, complaint = time.monotonic(), ""
+        while True:
             try:
-                await journal.commit()
-                stored.set_result(RunState(run_id, journal.stored[0]))
-                await own.drive()
-            finally:
-                del self._drivers[run_id]
-                journal.close()
-            _report(span, journal.state)
-            return journal.state
+                if not self._stretches:
+                    renewed = time.monotonic()
+                elif time.monotonic() - renewed > self._leases.seconds / 4:
+                    began = time.monotonic()
+                    await self._renew()
+                    renewed = began
+                for run_id, signal in (await self._leases.signals() if self._stretches else {}).items():
+                    if stretch := self._stretches.get(run_id):
+                        stretch.interrupt(signal)
+                busy = not self.embedded and await self._claim_due()
+                complaint = ""
+            except StoreError as error:
+                if complaint != str(error):
+                    log.error("%s", error)
+                busy, complaint = False, str(error)
+            await asyncio.sleep(0 if busy else min(TICK_SECONDS, self._leases.seconds / 8) * random.uniform(0.8, 1.2))
 
-    def _forget(self, task: asyncio.Task[RunState]) -> None:
-        self._tasks.discard(task)
-        if not task.cancelled() and (error := task.exception()):
-            log.error("A run stopped: %s", error)
+    async def close(self, seconds: float) -> None:
+        """Hand every run over at once. An embedded one has no successor: it cancels them, and waits for writes."""
+        self._stopping = True
+        if self.embedded and self._tasks:
+            for stretch in self._tasks.values():
+                stretch.give_up = Signal("cancel", reason="The process that drove this run was stopped.")
+                stretch.interrupt(stretch.give_up)
+            await asyncio.wait(self._tasks, timeout=seconds)
+        if opening := [stretch.opened for stretch in self._tasks.values() if not stretch.opened.done()]:
+            await asyncio.wait(opening, timeout=1)
+        for _ in range(2):  # the second gives up on a store that does not answer
+            for task in self._tasks:
+                task.cancel()
+            if self._tasks:
+                await asyncio.wait(self._tasks, timeout=LET_GO_SECONDS)
+
+    async def _renew(self) -> None:
+        async with self._claiming:
+            driving = {task: stretch for task, stretch in self._tasks.items() if stretch.journal}
+            held = await self._leases.renew()
+            kept = {(lease.run_id, lease.epoch) for lease in held}
+            for task, stretch in driving.items():
+                if (stretch.lease.run_id, stretch.lease.epoch) not in kept and stretch.is_driving:
+                    task.cancel()  # another process has it, and its watchers should look there
+            undriven = [lease for lease in held if lease.run_id not in self._stretches]
+        for lease in undriven:
+            await self._leases.abandon(lease)
+
+    async def _claim_due(self) -> bool:
+        """Whether more may be due."""
+        if self._stopping or (room := min(CLAIMS_AT_ONCE, RUNS_IN_FLIGHT - len(self._tasks))) <= 0:
+            return False
+        async with self._claiming:
+            for lease in (claimed := await self._leases.claim_due(room)):
+                stretch = Stretch(self._ground, lease)
+                self._spawn(stretch, stretch.go_on())
+        return len(claimed) == room
+
+    def _check_room(self) -> None:
+        self.check_running()
+        if len(self._tasks) >= RUNS_IN_FLIGHT:
+            raise Busy(f"This decision service has its limit of {RUNS_IN_FLIGHT:,} runs in flight. Try again shortly.")
+
+    def _spawn(self, stretch: Stretch, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        task = asyncio.create_task(work)
+        self._stretches[stretch.lease.run_id] = self._tasks[task] = stretch
+        task.add_done_callback(self._forget)
+        return task
+
+    def _forget(self, task: asyncio.Task[None]) -> None:
+        stretch = self._tasks.pop(task)
+        if self._stretches.get(run_id := stretch.lease.run_id) is stretch:
+            del self._stretches[run_id]
+        error = None if task.cancelled() else task.exception()
+        if error and not isinstance(error, Conflict | LeaseLost):
+            unforeseen = None if isinstance(error, StoreError) else error
+            log.error("Run %s is left for the next process. %s", run_id, error, exc_info=unforeseen)
 
 
-def _report(span: Span, state: RunState) -> None:
-    span.set_attribute(conventions.RUN_STATE, state.name)
-    span.set_attribute(conventions.INPUT_TOKENS, state.input_tokens)
-    span.set_attribute(conventions.OUTPUT_TOKENS, state.output_tokens)
-    if state.name != "succeeded":
-        conventions.record_failure(span, state.name)
-    fields = {
-        "run_id": state.run_id,
-        "user": state.started.user,
-        "agent": state.started.agent.name,
-        "state": state.name,
-    }
-    log.info("run ended", extra={"fields": fields})
+async def _first_of(*futures: asyncio.Future[Any]) -> None:
+    await asyncio.wait(futures, return_when=asyncio.FIRST_COMPLETED)
+
+
+async def _opened(stretch: Stretch, task: asyncio.Task[None]) -> RunState:
+    await _first_of(stretch.opened, task)
+    if not stretch.opened.done():
+        with contextlib.suppress(asyncio.CancelledError):
+            task.result()
+        raise Stopping("The decision service is stopping.")
+    return stretch.opened.result()

@@ -1,34 +1,38 @@
 """The decision service's side of the router."""
 
-import time
-from dataclasses import dataclass
+import random
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import cast
 
-from opentelemetry.trace import SpanKind
+from opentelemetry.trace import Span, SpanKind
 
 from hermes_agent.decision.loop.steps import Effect
 from hermes_agent.decision.loop.toolset import OfferedTool, Toolset
-from hermes_tools._proto.internal.v1 import router_pb2, router_pb2_grpc
+from hermes_tools._proto.internal.v1 import executor_pb2, router_pb2, router_pb2_grpc
+from hermes_tools._proto.internal.v1.executor_pb2 import NEXT_SETTLE
+from hermes_tools._proto.internal.v1.router_pb2 import CallRequest, CallResponse
 from hermes_tools._proto.v1 import decision_pb2, tool_pb2
-from hermes_tools._wire import conventions, limits, outcomes, specs, tracing
+from hermes_tools._wire import conventions, limits, outcomes, reports, specs, tracing
 from hermes_tools._wire.links import Link, LinkError
 
 LIST_SECONDS = 30
+SETTLE_SECONDS = 40
 SLACK_SECONDS = 10  # beyond a call's deadline, so that the router's own answer arrives first
 TOOLSETS_KEPT = 256
+FIRST_PAUSE_SECONDS = 0.05
+LONGEST_PAUSE_SECONDS = 2
 
 
-@dataclass(frozen=True)
-class Made:
-    response: router_pb2.CallResponse
-    seconds: float
+def new_span_id() -> str:
+    return secrets.token_hex(8)
 
 
 class Tools:
-    def __init__(self, router: Link, tracer: tracing.Tracer) -> None:
-        self._link = router
-        self._stub = router_pb2_grpc.RouterServiceStub(self._link.channel)
-        self._tracer = tracer
+    def __init__(self, router: Link, tracer: tracing.Tracer, store_id: str) -> None:
+        self._link, self._tracer, self._store_id = router, tracer, store_id
+        self._stub = router_pb2_grpc.RouterServiceStub(router.channel)
         self._last: dict[tuple[str, ...], Toolset] = {}
         self._by_digest: dict[str, Toolset] = {}
 
@@ -42,11 +46,7 @@ class Tools:
     async def toolset(self, caller: tool_pb2.CallContext, patterns: tuple[str, ...]) -> Toolset:
         """Raises LinkError."""
         last = self._last.get(patterns)
-        with self._tracer.span(
-            "list_tools",
-            {conventions.RUN_ID: caller.run_id, conventions.USER: caller.user, conventions.AGENT: caller.agent},
-            kind=SpanKind.CLIENT,
-        ):
+        with self._tracer.span("list_tools", conventions.caller_attributes(caller), kind=SpanKind.CLIENT):
             listing = await self.listing(caller, patterns, last.digest if last is not None else "")
         if last is not None and listing.digest == last.digest:
             return last
@@ -57,48 +57,85 @@ class Tools:
         self._last[patterns] = self._by_digest[listing.digest]
         return self._last[patterns]
 
-    async def explain(self, request: router_pb2.CallRequest) -> decision_pb2.Explanation:
+    async def explain(self, request: CallRequest) -> decision_pb2.Explanation:
         """Raises LinkError."""
         return await self._link.call(self._stub.Explain, request, timeout=LIST_SECONDS)
 
-    async def call(self, request: router_pb2.CallRequest, parent: tracing.Carrier | None = None) -> Made:
-        """Send a call, once. Whatever happens is an outcome."""
-        began = time.monotonic()
-        known = bool(request.agent.offered_effect) or not request.HasField("agent")
-        name = request.tool[:128] if known else "unknown"  # a name that the model made up is content
-        attributes = conventions.call_attributes(name, request.context) | {
-            conventions.OPERATION: conventions.EXECUTE_TOOL
-        }
-        kind = SpanKind.CLIENT if parent is None else SpanKind.SERVER
-        with self._tracer.span(f"{conventions.EXECUTE_TOOL} {name}", attributes, parent=parent, kind=kind) as span:
+    async def call(
+        self, request: CallRequest, *, span_id: str = "", parent: tracing.Carrier | None = None
+    ) -> CallResponse:
+        """Send one attempt, and settle it if it is left in doubt. The answer is final, or invites a new attempt."""
+        with self._span(request, span_id, parent) as span:
             request.trace.update(tracing.carrier())
+            request.store_id = self._store_id
             response = await self._send(request)
-            conventions.record_outcome(span, response.outcome)
-            if tracing.captures_content():
-                result = response.outcome.result_json or response.outcome.error
-                span.set_attribute(conventions.ARGUMENTS, request.arguments_json[: tracing.CONTENT_CHARACTERS])
-                span.set_attribute(conventions.RESULT, result[: tracing.CONTENT_CHARACTERS])
-        return Made(response, time.monotonic() - began)
+            if response.next == NEXT_SETTLE:
+                await self._settle(request, response)
+            _record(span, request, response)
+            return response
+
+    async def settle(self, request: CallRequest, parent: tracing.Carrier | None = None) -> CallResponse:
+        """The same, for an attempt that somebody else may have sent."""
+        with self._span(request, "", parent) as span:
+            await self._settle(request, response := CallResponse())
+            _record(span, request, response)
+            return response
+
+    async def pause(self, tries: int, reason: str) -> None:
+        seconds = min(FIRST_PAUSE_SECONDS * 2 ** min(tries, 16), LONGEST_PAUSE_SECONDS)
+        await self._tracer.wait(seconds * random.uniform(0.5, 1.5), reason)
 
     async def close(self) -> None:
         await self._link.close()
 
-    async def _send(self, request: router_pb2.CallRequest) -> router_pb2.CallResponse:
+    @contextmanager
+    def _span(self, request: CallRequest, span_id: str, parent: tracing.Carrier | None) -> Iterator[Span]:
+        known = bool(request.agent.offered_effect) or not request.HasField("agent")
+        name = request.tool[:128] if known else "unknown"  # a name that the model made up is content
+        attributes = conventions.call_attributes(name, request.context)
+        attributes[conventions.OPERATION] = conventions.EXECUTE_TOOL
+        kind = SpanKind.CLIENT if parent is None else SpanKind.SERVER
+        with self._tracer.span(
+            f"{conventions.EXECUTE_TOOL} {name}", attributes, parent=parent, kind=kind, span_id=span_id
+        ) as span:
+            yield span
+
+    async def _send(self, request: CallRequest) -> CallResponse:
         if (size := request.ByteSize()) > limits.MESSAGE_BYTES - limits.MIB:
             error = f"The arguments are too large: {limits.excess(size, limits.JSON_BYTES)}."
-            return router_pb2.CallResponse(outcome=outcomes.failure("invalid_arguments", error))
+            return CallResponse(outcome=outcomes.failure("invalid_arguments", error))
         timeout = request.seconds_left + SLACK_SECONDS if request.HasField("seconds_left") else None
         try:
             return await self._link.call(self._stub.Call, request, timeout=timeout)
         except LinkError as error:
             may_write = not request.HasField("agent") or request.agent.offered_effect == tool_pb2.EFFECT_WRITE
-            if not error.sent:
-                outcome = outcomes.failure("unavailable", f"{error} Nothing ran.")
-            elif may_write:
-                outcome = outcomes.in_doubt(f"The router did not answer ({error.code.name}).")
-            else:
-                outcome = outcomes.failure("unavailable", f"The router did not answer ({error.code.name}).")
-            return router_pb2.CallResponse(outcome=outcome)
+            report = reports.of_lost_call(error, "router", may_write=may_write)
+            return CallResponse(outcome=report.outcome, next=report.next)
+
+    async def _settle(self, call: CallRequest, response: CallResponse) -> None:
+        """Asks until there is an answer, however long the router, the executor or the store is away."""
+        asking = executor_pb2.SettleRequest(
+            attempt=call.attempt, store_id=self._store_id, trace=tracing.carrier(), context=call.context
+        )
+        tries = 0
+        while True:
+            try:
+                report = await self._link.call(self._stub.Settle, asking, timeout=SETTLE_SECONDS)
+            except LinkError as error:
+                report = reports.of_lost_settle(error, "router")
+            if report.next != NEXT_SETTLE:
+                break
+            await self.pause(tries := tries + 1, "a write's outcome")
+        response.outcome.CopyFrom(report.outcome)
+        response.next = report.next
+
+
+def _record(span: Span, request: CallRequest, response: CallResponse) -> None:
+    conventions.record_outcome(span, response.outcome)
+    if tracing.captures_content():
+        result = response.outcome.result_json or response.outcome.error
+        span.set_attribute(conventions.ARGUMENTS, request.arguments_json[: tracing.CONTENT_CHARACTERS])
+        span.set_attribute(conventions.RESULT, result[: tracing.CONTENT_CHARACTERS])
 
 
 def _offered(tool: tool_pb2.Tool) -> OfferedTool:

@@ -3,3 +3,7 @@
 
 class Violation(Exception):
     """Reads on from the argument's name. It says what would pass, and never quotes the value."""
+
+
+class NotMet(Violation):
+    """A condition is plainly false, as opposed to one that cannot be judged."""

@@ -8,7 +8,7 @@ from typing import Any
 from cel_expr_python import cel
 from cel_expr_python.ext import ext_strings
 
-from hermes_agent.router.checks import Violation
+from hermes_agent.router.checks import NotMet, Violation
 from hermes_tools._proto.v1 import tool_pb2
 from hermes_tools._wire import jsontext
 
@@ -54,7 +54,7 @@ class Condition:
         if result.type() != cel.Type.BOOL:
             raise Violation("cannot be judged, because a value is missing, too large or of another type")
         if result.value() is not True:
-            raise Violation("is not met")
+            raise NotMet("is not met")
 
 
 @functools.cache

@@ -29,6 +29,7 @@ RUN_STATE = "hermes.run.state"
 CALL_STATUS = "hermes.call.status"
 SERVER = "hermes.tool.server"
 ACTOR = "hermes.actor"
+INTERRUPTED = "hermes.interrupted"
 RULE = "hermes.policy.rule"
 TRY = "hermes.try"
 WAIT_REASON = "hermes.wait.reason"
@@ -43,7 +44,11 @@ Attributes = dict[str, str | int | float]
 
 
 def call_attributes(tool: str, context: tool_pb2.CallContext) -> Attributes:
-    attributes: Attributes = {TOOL: tool, USER: context.user, CALL_KEY: context.call_key}
+    return caller_attributes(context) | {TOOL: tool, CALL_KEY: context.call_key}
+
+
+def caller_attributes(context: tool_pb2.CallContext) -> Attributes:
+    attributes: Attributes = {USER: context.user}
     if context.actor:
         attributes[ACTOR] = context.actor
     if context.run_id:

@@ -42,6 +42,8 @@ class DecisionServiceStub:
     PERMISSION_DENIED    the caller may not act for that user, start that agent or call directly
     NOT_FOUND            no such run, or not one that the caller may see
     FAILED_PRECONDITION  the service's config lacks something, such as a model
+    ABORTED              the run's state does not allow this, or its session waits for another run
+    ALREADY_EXISTS       the request key was used for a different request
     RESOURCE_EXHAUSTED   too many runs are in flight
     UNAVAILABLE          the service is stopping, or cannot reach what the request needs
     """
@@ -77,6 +79,46 @@ class DecisionServiceStub:
                 request_serializer=hermes_dot_v1_dot_decision__pb2.ListRunsRequest.SerializeToString,
                 response_deserializer=hermes_dot_v1_dot_decision__pb2.ListRunsResponse.FromString,
                 _registered_method=True)
+        self.WatchRuns = channel.unary_stream(
+                '/hermes.v1.DecisionService/WatchRuns',
+                request_serializer=hermes_dot_v1_dot_decision__pb2.WatchRunsRequest.SerializeToString,
+                response_deserializer=hermes_dot_v1_dot_decision__pb2.RunChange.FromString,
+                _registered_method=True)
+        self.ExportRun = channel.unary_stream(
+                '/hermes.v1.DecisionService/ExportRun',
+                request_serializer=hermes_dot_v1_dot_decision__pb2.GetRunRequest.SerializeToString,
+                response_deserializer=hermes_dot_v1_dot_decision__pb2.ExportedStep.FromString,
+                _registered_method=True)
+        self.PauseRun = channel.unary_unary(
+                '/hermes.v1.DecisionService/PauseRun',
+                request_serializer=hermes_dot_v1_dot_decision__pb2.GetRunRequest.SerializeToString,
+                response_deserializer=hermes_dot_v1_dot_decision__pb2.Run.FromString,
+                _registered_method=True)
+        self.CancelRun = channel.unary_unary(
+                '/hermes.v1.DecisionService/CancelRun',
+                request_serializer=hermes_dot_v1_dot_decision__pb2.GetRunRequest.SerializeToString,
+                response_deserializer=hermes_dot_v1_dot_decision__pb2.Run.FromString,
+                _registered_method=True)
+        self.ResumeRun = channel.unary_unary(
+                '/hermes.v1.DecisionService/ResumeRun',
+                request_serializer=hermes_dot_v1_dot_decision__pb2.GetRunRequest.SerializeToString,
+                response_deserializer=hermes_dot_v1_dot_decision__pb2.Run.FromString,
+                _registered_method=True)
+        self.RetryRun = channel.unary_unary(
+                '/hermes.v1.DecisionService/RetryRun',
+                request_serializer=hermes_dot_v1_dot_decision__pb2.GetRunRequest.SerializeToString,
+                response_deserializer=hermes_dot_v1_dot_decision__pb2.Run.FromString,
+                _registered_method=True)
+        self.ListApprovals = channel.unary_unary(
+                '/hermes.v1.DecisionService/ListApprovals',
+                request_serializer=hermes_dot_v1_dot_decision__pb2.ListApprovalsRequest.SerializeToString,
+                response_deserializer=hermes_dot_v1_dot_decision__pb2.ListApprovalsResponse.FromString,
+                _registered_method=True)
+        self.DecideApproval = channel.unary_unary(
+                '/hermes.v1.DecisionService/DecideApproval',
+                request_serializer=hermes_dot_v1_dot_decision__pb2.DecideApprovalRequest.SerializeToString,
+                response_deserializer=hermes_dot_v1_dot_decision__pb2.Run.FromString,
+                _registered_method=True)
         self.ListTools = channel.unary_unary(
                 '/hermes.v1.DecisionService/ListTools',
                 request_serializer=hermes_dot_v1_dot_decision__pb2.ListToolsRequest.SerializeToString,
@@ -111,13 +153,15 @@ class DecisionServiceServicer:
     PERMISSION_DENIED    the caller may not act for that user, start that agent or call directly
     NOT_FOUND            no such run, or not one that the caller may see
     FAILED_PRECONDITION  the service's config lacks something, such as a model
+    ABORTED              the run's state does not allow this, or its session waits for another run
+    ALREADY_EXISTS       the request key was used for a different request
     RESOURCE_EXHAUSTED   too many runs are in flight
     UNAVAILABLE          the service is stopping, or cannot reach what the request needs
     """
 
     def Run(self, request, context):
-        """Starts a run and waits for its end. The caller's deadline ends the wait,
-        never the run.
+        """Starts a run and waits until it ends or pauses. The caller's deadline ends
+        the wait, never the run.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -132,7 +176,7 @@ class DecisionServiceServicer:
 
     def WatchRun(self, request, context):
         """Streams a run's stored steps, then its new steps and the model's text as
-        they come. The last message is the run itself.
+        they come, until it ends or pauses. The last message is the run itself.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -147,6 +191,69 @@ class DecisionServiceServicer:
 
     def ListRuns(self, request, context):
         """Lists runs, newest first, without their calls.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def WatchRuns(self, request, context):
+        """Streams each change of state of the runs that the caller may see, from now
+        on. It has no cursor: after a break, ListRuns says where each stands.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ExportRun(self, request, context):
+        """Streams a run's whole log, as it is stored.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def PauseRun(self, request, context):
+        """Pauses a run, as soon as any write that is under way has its outcome.
+        Returns when it has, or after a moment with the run as it stands.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CancelRun(self, request, context):
+        """Cancels a run, and returns as PauseRun does. It makes no further call.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ResumeRun(self, request, context):
+        """Lets a run that was paused go on. One that waits for an approval stays paused.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RetryRun(self, request, context):
+        """Takes a run that failed, timed out or was cancelled on from its last good
+        step, under the same id and with its `timeout` anew.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListApprovals(self, request, context):
+        """Lists the open approvals that the caller may decide, or whose run they may
+        see, oldest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DecideApproval(self, request, context):
+        """Approves or rejects a call, and returns once that is stored. Edited
+        arguments that the schema or policy refuses are an error, and leave the
+        approval open. Who decides for another's run learns only its state, here
+        and from WatchRun.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -202,6 +309,46 @@ def add_DecisionServiceServicer_to_server(servicer, server):
                     request_deserializer=hermes_dot_v1_dot_decision__pb2.ListRunsRequest.FromString,
                     response_serializer=hermes_dot_v1_dot_decision__pb2.ListRunsResponse.SerializeToString,
             ),
+            'WatchRuns': grpc.unary_stream_rpc_method_handler(
+                    servicer.WatchRuns,
+                    request_deserializer=hermes_dot_v1_dot_decision__pb2.WatchRunsRequest.FromString,
+                    response_serializer=hermes_dot_v1_dot_decision__pb2.RunChange.SerializeToString,
+            ),
+            'ExportRun': grpc.unary_stream_rpc_method_handler(
+                    servicer.ExportRun,
+                    request_deserializer=hermes_dot_v1_dot_decision__pb2.GetRunRequest.FromString,
+                    response_serializer=hermes_dot_v1_dot_decision__pb2.ExportedStep.SerializeToString,
+            ),
+            'PauseRun': grpc.unary_unary_rpc_method_handler(
+                    servicer.PauseRun,
+                    request_deserializer=hermes_dot_v1_dot_decision__pb2.GetRunRequest.FromString,
+                    response_serializer=hermes_dot_v1_dot_decision__pb2.Run.SerializeToString,
+            ),
+            'CancelRun': grpc.unary_unary_rpc_method_handler(
+                    servicer.CancelRun,
+                    request_deserializer=hermes_dot_v1_dot_decision__pb2.GetRunRequest.FromString,
+                    response_serializer=hermes_dot_v1_dot_decision__pb2.Run.SerializeToString,
+            ),
+            'ResumeRun': grpc.unary_unary_rpc_method_handler(
+                    servicer.ResumeRun,
+                    request_deserializer=hermes_dot_v1_dot_decision__pb2.GetRunRequest.FromString,
+                    response_serializer=hermes_dot_v1_dot_decision__pb2.Run.SerializeToString,
+            ),
+            'RetryRun': grpc.unary_unary_rpc_method_handler(
+                    servicer.RetryRun,
+                    request_deserializer=hermes_dot_v1_dot_decision__pb2.GetRunRequest.FromString,
+                    response_serializer=hermes_dot_v1_dot_decision__pb2.Run.SerializeToString,
+            ),
+            'ListApprovals': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListApprovals,
+                    request_deserializer=hermes_dot_v1_dot_decision__pb2.ListApprovalsRequest.FromString,
+                    response_serializer=hermes_dot_v1_dot_decision__pb2.ListApprovalsResponse.SerializeToString,
+            ),
+            'DecideApproval': grpc.unary_unary_rpc_method_handler(
+                    servicer.DecideApproval,
+                    request_deserializer=hermes_dot_v1_dot_decision__pb2.DecideApprovalRequest.FromString,
+                    response_serializer=hermes_dot_v1_dot_decision__pb2.Run.SerializeToString,
+            ),
             'ListTools': grpc.unary_unary_rpc_method_handler(
                     servicer.ListTools,
                     request_deserializer=hermes_dot_v1_dot_decision__pb2.ListToolsRequest.FromString,
@@ -242,6 +389,8 @@ class DecisionService:
     PERMISSION_DENIED    the caller may not act for that user, start that agent or call directly
     NOT_FOUND            no such run, or not one that the caller may see
     FAILED_PRECONDITION  the service's config lacks something, such as a model
+    ABORTED              the run's state does not allow this, or its session waits for another run
+    ALREADY_EXISTS       the request key was used for a different request
     RESOURCE_EXHAUSTED   too many runs are in flight
     UNAVAILABLE          the service is stopping, or cannot reach what the request needs
     """
@@ -371,6 +520,222 @@ class DecisionService:
             '/hermes.v1.DecisionService/ListRuns',
             hermes_dot_v1_dot_decision__pb2.ListRunsRequest.SerializeToString,
             hermes_dot_v1_dot_decision__pb2.ListRunsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def WatchRuns(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/hermes.v1.DecisionService/WatchRuns',
+            hermes_dot_v1_dot_decision__pb2.WatchRunsRequest.SerializeToString,
+            hermes_dot_v1_dot_decision__pb2.RunChange.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExportRun(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/hermes.v1.DecisionService/ExportRun',
+            hermes_dot_v1_dot_decision__pb2.GetRunRequest.SerializeToString,
+            hermes_dot_v1_dot_decision__pb2.ExportedStep.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def PauseRun(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hermes.v1.DecisionService/PauseRun',
+            hermes_dot_v1_dot_decision__pb2.GetRunRequest.SerializeToString,
+            hermes_dot_v1_dot_decision__pb2.Run.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CancelRun(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hermes.v1.DecisionService/CancelRun',
+            hermes_dot_v1_dot_decision__pb2.GetRunRequest.SerializeToString,
+            hermes_dot_v1_dot_decision__pb2.Run.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ResumeRun(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hermes.v1.DecisionService/ResumeRun',
+            hermes_dot_v1_dot_decision__pb2.GetRunRequest.SerializeToString,
+            hermes_dot_v1_dot_decision__pb2.Run.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RetryRun(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hermes.v1.DecisionService/RetryRun',
+            hermes_dot_v1_dot_decision__pb2.GetRunRequest.SerializeToString,
+            hermes_dot_v1_dot_decision__pb2.Run.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListApprovals(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hermes.v1.DecisionService/ListApprovals',
+            hermes_dot_v1_dot_decision__pb2.ListApprovalsRequest.SerializeToString,
+            hermes_dot_v1_dot_decision__pb2.ListApprovalsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DecideApproval(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hermes.v1.DecisionService/DecideApproval',
+            hermes_dot_v1_dot_decision__pb2.DecideApprovalRequest.SerializeToString,
+            hermes_dot_v1_dot_decision__pb2.Run.FromString,
             options,
             channel_credentials,
             insecure,

@@ -43,6 +43,8 @@ class DecisionServiceStub:
       PERMISSION_DENIED    the caller may not act for that user, start that agent or call directly
       NOT_FOUND            no such run, or not one that the caller may see
       FAILED_PRECONDITION  the service's config lacks something, such as a model
+      ABORTED              the run's state does not allow this, or its session waits for another run
+      ALREADY_EXISTS       the request key was used for a different request
       RESOURCE_EXHAUSTED   too many runs are in flight
       UNAVAILABLE          the service is stopping, or cannot reach what the request needs
     """
@@ -52,19 +54,47 @@ class DecisionServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> DecisionServiceAsyncStub: ...
     Run: _grpc.UnaryUnaryMultiCallable[_decision_pb2.RunRequest, _decision_pb2.Run]
-    """Starts a run and waits for its end. The caller's deadline ends the wait,
-    never the run.
+    """Starts a run and waits until it ends or pauses. The caller's deadline ends
+    the wait, never the run.
     """
     StartRun: _grpc.UnaryUnaryMultiCallable[_decision_pb2.RunRequest, _decision_pb2.Run]
     """Starts a run, and returns once it is stored."""
     WatchRun: _grpc.UnaryStreamMultiCallable[_decision_pb2.WatchRunRequest, _decision_pb2.RunEvent]
     """Streams a run's stored steps, then its new steps and the model's text as
-    they come. The last message is the run itself.
+    they come, until it ends or pauses. The last message is the run itself.
     """
     GetRun: _grpc.UnaryUnaryMultiCallable[_decision_pb2.GetRunRequest, _decision_pb2.Run]
     """Returns a run as it stands."""
     ListRuns: _grpc.UnaryUnaryMultiCallable[_decision_pb2.ListRunsRequest, _decision_pb2.ListRunsResponse]
     """Lists runs, newest first, without their calls."""
+    WatchRuns: _grpc.UnaryStreamMultiCallable[_decision_pb2.WatchRunsRequest, _decision_pb2.RunChange]
+    """Streams each change of state of the runs that the caller may see, from now
+    on. It has no cursor: after a break, ListRuns says where each stands.
+    """
+    ExportRun: _grpc.UnaryStreamMultiCallable[_decision_pb2.GetRunRequest, _decision_pb2.ExportedStep]
+    """Streams a run's whole log, as it is stored."""
+    PauseRun: _grpc.UnaryUnaryMultiCallable[_decision_pb2.GetRunRequest, _decision_pb2.Run]
+    """Pauses a run, as soon as any write that is under way has its outcome.
+    Returns when it has, or after a moment with the run as it stands.
+    """
+    CancelRun: _grpc.UnaryUnaryMultiCallable[_decision_pb2.GetRunRequest, _decision_pb2.Run]
+    """Cancels a run, and returns as PauseRun does. It makes no further call."""
+    ResumeRun: _grpc.UnaryUnaryMultiCallable[_decision_pb2.GetRunRequest, _decision_pb2.Run]
+    """Lets a run that was paused go on. One that waits for an approval stays paused."""
+    RetryRun: _grpc.UnaryUnaryMultiCallable[_decision_pb2.GetRunRequest, _decision_pb2.Run]
+    """Takes a run that failed, timed out or was cancelled on from its last good
+    step, under the same id and with its `timeout` anew.
+    """
+    ListApprovals: _grpc.UnaryUnaryMultiCallable[_decision_pb2.ListApprovalsRequest, _decision_pb2.ListApprovalsResponse]
+    """Lists the open approvals that the caller may decide, or whose run they may
+    see, oldest first.
+    """
+    DecideApproval: _grpc.UnaryUnaryMultiCallable[_decision_pb2.DecideApprovalRequest, _decision_pb2.Run]
+    """Approves or rejects a call, and returns once that is stored. Edited
+    arguments that the schema or policy refuses are an error, and leave the
+    approval open. Who decides for another's run learns only its state, here
+    and from WatchRun.
+    """
     ListTools: _grpc.UnaryUnaryMultiCallable[_decision_pb2.ListToolsRequest, _decision_pb2.ListToolsResponse]
     """Lists the tools that the user may call."""
     CallTool: _grpc.UnaryUnaryMultiCallable[_decision_pb2.CallToolRequest, _decision_pb2.Call]
@@ -92,25 +122,55 @@ class DecisionServiceAsyncStub(DecisionServiceStub):
       PERMISSION_DENIED    the caller may not act for that user, start that agent or call directly
       NOT_FOUND            no such run, or not one that the caller may see
       FAILED_PRECONDITION  the service's config lacks something, such as a model
+      ABORTED              the run's state does not allow this, or its session waits for another run
+      ALREADY_EXISTS       the request key was used for a different request
       RESOURCE_EXHAUSTED   too many runs are in flight
       UNAVAILABLE          the service is stopping, or cannot reach what the request needs
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Run: _aio.UnaryUnaryMultiCallable[_decision_pb2.RunRequest, _decision_pb2.Run]  # type: ignore[assignment]
-    """Starts a run and waits for its end. The caller's deadline ends the wait,
-    never the run.
+    """Starts a run and waits until it ends or pauses. The caller's deadline ends
+    the wait, never the run.
     """
     StartRun: _aio.UnaryUnaryMultiCallable[_decision_pb2.RunRequest, _decision_pb2.Run]  # type: ignore[assignment]
     """Starts a run, and returns once it is stored."""
     WatchRun: _aio.UnaryStreamMultiCallable[_decision_pb2.WatchRunRequest, _decision_pb2.RunEvent]  # type: ignore[assignment]
     """Streams a run's stored steps, then its new steps and the model's text as
-    they come. The last message is the run itself.
+    they come, until it ends or pauses. The last message is the run itself.
     """
     GetRun: _aio.UnaryUnaryMultiCallable[_decision_pb2.GetRunRequest, _decision_pb2.Run]  # type: ignore[assignment]
     """Returns a run as it stands."""
     ListRuns: _aio.UnaryUnaryMultiCallable[_decision_pb2.ListRunsRequest, _decision_pb2.ListRunsResponse]  # type: ignore[assignment]
     """Lists runs, newest first, without their calls."""
+    WatchRuns: _aio.UnaryStreamMultiCallable[_decision_pb2.WatchRunsRequest, _decision_pb2.RunChange]  # type: ignore[assignment]
+    """Streams each change of state of the runs that the caller may see, from now
+    on. It has no cursor: after a break, ListRuns says where each stands.
+    """
+    ExportRun: _aio.UnaryStreamMultiCallable[_decision_pb2.GetRunRequest, _decision_pb2.ExportedStep]  # type: ignore[assignment]
+    """Streams a run's whole log, as it is stored."""
+    PauseRun: _aio.UnaryUnaryMultiCallable[_decision_pb2.GetRunRequest, _decision_pb2.Run]  # type: ignore[assignment]
+    """Pauses a run, as soon as any write that is under way has its outcome.
+    Returns when it has, or after a moment with the run as it stands.
+    """
+    CancelRun: _aio.UnaryUnaryMultiCallable[_decision_pb2.GetRunRequest, _decision_pb2.Run]  # type: ignore[assignment]
+    """Cancels a run, and returns as PauseRun does. It makes no further call."""
+    ResumeRun: _aio.UnaryUnaryMultiCallable[_decision_pb2.GetRunRequest, _decision_pb2.Run]  # type: ignore[assignment]
+    """Lets a run that was paused go on. One that waits for an approval stays paused."""
+    RetryRun: _aio.UnaryUnaryMultiCallable[_decision_pb2.GetRunRequest, _decision_pb2.Run]  # type: ignore[assignment]
+    """Takes a run that failed, timed out or was cancelled on from its last good
+    step, under the same id and with its `timeout` anew.
+    """
+    ListApprovals: _aio.UnaryUnaryMultiCallable[_decision_pb2.ListApprovalsRequest, _decision_pb2.ListApprovalsResponse]  # type: ignore[assignment]
+    """Lists the open approvals that the caller may decide, or whose run they may
+    see, oldest first.
+    """
+    DecideApproval: _aio.UnaryUnaryMultiCallable[_decision_pb2.DecideApprovalRequest, _decision_pb2.Run]  # type: ignore[assignment]
+    """Approves or rejects a call, and returns once that is stored. Edited
+    arguments that the schema or policy refuses are an error, and leave the
+    approval open. Who decides for another's run learns only its state, here
+    and from WatchRun.
+    """
     ListTools: _aio.UnaryUnaryMultiCallable[_decision_pb2.ListToolsRequest, _decision_pb2.ListToolsResponse]  # type: ignore[assignment]
     """Lists the tools that the user may call."""
     CallTool: _aio.UnaryUnaryMultiCallable[_decision_pb2.CallToolRequest, _decision_pb2.Call]  # type: ignore[assignment]
@@ -137,6 +197,8 @@ class DecisionServiceServicer(metaclass=_abc_1.ABCMeta):
       PERMISSION_DENIED    the caller may not act for that user, start that agent or call directly
       NOT_FOUND            no such run, or not one that the caller may see
       FAILED_PRECONDITION  the service's config lacks something, such as a model
+      ABORTED              the run's state does not allow this, or its session waits for another run
+      ALREADY_EXISTS       the request key was used for a different request
       RESOURCE_EXHAUSTED   too many runs are in flight
       UNAVAILABLE          the service is stopping, or cannot reach what the request needs
     """
@@ -147,8 +209,8 @@ class DecisionServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _decision_pb2.RunRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_decision_pb2.Run, _abc.Awaitable[_decision_pb2.Run]]:
-        """Starts a run and waits for its end. The caller's deadline ends the wait,
-        never the run.
+        """Starts a run and waits until it ends or pauses. The caller's deadline ends
+        the wait, never the run.
         """
 
     @_abc_1.abstractmethod
@@ -166,7 +228,7 @@ class DecisionServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_decision_pb2.RunEvent], _abc.AsyncIterator[_decision_pb2.RunEvent]]:
         """Streams a run's stored steps, then its new steps and the model's text as
-        they come. The last message is the run itself.
+        they come, until it ends or pauses. The last message is the run itself.
         """
 
     @_abc_1.abstractmethod
@@ -184,6 +246,82 @@ class DecisionServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_decision_pb2.ListRunsResponse, _abc.Awaitable[_decision_pb2.ListRunsResponse]]:
         """Lists runs, newest first, without their calls."""
+
+    @_abc_1.abstractmethod
+    def WatchRuns(
+        self,
+        request: _decision_pb2.WatchRunsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_decision_pb2.RunChange], _abc.AsyncIterator[_decision_pb2.RunChange]]:
+        """Streams each change of state of the runs that the caller may see, from now
+        on. It has no cursor: after a break, ListRuns says where each stands.
+        """
+
+    @_abc_1.abstractmethod
+    def ExportRun(
+        self,
+        request: _decision_pb2.GetRunRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_decision_pb2.ExportedStep], _abc.AsyncIterator[_decision_pb2.ExportedStep]]:
+        """Streams a run's whole log, as it is stored."""
+
+    @_abc_1.abstractmethod
+    def PauseRun(
+        self,
+        request: _decision_pb2.GetRunRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_decision_pb2.Run, _abc.Awaitable[_decision_pb2.Run]]:
+        """Pauses a run, as soon as any write that is under way has its outcome.
+        Returns when it has, or after a moment with the run as it stands.
+        """
+
+    @_abc_1.abstractmethod
+    def CancelRun(
+        self,
+        request: _decision_pb2.GetRunRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_decision_pb2.Run, _abc.Awaitable[_decision_pb2.Run]]:
+        """Cancels a run, and returns as PauseRun does. It makes no further call."""
+
+    @_abc_1.abstractmethod
+    def ResumeRun(
+        self,
+        request: _decision_pb2.GetRunRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_decision_pb2.Run, _abc.Awaitable[_decision_pb2.Run]]:
+        """Lets a run that was paused go on. One that waits for an approval stays paused."""
+
+    @_abc_1.abstractmethod
+    def RetryRun(
+        self,
+        request: _decision_pb2.GetRunRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_decision_pb2.Run, _abc.Awaitable[_decision_pb2.Run]]:
+        """Takes a run that failed, timed out or was cancelled on from its last good
+        step, under the same id and with its `timeout` anew.
+        """
+
+    @_abc_1.abstractmethod
+    def ListApprovals(
+        self,
+        request: _decision_pb2.ListApprovalsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_decision_pb2.ListApprovalsResponse, _abc.Awaitable[_decision_pb2.ListApprovalsResponse]]:
+        """Lists the open approvals that the caller may decide, or whose run they may
+        see, oldest first.
+        """
+
+    @_abc_1.abstractmethod
+    def DecideApproval(
+        self,
+        request: _decision_pb2.DecideApprovalRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_decision_pb2.Run, _abc.Awaitable[_decision_pb2.Run]]:
+        """Approves or rejects a call, and returns once that is stored. Edited
+        arguments that the schema or policy refuses are an error, and leave the
+        approval open. Who decides for another's run learns only its state, here
+        and from WatchRun.
+        """
 
     @_abc_1.abstractmethod
     def ListTools(

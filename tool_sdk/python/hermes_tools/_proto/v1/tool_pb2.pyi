@@ -48,6 +48,38 @@ EFFECT_WRITE: Effect.ValueType  # 3
 """Changes something, and must not be repeated."""
 Global___Effect: _TypeAlias = Effect  # noqa: Y015
 
+class _Settlement:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _SettlementEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Settlement.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    SETTLEMENT_UNSPECIFIED: _Settlement.ValueType  # 0
+    """Taken as UNKNOWN."""
+    SETTLEMENT_NOT_RUN: _Settlement.ValueType  # 1
+    """It did not run, and never will."""
+    SETTLEMENT_RUNNING: _Settlement.ValueType  # 2
+    """It is under way. Ask again."""
+    SETTLEMENT_ENDED: _Settlement.ValueType  # 3
+    """It has ended."""
+    SETTLEMENT_UNKNOWN: _Settlement.ValueType  # 4
+    """There is no telling."""
+
+class Settlement(_Settlement, metaclass=_SettlementEnumTypeWrapper):
+    """How far a write got."""
+
+SETTLEMENT_UNSPECIFIED: Settlement.ValueType  # 0
+"""Taken as UNKNOWN."""
+SETTLEMENT_NOT_RUN: Settlement.ValueType  # 1
+"""It did not run, and never will."""
+SETTLEMENT_RUNNING: Settlement.ValueType  # 2
+"""It is under way. Ask again."""
+SETTLEMENT_ENDED: Settlement.ValueType  # 3
+"""It has ended."""
+SETTLEMENT_UNKNOWN: Settlement.ValueType  # 4
+"""There is no telling."""
+Global___Settlement: _TypeAlias = Settlement  # noqa: Y015
+
 class _CallStatus:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -188,6 +220,7 @@ class Tool(_message.Message):
     TAGS_FIELD_NUMBER: _builtins.int
     TIMEOUT_FIELD_NUMBER: _builtins.int
     MAX_CONCURRENCY_FIELD_NUMBER: _builtins.int
+    REQUIRES_CONFIRMATION_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Unique in the mesh. 1 to 128 characters: letters, digits, `_`, `-`, `.`
     and `/`.
@@ -204,6 +237,8 @@ class Tool(_message.Message):
     """An executor has at most this many calls of the tool in flight, over all
     replicas, and queues the rest. Unset means 1,024.
     """
+    requires_confirmation: _builtins.bool
+    """Each call waits for a person's approval."""
     @_builtins.property
     def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Labels that agents and policies select with `tag:NAME`."""
@@ -222,10 +257,11 @@ class Tool(_message.Message):
         tags: _abc.Iterable[_builtins.str] | None = ...,
         timeout: _duration_pb2.Duration | None = ...,
         max_concurrency: _builtins.int = ...,
+        requires_confirmation: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["timeout", b"timeout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "effect", b"effect", "max_concurrency", b"max_concurrency", "name", b"name", "parameters_json", b"parameters_json", "tags", b"tags", "timeout", b"timeout"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "effect", b"effect", "max_concurrency", b"max_concurrency", "name", b"name", "parameters_json", b"parameters_json", "requires_confirmation", b"requires_confirmation", "tags", b"tags", "timeout", b"timeout"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -242,6 +278,7 @@ class InvokeRequest(_message.Message):
     CONTEXT_FIELD_NUMBER: _builtins.int
     VIEW_FIELD_NUMBER: _builtins.int
     PROCESS_ID_FIELD_NUMBER: _builtins.int
+    ATTEMPT_FIELD_NUMBER: _builtins.int
     tool: _builtins.str
     """The tool's name."""
     arguments_json: _builtins.str
@@ -253,6 +290,10 @@ class InvokeRequest(_message.Message):
     process_id: _builtins.str
     """The process whose schema these arguments passed. Any other process answers
     UNAVAILABLE and runs nothing.
+    """
+    attempt: _builtins.str
+    """For a write: an id that no other Invoke has. Compared as text, later ones
+    are higher.
     """
     @_builtins.property
     def context(self) -> Global___CallContext:
@@ -266,14 +307,73 @@ class InvokeRequest(_message.Message):
         context: Global___CallContext | None = ...,
         view: _builtins.str = ...,
         process_id: _builtins.str = ...,
+        attempt: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["context", b"context"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments_json", b"arguments_json", "context", b"context", "process_id", b"process_id", "tool", b"tool", "view", b"view"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments_json", b"arguments_json", "attempt", b"attempt", "context", b"context", "process_id", b"process_id", "tool", b"tool", "view", b"view"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___InvokeRequest: _TypeAlias = InvokeRequest  # noqa: Y015
+
+@_typing.final
+class SettleRequest(_message.Message):
+    """Asks what became of a write."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ATTEMPT_FIELD_NUMBER: _builtins.int
+    PROCESS_ID_FIELD_NUMBER: _builtins.int
+    WAIT_SECONDS_FIELD_NUMBER: _builtins.int
+    attempt: _builtins.str
+    """As in its InvokeRequest."""
+    process_id: _builtins.str
+    """The process that it was sent to. Any other answers UNKNOWN."""
+    wait_seconds: _builtins.float
+    """If the write is under way, the server may wait this long for its end."""
+    def __init__(
+        self,
+        *,
+        attempt: _builtins.str = ...,
+        process_id: _builtins.str = ...,
+        wait_seconds: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "process_id", b"process_id", "wait_seconds", b"wait_seconds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SettleRequest: _TypeAlias = SettleRequest  # noqa: Y015
+
+@_typing.final
+class SettleResponse(_message.Message):
+    """What became of a write."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SETTLEMENT_FIELD_NUMBER: _builtins.int
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    settlement: Global___Settlement.ValueType
+    """How far it got."""
+    @_builtins.property
+    def outcome(self) -> Global___Outcome:
+        """With ENDED: what Invoke answered, or would have."""
+
+    def __init__(
+        self,
+        *,
+        settlement: Global___Settlement.ValueType = ...,
+        outcome: Global___Outcome | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["outcome", b"outcome"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["outcome", b"outcome", "settlement", b"settlement"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SettleResponse: _TypeAlias = SettleResponse  # noqa: Y015
 
 @_typing.final
 class CallContext(_message.Message):
@@ -339,6 +439,7 @@ class Outcome(_message.Message):
     RESULT_JSON_FIELD_NUMBER: _builtins.int
     ERROR_FIELD_NUMBER: _builtins.int
     TRANSIENT_FIELD_NUMBER: _builtins.int
+    DECLINED_FIELD_NUMBER: _builtins.int
     status: Global___CallStatus.ValueType
     """Never UNSPECIFIED."""
     result_json: _builtins.str
@@ -349,6 +450,10 @@ class Outcome(_message.Message):
     """With ERROR: something that the tool depends on timed out or could not be
     reached. A read or an idempotent call is then tried again.
     """
+    declined: _builtins.bool
+    """With ERROR: the tool promises that nothing happened. Otherwise a write may
+    have got halfway, and the same call again waits for a person.
+    """
     def __init__(
         self,
         *,
@@ -356,10 +461,11 @@ class Outcome(_message.Message):
         result_json: _builtins.str = ...,
         error: _builtins.str = ...,
         transient: _builtins.bool = ...,
+        declined: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "result_json", b"result_json", "status", b"status", "transient", b"transient"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["declined", b"declined", "error", b"error", "result_json", b"result_json", "status", b"status", "transient", b"transient"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

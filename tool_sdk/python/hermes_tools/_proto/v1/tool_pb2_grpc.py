@@ -55,6 +55,11 @@ class ToolServiceStub:
                 request_serializer=hermes_dot_v1_dot_tool__pb2.InvokeRequest.SerializeToString,
                 response_deserializer=hermes_dot_v1_dot_tool__pb2.Outcome.FromString,
                 _registered_method=True)
+        self.Settle = channel.unary_unary(
+                '/hermes.v1.ToolService/Settle',
+                request_serializer=hermes_dot_v1_dot_tool__pb2.SettleRequest.SerializeToString,
+                response_deserializer=hermes_dot_v1_dot_tool__pb2.SettleResponse.FromString,
+                _registered_method=True)
 
 
 class ToolServiceServicer:
@@ -82,7 +87,20 @@ class ToolServiceServicer:
         """Runs one call, whose arguments have passed the tool's schema and policy.
         The call's deadline is the gRPC deadline, and `traceparent` is in the
         metadata. A tool's failure is an Outcome. A gRPC error leaves open whether
-        the tool ran, so for a write it becomes OUTCOME_UNKNOWN.
+        the tool ran, so for a write it is followed by Settle.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Settle(self, request, context):
+        """Optional. Says what became of a write whose answer was lost, and starts
+        nothing. Without it, such a write is OUTCOME_UNKNOWN. A server that has it:
+        - notes each `attempt` before running it, runs none twice, and finishes
+        it even if the caller goes;
+        - notes an attempt that it answers NOT_RUN for, and never runs it later;
+        - keeps the highest id that it has forgotten, and neither runs nor
+        answers NOT_RUN for an absent id at or below that.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -100,6 +118,11 @@ def add_ToolServiceServicer_to_server(servicer, server):
                     servicer.Invoke,
                     request_deserializer=hermes_dot_v1_dot_tool__pb2.InvokeRequest.FromString,
                     response_serializer=hermes_dot_v1_dot_tool__pb2.Outcome.SerializeToString,
+            ),
+            'Settle': grpc.unary_unary_rpc_method_handler(
+                    servicer.Settle,
+                    request_deserializer=hermes_dot_v1_dot_tool__pb2.SettleRequest.FromString,
+                    response_serializer=hermes_dot_v1_dot_tool__pb2.SettleResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -167,6 +190,33 @@ class ToolService:
             '/hermes.v1.ToolService/Invoke',
             hermes_dot_v1_dot_tool__pb2.InvokeRequest.SerializeToString,
             hermes_dot_v1_dot_tool__pb2.Outcome.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Settle(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hermes.v1.ToolService/Settle',
+            hermes_dot_v1_dot_tool__pb2.SettleRequest.SerializeToString,
+            hermes_dot_v1_dot_tool__pb2.SettleResponse.FromString,
             options,
             channel_credentials,
             insecure,

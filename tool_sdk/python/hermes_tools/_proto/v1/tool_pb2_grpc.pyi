@@ -50,7 +50,16 @@ class ToolServiceStub:
     """Runs one call, whose arguments have passed the tool's schema and policy.
     The call's deadline is the gRPC deadline, and `traceparent` is in the
     metadata. A tool's failure is an Outcome. A gRPC error leaves open whether
-    the tool ran, so for a write it becomes OUTCOME_UNKNOWN.
+    the tool ran, so for a write it is followed by Settle.
+    """
+    Settle: _grpc.UnaryUnaryMultiCallable[_tool_pb2.SettleRequest, _tool_pb2.SettleResponse]
+    """Optional. Says what became of a write whose answer was lost, and starts
+    nothing. Without it, such a write is OUTCOME_UNKNOWN. A server that has it:
+      - notes each `attempt` before running it, runs none twice, and finishes
+        it even if the caller goes;
+      - notes an attempt that it answers NOT_RUN for, and never runs it later;
+      - keeps the highest id that it has forgotten, and neither runs nor
+        answers NOT_RUN for an absent id at or below that.
     """
 
 @_typing.type_check_only
@@ -75,7 +84,16 @@ class ToolServiceAsyncStub(ToolServiceStub):
     """Runs one call, whose arguments have passed the tool's schema and policy.
     The call's deadline is the gRPC deadline, and `traceparent` is in the
     metadata. A tool's failure is an Outcome. A gRPC error leaves open whether
-    the tool ran, so for a write it becomes OUTCOME_UNKNOWN.
+    the tool ran, so for a write it is followed by Settle.
+    """
+    Settle: _aio.UnaryUnaryMultiCallable[_tool_pb2.SettleRequest, _tool_pb2.SettleResponse]  # type: ignore[assignment]
+    """Optional. Says what became of a write whose answer was lost, and starts
+    nothing. Without it, such a write is OUTCOME_UNKNOWN. A server that has it:
+      - notes each `attempt` before running it, runs none twice, and finishes
+        it even if the caller goes;
+      - notes an attempt that it answers NOT_RUN for, and never runs it later;
+      - keeps the highest id that it has forgotten, and neither runs nor
+        answers NOT_RUN for an absent id at or below that.
     """
 
 class ToolServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -109,7 +127,22 @@ class ToolServiceServicer(metaclass=_abc_1.ABCMeta):
         """Runs one call, whose arguments have passed the tool's schema and policy.
         The call's deadline is the gRPC deadline, and `traceparent` is in the
         metadata. A tool's failure is an Outcome. A gRPC error leaves open whether
-        the tool ran, so for a write it becomes OUTCOME_UNKNOWN.
+        the tool ran, so for a write it is followed by Settle.
+        """
+
+    @_abc_1.abstractmethod
+    def Settle(
+        self,
+        request: _tool_pb2.SettleRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_tool_pb2.SettleResponse, _abc.Awaitable[_tool_pb2.SettleResponse]]:
+        """Optional. Says what became of a write whose answer was lost, and starts
+        nothing. Without it, such a write is OUTCOME_UNKNOWN. A server that has it:
+          - notes each `attempt` before running it, runs none twice, and finishes
+            it even if the caller goes;
+          - notes an attempt that it answers NOT_RUN for, and never runs it later;
+          - keeps the highest id that it has forgotten, and neither runs nor
+            answers NOT_RUN for an absent id at or below that.
         """
 
 def add_ToolServiceServicer_to_server(servicer: ToolServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from hermes_tools._proto.v1 import tool_pb2 as _tool_pb2
 import builtins as _builtins
 import sys
@@ -18,6 +19,116 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class _Next:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _NextEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Next.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    NEXT_UNSPECIFIED: _Next.ValueType  # 0
+    """Nothing: the outcome is final."""
+    NEXT_TRY_AGAIN: _Next.ValueType  # 1
+    """The mesh failed in passing, and no write was made. A new attempt may follow."""
+    NEXT_SETTLE: _Next.ValueType  # 2
+    """A write may have been made, or may still be. Only Settle may follow."""
+
+class Next(_Next, metaclass=_NextEnumTypeWrapper):
+    """What a Report calls for."""
+
+NEXT_UNSPECIFIED: Next.ValueType  # 0
+"""Nothing: the outcome is final."""
+NEXT_TRY_AGAIN: Next.ValueType  # 1
+"""The mesh failed in passing, and no write was made. A new attempt may follow."""
+NEXT_SETTLE: Next.ValueType  # 2
+"""A write may have been made, or may still be. Only Settle may follow."""
+Global___Next: _TypeAlias = Next  # noqa: Y015
+
+@_typing.final
+class Report(_message.Message):
+    """What is known of a call."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    NEXT_FIELD_NUMBER: _builtins.int
+    next: Global___Next.ValueType
+    """What to do next."""
+    @_builtins.property
+    def outcome(self) -> _tool_pb2.Outcome:
+        """What to tell the model if it stays at this."""
+
+    def __init__(
+        self,
+        *,
+        outcome: _tool_pb2.Outcome | None = ...,
+        next: Global___Next.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["outcome", b"outcome"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["next", b"next", "outcome", b"outcome"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Report: _TypeAlias = Report  # noqa: Y015
+
+@_typing.final
+class SettleRequest(_message.Message):
+    """Asks what became of a write."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class TraceEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    ATTEMPT_FIELD_NUMBER: _builtins.int
+    STORE_ID_FIELD_NUMBER: _builtins.int
+    TRACE_FIELD_NUMBER: _builtins.int
+    CONTEXT_FIELD_NUMBER: _builtins.int
+    attempt: _builtins.str
+    """Its id."""
+    store_id: _builtins.str
+    """As in ExecuteRequest."""
+    @_builtins.property
+    def trace(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """W3C trace context."""
+
+    @_builtins.property
+    def context(self) -> _tool_pb2.CallContext:
+        """Whose it is, for the trace."""
+
+    def __init__(
+        self,
+        *,
+        attempt: _builtins.str = ...,
+        store_id: _builtins.str = ...,
+        trace: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        context: _tool_pb2.CallContext | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["context", b"context"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "context", b"context", "store_id", b"store_id", "trace", b"trace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SettleRequest: _TypeAlias = SettleRequest  # noqa: Y015
 
 @_typing.final
 class ExecuteRequest(_message.Message):
@@ -53,6 +164,7 @@ class ExecuteRequest(_message.Message):
     TRACE_FIELD_NUMBER: _builtins.int
     MAX_CONCURRENCY_FIELD_NUMBER: _builtins.int
     QUEUE_SECONDS_FIELD_NUMBER: _builtins.int
+    STORE_ID_FIELD_NUMBER: _builtins.int
     effect: _tool_pb2.Effect.ValueType
     """The tool's effect."""
     server: _builtins.str
@@ -63,6 +175,10 @@ class ExecuteRequest(_message.Message):
     """As in Tool."""
     queue_seconds: _builtins.float
     """How long the call may wait for a free slot."""
+    store_id: _builtins.str
+    """The database that holds the caller's runs. An executor whose ledger is in
+    another answers FAILED_PRECONDITION to a write, and sends nothing.
+    """
     @_builtins.property
     def invoke(self) -> _tool_pb2.InvokeRequest:
         """What the tool server gets, less its `process_id`."""
@@ -86,10 +202,11 @@ class ExecuteRequest(_message.Message):
         trace: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         max_concurrency: _builtins.int = ...,
         queue_seconds: _builtins.float = ...,
+        store_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["invoke", b"invoke"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["effect", b"effect", "invoke", b"invoke", "max_concurrency", b"max_concurrency", "queue_seconds", b"queue_seconds", "replicas", b"replicas", "seconds_left", b"seconds_left", "server", b"server", "trace", b"trace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["effect", b"effect", "invoke", b"invoke", "max_concurrency", b"max_concurrency", "queue_seconds", b"queue_seconds", "replicas", b"replicas", "seconds_left", b"seconds_left", "server", b"server", "store_id", b"store_id", "trace", b"trace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -4,7 +4,6 @@ import grpc
 import warnings
 
 from hermes_tools._proto.internal.v1 import executor_pb2 as hermes_dot_internal_dot_v1_dot_executor__pb2
-from hermes_tools._proto.v1 import tool_pb2 as hermes_dot_v1_dot_tool__pb2
 
 GRPC_GENERATED_VERSION = '1.86.0'
 GRPC_VERSION = grpc.__version__
@@ -39,7 +38,12 @@ class ExecutorServiceStub:
         self.Execute = channel.unary_unary(
                 '/hermes.internal.v1.ExecutorService/Execute',
                 request_serializer=hermes_dot_internal_dot_v1_dot_executor__pb2.ExecuteRequest.SerializeToString,
-                response_deserializer=hermes_dot_v1_dot_tool__pb2.Outcome.FromString,
+                response_deserializer=hermes_dot_internal_dot_v1_dot_executor__pb2.Report.FromString,
+                _registered_method=True)
+        self.Settle = channel.unary_unary(
+                '/hermes.internal.v1.ExecutorService/Settle',
+                request_serializer=hermes_dot_internal_dot_v1_dot_executor__pb2.SettleRequest.SerializeToString,
+                response_deserializer=hermes_dot_internal_dot_v1_dot_executor__pb2.Report.FromString,
                 _registered_method=True)
 
 
@@ -55,13 +59,26 @@ class ExecutorServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Settle(self, request, context):
+        """Finds out what became of a write, from the ledger and the process that it
+        names. Starts nothing. An attempt that was not sent can never be afterwards.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_ExecutorServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
             'Execute': grpc.unary_unary_rpc_method_handler(
                     servicer.Execute,
                     request_deserializer=hermes_dot_internal_dot_v1_dot_executor__pb2.ExecuteRequest.FromString,
-                    response_serializer=hermes_dot_v1_dot_tool__pb2.Outcome.SerializeToString,
+                    response_serializer=hermes_dot_internal_dot_v1_dot_executor__pb2.Report.SerializeToString,
+            ),
+            'Settle': grpc.unary_unary_rpc_method_handler(
+                    servicer.Settle,
+                    request_deserializer=hermes_dot_internal_dot_v1_dot_executor__pb2.SettleRequest.FromString,
+                    response_serializer=hermes_dot_internal_dot_v1_dot_executor__pb2.Report.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -91,7 +108,34 @@ class ExecutorService:
             target,
             '/hermes.internal.v1.ExecutorService/Execute',
             hermes_dot_internal_dot_v1_dot_executor__pb2.ExecuteRequest.SerializeToString,
-            hermes_dot_v1_dot_tool__pb2.Outcome.FromString,
+            hermes_dot_internal_dot_v1_dot_executor__pb2.Report.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Settle(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hermes.internal.v1.ExecutorService/Settle',
+            hermes_dot_internal_dot_v1_dot_executor__pb2.SettleRequest.SerializeToString,
+            hermes_dot_internal_dot_v1_dot_executor__pb2.Report.FromString,
             options,
             channel_credentials,
             insecure,

@@ -6,7 +6,6 @@ isort:skip_file
 from collections import abc as _abc
 from grpc import aio as _aio
 from hermes_tools._proto.internal.v1 import executor_pb2 as _executor_pb2
-from hermes_tools._proto.v1 import tool_pb2 as _tool_pb2
 import abc as _abc_1
 import grpc as _grpc
 import sys
@@ -34,9 +33,13 @@ class ExecutorServiceStub:
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> ExecutorServiceAsyncStub: ...
-    Execute: _grpc.UnaryUnaryMultiCallable[_executor_pb2.ExecuteRequest, _tool_pb2.Outcome]
+    Execute: _grpc.UnaryUnaryMultiCallable[_executor_pb2.ExecuteRequest, _executor_pb2.Report]
     """Sends a write to one replica, once; a read or an idempotent call may be
     tried three times. Whatever happens, the answer is a well-formed Outcome.
+    """
+    Settle: _grpc.UnaryUnaryMultiCallable[_executor_pb2.SettleRequest, _executor_pb2.Report]
+    """Finds out what became of a write, from the ledger and the process that it
+    names. Starts nothing. An attempt that was not sent can never be afterwards.
     """
 
 @_typing.type_check_only
@@ -44,9 +47,13 @@ class ExecutorServiceAsyncStub(ExecutorServiceStub):
     """Decides how a permitted call happens. Only the router calls it."""
 
     def __init__(self, channel: _aio.Channel) -> None: ...
-    Execute: _aio.UnaryUnaryMultiCallable[_executor_pb2.ExecuteRequest, _tool_pb2.Outcome]  # type: ignore[assignment]
+    Execute: _aio.UnaryUnaryMultiCallable[_executor_pb2.ExecuteRequest, _executor_pb2.Report]  # type: ignore[assignment]
     """Sends a write to one replica, once; a read or an idempotent call may be
     tried three times. Whatever happens, the answer is a well-formed Outcome.
+    """
+    Settle: _aio.UnaryUnaryMultiCallable[_executor_pb2.SettleRequest, _executor_pb2.Report]  # type: ignore[assignment]
+    """Finds out what became of a write, from the ledger and the process that it
+    names. Starts nothing. An attempt that was not sent can never be afterwards.
     """
 
 class ExecutorServiceServicer(metaclass=_abc_1.ABCMeta):
@@ -57,9 +64,19 @@ class ExecutorServiceServicer(metaclass=_abc_1.ABCMeta):
         self,
         request: _executor_pb2.ExecuteRequest,
         context: _ServicerContext,
-    ) -> _typing.Union[_tool_pb2.Outcome, _abc.Awaitable[_tool_pb2.Outcome]]:
+    ) -> _typing.Union[_executor_pb2.Report, _abc.Awaitable[_executor_pb2.Report]]:
         """Sends a write to one replica, once; a read or an idempotent call may be
         tried three times. Whatever happens, the answer is a well-formed Outcome.
+        """
+
+    @_abc_1.abstractmethod
+    def Settle(
+        self,
+        request: _executor_pb2.SettleRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_executor_pb2.Report, _abc.Awaitable[_executor_pb2.Report]]:
+        """Finds out what became of a write, from the ledger and the process that it
+        names. Starts nothing. An attempt that was not sent can never be afterwards.
         """
 
 def add_ExecutorServiceServicer_to_server(servicer: ExecutorServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -7,6 +7,7 @@ from collections import abc as _abc
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
+from hermes_tools._proto.internal.v1 import executor_pb2 as _executor_pb2
 from hermes_tools._proto.v1 import decision_pb2 as _decision_pb2
 from hermes_tools._proto.v1 import tool_pb2 as _tool_pb2
 import builtins as _builtins
@@ -121,6 +122,11 @@ class CallRequest(_message.Message):
     SECONDS_LEFT_FIELD_NUMBER: _builtins.int
     TRACE_FIELD_NUMBER: _builtins.int
     START_WITHIN_FIELD_NUMBER: _builtins.int
+    ATTEMPT_FIELD_NUMBER: _builtins.int
+    STORE_ID_FIELD_NUMBER: _builtins.int
+    APPROVALS_FIELD_NUMBER: _builtins.int
+    AFTER_UNKNOWN_FIELD_NUMBER: _builtins.int
+    CRASHED_ARGUMENTS_JSON_FIELD_NUMBER: _builtins.int
     tool: _builtins.str
     """The tool's name."""
     arguments_json: _builtins.str
@@ -131,6 +137,12 @@ class CallRequest(_message.Message):
     """The call waits no longer than this for a rate limit or a free slot. Once
     sent it has its whole time, which `seconds_left` would cut short.
     """
+    attempt: _builtins.str
+    """New for each Call. It counts only if the tool is a write."""
+    store_id: _builtins.str
+    """As in ExecuteRequest."""
+    after_unknown: _builtins.bool
+    """An earlier call of this tool in the run has an unknown outcome."""
     @_builtins.property
     def context(self) -> _tool_pb2.CallContext:
         """Who calls."""
@@ -143,6 +155,16 @@ class CallRequest(_message.Message):
     def trace(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """W3C trace context."""
 
+    @_builtins.property
+    def approvals(self) -> _containers.RepeatedCompositeFieldContainer[Global___GivenApproval]:
+        """Those that people have given for exactly `arguments_json`. They do not
+        count if coercion or a default would now change that.
+        """
+
+    @_builtins.property
+    def crashed_arguments_json(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The arguments of this tool's earlier writes in the run that crashed."""
+
     def __init__(
         self,
         *,
@@ -153,10 +175,15 @@ class CallRequest(_message.Message):
         seconds_left: _builtins.float | None = ...,
         trace: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         start_within: _builtins.float | None = ...,
+        attempt: _builtins.str = ...,
+        store_id: _builtins.str = ...,
+        approvals: _abc.Iterable[Global___GivenApproval] | None = ...,
+        after_unknown: _builtins.bool = ...,
+        crashed_arguments_json: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_seconds_left", b"_seconds_left", "_start_within", b"_start_within", "agent", b"agent", "context", b"context", "seconds_left", b"seconds_left", "start_within", b"start_within"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seconds_left", b"_seconds_left", "_start_within", b"_start_within", "agent", b"agent", "arguments_json", b"arguments_json", "context", b"context", "seconds_left", b"seconds_left", "start_within", b"start_within", "tool", b"tool", "trace", b"trace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seconds_left", b"_seconds_left", "_start_within", b"_start_within", "after_unknown", b"after_unknown", "agent", b"agent", "approvals", b"approvals", "arguments_json", b"arguments_json", "attempt", b"attempt", "context", b"context", "crashed_arguments_json", b"crashed_arguments_json", "seconds_left", b"seconds_left", "start_within", b"start_within", "store_id", b"store_id", "tool", b"tool", "trace", b"trace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__seconds_left: _TypeAlias = _typing.Literal["seconds_left"]  # noqa: Y015
     _WhichOneofArgType__seconds_left: _TypeAlias = _typing.Literal["_seconds_left", b"_seconds_left"]  # noqa: Y015
@@ -168,6 +195,72 @@ class CallRequest(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__start_within) -> _WhichOneofReturnType__start_within | None: ...
 
 Global___CallRequest: _TypeAlias = CallRequest  # noqa: Y015
+
+@_typing.final
+class GivenApproval(_message.Message):
+    """A person's yes."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    USER_FIELD_NUMBER: _builtins.int
+    ROLES_FIELD_NUMBER: _builtins.int
+    user: _builtins.str
+    """Who gave it."""
+    @_builtins.property
+    def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Their roles at the time."""
+
+    def __init__(
+        self,
+        *,
+        user: _builtins.str = ...,
+        roles: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["roles", b"roles", "user", b"user"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GivenApproval: _TypeAlias = GivenApproval  # noqa: Y015
+
+@_typing.final
+class NeededApproval(_message.Message):
+    """An approval that a call lacks."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REASON_FIELD_NUMBER: _builtins.int
+    ROLES_FIELD_NUMBER: _builtins.int
+    ALLOW_SELF_FIELD_NUMBER: _builtins.int
+    EXPIRES_SECONDS_FIELD_NUMBER: _builtins.int
+    reason: _builtins.str
+    """Why, for the person who decides."""
+    allow_self: _builtins.bool
+    """Whether the run's user may, if they hold such a role."""
+    expires_seconds: _builtins.float
+    """How long it stays open. Unset means for good."""
+    @_builtins.property
+    def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Whose holders decide. Empty means the run's user."""
+
+    def __init__(
+        self,
+        *,
+        reason: _builtins.str = ...,
+        roles: _abc.Iterable[_builtins.str] | None = ...,
+        allow_self: _builtins.bool = ...,
+        expires_seconds: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_expires_seconds", b"_expires_seconds", "expires_seconds", b"expires_seconds"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_expires_seconds", b"_expires_seconds", "allow_self", b"allow_self", "expires_seconds", b"expires_seconds", "reason", b"reason", "roles", b"roles"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__expires_seconds: _TypeAlias = _typing.Literal["expires_seconds"]  # noqa: Y015
+    _WhichOneofArgType__expires_seconds: _TypeAlias = _typing.Literal["_expires_seconds", b"_expires_seconds"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__expires_seconds) -> _WhichOneofReturnType__expires_seconds | None: ...
+
+Global___NeededApproval: _TypeAlias = NeededApproval  # noqa: Y015
 
 @_typing.final
 class AgentScope(_message.Message):
@@ -212,27 +305,31 @@ class CallResponse(_message.Message):
 
     OUTCOME_FIELD_NUMBER: _builtins.int
     ARGUMENTS_JSON_FIELD_NUMBER: _builtins.int
-    STALE_FIELD_NUMBER: _builtins.int
+    NEXT_FIELD_NUMBER: _builtins.int
+    APPROVAL_FIELD_NUMBER: _builtins.int
     arguments_json: _builtins.str
     """The arguments after coercion and defaults. Empty if it did not get that far."""
-    stale: _builtins.bool
-    """The call went to a process that has since been replaced. Nothing ran, and
-    the router now knows the new one, so a new attempt is worth making.
-    """
+    next: _executor_pb2.Next.ValueType
+    """What to do next."""
     @_builtins.property
     def outcome(self) -> _tool_pb2.Outcome:
         """The outcome."""
+
+    @_builtins.property
+    def approval(self) -> Global___NeededApproval:
+        """With APPROVAL_REQUIRED: what is lacking."""
 
     def __init__(
         self,
         *,
         outcome: _tool_pb2.Outcome | None = ...,
         arguments_json: _builtins.str = ...,
-        stale: _builtins.bool = ...,
+        next: _executor_pb2.Next.ValueType = ...,
+        approval: Global___NeededApproval | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["outcome", b"outcome"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "outcome", b"outcome"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments_json", b"arguments_json", "outcome", b"outcome", "stale", b"stale"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "arguments_json", b"arguments_json", "next", b"next", "outcome", b"outcome"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

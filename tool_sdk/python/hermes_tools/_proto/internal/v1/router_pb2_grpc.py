@@ -3,6 +3,7 @@
 import grpc
 import warnings
 
+from hermes_tools._proto.internal.v1 import executor_pb2 as hermes_dot_internal_dot_v1_dot_executor__pb2
 from hermes_tools._proto.internal.v1 import router_pb2 as hermes_dot_internal_dot_v1_dot_router__pb2
 from hermes_tools._proto.v1 import decision_pb2 as hermes_dot_v1_dot_decision__pb2
 
@@ -54,6 +55,11 @@ class RouterServiceStub:
                 request_serializer=hermes_dot_internal_dot_v1_dot_router__pb2.CallRequest.SerializeToString,
                 response_deserializer=hermes_dot_v1_dot_decision__pb2.Explanation.FromString,
                 _registered_method=True)
+        self.Settle = channel.unary_unary(
+                '/hermes.internal.v1.RouterService/Settle',
+                request_serializer=hermes_dot_internal_dot_v1_dot_executor__pb2.SettleRequest.SerializeToString,
+                response_deserializer=hermes_dot_internal_dot_v1_dot_executor__pb2.Report.FromString,
+                _registered_method=True)
 
 
 class RouterServiceServicer:
@@ -86,6 +92,13 @@ class RouterServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Settle(self, request, context):
+        """Passes to the executor, past catalog, policy and limits.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_RouterServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -103,6 +116,11 @@ def add_RouterServiceServicer_to_server(servicer, server):
                     servicer.Explain,
                     request_deserializer=hermes_dot_internal_dot_v1_dot_router__pb2.CallRequest.FromString,
                     response_serializer=hermes_dot_v1_dot_decision__pb2.Explanation.SerializeToString,
+            ),
+            'Settle': grpc.unary_unary_rpc_method_handler(
+                    servicer.Settle,
+                    request_deserializer=hermes_dot_internal_dot_v1_dot_executor__pb2.SettleRequest.FromString,
+                    response_serializer=hermes_dot_internal_dot_v1_dot_executor__pb2.Report.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -190,6 +208,33 @@ class RouterService:
             '/hermes.internal.v1.RouterService/Explain',
             hermes_dot_internal_dot_v1_dot_router__pb2.CallRequest.SerializeToString,
             hermes_dot_v1_dot_decision__pb2.Explanation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Settle(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hermes.internal.v1.RouterService/Settle',
+            hermes_dot_internal_dot_v1_dot_executor__pb2.SettleRequest.SerializeToString,
+            hermes_dot_internal_dot_v1_dot_executor__pb2.Report.FromString,
             options,
             channel_credentials,
             insecure,

@@ -5,6 +5,7 @@ isort:skip_file
 
 from collections import abc as _abc
 from grpc import aio as _aio
+from hermes_tools._proto.internal.v1 import executor_pb2 as _executor_pb2
 from hermes_tools._proto.internal.v1 import router_pb2 as _router_pb2
 from hermes_tools._proto.v1 import decision_pb2 as _decision_pb2
 import abc as _abc_1
@@ -48,6 +49,8 @@ class RouterServiceStub:
     """Makes the checks of Call, and neither forwards nor uses quota. The agent's
     `offered_effect` is not looked at.
     """
+    Settle: _grpc.UnaryUnaryMultiCallable[_executor_pb2.SettleRequest, _executor_pb2.Report]
+    """Passes to the executor, past catalog, policy and limits."""
 
 @_typing.type_check_only
 class RouterServiceAsyncStub(RouterServiceStub):
@@ -68,6 +71,8 @@ class RouterServiceAsyncStub(RouterServiceStub):
     """Makes the checks of Call, and neither forwards nor uses quota. The agent's
     `offered_effect` is not looked at.
     """
+    Settle: _aio.UnaryUnaryMultiCallable[_executor_pb2.SettleRequest, _executor_pb2.Report]  # type: ignore[assignment]
+    """Passes to the executor, past catalog, policy and limits."""
 
 class RouterServiceServicer(metaclass=_abc_1.ABCMeta):
     """Decides whether a call may happen. Only the decision service calls it.
@@ -103,5 +108,13 @@ class RouterServiceServicer(metaclass=_abc_1.ABCMeta):
         """Makes the checks of Call, and neither forwards nor uses quota. The agent's
         `offered_effect` is not looked at.
         """
+
+    @_abc_1.abstractmethod
+    def Settle(
+        self,
+        request: _executor_pb2.SettleRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_executor_pb2.Report, _abc.Awaitable[_executor_pb2.Report]]:
+        """Passes to the executor, past catalog, policy and limits."""
 
 def add_RouterServiceServicer_to_server(servicer: RouterServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

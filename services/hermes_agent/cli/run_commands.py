@@ -1,0 +1,100 @@
+"""`hermes runs` and `hermes approvals`, and their arguments."""
+
+from typing import Annotated
+
+from typer import Argument, Exit, Option, Typer
+
+from hermes_agent.cli.options import HERE, Address, Json, Owner, Project, Roles, User
+
+runs = Typer(no_args_is_help=True, rich_markup_mode=None, help="Look at runs, and steer them.")
+approvals = Typer(no_args_is_help=True, rich_markup_mode=None, help="Decide the calls that wait for a person.")
+
+Id = Annotated[str, Argument(metavar="ID")]
+
+
+@runs.command("list")
+def list_runs(
+    user: Owner = None,
+    roles: Roles = None,
+    limit: Annotated[int, Option(metavar="N", min=1, max=100_000, help="At most this many.")] = 50,
+    project: Project = HERE,
+    address: Address = None,
+    as_json: Json = False,
+) -> None:
+    """List runs, newest first."""
+    from hermes_agent.cli import connection, history
+
+    history.list_runs(connection.Target(project, address), {"user": user, "roles": roles}, limit, as_json=as_json)
+
+
+def _about_a_run(name: str, summary: str) -> None:
+    @runs.command(name, help=summary)
+    def command(
+        run_id: Id,
+        user: Owner = None,
+        roles: Roles = None,
+        project: Project = HERE,
+        address: Address = None,
+        as_json: Json = False,
+    ) -> None:
+        from hermes_agent.cli import connection, steering
+
+        raise Exit(
+            steering.on_run(name, connection.Target(project, address), run_id, {"user": user, "roles": roles}, as_json)
+        )
+
+
+_about_a_run("show", "Show a run's steps, with their times and tokens.")
+_about_a_run("export", "Print a run's whole log as JSON Lines.")
+_about_a_run("wait", "Follow a run until it ends or pauses.")
+_about_a_run("pause", "Pause a run, once any write under way has its outcome.")
+_about_a_run("resume", "Go on with a run that was paused, or whose process died.")
+_about_a_run("cancel", "End a run. It makes no further call.")
+_about_a_run("retry", "Go on with a run that failed, timed out or was cancelled, from its last good step.")
+
+
+@approvals.command("list")
+def list_approvals(
+    user: Owner = None, roles: Roles = None, project: Project = HERE, address: Address = None, as_json: Json = False
+) -> None:
+    """List the open approvals, oldest first."""
+    from hermes_agent.cli import approving, connection
+
+    approving.list_approvals(connection.Target(project, address), {"user": user, "roles": roles}, as_json=as_json)
+
+
+@approvals.command()
+def approve(
+    approval_id: Id,
+    arguments: Annotated[str | None, Option(metavar="JSON", help="Make the call with these instead.")] = None,
+    user: User = None,
+    roles: Roles = None,
+    project: Project = HERE,
+    address: Address = None,
+    as_json: Json = False,
+) -> None:
+    """Let a call be made, and follow its run."""
+    from hermes_agent.cli import connection, steering
+
+    target = connection.Target(project, address)
+    raise Exit(steering.approve(target, approval_id, arguments, {"user": user, "roles": roles}, as_json))
+
+
+@approvals.command()
+def reject(
+    approval_id: Id,
+    reason: Annotated[str, Option(metavar="TEXT", help="What the model is told.", show_default=False)] = "",
+    user: User = None,
+    roles: Roles = None,
+    project: Project = HERE,
+    address: Address = None,
+    as_json: Json = False,
+) -> None:
+    """Refuse a call, and follow its run."""
+    from hermes_agent.cli import connection, steering
+
+    raise Exit(
+        steering.reject(
+            connection.Target(project, address), approval_id, reason, {"user": user, "roles": roles}, as_json
+        )
+    )

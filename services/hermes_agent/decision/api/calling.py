@@ -1,0 +1,51 @@
+"""The RPCs about tools, with no model."""
+
+from hermes_agent.decision.api import requests
+from hermes_agent.decision.api.callers import Caller
+from hermes_agent.decision.api.serving import Serving
+from hermes_agent.decision.runs import ids
+from hermes_tools._proto.internal.v1 import router_pb2
+from hermes_tools._proto.v1 import decision_pb2 as pb
+from hermes_tools._wire import tracing
+from hermes_tools._wire.servers import Rpc
+
+
+class Calling(Serving):
+    async def ListTools(self, request: pb.ListToolsRequest, context: Rpc) -> pb.ListToolsResponse:
+        async with self._serving(request, context) as caller:
+            listing = await self.means.tools.listing(caller.context())
+            problems = list(listing.problems)
+            if problems and not caller.is_operator:  # they name addresses, files, and tools that may be hidden
+                problems = [f"The mesh has {len(problems)} problem(s), which its log and the `admin` role are told of."]
+            return pb.ListToolsResponse(tools=listing.tools, problems=problems)
+
+    async def CallTool(self, request: pb.CallToolRequest, context: Rpc) -> pb.Call:
+        async with self._serving(request, context) as caller:
+            self.callers.permit_direct_call(caller)
+            call = _direct_call(request, caller)
+            key = requests.key(request.request_key, call.tool, call.arguments_json, call.context.context_json)
+            response = await self.direct.make(call, key, tracing.from_metadata(context))
+            return pb.Call(
+                tool=request.tool,
+                arguments_json=response.arguments_json or request.arguments_json or "{}",
+                status=response.outcome.status,
+                result_json=response.outcome.result_json,
+                error=response.outcome.error,
+            )
+
+    async def ExplainCall(self, request: pb.ExplainCallRequest, context: Rpc) -> pb.Explanation:
+        async with self._serving(request.call, context, supposing=True) as caller:
+            call = _direct_call(request.call, caller)
+            if request.agent:
+                agent = self._agent(request.agent, caller)
+                call.context.agent = agent.name
+                call.agent.CopyFrom(router_pb2.AgentScope(patterns=agent.tools))
+            else:
+                self.callers.permit_direct_call(caller)
+            return await self.means.tools.explain(call)
+
+
+def _direct_call(request: pb.CallToolRequest, caller: Caller) -> router_pb2.CallRequest:
+    context = caller.context()
+    context.call_key, context.context_json = ids.new_id(), requests.context(request.context_json)
+    return router_pb2.CallRequest(tool=request.tool, arguments_json=request.arguments_json, context=context)

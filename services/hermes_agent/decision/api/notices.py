@@ -1,0 +1,31 @@
+"""The steps that are neither a reply nor a call, in words."""
+
+from hermes_agent.decision.loop import steps
+from hermes_agent.decision.loop.state import RunState
+from hermes_tools._proto.v1.decision_pb2 import Notice
+
+
+def of(state: RunState, step: steps.Step) -> Notice | None:
+    """None for those that are only bookkeeping."""
+    match step:
+        case steps.Prepared():
+            return Notice(kind="began", text="The run began.")
+        case steps.Claimed(recovered=True):
+            return Notice(kind="recovered", text="The run was taken over from a process that stopped.")
+        case steps.ApprovalAsked():
+            return Notice(kind="approval_asked", text=f"`{state.proposed(step).tool}` needs approval. {step.reason}")
+        case steps.Decided(verdict="expired"):
+            return Notice(kind="expired", text="The approval expired.")
+        case steps.Decided():
+            how = ", with edited arguments" * step.edited + (f": {step.reason}" if step.reason else ".")
+            through = f" through {step.actor}" if step.actor else ""
+            return Notice(kind=step.verdict, text=f"{step.verdict.capitalize()} by {step.by}{through}{how}", by=step.by)
+        case steps.Paused():
+            return Notice(kind="paused", text=f"Paused by {step.by}." if step.requested else "Paused.", by=step.by)
+        case steps.Resumed():
+            return Notice(kind="resumed", text=f"Resumed by {step.by}.", by=step.by)
+        case steps.Retried():
+            return Notice(kind="retried", text=f"Retried by {step.by}.", by=step.by)
+        case steps.Ended():
+            return Notice(kind="ended", text=step.error or "The run succeeded.")
+    return None

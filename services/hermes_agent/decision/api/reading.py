@@ -1,0 +1,69 @@
+"""The RPCs that read and follow runs."""
+
+from contextlib import aclosing
+
+from hermes_agent.decision.api import views
+from hermes_agent.decision.api.serving import Serving, page_token
+from hermes_agent.decision.loop.state import RunState
+from hermes_agent.decision.loop.steps import Entry
+from hermes_agent.decision.runs import codec
+from hermes_agent.decision.runs.runner import Busy
+from hermes_tools._proto.v1 import decision_pb2 as pb
+from hermes_tools._wire.servers import Rpc
+
+PAGE_SIZE = 50
+LARGEST_PAGE = 500
+WATCHERS_OF_ALL = 256
+
+
+class Reading(Serving):
+    async def GetRun(self, request: pb.GetRunRequest, context: Rpc) -> pb.Run:
+        async with self._serving(request, context) as caller:
+            return views.run(await self._run(request.run_id, caller), caller)
+
+    async def ListRuns(self, request: pb.ListRunsRequest, context: Rpc) -> pb.ListRunsResponse:
+        async with self._serving(request, context) as caller:
+            size, before = min(request.page_size or PAGE_SIZE, LARGEST_PAGE), page_token(request.page_token)
+            return views.page(await self.means.step_log.summaries(caller.sight, before, size + 1), size)
+
+    async def WatchRun(self, request: pb.WatchRunRequest, context: Rpc) -> None:
+        async with self._serving(request, context) as caller:
+            known, (first, *stored) = await self._log(request.run_id, caller, or_decided=True)
+            visible = caller.sees(known)
+            state = RunState(request.run_id, first)
+
+            async def show(entry: Entry) -> None:
+                if visible and entry.seq > request.after_seq and (step := views.step(state, entry)):
+                    await context.write(pb.RunEvent(step=step))
+
+            for entry in stored:
+                state.apply(entry)
+                await show(entry)
+            if not request.stored_only:
+                async for event in self.runner.follow(state):
+                    if isinstance(event, Entry):
+                        await show(event)
+                    elif visible:
+                        await context.write(pb.RunEvent(text=pb.TextDelta(text=event.text, restarted=event.restarted)))
+            await context.write(pb.RunEvent(run=views.run(state, caller)))
+
+    async def WatchRuns(self, request: pb.WatchRunsRequest, context: Rpc) -> None:
+        async with self._serving(request, context) as caller:
+            if self.watchers >= WATCHERS_OF_ALL:
+                raise Busy(f"This decision service has its limit of {WATCHERS_OF_ALL} streams of all runs.")
+            self.watchers += 1
+            try:
+                async with aclosing(self.means.step_log.changes(caller.sight)) as batches:
+                    await anext(batches)
+                    await context.send_initial_metadata(())  # from here on, nothing is missed
+                    async for batch in batches:
+                        self.runner.check_running()
+                        for change in batch:
+                            await context.write(views.change(change))
+            finally:
+                self.watchers -= 1
+
+    async def ExportRun(self, request: pb.GetRunRequest, context: Rpc) -> None:
+        async with self._serving(request, context) as caller:
+            for entry in (await self._log(request.run_id, caller))[1]:
+                await context.write(pb.ExportedStep(json=codec.exported(request.run_id, entry)))

@@ -1,0 +1,100 @@
+"""What all handlers share: who is calling, and which status each failure becomes."""
+
+import re
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Protocol
+
+import grpc
+
+from hermes_agent.config import Config, ConfigError
+from hermes_agent.config.watching import Commit
+from hermes_agent.decision.api import requests
+from hermes_agent.decision.api.callers import Caller, Callers, forbidden
+from hermes_agent.decision.api.requests import BadRequest
+from hermes_agent.decision.loop.state import RunState
+from hermes_agent.decision.loop.steps import AgentSpec, Entry
+from hermes_agent.decision.runs.approvals import Approvals
+from hermes_agent.decision.runs.direct import DirectCalls, KeyReused
+from hermes_agent.decision.runs.driver import Means
+from hermes_agent.decision.runs.runner import Busy, Runner, Stopping
+from hermes_agent.decision.runs.sessions import SessionHeld
+from hermes_agent.store import StoreError
+from hermes_tools._wire.links import LinkError
+from hermes_tools._wire.servers import Rpc
+
+ID = re.compile("[0-9a-f]{26}")
+
+
+class OnBehalf(Protocol):
+    """Every request may name a user and roles."""
+
+    @property
+    def user(self) -> str: ...
+    @property
+    def roles(self) -> Sequence[str]: ...
+
+
+@dataclass
+class Serving:
+    config: Config
+    callers: Callers
+    runner: Runner
+    means: Means
+    approvals: Approvals
+    direct: DirectCalls
+    watchers: int = 0
+
+    def prepare(self, config: Config) -> Commit:
+        """Agents reload, and with them who may start each."""
+        _ = config.agents, config.timezone
+        return lambda: setattr(self, "config", config)
+
+    @asynccontextmanager
+    async def _serving(self, request: OnBehalf, rpc: Rpc, *, supposing: bool = False) -> AsyncIterator[Caller]:
+        """Identifies the caller before anything else."""
+        try:
+            yield await self.callers.identify(rpc, request.user, request.roles, supposing=supposing)
+        except BadRequest as error:
+            await rpc.abort(error.code, str(error))
+        except ConfigError as error:
+            await rpc.abort(grpc.StatusCode.FAILED_PRECONDITION, str(error))
+        except SessionHeld as error:
+            await rpc.abort(grpc.StatusCode.ABORTED, str(error))
+        except KeyReused:
+            await rpc.abort(grpc.StatusCode.ALREADY_EXISTS, "The request key was used for a different request.")
+        except Busy as error:
+            await rpc.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, str(error))
+        except (Stopping, StoreError, LinkError) as error:
+            await rpc.abort(grpc.StatusCode.UNAVAILABLE, str(error))
+
+    async def _run(self, run_id: str, caller: Caller) -> RunState:
+        return (await self._log(run_id, caller))[0]
+
+    async def _log(self, run_id: str, caller: Caller, *, or_decided: bool = False) -> tuple[RunState, list[Entry]]:
+        """Another user's run reads as one that does not exist."""
+        if not ID.fullmatch(run_id):
+            raise BadRequest(
+                f"There is no run {run_id[:64]!r}. A run's id is 26 hex digits.", grpc.StatusCode.NOT_FOUND
+            )
+        entries = await self.means.step_log.entries(run_id)
+        state = RunState.fold(run_id, entries) if entries else None
+        if state is None or not (caller.sees(state) or (or_decided and caller.user in state.deciders)):
+            raise BadRequest(f"There is no run {run_id}.", grpc.StatusCode.NOT_FOUND)
+        return state, entries
+
+    def _agent(self, wanted: str, caller: Caller) -> AgentSpec:
+        name, agents = requests.name("agent", wanted) or "default", self.config.agents
+        if name not in agents:
+            usable = [other for other, settings in agents.items() if caller.may_start(settings)]
+            raise BadRequest(f"There is no agent `{name}`. The agents are {', '.join(usable[:50]) or 'not for you'}.")
+        if not caller.may_start(agents[name]):
+            raise forbidden(f"User `{caller.user}` may not start agent `{name}`.")
+        return requests.agent(name, agents[name])
+
+
+def page_token(text: str) -> str:
+    if text and not ID.fullmatch(text):
+        raise BadRequest("The page token is not one that this service gave.")
+    return text

@@ -1,0 +1,172 @@
+"""The RPCs with which a person pauses, cancels, resumes and retries runs, and decides their approvals."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+
+import grpc
+
+from hermes_agent.decision.api import views
+from hermes_agent.decision.api.callers import Caller, forbidden
+from hermes_agent.decision.api.requests import BadRequest
+from hermes_agent.decision.api.serving import ID, Serving, page_token
+from hermes_agent.decision.loop.decide import Signal
+from hermes_agent.decision.loop.state import RunState
+from hermes_agent.decision.loop.steps import Decided, Resumed, Retried, Step
+from hermes_agent.decision.runs import approvals, calls
+from hermes_agent.decision.runs.approvals import OpenApproval
+from hermes_agent.decision.runs.runner import Busy
+from hermes_tools._proto.v1 import decision_pb2 as pb
+from hermes_tools._wire import limits, outcomes
+from hermes_tools._wire.servers import Rpc
+
+SIGNAL_SECONDS = 2
+POLL_SECONDS = 0.05
+CONTENTION_SECONDS = 5
+
+
+class Steering(Serving):
+    async def PauseRun(self, request: pb.GetRunRequest, context: Rpc) -> pb.Run:
+        async with self._serving(request, context) as caller:
+            state = await self._run(request.run_id, caller)
+            if state.ended:
+                raise _not_now(state, "paused")
+            return await self._signal(state, Signal("pause", caller.user), caller)
+
+    async def CancelRun(self, request: pb.GetRunRequest, context: Rpc) -> pb.Run:
+        async with self._serving(request, context) as caller:
+            state = await self._run(request.run_id, caller)
+            if state.ended and state.name != "cancelled":
+                raise _not_now(state, "cancelled")
+            return await self._signal(state, Signal("cancel", caller.user), caller)
+
+    async def ResumeRun(self, request: pb.GetRunRequest, context: Rpc) -> pb.Run:
+        async def steps(state: RunState) -> list[Step]:
+            if state.ended and state.name != "succeeded":
+                raise _not_now(state, "resumed. Retry it instead")
+            if not state.ended:
+                self._check_program(state)
+            return [Resumed(by=caller.user)] if state.paused and state.paused.requested else []
+
+        async with self._serving(request, context) as caller:
+            return views.run(await self._continue(lambda: self._run(request.run_id, caller), steps), caller)
+
+    async def RetryRun(self, request: pb.GetRunRequest, context: Rpc) -> pb.Run:
+        async def steps(state: RunState) -> list[Step]:
+            if state.name not in ("failed", "timeout", "cancelled"):
+                raise _not_now(state, "retried")
+            self._check_program(state)
+            started = state.started
+            if started.agent.name in self.config.agents and not caller.is_operator:
+                self._agent(started.agent.name, caller)  # which they may no longer start
+            if started.session:
+                await self.means.sessions.check(started.user, started.session, state.run_id)
+            return [Retried(by=caller.user)]
+
+        async with self._serving(request, context) as caller:
+            return views.run(await self._continue(lambda: self._run(request.run_id, caller), steps), caller)
+
+    async def ListApprovals(self, request: pb.ListApprovalsRequest, context: Rpc) -> pb.ListApprovalsResponse:
+        async with self._serving(request, context) as caller:
+            found, token = await self.approvals.page(caller.sight, caller.roles, page_token(request.page_token))
+            listed = [views.approval(each, caller) for each in found if not _has_expired(each)]
+            return pb.ListApprovalsResponse(approvals=listed, next_page_token=token)
+
+    async def DecideApproval(self, request: pb.DecideApprovalRequest, context: Rpc) -> pb.Run:
+        gone = BadRequest(
+            f"There is no open approval {request.approval_id[:64]!r}. It may have been decided, or have expired.",
+            grpc.StatusCode.NOT_FOUND,
+        )
+
+        async def load() -> RunState:
+            run_id = ID.fullmatch(request.approval_id) and await self.approvals.run_of(request.approval_id)
+            if not run_id or (state := await self.means.step_log.state(run_id)) is None:
+                raise gone
+            return state
+
+        async def steps(state: RunState) -> list[Step]:
+            approval = next((a for a in approvals.of_run(state) if a.asked.approval_id == request.approval_id), None)
+            if approval is None or not (caller.sees(state) or caller.may_decide(approval)) or _has_expired(approval):
+                raise gone
+            if not caller.may_decide(approval):
+                roles = " or ".join(f"`{role}`" for role in approval.asked.roles)
+                others = "" if approval.asked.allow_self else ", other than the run's own user"
+                who = f"someone with the role {roles}{others}" if roles else f"the run's user, `{approval.user}`"
+                raise forbidden(f"This approval is decided by {who}.")
+            self._check_program(state)
+            return [await self._decision(request, state, approval, caller)]
+
+        async with self._serving(request, context) as caller:
+            if len(request.reason) > limits.ERROR_CHARACTERS or (
+                request.HasField("arguments_json") and not request.approve
+            ):
+                raise BadRequest(
+                    f"A reason has at most {limits.ERROR_CHARACTERS:,} characters, and a rejection no arguments."
+                )
+            return views.run(await self._continue(load, steps), caller)
+
+    async def _decision(
+        self, request: pb.DecideApprovalRequest, state: RunState, approval: OpenApproval, caller: Caller
+    ) -> Decided:
+        asked = approval.asked
+        arguments = asked.arguments_json if request.approve else ""
+        if request.HasField("arguments_json"):  # judged now as the run's own call, and again when it is made
+            call = calls.request(state, state.rounds[-1], asked.position)
+            call.arguments_json = request.arguments_json
+            answer = await self.means.tools.explain(call)
+            if (status := outcomes.STATUS_NAMES[answer.status]) in ("invalid_arguments", "denied", "not_found"):
+                refusal = f"{answer.reason} The approval is still open."
+                raise BadRequest(refusal) if status == "invalid_arguments" else forbidden(refusal)
+            arguments = answer.arguments_json
+        return Decided(
+            approval_id=asked.approval_id,
+            verdict="approved" if request.approve else "rejected",
+            by=caller.user,
+            roles=caller.roles,
+            actor=caller.actor,
+            arguments_json=arguments,
+            edited=request.approve and arguments != asked.arguments_json,
+            reason=request.reason,
+        )
+
+    async def _continue(
+        self, load: Callable[[], Awaitable[RunState]], steps: Callable[[RunState], Awaitable[list[Step]]]
+    ) -> RunState:
+        """Judges the run as it stands, and again whenever somebody else has moved it first."""
+        deadline = time.monotonic() + CONTENTION_SECONDS
+        while time.monotonic() < deadline:
+            state = await load()
+            if not (first := await steps(state)):
+                return state
+            if moved := await self.runner.continue_with(state, first):
+                return moved
+            await asyncio.sleep(POLL_SECONDS)
+        raise Busy("Another process has the run just now. Try again shortly.")
+
+    async def _signal(self, state: RunState, signal: Signal, caller: Caller) -> pb.Run:
+        """Nobody takes a dead run from an embedded mesh, so that waits for its lease to lapse."""
+        await self.runner.signal(state.run_id, signal)
+        deadline = time.monotonic() + SIGNAL_SECONDS + self.runner.embedded * self.config.runs.lease
+        while not (state.ended or (state.paused and signal.kind == "pause")) and time.monotonic() < deadline:
+            await self.runner.claim_if_due(state.run_id)
+            await asyncio.sleep(POLL_SECONDS)
+            for entry in await self.means.step_log.entries(state.run_id, state.seq):
+                state.apply(entry)
+        return views.run(state, caller)
+
+    def _check_program(self, state: RunState) -> None:
+        if (program := state.started.program) != self.runner.program:
+            home = (
+                f"the Python Agent `{program}`, which has its tools" if program else "the `hermes` command or a service"
+            )
+            raise BadRequest(f"Run {state.run_id} goes on only in {home}.", grpc.StatusCode.ABORTED)
+
+
+def _has_expired(approval: OpenApproval) -> bool:
+    return approval.asked.expires_at is not None and approval.asked.expires_at <= time.time()
+
+
+def _not_now(state: RunState, done: str) -> BadRequest:
+    return BadRequest(
+        f"Run {state.run_id} is in the state `{state.name}`, so it cannot be {done}.", grpc.StatusCode.ABORTED
+    )

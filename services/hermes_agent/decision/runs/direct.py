@@ -1,0 +1,80 @@
+"""Calls with no model. With a request key, the attempt is stored before it is sent, so a repeat only asks about it."""
+
+import asyncio
+import random
+import time
+
+from google.protobuf import json_format
+
+from hermes_agent.decision.runs.appending import RequestKey
+from hermes_agent.decision.runs.ids import new_id
+from hermes_agent.decision.runs.tools import Tools
+from hermes_agent.store import Database, Statement
+from hermes_tools._proto.internal.v1.executor_pb2 import NEXT_TRY_AGAIN
+from hermes_tools._proto.internal.v1.router_pb2 import CallRequest, CallResponse
+from hermes_tools._wire import outcomes, tracing
+
+TRY_AGAIN_SECONDS = 5
+HEAD_START_SECONDS = 2  # for another's attempt to reach the ledger, before asking about it would rule it out
+
+_REACHED_THE_TOOL = ("ok", "error", "timeout", "outcome_unknown")
+
+
+class KeyReused(Exception):
+    """The request key belongs to a different request."""
+
+
+class DirectCalls:
+    def __init__(self, database: Database, tools: Tools) -> None:
+        self._database, self._tools = database, tools
+
+    async def make(self, call: CallRequest, request: RequestKey, parent: tracing.Carrier) -> CallResponse:
+        """Raises KeyReused or StoreError. A key is used up only by a call that reached its tool."""
+        began, tries = time.monotonic(), 0
+        while True:
+            call.attempt = new_id()
+            response = await (
+                self._once_for_key(call, request, parent) if request.key else self._tools.call(call, parent=parent)
+            )
+            if response.next != NEXT_TRY_AGAIN or (tries and time.monotonic() - began > TRY_AGAIN_SECONDS):
+                return response
+            await asyncio.sleep(min(0.05 * 2 ** (tries := tries + 1), 1) * random.uniform(0.5, 1.5))
+
+    async def _once_for_key(self, call: CallRequest, request: RequestKey, parent: tracing.Carrier) -> CallResponse:
+        own, row, key = call.attempt, "owner = ? AND request_key = ?", (call.context.user, request.key)
+        *_, [(digest, call.context.call_key, call.attempt, age, stored)] = await self._database.write(
+            [
+                Statement(
+                    "INSERT INTO calls VALUES (?, ?, ?, ?, '', {now}, NULL) ON CONFLICT DO NOTHING",
+                    (*key, request.digest, call.context.call_key),
+                ),
+                Statement(
+                    f"UPDATE calls SET attempt = ?, attempted_at = {{now}} "
+                    f"WHERE {row} AND attempt = '' AND request_digest = ?",
+                    (own, *key, request.digest),
+                ),
+                Statement(
+                    f"SELECT request_digest, call_key, attempt, {{now}} - attempted_at, outcome FROM calls WHERE {row}",
+                    key,
+                ),
+            ]
+        )
+        if digest != request.digest:
+            raise KeyReused
+        if stored is not None:
+            return json_format.Parse(stored, CallResponse(), ignore_unknown_fields=True)
+        if call.attempt == own:
+            response = await self._tools.call(call, parent=parent)
+        else:
+            await asyncio.sleep(max(0, min(HEAD_START_SECONDS, HEAD_START_SECONDS - age)))
+            response = await self._tools.settle(call, parent)
+        unanswered = f"WHERE {row} AND attempt = ? AND outcome IS NULL"
+        if not response.next and outcomes.STATUS_NAMES[response.outcome.status] in _REACHED_THE_TOOL:
+            noting = Statement(
+                f"UPDATE calls SET outcome = ? {unanswered}",
+                (json_format.MessageToJson(response, indent=None), *key, call.attempt),
+            )
+        else:
+            noting = Statement(f"UPDATE calls SET attempt = '' {unanswered}", (*key, call.attempt))
+        await self._database.write([noting])
+        return response

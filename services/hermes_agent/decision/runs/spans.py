@@ -1,0 +1,66 @@
+"""A run's own spans. One is exported only when it ends, so each stretch of holding the run has its own."""
+
+import logging
+import time
+from collections.abc import Sequence
+
+from opentelemetry.trace import Span
+
+from hermes_agent.decision.loop.state import RunState
+from hermes_agent.decision.loop.steps import Attempted, Claimed, Entry
+from hermes_agent.decision.runs import calls
+from hermes_tools._wire import conventions, tracing
+
+log = logging.getLogger("hermes.runs")
+
+
+def name(agent: str) -> str:
+    return f"{conventions.INVOKE_AGENT} {agent}"
+
+
+def attributes(state: RunState) -> conventions.Attributes:
+    started = state.started
+    known: conventions.Attributes = {conventions.RUN_ID: state.run_id, conventions.USER: started.user}
+    known[conventions.AGENT] = started.agent.name
+    return known | ({conventions.SESSION: started.session} if started.session else {})
+
+
+def report(span: Span, state: RunState) -> None:
+    """At the end of a stretch."""
+    span.set_attribute(conventions.RUN_STATE, state.name)
+    span.set_attribute(conventions.INPUT_TOKENS, state.input_tokens)
+    span.set_attribute(conventions.OUTPUT_TOKENS, state.output_tokens)
+    if state.ended and state.name != "succeeded":
+        conventions.record_failure(span, state.name)
+    started = state.started
+    fields = {"run_id": state.run_id, "user": started.user, "agent": started.agent.name, "state": state.name}
+    log.info("run ended" if state.ended else "run let go", extra={"fields": fields})
+
+
+def export_interrupted(tracer: tracing.Tracer, state: RunState, entries: Sequence[Entry]) -> None:
+    """The spans that the run's last holder had open when it died."""
+    started, now = state.started, time.time()
+    if not started.traceparent:  # tracing is switched off
+        return
+    version, trace_id, span_id, flags = started.traceparent.split("-")
+    parent, began = started.caller_traceparent, entries[0]
+    for entry in entries:
+        if isinstance(entry.step, Claimed):
+            span_id, parent, began = entry.step.span_id, started.traceparent, entry
+    own = attributes(state) | {conventions.OPERATION: conventions.INVOKE_AGENT}
+    tracer.interrupted(
+        name(started.agent.name), own, ids=(trace_id, span_id), parent={"traceparent": parent}, times=(began.time, now)
+    )
+    within = {"traceparent": f"{version}-{trace_id}-{span_id}-{flags}"}
+    unanswered = [attempt for round_ in state.rounds[-1:] for attempt in round_.attempts.values()]
+    for entry in entries[began.seq :]:
+        if isinstance(step := entry.step, Attempted) and step in unanswered:
+            tool = call.tool if (call := state.proposed(step)).effect else "unknown"
+            own = conventions.call_attributes(tool, calls.request(state, state.rounds[-1], step.position).context)
+            tracer.interrupted(
+                f"{conventions.EXECUTE_TOOL} {tool}",
+                own,
+                ids=(trace_id, step.span_id),
+                parent=within,
+                times=(entry.time, now),
+            )

@@ -1,0 +1,111 @@
+"""One stretch of a run: from when this process starts or claims it until it lets go, however that comes about."""
+
+import asyncio
+import contextlib
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from opentelemetry.trace import Span, SpanKind
+
+from hermes_agent.decision.loop import decide
+from hermes_agent.decision.loop.decide import Signal
+from hermes_agent.decision.loop.state import RunState
+from hermes_agent.decision.loop.steps import Claimed, Entry, Started, Step
+from hermes_agent.decision.runs import appending, spans
+from hermes_agent.decision.runs.driver import Driver, Means
+from hermes_agent.decision.runs.journal import Journal, LeaseLost
+from hermes_agent.decision.runs.leases import Lease, Leases
+from hermes_agent.decision.runs.tools import new_span_id
+from hermes_agent.store import Database, StoreError
+from hermes_tools._wire import conventions, tracing
+
+log = logging.getLogger("hermes.runs")
+
+MOST_LAPSES = 5
+
+
+@dataclass(frozen=True)
+class Ground:
+    """What every stretch stands on. `patience` is how long a run waits for a store that fails."""
+
+    database: Database
+    leases: Leases
+    means: Means
+    tracer: tracing.Tracer
+    patience: float
+
+
+class Stretch:
+    """Cancelling its task hands the run over: the next holder settles whatever was under way."""
+
+    def __init__(self, ground: Ground, lease: Lease) -> None:
+        self.lease = lease
+        self.journal: Journal | None = None
+        self.opened: asyncio.Future[RunState] = asyncio.get_running_loop().create_future()  # its first steps are stored
+        self.give_up: Signal | None = None  # if set, cancelling ends the run instead, with its writes in doubt
+        self._ground = ground
+        self._driver: Driver | None = None
+        self._signals: list[Signal] = []
+
+    @property
+    def is_driving(self) -> bool:
+        return bool(self.journal and not self.journal.state.at_rest)
+
+    def interrupt(self, signal: Signal) -> None:
+        self._driver.interrupt(signal) if self._driver else self._signals.append(signal)
+
+    async def begin(self, started: Started, request: appending.RequestKey, parent: tracing.Carrier) -> None:
+        """Raises Conflict if the request key is taken, or StoreError."""
+        ground = self._ground
+        with ground.tracer.span(spans.name(started.agent.name), {}, parent=parent, kind=SpanKind.SERVER) as span:
+            own, callers = tracing.carrier().get("traceparent", ""), parent.get("traceparent", "")[:128]
+            first = Entry(1, time.time(), 0, replace(started, traceparent=own, caller_traceparent=callers))
+            journal = Journal(ground.database, self.lease, [first], ground.patience)
+            await journal.create(appending.creation(journal.state, ground.leases, request))
+            await self._drive(journal, span)
+
+    async def go_on(self, first_steps: Sequence[Step] = ()) -> None:
+        ground, lease = self._ground, self.lease
+        entries = await ground.means.step_log.entries(lease.run_id)
+        journal = Journal(ground.database, lease, entries, ground.patience)
+        started, span_id = journal.state.started, new_span_id()
+        if lease.lapses >= MOST_LAPSES:
+            reason = f"The run was given up: {lease.lapses} processes in a row stopped while they had it."
+            self.interrupt(Signal("fail", reason=reason))
+        name, parent = spans.name(started.agent.name), {"traceparent": started.traceparent}
+        with ground.tracer.span(name, {}, parent=parent, span_id=span_id) as span:
+            for step in (Claimed(span_id=span_id, recovered=lease.recovered), *first_steps):
+                journal.append(step)
+            await journal.commit()
+            if lease.recovered:
+                log.warning("Run %s was recovered from a process that stopped.", lease.run_id)
+                spans.export_interrupted(ground.tracer, RunState.fold(lease.run_id, entries), entries)
+            await self._drive(journal, span)
+
+    async def _drive(self, journal: Journal, span: Span) -> None:
+        span.set_attributes(spans.attributes(journal.state) | {conventions.OPERATION: conventions.INVOKE_AGENT})
+        self.journal, self._driver = journal, Driver(journal, self._ground.means)
+        self.opened.set_result(RunState.fold(self.lease.run_id, journal.stored))
+        for signal in self._signals:
+            self._driver.interrupt(signal)
+        try:
+            await self._driver.drive()
+        except asyncio.CancelledError:
+            await self._let_go(journal)
+        except LeaseLost:
+            log.warning("Run %s has been taken over by another process.", self.lease.run_id)
+            conventions.record_failure(span, "lease_lost")
+            return
+        finally:
+            journal.close()
+        spans.report(span, journal.state)
+
+    async def _let_go(self, journal: Journal) -> None:
+        journal.patience = 0
+        if self.give_up and not journal.state.at_rest:
+            for step in decide.stop(journal.state, "cancelled", self.give_up.reason):
+                journal.append(step)
+        with contextlib.suppress(LeaseLost, StoreError):  # then the lease lapses instead
+            await journal.commit(let_go=True)

@@ -1,0 +1,51 @@
+"""The decision service's tables. `steps` is the truth; the others hold leases, and what lists and look-ups need.
+
+A released format is never edited: a change is a new entry, whose statements bring the one before up to date.
+"""
+
+FORMATS = [
+    [
+        # Any process may claim a run whose `due` has passed. For one that is held, that is the end of its lease; for
+        # one that is paused, the expiry of an approval; and NULL means never.
+        """CREATE TABLE runs (
+            run_id TEXT PRIMARY KEY, owner TEXT NOT NULL, actor TEXT NOT NULL, session TEXT NOT NULL,
+            agent TEXT NOT NULL, program TEXT NOT NULL, input TEXT NOT NULL, trace_id TEXT NOT NULL,
+            start_time DOUBLE PRECISION NOT NULL, request_key TEXT, request_digest TEXT NOT NULL,
+            state TEXT NOT NULL DEFAULT 'pending', seq INTEGER NOT NULL DEFAULT 0, answer TEXT,
+            error TEXT NOT NULL DEFAULT '', end_time DOUBLE PRECISION,
+            input_tokens BIGINT NOT NULL DEFAULT 0, output_tokens BIGINT NOT NULL DEFAULT 0,
+            holder TEXT NOT NULL, epoch INTEGER NOT NULL DEFAULT 1, due DOUBLE PRECISION,
+            lapses INTEGER NOT NULL DEFAULT 0, recovered INTEGER NOT NULL DEFAULT 0,
+            has_turn INTEGER NOT NULL DEFAULT 0, signal TEXT NOT NULL DEFAULT '', signal_by TEXT NOT NULL DEFAULT ''
+        )""",
+        "CREATE INDEX runs_by_owner ON runs (owner, run_id)",
+        "CREATE INDEX runs_by_actor ON runs (actor, run_id) WHERE actor <> ''",
+        "CREATE INDEX runs_by_session ON runs (owner, session, run_id) WHERE session <> ''",
+        "CREATE INDEX runs_open_in_session ON runs (owner, session) WHERE session <> '' AND end_time IS NULL",
+        "CREATE UNIQUE INDEX one_turn_in_session ON runs (owner, session) WHERE has_turn = 1",
+        "CREATE UNIQUE INDEX runs_by_request ON runs (owner, request_key) WHERE request_key IS NOT NULL",
+        "CREATE INDEX runs_due ON runs (due) WHERE due IS NOT NULL",
+        "CREATE INDEX runs_held ON runs (holder) WHERE holder <> ''",
+        "CREATE INDEX runs_ended ON runs (end_time) WHERE end_time IS NOT NULL",
+        # `new_state` and `changed_at` are set where a step changed the run's state.
+        """CREATE TABLE steps (
+            run_id TEXT NOT NULL, seq INTEGER NOT NULL, time DOUBLE PRECISION NOT NULL,
+            latency DOUBLE PRECISION NOT NULL, kind TEXT NOT NULL, body TEXT NOT NULL,
+            new_state TEXT, changed_at DOUBLE PRECISION, PRIMARY KEY (run_id, seq)
+        )""",
+        "CREATE INDEX steps_by_change ON steps (changed_at) WHERE changed_at IS NOT NULL",
+        # The open ones only. `body` is the step that asked.
+        """CREATE TABLE approvals (
+            approval_id TEXT PRIMARY KEY, run_id TEXT NOT NULL, tool TEXT NOT NULL, roles TEXT NOT NULL,
+            body TEXT NOT NULL
+        )""",
+        "CREATE INDEX approvals_by_run ON approvals (run_id)",
+        # Direct calls that came with a request key. `attempt` is empty while none can have run.
+        """CREATE TABLE calls (
+            owner TEXT NOT NULL, request_key TEXT NOT NULL, request_digest TEXT NOT NULL, call_key TEXT NOT NULL,
+            attempt TEXT NOT NULL, attempted_at DOUBLE PRECISION NOT NULL, outcome TEXT,
+            PRIMARY KEY (owner, request_key)
+        )""",
+        "CREATE INDEX calls_by_time ON calls (attempted_at)",
+    ]
+]

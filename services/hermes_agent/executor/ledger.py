@@ -1,0 +1,89 @@
+"""Which process each write was sent to. Only the executor that inserts an attempt's row may send it.
+
+Each check of the floor comes after the insert. The floor is raised in the transaction that deletes rows, so an insert
+that succeeded because its row had just been deleted is sure to see that.
+"""
+
+import time
+from dataclasses import dataclass
+
+from hermes_agent.store import Conflict, Database, Statement
+
+FORMATS = [
+    [
+        # A row with no address is a seal: the attempt was not sent, and now cannot be.
+        """CREATE TABLE ledger (
+            attempt TEXT PRIMARY KEY, server TEXT NOT NULL, address TEXT NOT NULL, process_id TEXT NOT NULL,
+            deadline DOUBLE PRECISION NOT NULL
+        )""",
+        "CREATE TABLE ledger_floor (highest_forgotten TEXT NOT NULL)",
+        "INSERT INTO ledger_floor VALUES ('0')",
+    ]
+]
+FORGET_AT_ONCE = 5000
+
+
+@dataclass(frozen=True)
+class Sent:
+    server: str
+    address: str
+    process_id: str
+    seconds_left: float
+
+
+class Sealed:
+    """It was never sent, and never will be."""
+
+
+class Forgotten:
+    """It is older than the ledger remembers."""
+
+
+class Ledger:
+    """Every method raises StoreError."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def enter(self, attempt: str, to: Sent) -> bool:
+        """Whether the caller has won the right to send it."""
+        row = (attempt, to.server, to.address, to.process_id, to.seconds_left)
+        try:
+            await self._database.write(
+                [
+                    Statement("INSERT INTO ledger VALUES (?, ?, ?, ?, {now} + ?)", row),
+                    Statement("SELECT 1 FROM ledger_floor WHERE highest_forgotten < ?", [attempt], required=True),
+                ]
+            )
+        except Conflict:
+            return False
+        return True
+
+    async def look_up_or_seal(self, attempt: str) -> Sent | Sealed | Forgotten:
+        _, rows, above_floor = await self._database.write(
+            [
+                Statement("INSERT INTO ledger VALUES (?, '', '', '', 0) ON CONFLICT DO NOTHING", [attempt]),
+                Statement(
+                    "SELECT server, address, process_id, deadline - {now} FROM ledger WHERE attempt = ?", [attempt]
+                ),
+                Statement("SELECT 1 FROM ledger_floor WHERE highest_forgotten < ?", [attempt]),
+            ]
+        )
+        if rows and (sent := Sent(*rows[0])).address:
+            return sent
+        return Sealed() if above_floor else Forgotten()
+
+    async def forget(self, older_than_seconds: float) -> None:
+        """An attempt's id begins with its time, in 14 hex digits of microseconds."""
+        cutoff = f"{max(0, int((time.time() - older_than_seconds) * 1e6)):014x}"
+        listing = "SELECT attempt FROM ledger WHERE attempt < ? ORDER BY attempt LIMIT ?"
+        while rows := await self._database.read(listing, cutoff, FORGET_AT_ONCE):
+            (highest,) = rows[-1]
+            await self._database.write(
+                [
+                    Statement(
+                        "UPDATE ledger_floor SET highest_forgotten = ? WHERE highest_forgotten < ?", [highest] * 2
+                    ),
+                    Statement("DELETE FROM ledger WHERE attempt <= ?", [highest]),
+                ]
+            )

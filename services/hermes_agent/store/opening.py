@@ -1,0 +1,57 @@
+"""Opens the store that the config names."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+
+from hermes_agent.config import Config
+from hermes_agent.store.database import Database, Statement, StoreError
+from hermes_agent.store.sqlite import Sqlite
+from hermes_tools._wire.errors import SetupError
+from hermes_tools._wire.extras import install_hint
+
+Formats = Sequence[Sequence[str]]
+
+_OWN_FORMATS = [["CREATE TABLE identity (one INTEGER PRIMARY KEY, store_id TEXT NOT NULL)"]]
+
+
+@dataclass(frozen=True)
+class Store:
+    """`id` is random and made once, so that two services can tell whether they share a database."""
+
+    database: Database
+    id: str
+
+
+@asynccontextmanager
+async def open_store(config: Config, components: Mapping[str, Formats]) -> AsyncIterator[Store]:
+    """With these components' tables at their last format. Raises SetupError."""
+    database = await _connect(config)
+    try:
+        for component, formats in {**components, "store": _OWN_FORMATS}.items():
+            await database.migrate(component, formats)
+        yield Store(database, await _identity(database))
+    finally:
+        await database.close()
+
+
+async def _connect(config: Config) -> Database:
+    if config.store is None:
+        return await asyncio.to_thread(Sqlite, config.state_folder() / "hermes.db")
+    try:
+        from hermes_agent.store.postgres import Postgres
+    except ImportError:
+        raise config.document.error(("store",), f"needs the extra `postgres`. {install_hint('postgres')}") from None
+    await (database := Postgres(config.store)).connect()
+    return database
+
+
+async def _identity(database: Database) -> str:
+    making = Statement("INSERT INTO identity VALUES (1, ?) ON CONFLICT DO NOTHING", [secrets.token_hex(8)])
+    try:
+        _, [(store_id,)] = await database.write([making, Statement("SELECT store_id FROM identity")])
+    except StoreError as error:
+        raise SetupError(str(error)) from None
+    return str(store_id)

@@ -1,0 +1,139 @@
+"""PostgreSQL, for several replicas of each service."""
+
+import asyncio
+import contextlib
+import functools
+import itertools
+import re
+from collections.abc import AsyncIterator, Sequence
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+import asyncpg
+
+from hermes_agent.store.database import Conflict, Row, Statement, StoreError, Value, newer_format
+from hermes_tools._wire.errors import SetupError
+from hermes_tools._wire.redact import describe_exception, redact
+
+CONNECTIONS = 10
+CONNECT_SECONDS = 5
+ANSWER_SECONDS = 15
+MIGRATION_SECONDS = 3600
+MIGRATION_LOCK = 0x4845524D4553
+
+# A process that freezes inside a transaction must not keep its rows locked, and a commit must be on disk.
+_BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '5s'"
+_DURABLE = "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
+_ERRORS = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError, TimeoutError)
+
+
+class Postgres:
+    def __init__(self, url: str) -> None:
+        try:
+            parts = urlsplit(url)
+        except ValueError:
+            raise SetupError("`store` is not a URL. Percent-encode the signs in its password.") from None
+        self._url, self._password = url, unquote(parts.password or "")
+        self.name = (
+            f"the store at {parts.netloc.rpartition('@')[2]}{parts.path}" if "@" not in parts.path else "the store"
+        )
+
+    async def connect(self) -> None:
+        """Raises SetupError."""
+        try:
+            self._pool = await asyncpg.create_pool(
+                self._url, min_size=1, max_size=CONNECTIONS, timeout=CONNECT_SECONDS, init=_prepare, reset=_keep
+            )
+        except ValueError:  # whose message may quote a part of the password
+            raise SetupError(
+                "`store` is not a URL that PostgreSQL takes. Percent-encode the signs in its password."
+            ) from None
+        except _ERRORS as error:
+            raise SetupError(f"Cannot open {self.name}: {self._cause(error)}") from None
+
+    async def migrate(self, component: str, versions: Sequence[Sequence[str]]) -> None:
+        try:
+            async with self._connection(MIGRATION_SECONDS) as connection, connection.transaction():
+                await connection.execute("SELECT pg_advisory_xact_lock($1)", MIGRATION_LOCK)
+                await connection.execute(
+                    "CREATE TABLE IF NOT EXISTS formats (component TEXT PRIMARY KEY, version INTEGER)"
+                )
+                found = await connection.fetchval("SELECT version FROM formats WHERE component = $1", component) or 0
+                if found > len(versions):
+                    raise newer_format(self.name, component, found, len(versions))
+                for number, statements in enumerate(versions[found:], found + 1):
+                    for statement in statements:
+                        await connection.execute(statement)
+                    noting = "INSERT INTO formats VALUES ($1, $2) ON CONFLICT (component) DO UPDATE SET version = $2"
+                    await connection.execute(noting, component, number)
+        except StoreError as error:
+            raise SetupError(str(error)) from None
+
+    async def read(self, sql: str, *values: Value) -> list[Row]:
+        async with self._connection() as connection:
+            return [tuple(row) for row in await connection.fetch(_own(sql), *values)]
+
+    async def write(self, statements: Sequence[Statement]) -> list[list[Row]]:
+        async with self._connection() as connection:
+            await connection.execute(_BEGIN)
+            try:
+                results = [await _execute(connection, statement) for statement in statements]
+            except Conflict:
+                await connection.execute("ROLLBACK")
+                raise
+            await connection.execute("COMMIT")
+            return results
+
+    async def close(self) -> None:
+        try:
+            await asyncio.wait_for(self._pool.close(), 1)
+        except _ERRORS:
+            self._pool.terminate()
+
+    @contextlib.asynccontextmanager
+    async def _connection(self, seconds: float = ANSWER_SECONDS) -> AsyncIterator[Any]:
+        """A connection that failed or was abandoned is dropped, since asking it to roll back could hang too."""
+        try:
+            async with asyncio.timeout(seconds), self._pool.acquire() as connection:
+                try:
+                    yield connection
+                except Conflict:
+                    raise
+                except BaseException:
+                    with contextlib.suppress(asyncpg.InterfaceError):
+                        connection.terminate()
+                    raise
+        except _ERRORS as error:
+            raise StoreError(f"{self.name[0].upper()}{self.name[1:]} failed: {self._cause(error)}") from None
+
+    def _cause(self, error: BaseException) -> str:
+        if isinstance(error, TimeoutError):
+            return "it did not answer in time."
+        return redact(describe_exception(error).partition("\n")[0], self._password).rstrip(".") + "."
+
+
+async def _prepare(connection: Any) -> None:
+    await connection.execute(_DURABLE)
+
+
+async def _keep(connection: Any) -> None:
+    """Nothing changes a session, so a connection needs no reset between uses."""
+
+
+async def _execute(connection: Any, statement: Statement) -> list[Row]:
+    try:
+        rows = await connection.fetch(_own(statement.sql), *statement.values)
+    except asyncpg.UniqueViolationError:
+        raise Conflict from None
+    if statement.required and not rows:
+        raise Conflict
+    return [tuple(row) for row in rows]
+
+
+@functools.cache
+def _own(sql: str) -> str:
+    numbers = itertools.count(1)
+    sql = sql.replace("{now}", "(SELECT date_part('epoch', clock_timestamp()))").replace(
+        "{skip_locked}", "FOR UPDATE SKIP LOCKED"
+    )
+    return re.sub(r"\?", lambda _: f"${next(numbers)}", sql)

@@ -1,0 +1,84 @@
+"""The writes that this process has begun, ended or ruled out, in bounded memory.
+
+An attempt runs only if it is absent and above the floor, and is noted before it does. So none runs twice, and none runs
+after `settle` has said that it did not.
+"""
+
+import asyncio
+import heapq
+from collections import deque
+
+from hermes_tools._proto.v1 import tool_pb2
+from hermes_tools._proto.v1.tool_pb2 import Outcome, SettleResponse
+from hermes_tools._wire import limits, outcomes
+
+KEPT = 20_000
+RESULT_BYTES = 64 * limits.MIB
+LONGEST_WAIT_SECONDS = 60
+
+
+class Attempts:
+    def __init__(self) -> None:
+        self._running: dict[str, asyncio.Task[Outcome]] = {}
+        self._ended: dict[str, bytes | None] = {}  # the outcome, or None for one that was ruled out
+        self._lowest_first: list[str] = []
+        self._floor = ""  # the highest id that has been forgotten
+        self._large: deque[str] = deque()
+        self._bytes = 0
+
+    def refusal(self, attempt: str) -> Outcome | None:
+        """Why the attempt must not run, if so."""
+        if attempt in self._ended and self._ended[attempt] is None:
+            return outcomes.failure("unavailable", "The call came after it had been given up. Nothing ran.")
+        if attempt in self._running or attempt in self._ended:
+            return outcomes.in_doubt("The tool server was sent the same attempt twice, and ran it once.")
+        if attempt <= self._floor:
+            return outcomes.in_doubt("The call is older than the tool server remembers, so it was not run now.")
+        return None
+
+    def begin(self, attempt: str, task: asyncio.Task[Outcome]) -> None:
+        """Call it with no await since `refusal`."""
+
+        def end(_: object) -> None:
+            broke = task.cancelled() or task.exception()
+            outcome = outcomes.in_doubt("The call was interrupted.") if broke else task.result()
+            self._note(attempt, outcome.SerializeToString())
+            del self._running[attempt]
+
+        self._running[attempt] = task
+        task.add_done_callback(end)
+
+    async def settle(self, attempt: str, wait_seconds: float) -> SettleResponse:
+        if task := self._running.get(attempt):
+            await asyncio.wait([task], timeout=min(wait_seconds, LONGEST_WAIT_SECONDS))
+        if attempt in self._running:
+            return SettleResponse(settlement=tool_pb2.SETTLEMENT_RUNNING)
+        if attempt not in self._ended:
+            if attempt <= self._floor:
+                return SettleResponse(settlement=tool_pb2.SETTLEMENT_UNKNOWN)
+            self._note(attempt, None)
+        if (outcome := self._ended.get(attempt)) is None:
+            return SettleResponse(settlement=tool_pb2.SETTLEMENT_NOT_RUN)
+        return SettleResponse(settlement=tool_pb2.SETTLEMENT_ENDED, outcome=Outcome.FromString(outcome))
+
+    def _note(self, attempt: str, outcome: bytes | None) -> None:
+        self._ended[attempt] = outcome
+        self._bytes += len(outcome or b"")
+        heapq.heappush(self._lowest_first, attempt)
+        if outcome and len(outcome) > RESULT_BYTES // KEPT:
+            self._large.append(attempt)
+        while len(self._ended) > KEPT:
+            forgotten = heapq.heappop(self._lowest_first)
+            self._bytes -= len(self._ended.pop(forgotten) or b"")
+            self._floor = max(self._floor, forgotten)
+        while self._large and (self._bytes > RESULT_BYTES or self._large[0] not in self._ended):
+            self._shrink(self._large.popleft())
+
+    def _shrink(self, attempt: str) -> None:
+        """That a write succeeded matters more than what it returned."""
+        if (whole := self._ended.get(attempt)) and Outcome.FromString(whole).status == tool_pb2.CALL_STATUS_OK:
+            short = outcomes.undeliverable(
+                tool_pb2.EFFECT_WRITE, "the tool server no longer has it"
+            ).SerializeToString()
+            self._ended[attempt] = short
+            self._bytes -= len(whole) - len(short)
