@@ -1,5 +1,6 @@
 """The keys under `auth` and `tls`."""
 
+import re
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
@@ -17,6 +18,8 @@ def _one_or_more(value: Any) -> Any:
 def _secret(text: str) -> str:
     if not text or len(text) > 4096:
         raise ValueError("must not be empty, or over 4,096 characters. `openssl rand -hex 32` makes one")
+    if re.fullmatch(r"\$\w+|\$\(\w+\)|%\w+%|\$?\{+[\w.]+\}+", text):
+        raise ValueError("looks like a variable's name, which would itself be the secret. Write it as ${VAR}")
     return text
 
 

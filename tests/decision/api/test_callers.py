@@ -164,6 +164,11 @@ async def test_tokens_reload_from_the_config_and_from_the_env_file(start, projec
         ({"tokens": [entry("ana"), entry("ana") | {"user": "eve"}]}, "also another caller's"),
         ({"mesh_token": token_of("ana"), "tokens": [entry("ana")]}, "or the mesh's"),
         ({"tokens": [{"token": "${UNSET:-}", "user": "ana"}]}, "must not be empty"),
+        ({"mesh_token": "$HERMES_MESH_TOKEN"}, "looks like a variable's name"),
+        *(
+            ({"tokens": [{"token": text, "user": "ana"}]}, "looks like a variable's name")
+            for text in ("$ANA_TOKEN", "$(ANA_TOKEN)", "%ANA_TOKEN%", "{{ANA_TOKEN}}")
+        ),
         ({"oidc": {"issuer": "http://login.corp.example", "audience": "hermes"}}, "must be an https URL"),
     ],
 )
