@@ -1,7 +1,8 @@
 """The keys under `auth` and `tls`."""
 
+import difflib
 import re
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Self, cast
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
@@ -50,12 +51,24 @@ IssuerUrl = Annotated[
 ]
 
 
+class _WithSecrets(Section):
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        """YAML reads `{token:SECRET}` as one key, so only an unknown key that is like a known one is quoted."""
+        for key in given if isinstance(given, dict) else ():
+            if ":" in key or not difflib.get_close_matches(key, cls.model_fields):
+                known = ", ".join(cls.model_fields)
+                raise ValueError(f"has a key that is not one of {known}. Each needs a space after its colon")
+        return cast(Any, super())._refuse_unknown_keys(given)
+
+
 class ActAs(Section):
     users: tuple[Name, ...]
     roles: tuple[Name, ...] = ()
 
 
-class Token(Section):
+class Token(_WithSecrets):
     token: Secret = Field(repr=False)
     user: Name
     roles: tuple[Name, ...] = ()
@@ -79,7 +92,7 @@ class ToolServerRights(Section):
     tools: tuple[Annotated[values.ToolPattern, AfterValidator(_by_name)], ...] = ("*",)
 
 
-class Auth(Section):
+class Auth(_WithSecrets):
     mesh_token: Annotated[tuple[Secret, ...], BeforeValidator(_one_or_more), Field(min_length=1, max_length=4)] = Field(
         default=(), repr=False
     )

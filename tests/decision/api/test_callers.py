@@ -169,6 +169,10 @@ async def test_tokens_reload_from_the_config_and_from_the_env_file(start, projec
             ({"tokens": [{"token": text, "user": "ana"}]}, "looks like a variable's name")
             for text in ("$ANA_TOKEN", "$(ANA_TOKEN)", "%ANA_TOKEN%", "{{ANA_TOKEN}}")
         ),
+        ({"tokens": [{f"token:{token_of('ana')}": None, "user": "ana"}]}, "a space after its colon"),
+        ({"tokens": [{token_of("ana"): "ana"}]}, "not one of token, user"),
+        ({f"mesh_token:{token_of('ana')}": None}, "a space after its colon"),
+        ({"tokens": [entry("ana", role=["ops"])]}, "Did you mean `roles`"),
         ({"oidc": {"issuer": "http://login.corp.example", "audience": "hermes"}}, "must be an https URL"),
     ],
 )
