@@ -106,3 +106,11 @@ def test_files_that_do_not_fit_are_refused_at_the_start_and_ignored_later(tmp_pa
         Certificates(first)
     first.key.write_bytes(second.key.read_bytes())
     assert certificates.current().cert == second.cert.read_bytes()
+
+
+async def test_pem_files_may_have_a_byte_order_mark_and_crlf(routing, tmp_path):
+    tls = Authority(tmp_path / "tls").issue("services", "127.0.0.1")
+    for path in (tls.ca, tls.cert, tls.key):
+        path.write_text(path.read_text(), encoding="utf-8-sig", newline="\r\n")
+    router = await routing.start_all(tls=as_section(tls))
+    assert await routing.caller(router, tls=tls).list_runs() == []

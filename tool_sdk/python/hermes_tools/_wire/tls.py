@@ -1,5 +1,6 @@
 """Certificates on disk, which may be replaced while a process runs."""
 
+import codecs
 import logging
 import os
 import ssl
@@ -100,7 +101,7 @@ class Certificates:
 
     def _read(self) -> Material:
         try:
-            return Material(*(path.read_bytes() if path else None for path in self._paths))
+            return Material(*(_pem(path) if path else None for path in self._paths))
         except OSError as error:
             raise SetupError(f"Cannot read {error.filename}: {error.strerror}.") from None
 
@@ -120,3 +121,8 @@ class Certificates:
         if self._read() != material:
             raise SetupError("The TLS files changed while they were read.")
         return material
+
+
+def _pem(path: Path) -> bytes:
+    """gRPC cannot read past a byte order mark, and files that were joined may hold several."""
+    return path.read_bytes().replace(codecs.BOM_UTF8, b"")
