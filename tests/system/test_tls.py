@@ -5,6 +5,10 @@ import socket
 import ssl
 
 import pytest
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes
+from cryptography.hazmat.primitives.asymmetric import ec, ed448, ed25519
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from hermes_agent import HermesError, Tls
 from hermes_tools._wire.errors import SetupError
@@ -114,3 +118,21 @@ async def test_pem_files_may_have_a_byte_order_mark_and_crlf(routing, tmp_path):
         path.write_text(path.read_text(), encoding="utf-8-sig", newline="\r\n")
     router = await routing.start_all(tls=as_section(tls))
     assert await routing.caller(router, tls=tls).list_runs() == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "key", "digest"),
+    [
+        ("Ed25519", ed25519.Ed25519PrivateKey.generate(), None),
+        ("Ed448", ed448.Ed448PrivateKey.generate(), None),
+        ("P-521", ec.generate_private_key(ec.SECP521R1()), hashes.SHA256()),
+    ],
+)
+def test_a_kind_of_key_that_grpc_cannot_use_is_named(tmp_path, kind, key, digest):
+    name, now = x509.Name.from_rfc4514_string("CN=hermes"), datetime.datetime.now(datetime.UTC)
+    cert = x509.CertificateBuilder(name, name, key.public_key(), 1, now, now).sign(key, digest)
+    tls = Tls(cert=tmp_path / "cert.pem", key=tmp_path / "key.pem")
+    tls.cert.write_bytes(cert.public_bytes(Encoding.PEM))
+    tls.key.write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
+    with pytest.raises(SetupError, match=f"a key of type {kind}"):
+        Certificates(tls)

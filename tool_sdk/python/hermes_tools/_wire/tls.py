@@ -1,8 +1,10 @@
 """Certificates on disk, which may be replaced while a process runs."""
 
+import base64
 import codecs
 import logging
 import os
+import re
 import ssl
 import time
 from dataclasses import dataclass
@@ -15,6 +17,9 @@ from hermes_tools._wire.errors import SetupError
 log = logging.getLogger("hermes.tls")
 
 RECHECK_SECONDS = 1
+
+# How a certificate's DER introduces the kinds of public key with which gRPC completes no handshake.
+_UNUSABLE_KEYS = {"Ed25519": "302a300506032b6570", "Ed448": "3043300506032b6571", "P-521": "06052b81040023"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -120,9 +125,17 @@ class Certificates:
             raise SetupError(f"{cert} and {key} are not a PEM certificate and its own unencrypted key.") from None
         if self._read() != material:
             raise SetupError("The TLS files changed while they were read.")
+        if kind := _unusable_key(material.cert or b""):
+            raise SetupError(f"{cert} is for a key of type {kind}, which gRPC cannot use. Use RSA, P-256 or P-384.")
         return material
 
 
 def _pem(path: Path) -> bytes:
     """gRPC cannot read past a byte order mark, and files that were joined may hold several."""
     return path.read_bytes().replace(codecs.BOM_UTF8, b"")
+
+
+def _unusable_key(chain: bytes) -> str | None:
+    first = re.search(rb"-----BEGIN CERTIFICATE-----([^-]+)", chain)
+    der = base64.b64decode(first[1]) if first else b""
+    return next((kind for kind, sign in _UNUSABLE_KEYS.items() if bytes.fromhex(sign) in der), None)
