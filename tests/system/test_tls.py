@@ -1,5 +1,6 @@
 """TLS on every hop. The model is scripted."""
 
+import asyncio
 import datetime
 import socket
 import ssl
@@ -11,12 +12,15 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed448, ed25519
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from hermes_agent import HermesError, Tls
+from hermes_tools._proto.v1 import tool_pb2, tool_pb2_grpc
 from hermes_tools._wire.errors import SetupError
+from hermes_tools._wire.links import Link, LinkError
+from hermes_tools._wire.servers import Server
 from hermes_tools._wire.tls import Certificates
 from tests.support.credentials import MESH, Authority, as_section, entry, key_of, token_of
-from tests.support.routing import echo
+from tests.support.routing import ForeignServer, echo
 from tests.support.scripted_model import call
-from tests.support.waiting import eventually
+from tests.support.waiting import PATIENCE, eventually
 
 
 def variables(tls):
@@ -136,3 +140,31 @@ def test_a_kind_of_key_that_grpc_cannot_use_is_named(tmp_path, kind, key, digest
     tls.key.write_bytes(key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption()))
     with pytest.raises(SetupError, match=f"a key of type {kind}"):
         Certificates(tls)
+
+
+async def test_an_authority_that_is_taken_out_is_no_longer_trusted_and_calls_under_way_finish(
+    routing, tmp_path, quick_reload
+):
+    old, new = Authority(tmp_path / "old"), Authority(tmp_path / "new")
+    began, finish = asyncio.Event(), asyncio.Event()
+
+    async def invoke(request, context):
+        began.set()
+        await finish.wait()
+        return tool_pb2.Outcome()
+
+    server = Server("127.0.0.1:0", certificates=Certificates(old.issue("server", "127.0.0.1", mutual=False)))
+    server.add(tool_pb2_grpc.add_ToolServiceServicer_to_server, ForeignServer([], invoke), tool_pb2.DESCRIPTOR)
+    link = Link(await server.start(), "the server", certificates=Certificates(Tls(ca=old.ca)))
+    routing.stack.push_async_callback(server.stop, 0)
+    routing.stack.push_async_callback(link.close)
+    stub = tool_pb2_grpc.ToolServiceStub(link.channel)
+    under_way = asyncio.create_task(link.call(stub.Invoke, tool_pb2.InvokeRequest(), patience=PATIENCE))
+    await began.wait()
+    old.ca.write_bytes(new.ca.read_bytes())
+    try:
+        with pytest.raises(LinkError, match="Cannot reach"):
+            await link.call(stub.Describe, tool_pb2.DescribeRequest(), patience=0.2)
+    finally:
+        finish.set()
+    assert await under_way == tool_pb2.Outcome()

@@ -11,7 +11,10 @@ from hermes_tools._wire.tls import Certificates
 
 
 class RenewingChannel:
-    """As much of a grpc.aio.Channel as stubs and Link use. A connection that stands is kept: it was good when made."""
+    """As much of a grpc.aio.Channel as stubs and Link use.
+
+    A connection that stands is kept until the authorities change. gRPC reconnects by itself, trusting the old ones.
+    """
 
     def __init__(self, target: str, options: Sequence[tuple[str, Any]], certificates: Certificates) -> None:
         self._target, self._options, self._certificates = target, options, certificates
@@ -19,11 +22,9 @@ class RenewingChannel:
         self._open()
 
     def get_state(self, try_to_connect: bool = False) -> grpc.ChannelConnectivity:
-        state = self._channel.get_state(try_to_connect)
-        if (
-            state not in (grpc.ChannelConnectivity.READY, grpc.ChannelConnectivity.SHUTDOWN)
-            and self._certificates.current() is not self._material
-        ):
+        state, current = self._channel.get_state(try_to_connect), self._certificates.current()
+        stands = state is grpc.ChannelConnectivity.READY and current.ca == self._material.ca
+        if current is not self._material and not stands and state is not grpc.ChannelConnectivity.SHUTDOWN:
             self._retiring.add(task := asyncio.create_task(self._channel.close(limits.MAX_TIMEOUT_SECONDS)))
             task.add_done_callback(self._retiring.discard)
             self._open()
