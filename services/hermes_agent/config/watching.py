@@ -6,6 +6,8 @@ from collections.abc import Callable
 
 from hermes_agent.config.document import ConfigError
 from hermes_agent.config.project import Config, read_files
+from hermes_tools._wire.errors import SetupError
+from hermes_tools._wire.redact import describe_exception
 
 log = logging.getLogger("hermes.config")
 
@@ -39,8 +41,9 @@ class Watcher:
     async def _reload(self, files: tuple[bytes | None, ...]) -> None:
         try:
             commits = await asyncio.to_thread(self._prepare, files)
-        except ConfigError as error:
-            self.problem = f"The config was not reloaded, and the last good one stands. {error}"
+        except Exception as error:  # or no later change, such as a token's removal, would be followed
+            reason = error if isinstance(error, SetupError) else describe_exception(error)
+            self.problem = f"The config was not reloaded, and the last good one stands. {reason}"
             log.error("%s", self.problem)
         else:
             if commits is None:
