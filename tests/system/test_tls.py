@@ -12,6 +12,8 @@ from cryptography.hazmat.primitives.asymmetric import ec, ed448, ed25519
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
 
 from hermes_agent import HermesError, Tls
+from hermes_agent.config import Config
+from hermes_agent.config.trust import Trust
 from hermes_tools._proto.v1 import tool_pb2, tool_pb2_grpc
 from hermes_tools._wire.errors import SetupError
 from hermes_tools._wire.links import Link, LinkError
@@ -168,3 +170,14 @@ async def test_an_authority_that_is_taken_out_is_no_longer_trusted_and_calls_und
     finally:
         finish.set()
     assert await under_way == tool_pb2.Outcome()
+
+
+def test_a_reload_says_that_a_change_of_the_section_needs_a_restart(project, tmp_path, caplog):
+    section = as_section(Authority(tmp_path / "tls").issue("services", "127.0.0.1", mutual=False))
+    project.configure(tls=section)
+    trust = Trust(Config(project.path))
+    trust.prepare(Config(project.path))()
+    assert "needs a restart" not in caplog.text
+    project.configure(tls=section | {"mutual": True}, auth={"mesh_token": MESH})
+    trust.prepare(Config(project.path))()
+    assert "`tls` needs a restart" in caplog.text and trust.tokens.secrets == (MESH,)

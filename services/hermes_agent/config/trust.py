@@ -17,15 +17,17 @@ SHORT_SECRET = 16
 class Trust:
     def __init__(self, config: Config, *, embedded: bool = False) -> None:
         """Raises SetupError. An embedded mesh listens on private sockets, so it needs TLS only to reach others."""
-        self._config = config
+        self._config, self._embedded = config, embedded
         self.tokens = keys.Keyring(config.auth("mesh_token").mesh_token)
-        tls = None if embedded and not (config.discovery.static or config.discovery.consul) else config.tls
-        self.certificates = Certificates(tls) if tls else None
+        self._tls = None if embedded and not (config.discovery.static or config.discovery.consul) else config.tls
+        self.certificates = Certificates(self._tls) if self._tls else None
 
     def prepare(self, config: Config) -> Commit:
         tokens = config.auth("mesh_token").mesh_token
         if self.tokens.secrets and not tokens:
             raise config.document.error(("auth", "mesh_token"), "is gone. Doing without it needs a restart.")
+        if not self._embedded and config.tls != self._tls:
+            log.warning("A change of `tls` needs a restart. Until then this service goes on as it started.")
         return lambda: setattr(self.tokens, "secrets", tokens)
 
     def inner_server(self, listen: str, name: str, *, insecure: bool) -> Server:
