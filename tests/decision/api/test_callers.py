@@ -1,5 +1,6 @@
 """Identity and rights, on a mesh with a scripted model."""
 
+import logging
 import os
 from unittest import mock
 
@@ -99,6 +100,22 @@ async def test_agents_and_direct_calls_can_be_limited(start):
     assert (starts, calls) == (["OK", "OK", "PERMISSION_DENIED"], ["OK", "PERMISSION_DENIED"])
     with pytest.raises(HermesError, match="The agents are open"):
         await as_("eve").run("Go.", agent="typo")
+
+
+async def test_each_refusal_is_logged_once(start, caplog):
+    caplog.set_level(logging.INFO, "hermes.auth")
+    as_ = await start({"direct_calls": {"allow_roles": ["ops"]}}, agents={"default": {"allow_roles": ["ops"]}})
+    reasons = []
+    for request in (
+        as_("eve").run("Go."),
+        as_("eve").call_tool("echo"),
+        as_("shop").run("Go.", user="ana"),
+        as_(None).list_runs(),
+    ):
+        with pytest.raises(HermesError) as caught:
+            await request
+        reasons.append(str(caught.value))
+    assert [record.fields["reason"] for record in caplog.records if record.name == "hermes.auth"] == reasons
 
 
 async def test_roles_decide_what_is_listed_and_only_an_admin_may_ask_about_others(start):

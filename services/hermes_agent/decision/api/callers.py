@@ -110,15 +110,14 @@ class Callers:
                 principal = replace(principal, act_as=ActAs.model_construct(users=("*",), roles=roles))
             return _acting(principal, user, roles, address)
         except BadRequest as error:
-            log.info(
-                "request refused", extra={"fields": {"address": address, "code": error.code.name, "reason": str(error)}}
-            )
+            if error.code is not grpc.StatusCode.PERMISSION_DENIED:  # which `forbidden` has logged
+                _log_refusal(error, address)
             raise
 
     def permit_direct_call(self, caller: Caller) -> None:
         limit = self._auth.direct_calls
         if limit and set(caller.roles).isdisjoint(limit.allow_roles):
-            raise forbidden(f"User `{caller.user}` has no role that may call tools directly.")
+            raise forbidden(f"User `{caller.user}` has no role that may call tools directly.", caller.address)
 
     async def _authenticate(self, token: str) -> _Principal:
         if not token:
@@ -131,8 +130,14 @@ class Callers:
         raise _unknown("The token is not one that this service knows.")
 
 
-def forbidden(reason: str) -> BadRequest:
-    return BadRequest(reason, grpc.StatusCode.PERMISSION_DENIED)
+def forbidden(reason: str, address: str = "") -> BadRequest:
+    """Logs the refusal too."""
+    _log_refusal(error := BadRequest(reason, grpc.StatusCode.PERMISSION_DENIED), address)
+    return error
+
+
+def _log_refusal(error: BadRequest, address: str) -> None:
+    log.info("request refused", extra={"fields": {"address": address, "code": error.code.name, "reason": str(error)}})
 
 
 def _unknown(reason: str) -> BadRequest:
@@ -146,9 +151,9 @@ def _acting(principal: _Principal, user: str, roles: tuple[str, ...], address: s
         sight = Sight(None) if ADMIN in principal.roles else Sight(own, or_acted=True)
         return Caller(own, principal.roles, "", address, sight, authenticated=True)
     if not any(fnmatch.fnmatchcase(user, pattern) for pattern in act_as.users):
-        raise forbidden(f"`{own}` may not act for user `{user}`.")
+        raise forbidden(f"`{own}` may not act for user `{user}`.", address)
     if beyond := [role for role in roles if role not in act_as.roles]:
-        raise forbidden(f"`{own}` may not give a user the role `{beyond[0]}`.")
+        raise forbidden(f"`{own}` may not give a user the role `{beyond[0]}`.", address)
     return Caller(user, roles, own, address, Sight(None if ADMIN in roles else user), authenticated=True)
 
 
