@@ -126,3 +126,13 @@ async def test_known_keys_outlast_the_issuers_outage(start, issuer, monkeypatch)
     monkeypatch.setattr("hermes_agent.decision.api.oidc.FRESH_SECONDS", 0)
     assert (await who(issuer.sign("new"))).startswith("UNAVAILABLE")
     assert await who(issuer.sign()) == ["ana"]
+
+
+async def test_the_first_request_after_a_quiet_spell_meets_the_current_keys(start, issuer, monkeypatch):
+    who = await start()
+    assert await who(issuer.sign()) == ["ana"]
+    monkeypatch.setattr("hermes_agent.decision.api.oidc.IDLE_SECONDS", 0)
+    issuer.away = True
+    assert await who(issuer.sign()) == ["ana"]
+    issuer.away, issuer.published = False, ["new"]
+    assert "UNAUTHENTICATED" in await who(issuer.sign())

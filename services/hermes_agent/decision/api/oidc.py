@@ -23,6 +23,7 @@ log = logging.getLogger("hermes.auth")
 ALGORITHMS = ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA")
 LEEWAY_SECONDS = 30
 FRESH_SECONDS = 300
+IDLE_SECONDS = 600  # with no fetch for this long, a request waits for one
 USABLE_SECONDS = 24 * 3600  # while the issuer is away
 PAUSE_SECONDS = 2  # between fetches, however many unknown keys are tried
 FETCH_SECONDS = 5
@@ -39,7 +40,7 @@ class Verifier:
     def __init__(self, settings: Oidc) -> None:
         self.settings = settings
         self._keys: list[dict[str, Any]] = []
-        self._fetched = self._tried = -math.inf
+        self._fetched = self._tried = self._ended = -math.inf
         self._fetching: asyncio.Task[None] | None = None
 
     async def verify(self, token: str) -> tuple[str, tuple[str, ...]]:
@@ -93,7 +94,8 @@ class Verifier:
                 key for key in usable if key_id in (None, key.get("kid")) and key.get("alg", algorithm) == algorithm
             ]
 
-        if not matching():
+        # After a quiet spell the keys may be hours old, and one of them withdrawn.
+        if not matching() or time.monotonic() - self._ended > IDLE_SECONDS:
             await asyncio.shield(self._refresh())
             if self._fetched < self._tried and not matching():
                 raise BadRequest(
@@ -126,6 +128,7 @@ class Verifier:
             AttributeError,
         ) as error:
             log.error("Cannot fetch the keys of %s: %s", self.settings.issuer, describe_exception(error))
+        self._ended = time.monotonic()
 
     async def _discover(self) -> str:
         found = await _get(f"{self.settings.issuer.rstrip('/')}/.well-known/openid-configuration")
