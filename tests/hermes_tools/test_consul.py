@@ -5,6 +5,7 @@ import pytest
 
 from hermes_tools import ToolServer
 from hermes_tools._wire import consul as registration
+from hermes_tools._wire.errors import SetupError
 from tests.support.ports import free_address
 from tests.support.waiting import eventually_async
 from tests.support.web import WebServer
@@ -57,3 +58,12 @@ async def test_a_refusal_is_logged_once_and_tried_again_with_the_token(status, c
             await eventually_async(lambda: len(tokens) >= 3)
     assert set(tokens) == {"consul-token"}
     assert caplog.text.count("Cannot register") == 1
+
+
+async def test_an_acl_token_may_end_in_a_line_break_and_may_not_hold_one(consul, monkeypatch):
+    monkeypatch.setenv("CONSUL_HTTP_TOKEN", "0123-4567\r\n")
+    async with ToolServer([], "127.0.0.1:0", name="crm", consul=consul.url):
+        await eventually_async(lambda: consul.instances("crm"))
+    monkeypatch.setenv("CONSUL_HTTP_TOKEN", "0123\n4567")
+    with pytest.raises(SetupError, match="CONSUL_HTTP_TOKEN must be"):
+        registration.connect(consul.url)

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import logging
 import os
+import re
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -38,15 +39,21 @@ def connect(url: str) -> Consul:
     parts = urlsplit(url)
     host = f"[{parts.hostname}]" if ":" in str(parts.hostname) else parts.hostname
     port = parts.port or (443 if parts.scheme == "https" else 80)
-    # A router holds one blocking query open for each tool server.
     ca, cert, key = (os.environ.get(f"CONSUL_{name}") or None for name in ("CACERT", "CLIENT_CERT", "CLIENT_KEY"))
+    if not re.fullmatch("[!-~]*", token := os.environ.get("CONSUL_HTTP_TOKEN", "").strip()):
+        raise SetupError("CONSUL_HTTP_TOKEN must be ASCII text with no spaces.")
     try:
         own = (cert, key) if cert else None
-        return Consul(host=host, port=port, scheme=parts.scheme, verify=ca or True, cert=own, connections_limit=10_000)
+        # A router holds one blocking query open for each tool server.
+        client = Consul(
+            host=host, port=port, scheme=parts.scheme, verify=ca or True, cert=own, connections_limit=10_000
+        )
     except OSError as error:
         raise SetupError(
             f"CONSUL_CACERT, CONSUL_CLIENT_CERT and CONSUL_CLIENT_KEY must name PEM files: {error}"
         ) from None
+    client.token = token or None  # the library would send a line break that came with it
+    return client
 
 
 class Registration:
