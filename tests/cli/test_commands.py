@@ -158,6 +158,17 @@ def test_doctor_reports_each_part(project, model, collector):
     assert model.api_key not in process.output
 
 
+def test_doctor_reports_missing_certificates_and_a_missing_token(project):
+    def check(name, **env):
+        return next(each for each in project.json("doctor", code=1, env=env)["checks"] if each["check"] == name)
+
+    project.configure(tls={"cert": "gone.pem", "key": "gone.key"}, auth={"tokens": []})
+    assert "gone.pem" in check("TLS")["detail"]
+    assert "HERMES_TOKEN" in check("mesh")["advice"]
+    project.configure(discovery={"consul": f"https://{free_address()}"})
+    assert "CONSUL_CACERT" in check("Consul", CONSUL_CACERT="gone.pem")["detail"]
+
+
 def test_doctor_gives_settings_to_paste_and_reports_an_unreadable_env_file(project):
     assert "LLM_API_KEY=none" in project.run("doctor", code=1).stdout
     (project.path / ".env").write_bytes(b"\xff\xfe")

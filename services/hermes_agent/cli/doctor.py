@@ -19,6 +19,7 @@ from hermes_agent.decision.models.errors import ModelError
 from hermes_tools._wire import consul, export, jsontext
 from hermes_tools._wire.errors import SetupError
 from hermes_tools._wire.redact import describe_exception, printable, redact
+from hermes_tools._wire.tls import Certificates
 
 MODEL_SECONDS = 60
 COLLECTOR_SECONDS = 3
@@ -65,6 +66,7 @@ def _findings(project: Path, address: str | None) -> Iterator[Finding]:
     if found or not target.address:  # a mesh elsewhere has models of its own
         for name in dict.fromkeys([*(agent.model for agent in config.agents.values()), *config.model_names]):
             yield background.wait(_model(config, name))
+    yield from _tls(config)
     yield background.wait(_consul(config.discovery.consul))
     yield from _tools(target)
     yield _collector()
@@ -106,10 +108,23 @@ class _Answered(Exception):
     pass
 
 
+def _tls(config: Config) -> Iterator[Finding]:
+    """An embedded mesh may never read the files that the services will need."""
+    try:
+        if config.tls:
+            Certificates(config.tls)
+            yield Finding("TLS", "ok", "its files can be read, and fit together")
+    except SetupError as error:
+        yield Finding("TLS", "failed", str(error))
+
+
 async def _consul(url: str | None) -> Finding:
     if url is None:
         return Finding("Consul", "off", "not used", "Set `discovery.consul` to find tool servers through it.")
-    client, url = consul.connect(url), redact(url)
+    try:
+        client, url = consul.connect(url), redact(url)
+    except SetupError as error:
+        return Finding("Consul", "failed", str(error))
     try:
         _, services = await asyncio.wait_for(client.catalog.services(), consul.REQUEST_SECONDS)
         names = [name for name, tags in services.items() if consul.TAG in (tags or ())]
@@ -127,6 +142,8 @@ def _tools(target: Target) -> Iterator[Finding]:
             tools, problems = client._catalog({})
     except (SetupError, HermesError) as error:
         advice = "Start the services, or check --address, HERMES_ADDRESS and `services`." if target.address else None
+        if isinstance(error, HermesError) and error.code == "UNAUTHENTICATED":
+            advice = "Set HERMES_TOKEN to a token of `auth.tokens`, or to one from the issuer of `auth.oidc`."
         yield Finding("mesh", "failed", redact(str(error)), advice)
         return
     yield Finding("mesh", "ok", f"the decision service at {target.address}" if target.address else "embedded")
