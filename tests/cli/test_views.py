@@ -56,7 +56,7 @@ def show_live(events):
 
 
 def show_tree(events):
-    history.show_run(target(watch=lambda *_, **__: events), "id", None, as_json=False)
+    history.show_run(target(watch=lambda *_, **__: events), "id", {}, as_json=False)
 
 
 def test_the_live_view_shows_each_step_once(capsys):
@@ -106,7 +106,7 @@ def test_json_is_safe_to_print_and_loses_nothing(capsys, indent):
 
 def test_each_run_takes_one_line_of_80_columns(capsys):
     runs = [run(input="北京的天气\n" * 50), run(run_id="c" * 26, input=STEERING, state="failed")]
-    history.list_runs(target(list_runs=lambda **_: runs), None, 50, as_json=False)
+    history.list_runs(target(list_runs=lambda **_: runs), {}, 50, as_json=False)
     heading, first, second = lines = capsys.readouterr().out.splitlines()
     assert all(line.isprintable() and cell_len(line) <= 80 for line in lines)
     assert (first.split()[0], second.split()[0]) == ("a" * 26, "c" * 26)

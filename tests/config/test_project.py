@@ -62,7 +62,11 @@ def test_aliases_cannot_multiply_a_file(load):
 
 
 def test_an_error_never_quotes_a_value(load):
-    for text in ("models: {m: {api_key: 'sk-secret x', name: n, base_url: 'http://h'}}", "api_key: sk-secret: x"):
+    for text in (
+        "models: {m: {api_key: 'sk-secret x', name: n, base_url: 'http://h'}}",
+        "api_key: sk-secret: x",
+        "api_key: *sk-secret",
+    ):
         with pytest.raises(ConfigError) as caught:
             load(text)
         assert "sk-secret" not in str(caught.value)

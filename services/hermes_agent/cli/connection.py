@@ -37,11 +37,10 @@ class Target:
         return Config(self.project)
 
     def _tls(self) -> Tls | None:
-        """The project's own `hermes serve` is reached with the project's own certificates, unless others are named."""
-        if self._named or tls.from_environment():
-            return None
-        with contextlib.suppress(ConfigError):  # the mesh is running on its last good config
-            return self.config.tls
+        """The project's own mesh is reached with the project's own certificates, unless others are named."""
+        with contextlib.suppress(ConfigError):  # the mesh may be running on its last good config
+            if not tls.from_environment() and self._named in (None, "", self.config.services.decision):
+                return self.config.tls
         return None
 
     def note_passing_limits(self) -> None:

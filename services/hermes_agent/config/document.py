@@ -3,6 +3,7 @@
 Scalars stay text until a field's type says otherwise, so a user called `no` or a time such as `10:30` survives.
 """
 
+import re
 from pathlib import Path
 from typing import TypeAlias
 
@@ -58,8 +59,9 @@ class Document:
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             within = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
+            problem = re.sub(r"(alias|handle) '.*", r"\1", str(error.problem))  # `*SECRET` reads as an alias
             hint = ' Inside [] or {}, put "${VAR}" in quotes.' if "but got '{'" in str(error.problem) else ""
-            raise ConfigError(f"{self.path}:{line}: not valid YAML: {error.problem}{within}.{hint}") from None
+            raise ConfigError(f"{self.path}:{line}: not valid YAML: {problem}{within}.{hint}") from None
         except yaml.reader.ReaderError as error:
             raise ConfigError(f"{self.path}: not UTF-8 text, at byte {error.position}: {error.reason}.") from None
         except RecursionError:

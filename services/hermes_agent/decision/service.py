@@ -74,8 +74,10 @@ class Decision:
             server.add(decision_pb2_grpc.add_DecisionServiceServicer_to_server, handlers, decision_pb2.DESCRIPTOR)
             self.address = await server.start()
             parts = [trust.prepare, callers.prepare, *(() if embedded else (handlers.prepare, models.prepare))]
+            watcher = Watcher(config, *parts)
+            handlers.reload_problem = lambda: watcher.problem
             for upkeep in (
-                Watcher(config, *parts).follow(),
+                watcher.follow(),
                 runner.keep_up(),
                 retention.keep_deleting(database, config.runs.keep),
             ):

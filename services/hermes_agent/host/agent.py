@@ -15,7 +15,7 @@ from hermes_agent.client.asynchronous import Event, last_run
 from hermes_agent.client.requests import TaskOptions, Who, only_who
 from hermes_agent.config import Config
 from hermes_agent.host.embedded import EmbeddedMesh
-from hermes_agent.host.own_tools import OwnTools
+from hermes_agent.host.own_tools import SERVER_NAME, OwnTools
 from hermes_tools import Tool
 from hermes_tools._tool import ToolOptions
 from hermes_tools._wire import export
@@ -162,6 +162,10 @@ class Agent:
             return self._client
 
     async def _start(self) -> None:
+        listed = self._config.auth("tool_servers").tool_servers
+        if listed is not None and SERVER_NAME not in listed:
+            problem = f"must list `{SERVER_NAME}`, the server of an Agent's own tools."
+            raise self._config.document.error(("auth", "tool_servers"), problem)
         mesh = EmbeddedMesh(self._config)
         try:
             await self._tool_server.enter_async_context(self._tools.server(mesh.tools_address))

@@ -25,7 +25,7 @@ async def watch(stub, run_id, **options):
 
 
 def steps(events):
-    return [event.step for event in events if event.HasField("step")]
+    return [event.step for event in events if event.HasField("step") and not event.step.HasField("notice")]
 
 
 async def test_run_returns_what_get_run_reads_back(project, model, office):
@@ -164,14 +164,16 @@ async def test_large_calls_are_omitted_from_a_run_and_whole_in_its_stream(projec
     assert [len(made.result) for made in whole.calls[:3]] == sizes
 
 
-async def test_with_the_router_away_each_request_says_so(project, office):
+async def test_with_the_router_away_each_request_says_so(project, office, monkeypatch):
+    monkeypatch.setattr("hermes_agent.decision.runs.direct.TRY_AGAIN_SECONDS", 0)
+    project.configure(agents={"default": {"timeout": "4s"}})
     async with mesh(project, router=False) as running:
         run, made, listing = await asyncio.gather(
             running.client.run("Go."),
             running.client.call_tool("send"),
             refusal(running.stub.ListTools(pb.ListToolsRequest())),
         )
-    assert (run.state, made.status, listing.partition(":")[0]) == ("failed", "unavailable", "UNAVAILABLE")
+    assert (run.state, made.status, listing.partition(":")[0]) == ("timeout", "unavailable", "UNAVAILABLE")
     assert all("Cannot reach the router" in said for said in (run.error, made.error, listing))
 
 

@@ -73,11 +73,20 @@ def test_an_answer_that_was_cut_off_fails_and_keeps_its_text(reason, named):
     assert named in state.ended.error
 
 
-def test_a_timeout_records_doubt_only_for_the_write_that_was_sent():
+@pytest.mark.parametrize("signal", [None, decide.Signal("cancel"), decide.Signal("pause")])
+def test_a_write_that_may_have_been_sent_is_settled_before_anything_else(signal):
     state = propose(begin(timeout=5), calls("send", "send"))
     append(state, Attempted(reply_seq=state.seq, position=0, attempt="a"))
-    doubt, ended = decide.next_action(state, seconds_left=0).steps
-    assert (doubt.position, doubt.status) == (0, "outcome_unknown")
+    assert decide.next_action(state, seconds_left=0, signal=signal) == decide.Settle(state.rounds[-1], 0)
+
+
+@pytest.mark.parametrize(("tool", "recorded"), [("save", ["outcome_unknown"]), ("look", [])])
+def test_a_call_that_is_safe_to_repeat_is_made_again_unless_the_run_is_over(tool, recorded):
+    state = propose(begin(timeout=5), calls(tool))
+    append(state, Attempted(reply_seq=state.seq, position=0, attempt="a"))
+    assert decide.next_action(state, seconds_left=1) == decide.MakeCalls(state.rounds[-1], [0])
+    *doubts, ended = decide.next_action(state, seconds_left=0).steps
+    assert [doubt.status for doubt in doubts] == recorded
     assert (ended.state, ended.error) == ("timeout", "The run passed its timeout of 5 s.")
 
 

@@ -91,11 +91,9 @@ def test_a_session_repeats_earlier_turns_with_their_calls():
     assert [message["content"] for message in sent[-2:]] == ["Sunny.", "And now?"]
 
 
-@pytest.mark.parametrize("end_was_stored", [True, False])
-def test_open_calls_of_an_earlier_run_are_closed_truthfully(end_was_stored):
+def test_open_calls_of_an_earlier_run_are_closed_truthfully():
     earlier = propose(begin(), calls("send", "send"))
     append(earlier, Attempted(reply_seq=earlier.seq, position=0, attempt="a"))
-    if end_was_stored:
-        append(earlier, *decide.stop(earlier, "cancelled", "Stopped."))
+    append(earlier, *decide.stop(earlier, "cancelled", "Stopped."))
     sent = messages(begin(run_id="later"), [earlier])
     assert [seen["status"] for seen in observations_in(sent)] == ["outcome_unknown", "unavailable"]

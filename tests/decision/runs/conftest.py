@@ -1,13 +1,34 @@
 import pytest
 
-from hermes_agent.decision.runs.steplog import StepLog
-from hermes_agent.store import Sqlite
+from hermes_agent.config import Config
+from hermes_agent.decision.loop.state import RunState
+from hermes_agent.decision.loop.steps import AgentSpec, Entry, Started
+from hermes_agent.decision.runs import appending, tables
+from hermes_agent.decision.runs.ids import new_id
+from hermes_agent.decision.runs.journal import Journal
+from hermes_agent.decision.runs.leases import Lease, Leases
+from hermes_agent.store import open_store
 
 
 @pytest.fixture
-async def step_log(tmp_path):
-    database = Sqlite(tmp_path / "hermes.db")
-    log = StepLog(database)
-    await log.open()
-    yield log
-    await database.close()
+async def runs_database(project, either_store):
+    async with open_store(Config(project.path), {"runs": tables.FORMATS}) as store:
+        yield store.database
+
+
+@pytest.fixture
+def new_journal(runs_database):
+    """Stores a run with these steps after its first."""
+
+    async def store(*steps, input="Go.", user="ana", session=""):
+        first = Entry(1, 0, 0, Started(input=input, agent=AgentSpec(name="a"), user=user, session=session))
+        journal = Journal(runs_database, Lease(run_id := new_id()), [first], patience=0)
+        await journal.create(
+            appending.creation(RunState(run_id, first), Leases(runs_database, 60), appending.RequestKey())
+        )
+        for step in steps:
+            journal.append(step, 0.25)
+        await journal.commit(let_go=journal.state.at_rest)
+        return journal
+
+    return store

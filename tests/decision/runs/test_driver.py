@@ -3,8 +3,8 @@ import asyncio
 import pytest
 
 from hermes_agent import HermesError
-from hermes_agent.decision.runs import driver
-from hermes_agent.store import Sqlite, StoreError
+from hermes_agent.decision.runs import driver, stretch
+from hermes_agent.store import Sqlite, Statement, StoreError
 from hermes_tools import tool
 from tests.support.mesh import mesh
 from tests.support.scripted_model import Call, Http, call, reply
@@ -129,8 +129,9 @@ async def test_a_write_is_not_sent_unless_its_attempt_is_stored(project, model, 
     async def full_disk(database, statements):
         if any("attempted" in statement.values for statement in statements):
             raise StoreError("The disk is full.")
-        await write(database, statements)
+        return await write(database, statements)
 
+    monkeypatch.setattr("hermes_agent.decision.service.EMBEDDED_STORE_PATIENCE_SECONDS", 0)
     monkeypatch.setattr(Sqlite, "write", full_disk)
     model.script(call("send", text="hi"))
     async with mesh(project, office.tools) as running:
@@ -149,3 +150,12 @@ async def test_a_session_belongs_to_one_user_and_outlives_the_service(project, m
         await running.client.run("Who am I?", user="ana", session="s")
     asked = [request.texts("user") for request in model.requests]
     assert asked == [["I am Ana."], ["I am Bob."], ["No session."], ["I am Ana.", "Who am I?"]]
+
+
+async def test_a_run_whose_holders_keep_dying_is_failed(project, model, office, new_journal, runs_database):
+    run_id = (await new_journal()).state.run_id
+    await runs_database.write([Statement("UPDATE runs SET due = 0, lapses = ?", [stretch.MOST_LAPSES - 1])])
+    async with mesh(project) as running:
+        run = await running.client.wait(run_id)
+    assert (run.state, model.requests) == ("failed", [])
+    assert "5 processes in a row stopped" in run.error

@@ -1,14 +1,18 @@
-from hermes_agent.decision.loop.steps import AgentSpec, Replied, Started
-from hermes_agent.decision.runs.journal import Journal, Text
+import pytest
 
-STARTED = Started(input="Go.", agent=AgentSpec(name="a"), user="ana")
+from hermes_agent.decision.loop.machine import IllegalMove
+from hermes_agent.decision.loop.steps import Ended, Prepared, Replied, Retried
+from hermes_agent.decision.runs.journal import Text
+from hermes_agent.decision.runs.steplog import StepLog
+from hermes_agent.store import StoreError
+
+PREPARED = Prepared(tools_digest="d")
 
 
-async def test_a_watcher_is_told_to_drop_the_text_of_a_failed_try(step_log):
-    journal = Journal(step_log, "run", STARTED)
-    await journal.commit()
-    events = journal.follow()
-    assert (await anext(events)).step == STARTED
+async def test_a_watcher_is_told_to_drop_the_text_of_a_failed_try(new_journal):
+    journal = await new_journal(PREPARED)
+    events = journal.follow(after_seq=1)
+    assert (await anext(events)).step == PREPARED
     journal.write("Ha")
     journal.write("lf")
     assert await anext(events) == Text("Half")
@@ -21,9 +25,35 @@ async def test_a_watcher_is_told_to_drop_the_text_of_a_failed_try(step_log):
     assert [event.step async for event in events] == [Replied(text="Whole.")]
 
 
-async def test_a_watcher_never_sees_a_step_that_is_not_stored(step_log):
-    journal = Journal(step_log, "run", STARTED)
-    await journal.commit()
+async def test_a_watcher_never_sees_a_step_that_is_not_stored(new_journal):
+    journal = await new_journal(PREPARED)
     journal.append(Replied(text="Not stored."))
     journal.close()
-    assert [event.step async for event in journal.follow()] == [STARTED]
+    assert [event.step async for event in journal.follow(after_seq=1)] == [PREPARED]
+
+
+@pytest.mark.parametrize("landed", [True, False])
+async def test_a_commit_whose_answer_is_lost_is_stored_once(new_journal, runs_database, monkeypatch, landed):
+    monkeypatch.setattr("hermes_agent.decision.runs.journal.RETRY_SECONDS", 0)
+    journal, write = await new_journal(), runs_database.write
+
+    async def fail_once(statements):
+        monkeypatch.setattr(runs_database, "write", write)
+        if landed:
+            await write(statements)
+        raise StoreError("The connection was lost.")
+
+    monkeypatch.setattr(runs_database, "write", fail_once)
+    journal.patience = 60
+    journal.append(PREPARED)
+    await journal.commit()
+    assert await StepLog(runs_database).entries(journal.state.run_id) == journal.stored
+    assert len(journal.stored) == 2
+
+
+async def test_a_move_that_the_table_lacks_is_never_stored(new_journal, runs_database):
+    journal = await new_journal(PREPARED, Ended(state="succeeded", answer=""))
+    with pytest.raises(IllegalMove, match="from succeeded to pending"):
+        journal.append(Retried())
+    await journal.commit()
+    assert (await StepLog(runs_database).state(journal.state.run_id)).name == "succeeded"

@@ -1,53 +1,51 @@
-import pytest
+from typing import get_args
 
-from hermes_agent.decision.loop.steps import AgentSpec, Attempted, Ended, Observed, Prepared, Proposed, Replied, Started
-from hermes_agent.decision.runs.ids import new_id
-from hermes_agent.decision.runs.journal import Journal
-from hermes_agent.decision.runs.steplog import SUMMARY_CHARACTERS, Sight
-from hermes_agent.store import StoreError
+from hermes_agent.decision.loop import steps
+from hermes_agent.decision.loop.steps import Ended, Prepared
+from hermes_agent.decision.runs.appending import SUMMARY_CHARACTERS
+from hermes_agent.decision.runs.sessions import Sessions
+from hermes_agent.decision.runs.steplog import Sight, StepLog
 
-
-async def store(step_log, *steps, input="Go.", user="ana", session=""):
-    journal = Journal(step_log, new_id(), Started(input=input, agent=AgentSpec(name="a"), user=user, session=session))
-    for step in steps:
-        journal.append(step, 0.25)
-    await journal.commit()
-    return journal
+DONE = (Prepared(tools_digest="d"), Ended(state="succeeded", answer="a" * 5000))
 
 
-async def test_every_kind_of_step_reads_back_as_it_was_written(step_log):
-    call = Proposed(tool="send", arguments='{"n": 1', effect="write", extra={"big": 2**70, "whole": 1.0})
-    journal = await store(
-        step_log,
+async def test_every_kind_of_step_reads_back_as_it_was_written(new_journal, runs_database):
+    call = steps.Proposed(tool="send", arguments='{"n": 1', effect="write", extra={"big": 2**70, "whole": 1.0})
+    at = {"reply_seq": 3, "position": 0}
+    journal = await new_journal(
         Prepared(tools_digest="d", history=("earlier",)),
-        Replied(text="北京\0", reasoning="Hm.", calls=(call,), input_tokens=3),
-        Attempted(reply_seq=3, position=0, attempt="a"),
-        Observed(reply_seq=3, position=0, status="ok", result_json="9007199254740993"),
-        Ended(state="succeeded", answer=""),
+        steps.Replied(text="北京\0", reasoning="Hm.", calls=(call,), input_tokens=3),
+        steps.Attempted(**at, attempt="a"),
+        steps.NotRun(**at),
+        steps.ApprovalAsked(**at, approval_id="p", arguments_json="{}", roles=("lead",), expires_at=1.5),
+        steps.Paused(),
+        steps.Claimed(span_id="s"),
+        steps.Decided(approval_id="p", verdict="approved", by="bo", arguments_json="{}"),
+        steps.Observed(**at, status="ok", result_json="9007199254740993"),
+        steps.Paused(requested=True),
+        steps.Resumed(),
+        Ended(state="failed"),
+        steps.Retried(),
     )
-    run_id = journal.state.run_id
-    assert await step_log.entries(run_id) == journal.stored
-    assert [entry.seq for entry in await step_log.entries(run_id, after_seq=4)] == [5, 6]
-    assert vars(await step_log.state(run_id)) == vars(journal.state)
+    log, run_id = StepLog(runs_database), journal.state.run_id
+    assert {type(entry.step) for entry in journal.stored} == set(get_args(steps.Step))
+    assert await log.entries(run_id) == journal.stored
+    assert [entry.seq for entry in await log.entries(run_id, after_seq=12)] == [13, 14]
+    assert vars(await log.state(run_id)) == vars(journal.state)
 
 
-async def test_a_place_in_the_log_is_written_once(step_log):
-    journal = await store(step_log, Prepared(tools_digest="d"))
-    with pytest.raises(StoreError):
-        await step_log.append(journal.state, journal.stored[1:])
-
-
-async def test_a_summary_holds_only_the_beginning_of_long_texts(step_log):
-    await store(step_log, Ended(state="succeeded", answer="a" * 5000), input="\0" + "i" * 5000)
-    (summary,) = await step_log.summaries(Sight("ana"), "", 10)
+async def test_a_summary_holds_only_the_beginning_of_long_texts(new_journal, runs_database):
+    await new_journal(*DONE, input="\0" + "i" * 5000)
+    (summary,) = await StepLog(runs_database).summaries(Sight("ana"), "", 10)
     assert (summary.state, len(summary.input), len(summary.answer)) == ("succeeded", *[SUMMARY_CHARACTERS] * 2)
     assert "\0" not in summary.input
 
 
-async def test_a_sessions_history_is_its_users_latest_earlier_runs(step_log):
-    own = [(await store(step_log, session="s")).state for _ in range(3)]
-    await store(step_log, session="s", user="bob")
-    await store(step_log, session="other")
-    current = await store(step_log, session="s")
-    await store(step_log, session="s")
-    assert await step_log.earlier_in_session(current.state, 2) == [state.run_id for state in own[1:]]
+async def test_a_sessions_history_is_its_users_latest_runs_that_have_ended(new_journal, runs_database, monkeypatch):
+    monkeypatch.setattr("hermes_agent.decision.runs.sessions.HISTORY_RUNS", 2)
+    own = [(await new_journal(*DONE, session="s")).state.run_id for _ in range(3)]
+    await new_journal(*DONE, session="s", user="bob")
+    await new_journal(*DONE, session="other")
+    current = await new_journal(session="s")
+    await new_journal(session="s")
+    assert await Sessions(runs_database, recovers=True).take_turn(current.state) == own[1:]

@@ -14,7 +14,7 @@ class Calling(Serving):
     async def ListTools(self, request: pb.ListToolsRequest, context: Rpc) -> pb.ListToolsResponse:
         async with self._serving(request, context) as caller:
             listing = await self.means.tools.listing(caller.context())
-            problems = list(listing.problems)
+            problems = list(dict.fromkeys(filter(None, [self.reload_problem(), *listing.problems])))
             if problems and not caller.is_operator:  # they name addresses, files, and tools that may be hidden
                 problems = [f"The mesh has {len(problems)} problem(s), which its log and the `admin` role are told of."]
             return pb.ListToolsResponse(tools=listing.tools, problems=problems)

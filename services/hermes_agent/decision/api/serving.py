@@ -1,7 +1,7 @@
 """What all handlers share: who is calling, and which status each failure becomes."""
 
 import re
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Protocol
@@ -45,6 +45,7 @@ class Serving:
     approvals: Approvals
     direct: DirectCalls
     watchers: int = 0
+    reload_problem: Callable[[], str] = str
 
     def prepare(self, config: Config) -> Commit:
         """Agents reload, and with them who may start each."""
