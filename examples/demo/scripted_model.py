@@ -1,8 +1,9 @@
-"""A stand-in for a model. It knows the demo's task and no other, and takes its facts from the tools' real results."""
+"""A stand-in for a model. It follows a script, by default the demo's, and takes its facts from the tools' real results."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from examples.demo.loopback import serve_posts
@@ -10,12 +11,13 @@ from examples.demo.loopback import serve_posts
 NAME = "scripted"
 
 Json = dict[str, Any]
+Script = Callable[[list[Json]], Json]
 
 
 @contextmanager
-def serve() -> Iterator[str]:
-    """Give the base URL of an OpenAI-compatible endpoint that streams its replies."""
-    with serve_posts("/v1/chat/completions", "text/event-stream", _complete) as url:
+def serve(script: Script | None = None) -> Iterator[str]:
+    """Give the base URL of an OpenAI-compatible endpoint. A script makes the next message from the results so far."""
+    with serve_posts("/v1/chat/completions", "text/event-stream", partial(_complete, script or _next_message)) as url:
         yield f"{url}/v1"
 
 
@@ -26,23 +28,23 @@ def settings(base_url: str) -> dict[str, str]:
 def _next_message(results: list[Json]) -> Json:
     match results:
         case []:
-            return _call("get_weather", city="Shanghai")
+            return call("get_weather", city="Shanghai")
         case [{"data": forecast}]:
-            return _call("set_reminder", time="08:00", text=f"Weather in {forecast['city']}: {forecast['weather']}.")
+            return call("set_reminder", time="08:00", text=f"Weather in {forecast['city']}: {forecast['weather']}.")
         case [_, {"data": reminder}]:
             return {"content": f"I set a reminder for {reminder['time']}. It says: {reminder['text']}"}
         case _:
             return {"content": f"A tool call failed: {results[-1].get('error')}"}
 
 
-def _call(tool: str, **arguments: str) -> Json:
+def call(tool: str, **arguments: object) -> Json:
     function = {"name": tool, "arguments": json.dumps(arguments, ensure_ascii=False)}
     return {"tool_calls": [{"index": 0, "id": f"call_{tool}", "type": "function", "function": function}]}
 
 
-def _complete(request: bytes) -> bytes:
+def _complete(script: Script, request: bytes) -> bytes:
     history = json.loads(request)["messages"]
-    message = _next_message([json.loads(entry["content"]) for entry in history if entry["role"] == "tool"])
+    message = script([json.loads(entry["content"]) for entry in history if entry["role"] == "tool"])
     reason = "tool_calls" if "tool_calls" in message else "stop"
     choice = {"index": 0, "delta": {"role": "assistant", **message}, "finish_reason": reason}
     chunk = {"id": NAME, "object": "chat.completion.chunk", "created": 0, "model": NAME, "choices": [choice]}
