@@ -1,4 +1,4 @@
-"""A stand-in for a model. It follows a script, by default the demo's, and takes its facts from the tools' real results."""
+"""A stand-in for a model. It follows a script, by default the demo's, on the tools' real results."""
 
 import json
 from collections.abc import Callable, Iterator

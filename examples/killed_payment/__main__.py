@@ -82,9 +82,7 @@ def show(stack: ExitStack) -> int:
     wait_for("the payment", (payments := folder / "payments.txt").exists)
     processes["executor"].kill()
     processes["executor"].wait()
-    say(
-        f"The money has gone, and the answer has not come back. The executor (process {processes['executor'].pid}) is killed."
-    )
+    say("The money has gone, and the answer has not come back. The executor is killed.")
     (folder / "bank-confirms").touch()
     say("A new executor starts. It finds the payment in the ledger, and asks the tool server what became of it.")
     mesh.start("executor")
