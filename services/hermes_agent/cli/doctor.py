@@ -59,7 +59,7 @@ def _findings(project: Path, address: str | None) -> Iterator[Finding]:
     except SetupError as error:
         yield Finding("config", "failed", redact(str(error)), "Mend that first: the other checks depend on it.")
         return
-    if found := config.document.path.exists():
+    if found := config.document.tree is not None or config.document.path.exists():
         yield Finding("config", "ok", f"{config.document.path}, with agents {', '.join(config.agents)}")
     else:
         yield Finding("config", "off", f"{config.folder} has no config.yaml", "`hermes init` makes a project.")

@@ -8,9 +8,9 @@ from typing import Any, Literal
 import pydantic
 import tzlocal
 
-from hermes_agent.config import environment, faults, variables
+from hermes_agent.config import environment, faults, fragments, variables
 from hermes_agent.config.auth import Auth
-from hermes_agent.config.document import ConfigError, Document, Tree
+from hermes_agent.config.document import ConfigError, Tree
 from hermes_agent.config.sections import AgentSettings, Discovery, ModelSettings, Rule, Runs, Services, Settings
 from hermes_tools._wire.tls import Tls, from_environment
 
@@ -43,8 +43,8 @@ class Config:
         self.folder = folder.resolve()
         dotenv = _content(folder / ".env")
         self._environment = environment.load(folder)
-        self.document = Document(folder / "config.yaml")
-        self.files: tuple[bytes | None, ...] = (self.document.content, dotenv)
+        self.document = fragments.Merged(folder)
+        self.files: tuple[bytes | None, ...] = (*(each.content for each in self.document.documents), dotenv)
         if (misnamed := folder / "config.yml").exists() and not self.document.path.exists():
             raise ConfigError(f"{misnamed} would be ignored. Rename it to config.yaml.")
         self._tree = _without_empty_sections(self.document.tree)
@@ -184,8 +184,12 @@ class Config:
 
 
 def read_files(folder: Path) -> tuple[bytes | None, ...]:
-    """What config.yaml and .env hold, to tell when they change."""
-    return _content(folder / "config.yaml"), _content(folder / ".env")
+    """What the config's files and .env hold, to tell when they change."""
+    try:
+        parts = fragments.files(folder)[: fragments.MOST_FILES + 1]
+    except ConfigError:
+        return ()
+    return *map(_content, [folder / "config.yaml", *parts]), _content(folder / ".env")
 
 
 def _content(path: Path) -> bytes | None:

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Mapping
 
-from hermes_agent.config.document import Document, Place, Tree
+from hermes_agent.config.document import Place, Tree
+from hermes_agent.config.fragments import Merged
 
 _REFERENCE = re.compile(r"\$\$\{|\$\{(?:(?P<name>[A-Za-z_][A-Za-z0-9_]*)(?::-(?P<fallback>[^{}]*))?\})?")
 
 
-def resolve(tree: Tree, place: Place, document: Document, environment: Mapping[str, str]) -> Tree:
+def resolve(tree: Tree, place: Place, document: Merged, environment: Mapping[str, str]) -> Tree:
     """A variable's content is only ever text: it cannot add keys or items."""
     if isinstance(tree, dict):
         return {key: resolve(value, (*place, key), document, environment) for key, value in tree.items()}

@@ -1,4 +1,4 @@
-"""Follows config.yaml and .env while a process runs."""
+"""Follows the config's files and .env while a process runs."""
 
 import asyncio
 import logging
@@ -23,6 +23,7 @@ class Watcher:
     def __init__(self, config: Config, *parts: Prepare) -> None:
         self.problem = ""
         self._first, self._parts = config, parts
+        self._had_content = config.document.main.tree is not None
         self._loaded = self._seen = config.files
 
     async def follow(self) -> None:
@@ -59,8 +60,9 @@ class Watcher:
         config = Config(self._first.folder)
         if config.files != files:
             return None
-        if config.document.tree is None and (self._loaded[0] or self._first.document.tree is not None):
+        if config.document.main.tree is None and self._had_content:
             raise ConfigError(
                 f"{config.document.path} is missing or empty. To lift every rule, write `tool_policies: []`."
             )
+        self._had_content = config.document.main.tree is not None
         return [prepare(config) for prepare in self._parts]

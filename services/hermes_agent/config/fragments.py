@@ -1,0 +1,70 @@
+"""config.d/*.yaml, merged into config.yaml in the order of their names. Nothing is ever overridden."""
+
+from pathlib import Path
+
+from hermes_agent.config.document import ConfigError, Document, Place, Tree
+
+FOLDER = "config.d"
+MOST_FILES = 500
+
+_JOINED = {("tool_policies",), ("auth", "tokens"), ("discovery", "static")}
+_SHARED = {(), ("models",), ("agents",), ("auth",), ("auth", "tool_servers"), ("discovery",), ("services",), ("runs",)}
+
+
+def files(project: Path) -> list[Path]:
+    """Hidden ones are editors' leftovers, and the inner workings of a mounted ConfigMap."""
+    try:
+        found = sorted((project / FOLDER).iterdir())
+    except FileNotFoundError:
+        return []
+    except OSError as error:
+        raise ConfigError(f"Cannot read {project / FOLDER}: {error.strerror}.") from None
+    return [path for path in found if not path.name.startswith(".") and path.suffix.lower() in (".yaml", ".yml")]
+
+
+class Merged:
+    """Answers for all the files as a Document does for one, with each key's own file and line."""
+
+    def __init__(self, project: Path) -> None:
+        self.main = Document(project / "config.yaml")
+        self.path = self.main.path
+        if len(paths := files(project)) > MOST_FILES:
+            raise ConfigError(f"{project / FOLDER} has {len(paths):,} files, and the limit is {MOST_FILES}.")
+        self.documents = [self.main, *map(Document, paths)]
+        self._origins: dict[Place, tuple[Document, Place]] = {(): (self.main, ())}
+        self.tree: Tree = self.main.tree
+        for fragment in self.documents[1:]:
+            self.tree = self._merge(self.tree, fragment.tree, (), fragment)
+
+    def error(self, place: Place, problem: str) -> ConfigError:
+        document, own = self._origin(place)
+        return document.error(own, problem)
+
+    def locate(self, place: Place) -> str:
+        document, own = self._origin(place)
+        return document.locate(own)
+
+    def _origin(self, place: Place) -> tuple[Document, Place]:
+        length = max(length for length in range(len(place) + 1) if place[:length] in self._origins)
+        document, own = self._origins[place[:length]]
+        return document, (*own, *place[length:])
+
+    def _merge(self, so_far: Tree, added: Tree, place: Place, fragment: Document) -> Tree:
+        if place in _JOINED | _SHARED and (added is None or so_far is None) and len(place) < 2:
+            if so_far is None and added is not None:
+                self._origins[place] = (fragment, place)
+            return added if so_far is None else so_far
+        if place in _JOINED and isinstance(so_far, list) and isinstance(added, list):
+            self._origins |= {(*place, len(so_far) + at): (fragment, (*place, at)) for at in range(len(added))}
+            return so_far + added
+        if place in _SHARED and isinstance(so_far, dict) and isinstance(added, dict):
+            merged = dict(so_far)
+            for key, value in added.items():
+                if key not in so_far:
+                    self._origins[(*place, key)] = (fragment, (*place, key))
+                merged[key] = self._merge(so_far[key], value, (*place, key), fragment) if key in so_far else value
+            return merged
+        if place in _JOINED | _SHARED:
+            kind, shape = (list, "a list") if place in _JOINED else (dict, "a mapping of keys to values")
+            raise (self if isinstance(added, kind) else fragment).error(place, f"must be {shape}.")
+        raise fragment.error(place, f"is defined twice; the first is at {self.locate(place)}.")
