@@ -62,6 +62,7 @@ class Decision:
                 Tools(trust.link_to_service(self._router, "the router"), tracer, store.id),
                 Models(config, tracer),
             )
+            self._needs = (store.lack, tools.lack)
             stack.push_async_callback(tools.close)
             stack.push_async_callback(models.close)
             if not embedded:
@@ -88,6 +89,9 @@ class Decision:
 
     async def __aexit__(self, *_: object) -> None:
         await self._stack.aclose()
+
+    async def _lack(self) -> str:
+        return " ".join(filter(None, [await lack() for lack in self._needs]))
 
     async def _check_config(self, models: Models) -> None:
         """A service should fail as it starts, not at its first run."""

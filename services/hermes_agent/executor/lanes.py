@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from hermes_tools._proto.internal.v1.executor_pb2 import ExecuteRequest
-from hermes_tools._wire import limits, tracing
+from hermes_tools._wire import limits, metrics, tracing
 
 QUEUED_BYTES = 64 * limits.MIB  # of one tool's arguments
 
@@ -30,6 +30,13 @@ class Lanes:
     def __init__(self, tracer: tracing.Tracer) -> None:
         self._tracer = tracer
         self._lanes: dict[tuple[str, str], _Lane] = {}
+        about = "Calls that wait for a slot of their tool."
+        metrics.gauge(
+            "executor",
+            "hermes.executor.queued",
+            about,
+            lambda: sum(len(each.queue) for each in list(self._lanes.values())),
+        )
 
     @asynccontextmanager
     async def slot(self, request: ExecuteRequest) -> AsyncIterator[None]:

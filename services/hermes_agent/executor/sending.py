@@ -28,6 +28,7 @@ class Try:
     outcome: tool_pb2.Outcome
     failed: bool
     unanswered: bool = False
+    unsent: bool = False
 
 
 async def invoke(request: ExecuteRequest, connection: Connection, deadline: float) -> Try:
@@ -41,7 +42,12 @@ async def invoke(request: ExecuteRequest, connection: Connection, deadline: floa
     except LinkError as error:
         outcome = results.from_error(error, request.effect, request.server, request.seconds_left)
         blameless = error.code in _SAME_ON_EVERY_TRY or "larger than max" in str(error)
-        return Try(outcome, failed=not blameless, unanswered=True)
+        return Try(
+            outcome,
+            failed=not blameless,
+            unanswered=True,
+            unsent=not error.sent and error.code is grpc.StatusCode.UNAVAILABLE,
+        )
     transient = reply.transient and reply.status == tool_pb2.CALL_STATUS_ERROR
     return Try(
         await results.from_reply(reply, request.effect, request.server), reply.status in _OWN_FAULTS or transient

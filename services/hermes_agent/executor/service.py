@@ -86,6 +86,9 @@ class Executor(executor_pb2_grpc.ExecutorServiceServicer):
                 conventions.record_outcome(span, report.outcome)
             return report
 
+    async def _lack(self) -> str:
+        return await self._store.lack()
+
     async def _in_turn(self, request: ExecuteRequest, span: Span) -> Report:
         """A call whose caller goes leaves the queue. Once sent, an effect keeps its RPC and its slot until it ends."""
         async with AsyncExitStack() as stack:

@@ -49,6 +49,8 @@ class Writes:
                 return reports.settle("The ledger already has this attempt.")
             tried = await invoke(request, connection, time.monotonic() + request.seconds_left)
         connection.report(failed=tried.failed)
+        if tried.unsent and len(process_ids) > 1:  # this replica has just gone, and another may take a new attempt
+            return reports.try_again(tried.outcome.error)
         if tried.unanswered and tried.outcome.status == tool_pb2.CALL_STATUS_OUTCOME_UNKNOWN:
             return Report(outcome=tried.outcome, next=NEXT_SETTLE)
         return Report(outcome=tried.outcome)

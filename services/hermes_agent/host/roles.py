@@ -9,7 +9,7 @@ from pathlib import Path
 
 from hermes_agent.config import Config, environment
 from hermes_agent.config.watching import Commit, Watcher
-from hermes_tools._wire import addresses, process
+from hermes_tools._wire import addresses, probes, process
 from hermes_tools._wire.keys import Keyring
 
 OnReady = Callable[[str, list[str]], None]  # the address, and the problems
@@ -33,6 +33,9 @@ class Role:
 def play(role: Role, on_ready: OnReady | None = None, on_file: Callable[[Path], None] = lambda _: None) -> None:
     """Until SIGTERM or Ctrl-C. Raises SetupError."""
     config = Config(Path(role.folder))
+    if on_ready:  # a child shares its parent's environment with its siblings, and they cannot share a port
+        environment.withhold([probes.LISTEN])
+        os.environ["OTEL_METRICS_EXPORTER"] = os.environ.get("OTEL_METRICS_EXPORTER", "otlp").replace("prometheus", "")
     if role.name == "tools":
         _serve_tools(role, config, on_ready, on_file)
     else:

@@ -22,6 +22,7 @@ GRACE_SECONDS = 15  # for servers to register again with a Consul that has come 
 class ConsulWatch:
     def __init__(self, url: str, on_change: Callable[[set[Instance]], None]) -> None:
         self.problem = ""
+        self.ever_answered = False
         self._url, self._on_change = url, on_change
         self._consul = consul.connect(url)
         self._healthy: dict[str, set[Instance]] = {}
@@ -75,7 +76,7 @@ class ConsulWatch:
             self._watches[name] = asyncio.create_task(self._follow_service(name))
         if self.problem:
             log.info("Consul answers again")
-        self.problem = ""
+        self.problem, self.ever_answered = "", True
         self._publish()
         self._listed.set()
 

@@ -18,6 +18,7 @@ SETTLE_SECONDS = 30
 class Forwarder:
     def __init__(self, executor: Link) -> None:
         self._link = executor
+        self.lack = executor.lack
         self._stub = executor_pb2_grpc.ExecutorServiceStub(self._link.channel)
 
     async def away(self) -> router_pb2.CallResponse | None:

@@ -14,7 +14,7 @@ from hermes_agent.router.gate import Refused
 from hermes_agent.router.policy import CompiledRule
 from hermes_agent.router.quota import Bucket, LocalQuota, SharedQuota, Shortage, StoreAway
 from hermes_tools._proto.v1 import tool_pb2
-from hermes_tools._wire import tracing
+from hermes_tools._wire import metrics, tracing
 
 log = logging.getLogger("hermes.router")
 
@@ -32,6 +32,8 @@ class RateLimits:
         self._turns: dict[str, asyncio.Lock] = {}
         self._waiting: Counter[str] = Counter()
         self.problem = ""
+        about = "Calls that wait for a rate limit."
+        metrics.gauge("router", "hermes.router.queued", about, lambda: sum(list(self._waiting.values())))
 
     async def take(self, buckets: Sequence[Bucket], patience: float, recheck: Recheck) -> None:
         """Raises Refused. After any wait `recheck` gives the buckets anew, since policy may have changed meanwhile."""

@@ -134,6 +134,12 @@ class Router(router_pb2_grpc.RouterServiceServicer):
         self._audit.record(call, name, admitted.arguments.text, admitted.matching.granted_by or "", "allowed")
         return await self._forwarder.forward(call, admitted, time.monotonic() - began, patience)
 
+    async def _lack(self) -> str:
+        """Consul and the limits' store may be away without it: the last catalog stands, and other tools work."""
+        if self._consul and not self._consul.ever_answered:
+            return self._consul.problem or "Consul has not answered yet."
+        return await self._forwarder.lack()
+
     def _still_discovering(self) -> bool:
         """A router that has just started may not yet know a tool that its predecessor offered to a run."""
         return time.monotonic() < self._discovering_until or bool(self._consul and self._consul.problem)

@@ -24,6 +24,14 @@ class Store:
     database: Database
     id: str
 
+    async def lack(self) -> str:
+        """For a readiness check: why it does not answer, if so."""
+        try:
+            await self.database.read("SELECT 1 FROM identity")
+        except StoreError as error:
+            return str(error)
+        return ""
+
 
 @asynccontextmanager
 async def open_store(config: Config, components: Mapping[str, Formats]) -> AsyncIterator[Store]:

@@ -1,5 +1,6 @@
 """Serving tools: the life of a tool server, from its checks to its drain."""
 
+import asyncio
 import os
 import time
 from collections import defaultdict
@@ -15,6 +16,8 @@ from hermes_tools._tool import Tool
 from hermes_tools._wire import addresses, keys, limits, process, servers, specs
 from hermes_tools._wire.errors import SetupError
 from hermes_tools._wire.tls import Certificates, Tls, from_environment
+
+LINGER_SECONDS = 2  # after leaving Consul, for the routers to notice before calls are refused
 
 
 class ToolServer:
@@ -71,6 +74,7 @@ class ToolServer:
                 guard=keys.tool_guard(self._keys, service.name),
                 lacking=None if self._keys.secrets or self._insecure else "set HERMES_TOOL_KEY",
                 certificates=self._certificates,
+                ages=False,
             )
             server.add(tool_pb2_grpc.add_ToolServiceServicer_to_server, service, tool_pb2.DESCRIPTOR)
             self.address = await server.start()
@@ -80,13 +84,19 @@ class ToolServer:
 
                 meta = {"digest": service.digest, "process_id": service.process_id}
                 address = self._advertise or self.address
-                await stack.enter_async_context(Registration(self._consul, service.name, address, meta))
+                stack.push_async_callback(asyncio.sleep, LINGER_SECONDS)
+                self._registration = Registration(self._consul, service.name, address, meta)
+                await stack.enter_async_context(self._registration)
             self._stack = stack.pop_all()
         return self
 
     async def __aexit__(self, *_: object) -> None:
         """Leave Consul, refuse new calls, and let those under way finish."""
         await self._stack.aclose()
+
+    async def _lack(self) -> str:
+        """Once routers know it, it works without Consul. Until then, its predecessor must not be stopped."""
+        return "It is not yet registered in Consul." if self._consul and not self._registration.ever_registered else ""
 
     async def _drain(self, server: servers.Server) -> None:
         deadline = time.monotonic() + limits.DRAIN_SECONDS

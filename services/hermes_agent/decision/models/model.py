@@ -11,6 +11,7 @@ from opentelemetry.trace import Span, SpanKind
 
 from hermes_agent.config import ModelSettings
 from hermes_agent.decision.loop.steps import Replied
+from hermes_agent.decision.meters import meters
 from hermes_agent.decision.models import quirks
 from hermes_agent.decision.models.accumulator import Accumulator
 from hermes_agent.decision.models.errors import ModelError
@@ -102,11 +103,19 @@ class Model:
                 reply = accumulator.reply(self.name, self.provider)
             except ModelError as error:
                 conventions.record_failure(span, error.kind)
+                self._count(error.kind, began)
                 failure = error
             else:
                 _record(span, reply, messages)
+                self._count("ok", began)
+                for direction, tokens in (("input", reply.input_tokens), ("output", reply.output_tokens)):
+                    meters().tokens.add(tokens, {"model": self.name, "direction": direction})
                 return reply
         raise failure
+
+    def _count(self, outcome: str, began: float) -> None:
+        meters().model_calls.add(1, {"model": self.name, "outcome": outcome})
+        meters().model_seconds.record(time.monotonic() - began, {"model": self.name})
 
     def _explain(self, error: ModelError, tries: int) -> str:
         text = redact(f"The model `{self.name}` at {self._settings.base_url} {error}", self._settings.api_key)

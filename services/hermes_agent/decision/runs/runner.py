@@ -17,7 +17,7 @@ from hermes_agent.decision.runs.journal import LeaseLost, Text
 from hermes_agent.decision.runs.leases import Lease
 from hermes_agent.decision.runs.stretch import Ground, Stretch
 from hermes_agent.store import Conflict, StoreError
-from hermes_tools._wire import tracing
+from hermes_tools._wire import metrics, tracing
 
 log = logging.getLogger("hermes.runs")
 
@@ -46,6 +46,7 @@ class Runner:
         self._tasks: dict[asyncio.Task[None], Stretch] = {}
         self._claiming = asyncio.Lock()  # so that a renewal never takes a fresh claim for one that nobody drives
         self._stopping = False
+        metrics.gauge("decision", "hermes.runs.in_flight", "Runs that this process drives.", lambda: len(self._tasks))
 
     async def start(self, started: Started, request: RequestKey, parent: tracing.Carrier) -> RunState:
         """Returns once it is stored, and goes on whatever becomes of the caller. Raises Conflict for a used key."""

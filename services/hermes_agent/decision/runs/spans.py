@@ -8,6 +8,7 @@ from opentelemetry.trace import Span
 
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import Attempted, Claimed, Entry
+from hermes_agent.decision.meters import meters
 from hermes_agent.decision.runs import calls
 from hermes_tools._wire import conventions, tracing
 
@@ -33,6 +34,10 @@ def report(span: Span, state: RunState) -> None:
     if state.ended and state.name != "succeeded":
         conventions.record_failure(span, state.name)
     started = state.started
+    if state.at_rest:
+        meters().runs.add(1, {"agent": started.agent.name, "state": state.name})
+    if state.ended:
+        meters().run_seconds.record(state.worked, {"agent": started.agent.name})
     fields = {"run_id": state.run_id, "user": started.user, "agent": started.agent.name, "state": state.name}
     log.info("run ended" if state.ended else "run let go", extra={"fields": fields})
 

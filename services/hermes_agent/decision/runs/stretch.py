@@ -13,6 +13,7 @@ from hermes_agent.decision.loop import decide
 from hermes_agent.decision.loop.decide import Signal
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import Claimed, Entry, Started, Step
+from hermes_agent.decision.meters import meters
 from hermes_agent.decision.runs import appending, spans
 from hermes_agent.decision.runs.driver import Driver, Means
 from hermes_agent.decision.runs.journal import Journal, LeaseLost
@@ -80,6 +81,7 @@ class Stretch:
                 journal.append(step)
             await journal.commit()
             if lease.recovered:
+                meters().takeovers.add(1)
                 log.warning("Run %s was recovered from a process that stopped.", lease.run_id)
                 spans.export_interrupted(ground.tracer, RunState.fold(lease.run_id, entries), entries)
             await self._drive(journal, span)

@@ -10,6 +10,7 @@ from opentelemetry.trace import Span, SpanKind
 
 from hermes_agent.decision.loop.steps import Effect
 from hermes_agent.decision.loop.toolset import OfferedTool, Toolset
+from hermes_agent.decision.meters import meters
 from hermes_tools._proto.internal.v1 import executor_pb2, router_pb2, router_pb2_grpc
 from hermes_tools._proto.internal.v1.executor_pb2 import NEXT_SETTLE
 from hermes_tools._proto.internal.v1.router_pb2 import CallRequest, CallResponse
@@ -24,6 +25,8 @@ TOOLSETS_KEPT = 256
 FIRST_PAUSE_SECONDS = 0.05
 LONGEST_PAUSE_SECONDS = 2
 
+_ONLY_OF_REAL_TOOLS = ("ok", "error", "timeout", "denied", "rate_limited", "approval_required")
+
 
 def new_span_id() -> str:
     return secrets.token_hex(8)
@@ -32,6 +35,7 @@ def new_span_id() -> str:
 class Tools:
     def __init__(self, router: Link, tracer: tracing.Tracer, store_id: str) -> None:
         self._link, self._tracer, self._store_id = router, tracer, store_id
+        self.lack = router.lack
         self._stub = router_pb2_grpc.RouterServiceStub(router.channel)
         self._last: dict[tuple[str, ...], Toolset] = {}
         self._by_digest: dict[str, Toolset] = {}
@@ -132,6 +136,10 @@ class Tools:
 
 def _record(span: Span, request: CallRequest, response: CallResponse) -> None:
     conventions.record_outcome(span, response.outcome)
+    if not response.next:
+        status = outcomes.STATUS_NAMES[response.outcome.status]
+        exists = request.agent.offered_effect or (not request.HasField("agent") and status in _ONLY_OF_REAL_TOOLS)
+        meters().tool_calls.add(1, {"tool": request.tool if exists else "unknown", "status": status})
     if tracing.captures_content():
         result = response.outcome.result_json or response.outcome.error
         span.set_attribute(conventions.ARGUMENTS, request.arguments_json[: tracing.CONTENT_CHARACTERS])

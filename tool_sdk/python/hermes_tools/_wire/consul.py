@@ -63,7 +63,7 @@ class Registration:
         self._url, self._name, self._meta = url, name, meta
         self._host, self._port = addresses.split(address)
         self._id = f"{name}-{self._host.replace(':', '-')}-{self._port}"
-        self._registered = False
+        self._registered = self.ever_registered = False
         self._complaint = ""
 
     async def __aenter__(self) -> None:
@@ -96,7 +96,7 @@ class Registration:
                 log.warning("Cannot register in Consul at %s, and will keep trying: %s", self._url, complaint)
             self._complaint = complaint
         else:
-            self._registered, self._complaint = True, ""
+            self._registered, self.ever_registered, self._complaint = True, True, ""
             log.info("Registered in Consul as %s", self._id)
 
     async def _register(self) -> None:

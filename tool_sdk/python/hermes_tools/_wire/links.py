@@ -103,6 +103,10 @@ class Link:
             message = f"Cannot reach {self.peer}{cause and f' ({cause})'}."
             raise LinkError(grpc.StatusCode.UNAVAILABLE, message, sent=False, cause=cause)
 
+    async def lack(self) -> str:
+        """For a readiness check: why a call would not leave, if so."""
+        return "" if await first_connected([self], 1) else f"Cannot reach {self.peer}."
+
     async def call(
         self,
         method: Callable[..., Awaitable[Response]],

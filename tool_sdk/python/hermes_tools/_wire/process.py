@@ -9,7 +9,7 @@ from typing import Protocol
 
 import uvloop
 
-from hermes_tools._wire import export, logs
+from hermes_tools._wire import export, logs, metrics, probes
 
 log = logging.getLogger("hermes")
 
@@ -20,6 +20,9 @@ class Serving(Protocol):
     """Listens from entry to exit, and drains on the way out."""
 
     address: str
+
+    async def _lack(self) -> str:
+        """What keeps it from doing its work just now, if anything."""
 
     async def __aenter__(self) -> object: ...
     async def __aexit__(self, *error: object) -> None: ...
@@ -36,7 +39,8 @@ def run_until_signalled(
         loop, stop = asyncio.get_running_loop(), asyncio.Event()
         for number in signals:
             loop.add_signal_handler(number, stop.set)
-        async with server:
+        async with probes.serve() as health, server, health.ready_unless(server._lack):
+            metrics.serve_for_prometheus()
             gc.freeze()  # what start-up made lives for good, so the collector need not look at it again
             log.info("%s is listening on %s", title, server.address)
             for problem in problems:

@@ -28,6 +28,9 @@ _OPTIONS = [
     ("grpc.http2.min_ping_interval_without_data_ms", KEEPALIVE_MS // 2),
     ("grpc.keepalive_permit_without_calls", 1),
 ]
+# A client looks a name up again only when a connection ends, so without this a new replica would get no calls. Calls
+# under way have as long as they need. It also ends connections whose certificates are no longer trusted.
+_AGEING = [("grpc.max_connection_age_ms", 60_000)]
 
 
 class Server:
@@ -36,6 +39,7 @@ class Server:
     Args:
         guard: Runs before every other RPC, and aborts those that it refuses.
         lacking: What would authenticate callers, if nothing does. Then only loopback may be listened on.
+        ages: Whether it ends connections after a minute. A server that is dialled by its own address need not.
     """
 
     def __init__(
@@ -45,6 +49,7 @@ class Server:
         guard: Guard | None = None,
         lacking: str | None = "authenticate its callers",
         certificates: Certificates | None = None,
+        ages: bool = True,
     ) -> None:
         local = addresses.is_unix(listen)
         if lacking and not (local or addresses.is_loopback(addresses.split(listen)[0])):
@@ -54,7 +59,7 @@ class Server:
             )
         self._listen, self._guard = listen, guard
         self._credentials = certificates.for_server() if certificates and not local else None
-        self._grpc = grpc.aio.server(options=_OPTIONS)
+        self._grpc = grpc.aio.server(options=_OPTIONS + _AGEING if ages and not local else _OPTIONS)
         self._health = health.aio.HealthServicer()
         self._names: list[str] = []
 
@@ -83,6 +88,10 @@ class Server:
         return (
             self._listen if addresses.is_unix(self._listen) else addresses.join(addresses.split(self._listen)[0], port)
         )
+
+    async def report(self, service: str, *, serving: bool) -> None:
+        statuses = health_pb2.HealthCheckResponse
+        await self._health.set(service, statuses.SERVING if serving else statuses.NOT_SERVING)
 
     async def stop(self, grace: float) -> None:
         """Refuse new calls, and give those under way `grace` seconds."""

@@ -1,0 +1,24 @@
+"""What the decision service counts. No attribute comes from a caller or a model, so the series stay few."""
+
+import functools
+
+from hermes_tools._wire import metrics
+
+
+class Meters:
+    def __init__(self) -> None:
+        meter = metrics.meter("decision")
+        self.runs = meter.create_counter("hermes.runs", description="Runs that ended or paused, by agent and state.")
+        self.run_seconds = meter.create_histogram(
+            "hermes.run.duration", "s", "How long runs worked.", explicit_bucket_boundaries_advisory=metrics.SECONDS
+        )
+        self.takeovers = meter.create_counter("hermes.lease.takeovers", description="Runs taken from a lapsed holder.")
+        self.model_calls = meter.create_counter("hermes.model.calls", description="Tries, by model and outcome.")
+        self.model_seconds = meter.create_histogram(
+            "hermes.model.duration", "s", "How long tries took.", explicit_bucket_boundaries_advisory=metrics.SECONDS
+        )
+        self.tokens = meter.create_counter("hermes.model.tokens", description="Tokens, by model and direction.")
+        self.tool_calls = meter.create_counter("hermes.tool.calls", description="Calls, by tool and final status.")
+
+
+meters = functools.cache(Meters)
