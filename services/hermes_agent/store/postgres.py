@@ -34,9 +34,8 @@ class Postgres:
         except ValueError:
             raise SetupError("`store` is not a URL. Percent-encode the signs in its password.") from None
         self._url, self._password = url, unquote(parts.password or "")
-        self.name = (
-            f"the store at {parts.netloc.rpartition('@')[2]}{parts.path}" if "@" not in parts.path else "the store"
-        )
+        garbled = "@" in parts.path + parts.query + parts.fragment  # then what reads as the host may be the password
+        self.name = "the store" if garbled else f"the store at {parts.netloc.rpartition('@')[2]}{parts.path}"
 
     async def connect(self) -> None:
         """Raises SetupError."""
