@@ -52,7 +52,8 @@ class Postgres:
 
     async def migrate(self, component: str, versions: Sequence[Sequence[str]]) -> None:
         try:
-            async with self._connection(MIGRATION_SECONDS) as connection, connection.transaction():
+            async with self._connection(MIGRATION_SECONDS) as connection:
+                await connection.execute(_BEGIN)
                 await connection.execute("SELECT pg_advisory_xact_lock($1)", MIGRATION_LOCK)
                 await connection.execute(
                     "CREATE TABLE IF NOT EXISTS formats (component TEXT PRIMARY KEY, version INTEGER)"
@@ -65,6 +66,7 @@ class Postgres:
                         await connection.execute(statement)
                     noting = "INSERT INTO formats VALUES ($1, $2) ON CONFLICT (component) DO UPDATE SET version = $2"
                     await connection.execute(noting, component, number)
+                await connection.execute("COMMIT")
         except StoreError as error:
             raise SetupError(str(error)) from None
 
