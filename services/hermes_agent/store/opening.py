@@ -7,12 +7,15 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from hermes_agent.config import Config
-from hermes_agent.store.database import Database, Statement, StoreError
+from hermes_agent.store.database import Database, Statement, StoreError, newer_format
 from hermes_agent.store.sqlite import Sqlite
 from hermes_tools._wire.errors import SetupError
 from hermes_tools._wire.extras import install_hint
 
 Formats = Sequence[Sequence[str]]
+
+# What this release writes. A service refuses a store in which any of these is newer, even one that it does not use.
+LAST_FORMATS = {"store": 1, "runs": 1, "ledger": 1}
 
 _OWN_FORMATS = [["CREATE TABLE identity (one INTEGER PRIMARY KEY, store_id TEXT NOT NULL)"]]
 
@@ -38,9 +41,7 @@ async def open_store(config: Config, components: Mapping[str, Formats]) -> Async
     """With these components' tables at their last format. Raises SetupError."""
     database = await _connect(config)
     try:
-        for component, formats in {**components, "store": _OWN_FORMATS}.items():
-            await database.migrate(component, formats)
-        yield Store(database, await _identity(database))
+        yield Store(database, await _prepare(database, components))
     finally:
         await database.close()
 
@@ -56,9 +57,16 @@ async def _connect(config: Config) -> Database:
     return database
 
 
-async def _identity(database: Database) -> str:
+async def _prepare(database: Database, components: Mapping[str, Formats]) -> str:
+    """Returns the store's id."""
     making = Statement("INSERT INTO identity VALUES (1, ?) ON CONFLICT DO NOTHING", [secrets.token_hex(8)])
     try:
+        await database.migrate("store", _OWN_FORMATS)  # first in every release, so it changes no newer store
+        for component, found in await database.read("SELECT component, version FROM formats"):
+            if found > LAST_FORMATS.get(component, found):
+                raise newer_format(database.name, component, found, LAST_FORMATS[component])
+        for component, formats in components.items():
+            await database.migrate(component, formats)
         _, [(store_id,)] = await database.write([making, Statement("SELECT store_id FROM identity")])
     except StoreError as error:
         raise SetupError(str(error)) from None

@@ -1,6 +1,7 @@
 """The decision service's tables. `steps` is the truth; the others hold leases, and what lists and look-ups need.
 
 A released format is never edited: a change is a new entry, whose statements bring the one before up to date.
+The store's LAST_FORMATS counts the entries.
 """
 
 FORMATS = [
