@@ -6,7 +6,7 @@ after `settle` has said that it did not.
 
 import asyncio
 import heapq
-from collections import deque
+from collections import OrderedDict
 
 from hermes_tools._proto.v1 import tool_pb2
 from hermes_tools._proto.v1.tool_pb2 import Outcome, SettleResponse
@@ -14,6 +14,7 @@ from hermes_tools._wire import limits, outcomes
 
 KEPT = 20_000
 RESULT_BYTES = 64 * limits.MIB
+SHORT_ERROR_CHARACTERS = 200
 LONGEST_WAIT_SECONDS = 60
 
 
@@ -23,7 +24,7 @@ class Attempts:
         self._ended: dict[str, bytes | None] = {}  # the outcome, or None for one that was ruled out
         self._lowest_first: list[str] = []
         self._floor = ""  # the highest id that has been forgotten
-        self._large: deque[str] = deque()
+        self._large: OrderedDict[str, None] = OrderedDict()  # oldest first
         self._bytes = 0
 
     def refusal(self, attempt: str) -> Outcome | None:
@@ -66,19 +67,21 @@ class Attempts:
         self._bytes += len(outcome or b"")
         heapq.heappush(self._lowest_first, attempt)
         if outcome and len(outcome) > RESULT_BYTES // KEPT:
-            self._large.append(attempt)
+            self._large[attempt] = None
         while len(self._ended) > KEPT:
             forgotten = heapq.heappop(self._lowest_first)
             self._bytes -= len(self._ended.pop(forgotten) or b"")
+            self._large.pop(forgotten, None)
             self._floor = max(self._floor, forgotten)
-        while self._large and (self._bytes > RESULT_BYTES or self._large[0] not in self._ended):
-            self._shrink(self._large.popleft())
+        while self._large and self._bytes > RESULT_BYTES:
+            self._shrink(self._large.popitem(last=False)[0])
 
     def _shrink(self, attempt: str) -> None:
-        """That a write succeeded matters more than what it returned."""
-        if (whole := self._ended.get(attempt)) and Outcome.FromString(whole).status == tool_pb2.CALL_STATUS_OK:
-            short = outcomes.undeliverable(
-                tool_pb2.EFFECT_WRITE, "the tool server no longer has it"
-            ).SerializeToString()
-            self._ended[attempt] = short
-            self._bytes -= len(whole) - len(short)
+        """How a write ended matters more than what it returned."""
+        outcome = Outcome.FromString(whole := self._ended[attempt] or b"")
+        if outcome.status == tool_pb2.CALL_STATUS_OK:
+            outcome = outcomes.undeliverable(tool_pb2.EFFECT_WRITE, "the tool server no longer has it")
+        else:
+            outcome.error = outcome.error[:SHORT_ERROR_CHARACTERS] + "…"
+        self._ended[attempt] = short = outcome.SerializeToString()
+        self._bytes -= len(whole) - len(short)
