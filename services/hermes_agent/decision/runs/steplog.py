@@ -89,13 +89,14 @@ class StepLog:
     async def changes(self, sight: Sight) -> AsyncGenerator[list[Change]]:
         """Those since the last batch, by any process, for good. The first batch is empty, and marks the start."""
         whose, values = sight.as_sql()
-        sql = f"""SELECT steps.run_id, steps.seq, new_state, time FROM steps JOIN runs ON runs.run_id = steps.run_id
-            WHERE changed_at > ? AND {whose} ORDER BY steps.run_id, steps.seq"""
+        # SQLite keeps the order of a CROSS JOIN. Left to itself, or asked to sort, it reads every run or step.
+        sql = f"""SELECT steps.run_id, steps.seq, new_state, time FROM steps CROSS JOIN runs
+            WHERE changed_at > ? AND runs.run_id = steps.run_id AND {whose}"""
         seen: set[Change] | None = None
         [(since,)] = await self._database.read("SELECT {now}")
         while True:
             [(now,)] = await self._database.read("SELECT {now}")
-            found = [Change(*row) for row in await self._database.read(sql, since - LATE_SECONDS, *values)]
+            found = [Change(*row) for row in sorted(await self._database.read(sql, since - LATE_SECONDS, *values))]
             yield [] if seen is None else [change for change in found if change not in seen]
             seen, since = set(found), now
             await asyncio.sleep(POLL_SECONDS)
