@@ -22,7 +22,8 @@ async def keep_deleting(database: Database, keep_seconds: float) -> None:
 
 async def delete_old(database: Database, keep_seconds: float) -> None:
     old = "end_time < {now} - ? AND holder = ''"  # checked again on deleting, since a retry may have come between
-    while rows := await database.read(f"SELECT run_id FROM runs WHERE {old} LIMIT ?", keep_seconds, AT_ONCE):
+    oldest = f"SELECT run_id FROM runs WHERE {old} ORDER BY end_time LIMIT ?"
+    while rows := await database.read(oldest, keep_seconds, AT_ONCE):
         orphaned = "DELETE FROM steps WHERE run_id = ? AND NOT EXISTS (SELECT 1 FROM runs WHERE run_id = ?)"
         await database.write(
             [
