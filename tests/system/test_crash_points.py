@@ -1,0 +1,188 @@
+"""A service crashes just before, and just after, each of its database writes in turn. A successor finishes the run."""
+
+import asyncio
+import itertools
+from collections import Counter
+from contextlib import asynccontextmanager
+from dataclasses import replace
+
+import pytest
+
+from hermes_agent.client import AsyncClient
+from hermes_agent.config import Config
+from hermes_agent.decision import Decision
+from hermes_agent.executor import Executor
+from hermes_agent.router import Router
+from hermes_agent.store import open_store
+from hermes_tools import tool
+from tests.support.ports import free_address
+from tests.support.routing import ANY_PORT
+from tests.support.scripted_model import call
+from tests.support.stores import lapse_leases, opened
+from tests.support.waiting import PATIENCE
+
+CALLS = ("look", "reserve", "pay")
+
+
+class Mortal:
+    """A service's database. From the crash on, any task that touches it stops there, so no clean-up is stored.
+
+    A service sends nothing that does not follow a write, so nothing more leaves it either.
+    """
+
+    def __init__(self, database):
+        self._database = database
+        self.crashed = asyncio.Event()
+        self.points_left = None
+
+    async def read(self, sql, *values):
+        self._stop_if_crashed()
+        return await self._database.read(sql, *values)
+
+    async def write(self, statements):
+        self._pass_point()
+        rows = await self._database.write(statements)
+        self._pass_point()
+        return rows
+
+    def _pass_point(self):
+        if self.points_left == 0:
+            self.crashed.set()
+        elif self.points_left:
+            self.points_left -= 1
+        self._stop_if_crashed()
+
+    def _stop_if_crashed(self):
+        if self.crashed.is_set():
+            raise asyncio.CancelledError
+
+
+class Shop:
+    """The services, and the tools' and the model's own records of what they were asked for each order."""
+
+    def __init__(self, project):
+        self.project, self.executor_address = project, free_address()
+        self.effects, self.questions = Counter(), Counter()
+        self.services, self.databases = {}, {}
+
+        @tool(effect="read")
+        async def look(order: str) -> str:
+            return "in stock"
+
+        @tool
+        async def reserve(order: str) -> str:
+            self.effects[order, "reserve"] += 1
+            return "reserved"
+
+        @tool(requires_confirmation=True)
+        async def pay(order: str) -> str:
+            self.effects[order, "pay"] += 1
+            return "paid"
+
+        self.tools = [look, reserve, pay]
+
+    def reply(self, request):
+        order, step = request.texts("user")[-1].split()[-1], len(request.observations)
+        self.questions[order, step] += 1
+        return call(CALLS[step], order=order) if step < len(CALLS) else "Done."
+
+    def opener(self, role):
+        @asynccontextmanager
+        async def open_mortal(config, components):
+            async with open_store(config, components) as store:
+                self.databases[role] = Mortal(store.database)
+                yield replace(store, database=self.databases[role])
+
+        return open_mortal
+
+    async def start(self, role):
+        config = Config(self.project.path)
+        if role == "executor":
+            self.services[role] = await Executor(config, self.executor_address).__aenter__()
+        elif role == "router":
+            self.services[role] = await Router(config, ANY_PORT, self.executor_address).__aenter__()
+        else:
+            self.services[role] = await Decision(config, ANY_PORT, self.services["router"].address).__aenter__()
+
+    async def stop(self, role):
+        await self.services.pop(role).__aexit__(None, None, None)
+
+    async def buy(self, order):
+        """What a caller does, and does again from the top if its decision service goes."""
+        async with AsyncClient(self.services["decision"].address) as client:
+            run = await client.run(f"Buy {order}", request_key=order)
+            if run.state == "paused":
+                assert self.effects[order, "pay"] == 0
+                (approval,) = run.approvals
+                run = await client.approve(approval.approval_id)
+            return run
+
+
+@pytest.fixture
+async def shop(either_store, project, routing, model, monkeypatch):
+    made = Shop(project)
+    for role in ("decision", "executor"):
+        monkeypatch.setattr(f"hermes_agent.{role}.service.open_store", made.opener(role))
+    monkeypatch.setattr("hermes_tools._wire.limits.DRAIN_SECONDS", 0)
+    for pause in ("runs.runner.TICK_SECONDS", "runs.runner.POLL_SECONDS"):
+        monkeypatch.setattr(f"hermes_agent.decision.{pause}", 0.02)
+    # With no clearing up and no renewal of leases, every write belongs to the run.
+    monkeypatch.setattr("hermes_agent.decision.runs.retention.delete_old", lambda *_: asyncio.sleep(0))
+    await routing.serve(*made.tools)
+    project.use_model(model)
+    project.configure(discovery={"static": routing.addresses}, runs={"lease": "1h"})
+    model.always(made.reply)
+    for role in ("executor", "router", "decision"):
+        await made.start(role)
+    yield made
+    for role in ("decision", "router", "executor"):
+        if role in made.services:
+            await made.stop(role)
+
+
+async def count_steps(database, order):
+    sql = "SELECT kind FROM steps JOIN runs ON runs.run_id = steps.run_id WHERE request_key = ?"
+    return Counter(kind for (kind,) in await database.read(sql, order))
+
+
+async def buy_through_crash(shop, database, role, point, order):
+    """The run, and how many of the model's replies had been stored at the crash: None if the run ended first."""
+    mortal = shop.databases[role]
+    mortal.points_left = point
+    buying, crash = asyncio.create_task(shop.buy(order)), asyncio.create_task(mortal.crashed.wait())
+    await asyncio.wait([buying, crash], return_when=asyncio.FIRST_COMPLETED)
+    crash.cancel()
+    if not mortal.crashed.is_set():
+        return await buying, None
+    if role == "decision":
+        buying.cancel()
+        await asyncio.gather(buying, return_exceptions=True)
+    await shop.stop(role)
+    replies = (await count_steps(database, order))["replied"]
+    if role == "decision":
+        await lapse_leases(database)
+    await shop.start(role)
+    return await (shop.buy(order) if role == "decision" else buying), replies
+
+
+@pytest.mark.parametrize(("role", "least_writes"), [("decision", 12), ("executor", 2)])
+async def test_a_run_survives_a_crash_at_every_commit_point(shop, project, role, least_writes):
+    async with opened(project) as store:
+        for point in itertools.count():
+            order = f"{'after' if point % 2 else 'before'}-write-{point // 2 + 1}"
+            async with asyncio.timeout(PATIENCE):
+                run, stored_replies = await buy_through_crash(shop, store.database, role, point, order)
+            assert (run.state, run.answer) == ("succeeded", "Done."), order
+            assert [(made.tool, made.result) for made in run.calls] == [
+                ("look", "in stock"),
+                ("reserve", "reserved"),
+                ("pay", "paid"),
+            ], order
+            steps = await count_steps(store.database, order)
+            assert [steps[kind] for kind in ("started", "replied", "decided", "ended")] == [1, 4, 1, 1], order
+            for step in range(4):  # only a reply that the crash kept from the store may be asked for again
+                assert shop.questions[order, step] in ((1, 2) if step == stored_replies else (1,)), order
+            if stored_replies is None:
+                break
+    assert point >= 2 * least_writes
+    assert list(shop.effects.values()) == [1] * 2 * (point + 1), shop.effects
