@@ -2,9 +2,11 @@
 
 import os
 import pty
+import signal
 import subprocess
 
 from hermes_agent import Client
+from tests.support.ports import free_address
 from tests.support.project import HERMES
 from tests.support.scripted_model import call, reply
 from tests.support.waiting import eventually
@@ -132,3 +134,18 @@ def test_an_agents_run_waits_for_a_later_program_and_for_no_other_host(project, 
     (approval,) = project.json("approvals", "list")
     assert "Python Agent `clerk`" in project.run("approvals", "approve", approval["approval_id"], code=1).stderr
     assert run_program() == "succeeded"
+
+
+def test_a_write_that_ends_while_the_whole_mesh_stops_keeps_its_outcome(project, model):
+    project.add_tools(TOOLS)
+    project.use_model(model)
+    project.configure(services={"decision": (address := free_address())})
+    model.script(call("ship"), "Done.")
+    serving = project.start("serve").wait_until_listening(address)
+    run_id = project.json("run", "Ship.", "--detach")["run_id"]
+    eventually((project.path / "effects").exists)
+    serving.send(signal.SIGTERM)
+    eventually(lambda: "the executor service is draining" in serving.stderr)
+    project.write("go", "")
+    assert serving.wait() == 0
+    assert [made["result"] for made in project.json("runs", "resume", run_id)["calls"]] == ["shipped"]

@@ -12,9 +12,10 @@ from hermes_agent.store import Conflict, Database, Statement
 FORMATS = [
     [
         # A row with no address is a seal: the attempt was not sent, and now cannot be.
+        # `outcome` is kept only where the caller had gone when it came.
         """CREATE TABLE ledger (
             attempt TEXT PRIMARY KEY, server TEXT NOT NULL, address TEXT NOT NULL, process_id TEXT NOT NULL,
-            deadline DOUBLE PRECISION NOT NULL
+            deadline DOUBLE PRECISION NOT NULL, outcome TEXT
         )""",
         "CREATE TABLE ledger_floor (highest_forgotten TEXT NOT NULL)",
         "INSERT INTO ledger_floor VALUES ('0')",
@@ -29,6 +30,7 @@ class Sent:
     address: str
     process_id: str
     seconds_left: float
+    outcome: str | None = None
 
 
 class Sealed:
@@ -51,7 +53,7 @@ class Ledger:
         try:
             await self._database.write(
                 [
-                    Statement("INSERT INTO ledger VALUES (?, ?, ?, ?, {now} + ?)", row),
+                    Statement("INSERT INTO ledger VALUES (?, ?, ?, ?, {now} + ?, NULL)", row),
                     Statement("SELECT 1 FROM ledger_floor WHERE highest_forgotten < ?", [attempt], required=True),
                 ]
             )
@@ -59,12 +61,16 @@ class Ledger:
             return False
         return True
 
+    async def keep_outcome(self, attempt: str, outcome: str) -> None:
+        await self._database.write([Statement("UPDATE ledger SET outcome = ? WHERE attempt = ?", (outcome, attempt))])
+
     async def look_up_or_seal(self, attempt: str) -> Sent | Sealed | Forgotten:
         _, rows, above_floor = await self._database.write(
             [
-                Statement("INSERT INTO ledger VALUES (?, '', '', '', 0) ON CONFLICT DO NOTHING", [attempt]),
+                Statement("INSERT INTO ledger VALUES (?, '', '', '', 0, NULL) ON CONFLICT DO NOTHING", [attempt]),
                 Statement(
-                    "SELECT server, address, process_id, deadline - {now} FROM ledger WHERE attempt = ?", [attempt]
+                    "SELECT server, address, process_id, deadline - {now}, outcome FROM ledger WHERE attempt = ?",
+                    [attempt],
                 ),
                 Statement("SELECT 1 FROM ledger_floor WHERE highest_forgotten < ?", [attempt]),
             ]

@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
+import time
+from collections.abc import Coroutine
 from contextlib import AsyncExitStack
-from typing import Self
+from typing import Any, Self, TypeVar
 
 import grpc
 from opentelemetry.trace import Span, SpanKind
@@ -21,9 +23,11 @@ from hermes_tools._proto.internal.v1 import executor_pb2, executor_pb2_grpc
 from hermes_tools._proto.internal.v1.executor_pb2 import ExecuteRequest, Report
 from hermes_tools._proto.v1 import tool_pb2
 from hermes_tools._wire import conventions, limits, outcomes, tasks, tracing
-from hermes_tools._wire.servers import Rpc
+from hermes_tools._wire.servers import Rpc, Server
 
 log = logging.getLogger("hermes.executor")
+
+Result = TypeVar("Result")
 
 FORGET_EVERY_SECONDS = 3600
 LEAST_MEMORY_SECONDS = 2 * limits.MAX_TIMEOUT_SECONDS
@@ -32,7 +36,8 @@ LEAST_MEMORY_SECONDS = 2 * limits.MAX_TIMEOUT_SECONDS
 class Executor(executor_pb2_grpc.ExecutorServiceServicer):
     def __init__(self, config: Config, listen: str, *, insecure: bool = False, embedded: bool = False) -> None:
         self.address = listen
-        self._config, self._insecure = config, insecure
+        self._config, self._insecure, self._embedded = config, insecure, embedded
+        self._effects: set[asyncio.Task[Any]] = set()
         self._trust = Trust(config, embedded=embedded)
         self._tracer = tracing.Tracer("executor")
         self._replicas = Replicas(self._trust)
@@ -55,7 +60,7 @@ class Executor(executor_pb2_grpc.ExecutorServiceServicer):
             ):
                 stack.push_async_callback(tasks.cancel, asyncio.create_task(upkeep))
             self.address = await server.start()
-            stack.push_async_callback(server.stop, limits.DRAIN_SECONDS)
+            stack.push_async_callback(self._drain, server)
             self._stack = stack.pop_all()
         return self
 
@@ -94,7 +99,32 @@ class Executor(executor_pb2_grpc.ExecutorServiceServicer):
         async with AsyncExitStack() as stack:
             await stack.enter_async_context(self._lanes.slot(request))
             sending = self._send(request, span, stack.pop_all())
-        return await (sending if request.effect == tool_pb2.EFFECT_READ else asyncio.shield(sending))
+        if request.effect == tool_pb2.EFFECT_READ:
+            return await sending
+        effect = self._see_through(sending)
+        try:
+            return await asyncio.shield(effect)
+        except asyncio.CancelledError:
+            self._see_through(self._keep(request.invoke.attempt, effect))
+            raise
+
+    def _see_through(self, work: Coroutine[Any, Any, Result]) -> asyncio.Task[Result]:
+        self._effects.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._effects.discard)
+        return task
+
+    async def _keep(self, attempt: str, effect: asyncio.Task[Report]) -> None:
+        report = await effect
+        if attempt:
+            await self._writes.keep(attempt, report)
+
+    async def _drain(self, server: Server) -> None:
+        """An embedded executor's caller has already waited for as long as it means to."""
+        deadline = time.monotonic() + limits.DRAIN_SECONDS * (not self._embedded)
+        await server.stop(limits.DRAIN_SECONDS)
+        while self._effects and (seconds := deadline - time.monotonic()) > 0:
+            await asyncio.wait(self._effects, timeout=seconds)
+        await tasks.cancel(*self._effects)
 
     async def _send(self, request: ExecuteRequest, span: Span, slot: AsyncExitStack) -> Report:
         async with slot:

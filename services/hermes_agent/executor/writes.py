@@ -5,6 +5,7 @@ import os
 import time
 
 import grpc
+from google.protobuf import json_format
 from opentelemetry.trace import Span
 
 from hermes_agent.executor import results
@@ -55,6 +56,14 @@ class Writes:
             return Report(outcome=tried.outcome, next=NEXT_SETTLE)
         return Report(outcome=tried.outcome)
 
+    async def keep(self, attempt: str, report: Report) -> None:
+        """For an answer that nobody was left to hear. The tool server could give it again, but may be stopping too."""
+        if not report.next:
+            try:
+                await self._ledger.keep_outcome(attempt, json_format.MessageToJson(report.outcome, indent=None))
+            except StoreError as error:
+                log.warning("Only its tool server knows the outcome of a write. %s", error)
+
     async def settle(self, attempt: str) -> Report:
         try:
             found = await self._ledger.look_up_or_seal(attempt)
@@ -65,6 +74,8 @@ class Writes:
             return reports.try_again(_NOT_RUN)
         if not isinstance(found, Sent):
             return _unknown("The call is older than the ledger remembers.")
+        if found.outcome:
+            return Report(outcome=json_format.Parse(found.outcome, tool_pb2.Outcome(), ignore_unknown_fields=True))
         if not found.process_id or _has_vanished(found.address):
             return _unknown(f"The answer of tool server `{found.server}` was lost, and it cannot be asked.")
         return await self._ask(attempt, found)
