@@ -46,6 +46,7 @@ demo: setup
 bench: setup
 	$(BIN)/python -m benchmarks.standard_run
 	$(BIN)/python -m benchmarks.router_scale
+	$(BIN)/python -m benchmarks.store_scale
 
 proto: setup
 	$(BIN)/python scripts/generate_proto.py

@@ -39,7 +39,8 @@ async def test_one_insert_wins_and_the_ledger_names_its_process(ledger, other):
 
 
 async def test_asking_about_an_absent_attempt_seals_it_for_good(ledger, other):
-    assert isinstance(await ledger.look_up_or_seal(attempt := new_id()), Sealed)
+    attempt = new_id()
+    assert isinstance(await ledger.look_up_or_seal(attempt), Sealed)
     assert not await other.enter(attempt, SENT)
     assert isinstance(await other.look_up_or_seal(attempt), Sealed)
 
@@ -77,7 +78,8 @@ async def test_the_floor_never_falls(ledger):
 
 async def test_an_attempt_that_was_sent_cannot_win_again_while_it_is_being_forgotten(ledger, other):
     for hours in range(20, 5, -1):
-        assert await ledger.enter(attempt := made(hours), SENT)
+        attempt = made(hours)
+        assert await ledger.enter(attempt, SENT)
         _, won, found = await asyncio.gather(
             other.forget(HOUR), ledger.enter(attempt, SENT), ledger.look_up_or_seal(attempt)
         )

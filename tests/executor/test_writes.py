@@ -40,7 +40,8 @@ class Bank:
     async def record(self, seconds_left=HOUR, **changes):
         """An attempt whose executor died between the ledger and the tool."""
         to = {"server": "tools", "address": self.server.address, "process_id": self.server._service.process_id}
-        assert await self.ledger.enter(attempt := new_id(), Sent(**to | changes, seconds_left=seconds_left))
+        attempt = new_id()
+        assert await self.ledger.enter(attempt, Sent(**to | changes, seconds_left=seconds_left))
         return attempt
 
     async def settle(self, attempt):
@@ -76,19 +77,22 @@ async def test_of_executors_given_one_attempt_only_one_sends_it_and_all_learn_it
 
 
 async def test_an_attempt_settled_before_it_reaches_the_ledger_never_runs(bank):
-    assert await bank.settle(attempt := new_id()) == NOT_RUN
+    attempt = new_id()
+    assert await bank.settle(attempt) == NOT_RUN
     assert (await bank.router.call("pay", attempt=attempt)).try_again
     assert bank.payments == 0
 
 
 async def test_an_attempt_settled_before_it_reaches_the_tool_never_runs(bank):
-    assert await bank.settle(attempt := await bank.record()) == NOT_RUN
+    attempt = await bank.record()
+    assert await bank.settle(attempt) == NOT_RUN
     assert "Nothing ran" in (await bank.deliver(attempt)).error
     assert bank.payments == 0
 
 
 async def test_an_attempt_that_the_ledger_forgot_is_unknown_and_does_not_run_again(bank):
-    assert await bank.router.status("pay", attempt=(attempt := new_id())) == "ok"
+    attempt = new_id()
+    assert await bank.router.status("pay", attempt=attempt) == "ok"
     await bank.ledger.forget(-HOUR)
     answer = await bank.router.call("pay", attempt=attempt)
     assert (answer.status, answer.try_again, bank.payments) == ("outcome_unknown", False, 1)
@@ -145,7 +149,8 @@ async def test_without_its_ledger_the_executor_sends_nothing_and_settles_nothing
     async def fail(statements):
         raise StoreError("The store failed.")
 
-    assert await bank.router.status("pay", attempt=(made := new_id())) == "ok"
+    made = new_id()
+    assert await bank.router.status("pay", attempt=made) == "ok"
     monkeypatch.setattr(routing.executor._store.database, "write", fail)
     assert (await bank.router.call("pay")).try_again
     assert (await bank.settle(made), bank.payments) == (ASK_AGAIN, 1)

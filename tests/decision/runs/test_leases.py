@@ -1,5 +1,6 @@
 import asyncio
 import time
+from contextlib import aclosing
 
 import pytest
 
@@ -9,7 +10,7 @@ from hermes_agent.decision.runs import appending, retention
 from hermes_agent.decision.runs.ids import new_id
 from hermes_agent.decision.runs.journal import Journal, LeaseLost
 from hermes_agent.decision.runs.leases import Lease, Leases
-from hermes_agent.decision.runs.steplog import StepLog
+from hermes_agent.decision.runs.steplog import Sight, StepLog
 from hermes_agent.store import StoreError
 from tests.support.stores import execute, lapse_leases, opened
 from tests.support.waiting import eventually_async
@@ -110,7 +111,8 @@ async def test_lapses_are_counted_until_a_holder_gets_further_and_a_handover_is_
     run_id = (await one.start(PREPARED)).lease.run_id
     for lapses in (1, 2):
         await lapse_leases(one.database)
-        assert (claim := await other.leases.claim_due(1)) == [Lease(run_id, 1 + lapses, lapses, recovered=True)]
+        claim = await other.leases.claim_due(1)
+        assert claim == [Lease(run_id, 1 + lapses, lapses, recovered=True)]
     await add(await other.open(*claim), Replied(text="Done."), let_go=True)
     assert await one.leases.claim_due(1) == [Lease(run_id, 4, 0, recovered=False)]
 
@@ -173,3 +175,11 @@ async def test_the_service_deletes_by_runs_keep(one, routing, project, model):
         return await one.runs() == {paused.lease.run_id}
 
     await eventually_async(only_the_paused_run_is_left)
+
+
+async def test_another_replica_sees_each_change_once_in_order_and_only_for_its_user(one, other):
+    async with aclosing(other.log.changes(Sight("ana"))) as own, aclosing(other.log.changes(Sight("bo"))) as foreign:
+        assert await anext(own) == await anext(foreign) == []
+        await one.start(PREPARED, Ended(state="failed"), let_go=True)
+        assert [change.state for change in await anext(own)] == ["pending", "running", "failed"]
+        assert await anext(own) == await anext(foreign) == []
