@@ -3,7 +3,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 
-.PHONY: setup test lint format demo bench proto pins local-model
+.PHONY: setup test lint format demo bench chaos proto pins local-model
 
 setup: .venv/.installed
 
@@ -47,6 +47,10 @@ bench: setup
 	$(BIN)/python -m benchmarks.standard_run
 	$(BIN)/python -m benchmarks.router_scale
 	$(BIN)/python -m benchmarks.store_scale
+
+# Such as: make chaos CHAOS="--seed 7 --faults 100"
+chaos: setup
+	$(BIN)/python -m tests.chaos $(CHAOS)
 
 proto: setup
 	$(BIN)/python scripts/generate_proto.py

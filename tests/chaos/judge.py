@@ -1,0 +1,110 @@
+"""Holds what Hermes says against what the tools did. It shares no code with the product."""
+
+import json
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+LOST = "runs lost"
+REPEATED = "writes repeated"
+FALSE_OK = "writes reported ok that did not happen"
+FALSE_NOT_RUN = "writes reported as not run that did happen"
+UNACCOUNTED = "writes that no log accounts for"
+MISINFORMED = "clients left waiting, or told other than the log says"
+VIOLATIONS = (LOST, REPEATED, FALSE_OK, FALSE_NOT_RUN, UNACCOUNTED, MISINFORMED)
+
+_SEALED = "The call was lost on its way"  # how Settle says "not run"
+
+
+@dataclass
+class Call:
+    """`status` is that of the last attempt: None while it is open, and `not_run` if it was turned back."""
+
+    intent: str
+    status: str | None = None
+    receipt: str | None = None
+    last_attempt: float = 0
+
+
+def violations(acknowledged, told, logs, effects):
+    """The cases of each kind in VIOLATIONS.
+
+    Args:
+        acknowledged: Each task's run id, as a client was given it.
+        told: By run id, the state and each call's (status, result), as a client saw the run end.
+        logs: By run id, the stored steps.
+        effects: The tools' record.
+    """
+    found = {kind: [] for kind in VIOLATIONS}
+    calls = {run_id: _calls(run_id, log) for run_id, log in logs.items()}
+    for run_id in sorted({*acknowledged.values(), *logs}):
+        if (state := ending(logs.get(run_id, []))) is None:
+            found[LOST].append(run_id)
+        elif run_id in acknowledged.values():
+            logged = [(call.status, call.receipt) for call in calls[run_id].values() if call.status != "not_run"]
+            if told.get(run_id) != (state, logged):
+                found[MISINFORMED].append(run_id)
+
+    by_key, by_intent = defaultdict(list), Counter(effect["intent"] for effect in effects)
+    for effect in effects:
+        by_key[effect["call_key"]].append(effect)
+    repeated = {intent for intent, count in by_intent.items() if count > 1}
+    found[REPEATED] = sorted(repeated | {made[0]["intent"] for made in by_key.values() if len(made) > 1})
+
+    every_call = {key: call for each in calls.values() for key, call in each.items()}
+    for key, call in every_call.items():
+        made = by_key.get(key, [])
+        if call.status == "ok" and (call.intent, call.receipt) not in [(e["intent"], e["receipt"]) for e in made]:
+            found[FALSE_OK].append(key)
+        # Every attempt before the last was declared not to have run.
+        too_early = any(effect["began"] < call.last_attempt for effect in made)
+        if too_early or (made and call.status not in ("ok", "outcome_unknown", None)):
+            found[FALSE_NOT_RUN].append(key)
+    found[UNACCOUNTED] = [key for key in by_key if key not in every_call or every_call[key].status is None]
+    return found
+
+
+def ending(log):
+    """The state in which a run rests, or None."""
+    last = log[-1] if log else {"kind": None}
+    return last["state"] if last["kind"] == "ended" else "paused" if last["kind"] == "paused" else None
+
+
+def figures(logs, effects):
+    """What the faults made Hermes do. A Settle that finds the outcome for a run's own holder leaves no step."""
+    counts, happened = Counter(), {effect["call_key"] for effect in effects}
+    for run_id, log in logs.items():
+        for key, call in _calls(run_id, log).items():
+            counts[f"calls {call.status}"] += 1
+            counts["unknown and happened"] += call.status == "outcome_unknown" and key in happened
+        in_flight = inherited = turned_back = False
+        for step in log:
+            match step["kind"]:
+                case "claimed":
+                    counts["takeovers"] += step["recovered"]
+                    inherited = in_flight
+                case "attempted":
+                    counts["new attempts"] += turned_back
+                    in_flight = True
+                case "observed" | "not_run" | "approval_asked" as kind:
+                    counts["approvals"] += kind == "approval_asked"
+                    counts["settled after a takeover"] += inherited
+                    counts["settled ok after a takeover"] += inherited and step.get("status") == "ok"
+                    counts["settled as not run"] += step.get("reason", "").startswith(_SEALED)
+                    in_flight, inherited, turned_back = False, False, kind == "not_run"
+    return counts
+
+
+def _calls(run_id, log):
+    """By call key, in the order of their first attempts."""
+    calls, replies = {}, {step["seq"]: step for step in log if step["kind"] == "replied"}
+    for step in log:
+        if step["kind"] not in ("attempted", "not_run", "approval_asked", "observed"):
+            continue
+        arguments = replies[step["reply_seq"]]["calls"][step["position"]]["arguments"]
+        key = f"{run_id}.{step['reply_seq']}.{step['position']}"
+        call = calls.setdefault(key, Call(json.loads(arguments)["intent"]))
+        if step["kind"] == "attempted":
+            call.status, call.last_attempt = None, step["time"]
+        else:
+            call.status, call.receipt = step.get("status", "not_run"), json.loads(step.get("result_json") or "null")
+    return calls

@@ -1,0 +1,118 @@
+"""One trial: start the cluster, keep runs going under the faults, let them come to rest, and judge."""
+
+import asyncio
+import contextlib
+import json
+import time
+from collections import Counter
+from dataclasses import asdict, dataclass
+
+from hermes_agent.client import AsyncClient, HermesError
+from tests.chaos import faults, judge
+from tests.chaos.cluster import START_SECONDS, Cluster
+from tests.chaos.workload import Workload, decide
+from tests.support.scripted_model import ScriptedModel
+from tests.support.waiting import eventually_async
+
+RUNS_AT_ONCE = 12
+REST_SECONDS = 60
+
+ERRORS = "crashes, and errors that a client should never see"
+
+
+@dataclass
+class Result:
+    """`violations` has the cases of each kind, and `endings` counts runs by their state and error."""
+
+    violations: dict[str, list[str]]
+    faults: Counter
+    faults_in_writes: int
+    acknowledged: int
+    endings: Counter
+    effects: int
+    figures: Counter
+
+    @property
+    def passed(self):
+        """A trial in which no write went through has shown nothing."""
+        return not any(self.violations.values()) and self.figures["calls ok"] > 0
+
+    def __str__(self):
+        count = self.figures
+        statuses = {name.removeprefix("calls "): n for name, n in count.items() if name.startswith("calls ")}
+        lines = [
+            f"faults: {self.faults.total()} ({_listed(self.faults)})",
+            f"  while a tool was at work on a write: {self.faults_in_writes}",
+            f"runs acknowledged: {self.acknowledged}; stored: {self.endings.total()} ({_listed(self.endings)})",
+            f"effects in the tools' record: {self.effects}",
+            f"calls: {sum(statuses.values())} ({_listed(statuses)})",
+            f"  outcome_unknown that did happen: {count['unknown and happened']}",
+            f"takeovers: {count['takeovers']}",
+            f"writes settled after one: {count['settled after a takeover']}, "
+            f"of them ok: {count['settled ok after a takeover']}",
+            f"writes settled as not run: {count['settled as not run']}",
+            f"new attempts: {count['new attempts']}",
+            f"approvals: {count['approvals']}",
+            "",
+        ]
+        for kind, cases in self.violations.items():
+            lines.append(f"{len(cases)} {kind}" + (f", such as {', '.join(cases[:3])}" if cases else ""))
+        return "\n".join([*lines, "PASSED" if self.passed else "FAILED"])
+
+
+async def run(folder, seed, count, *, resend=False):
+    """The folder is left with the evidence: faults.json, steps.json, effects.jsonl and logs/."""
+    planned, workload = faults.plan(seed, count), Workload()
+    with contextlib.closing(ScriptedModel()) as model:
+        model.always(decide)
+        async with Cluster(folder, model, resend=resend) as cluster:
+            struck, errors = await _under_load(cluster, workload, planned)
+            logs, effects = cluster.logs(), cluster.effects()
+            errors += cluster.crashes()
+    (folder / "steps.json").write_text(json.dumps(logs))
+    timed = [asdict(fault) | {"struck": at} for fault, at in zip(planned, struck, strict=True)]
+    (folder / "faults.json").write_text(json.dumps(timed))
+    errors += [log[-1]["error"] for log in logs.values() if log[-1].get("error", "").startswith("A fault in Hermes")]
+    told = {
+        run_id: (seen.state, [(call.status, call.result) for call in seen.calls])
+        for run_id, seen in workload.told.items()
+    }
+    return Result(
+        violations=judge.violations(workload.acknowledged, told, logs, effects) | {ERRORS: errors},
+        faults=Counter(f"restart {each.target}" if each.kind == "restart" else each.kind for each in planned),
+        faults_in_writes=sum(any(each["began"] <= at <= each["until"] for each in effects) for at in struck),
+        acknowledged=len(workload.acknowledged),
+        endings=Counter(f"{judge.ending(log)} {log[-1].get('error', '')[:70]}".strip() for log in logs.values()),
+        effects=len(effects),
+        figures=judge.figures(logs, effects),
+    )
+
+
+async def _under_load(cluster, workload, planned):
+    """When each fault struck, and what clients died of."""
+    async with contextlib.AsyncExitStack() as stack:
+        addresses = [cluster.parts[f"client-{number}>decision"].address for number in (1, 2)]
+        clients = [await stack.enter_async_context(AsyncClient(address)) for address in addresses]
+        for client in clients:
+            await eventually_async(lambda client=client: _has_tools(client), "the tools", seconds=START_SECONDS)
+        workers = [asyncio.create_task(workload.work(clients[number % 2])) for number in range(RUNS_AT_ONCE)]
+        try:
+            struck = await faults.inflict(planned, cluster)
+            workload.stopping, deadline = True, time.monotonic() + REST_SECONDS
+            await asyncio.wait(workers, timeout=REST_SECONDS)
+            while cluster.unfinished() and time.monotonic() < deadline:
+                await asyncio.sleep(0.5)
+        finally:
+            for worker in workers:
+                worker.cancel()
+            ends = await asyncio.gather(*workers, return_exceptions=True)
+    return struck, [f"client: {end!r} {getattr(end, 'code', '')}" for end in ends if isinstance(end, Exception)]
+
+
+async def _has_tools(client):
+    with contextlib.suppress(HermesError):
+        return await client.list_tools()
+
+
+def _listed(counts):
+    return ", ".join(f"{count} {name}" for name, count in Counter(counts).most_common())
