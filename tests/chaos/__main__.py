@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import os
 import shutil
 import signal
 import sys
@@ -10,8 +11,6 @@ import time
 from pathlib import Path
 
 import pytest
-
-from tests.chaos import faults, trial
 
 
 def main():
@@ -23,6 +22,9 @@ def main():
     options = parser.parse_args()
     if options.faults < 1:
         parser.error("--faults must be at least 1")
+    os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")  # or it would restart its threads around each child's start
+    from tests.chaos import faults, trial
+
     signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))
     folder, began = Path(tempfile.mkdtemp(prefix="hermes-chaos-")), time.monotonic()
     print(f"Seed {options.seed}: {options.faults} faults over about {options.faults * faults.GAP_SECONDS:.0f} s.")

@@ -4,7 +4,7 @@ import asyncio
 import os
 import random
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from tests.chaos.cluster import LEASE_SECONDS, LINKS, PROCESSES
@@ -48,7 +48,9 @@ def plan(seed, count):
         kind, group = deck.pop()
         kind, at = kind or dice.choice(_LINK_FAULTS), at + dice.uniform(0, 2 * GAP_SECONDS)
         targets = [name for name in free_at if (group in name if ">" in group else _is_process(name, group))]
-        target = dice.choice([name for name in targets if free_at[name] <= at] or targets)
+        struck = Counter(fault.target for fault in faults)
+        dice.shuffle(targets)
+        target = min(targets, key=lambda name: (free_at[name] > at, struck[name] // 2))
         seconds = _length(dice, kind)
         free_at[target] = at + seconds + COMEBACK_SECONDS * (kind in ("kill", "restart"))
         faults.append(Fault(at, kind, target, seconds, aimed=dice.random() < 0.5 or group == "tools"))
