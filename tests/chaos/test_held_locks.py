@@ -1,0 +1,30 @@
+"""A link that never comes back, where a trial's faults all end: what was locked through it must come free."""
+
+import asyncio
+
+import pytest
+
+from hermes_agent.store.postgres import Postgres
+from hermes_tools._wire.errors import SetupError
+from tests.chaos.proxy import Proxy
+from tests.support.waiting import PATIENCE, eventually_async
+
+
+async def test_a_replica_cut_off_while_it_migrates_does_not_keep_others_from_starting(postgres):
+    url, direct = postgres.new_database(), f"127.0.0.1:{postgres.port}"
+    async with Proxy([direct]) as proxy:
+        first, second = Postgres(url.replace(direct, proxy.address)), Postgres(url)
+        await first.connect()
+        await second.connect()
+        migrating = asyncio.create_task(first.migrate("slow", [["SELECT pg_sleep(0.01)"] * 3000]))
+        await eventually_async(lambda: postgres.psql("SELECT 1 FROM pg_locks WHERE locktype = 'advisory'", url))
+        stalling = asyncio.create_task(proxy.stall(3600))
+        try:
+            await asyncio.wait_for(second.migrate("quick", [["SELECT 1"]]), PATIENCE)
+        finally:
+            stalling.cancel()
+            await proxy.cut(0)
+            with pytest.raises(SetupError):
+                await migrating
+            await first.close()
+            await second.close()
