@@ -23,6 +23,9 @@ MIGRATION_LOCK = 0x4845524D4553
 
 # A process that freezes inside a transaction must not keep its rows locked, and a commit must be on disk.
 _BEGIN = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '5s'"
+# A session does not count as idle between preparing a statement and running it. PostgreSQL 17 has a limit for that too.
+_BEGIN_WRITE = f"""{_BEGIN}; SELECT set_config('transaction_timeout', '{ANSWER_SECONDS}s', true)
+    WHERE current_setting('transaction_timeout', true) IS NOT NULL"""
 _DURABLE = "SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'"
 _ERRORS = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError, TimeoutError)
 
@@ -76,7 +79,7 @@ class Postgres:
 
     async def write(self, statements: Sequence[Statement]) -> list[list[Row]]:
         async with self._connection() as connection:
-            await connection.execute(_BEGIN)
+            await connection.execute(_BEGIN_WRITE)
             try:
                 results = [await _execute(connection, statement) for statement in statements]
             except Conflict:
