@@ -1,0 +1,38 @@
+{{/* The services' config.yaml. It holds no secret: each pod gets the variables of the sections that it reads. */}}
+{{- define "hermes.config" -}}
+{{- $config := deepCopy .Values.config -}}
+{{- $_ := set $config "default_policy" ($config.default_policy | default "deny") -}}
+
+{{- $services := dict -}}
+{{- range $role, $port := include "hermes.ports" . | fromYaml -}}
+  {{- $_ := set $services $role (printf "%s:%v" (include "hermes.host" (list $ $role)) $port) -}}
+{{- end -}}
+{{- $_ := set $config "services" $services -}}
+{{- $_ := set $config "store" "${HERMES_STORE_URL}" -}}
+{{- $_ := set $config "discovery" (set ($config.discovery | default dict) "consul" "${HERMES_CONSUL_URL}") -}}
+{{- if include "hermes.hasValkey" . -}}
+  {{- $_ := set $config "rate_limit_store" "${HERMES_VALKEY_URL}" -}}
+{{- end -}}
+
+{{- $auth := $config.auth | default dict -}}
+{{- /* Always two, so that a rotation never gives running pods a file with a variable that they lack. */ -}}
+{{- $_ := set $auth "mesh_token" (list "${HERMES_MESH_TOKEN}" "${HERMES_MESH_TOKEN_ALSO}") -}}
+{{- if .Values.adminToken.enabled -}}
+  {{- $admin := dict "token" "${HERMES_TOKEN}" "user" "admin" "roles" (list "admin") -}}
+  {{- $_ := set $auth "tokens" (append ($auth.tokens | default list) $admin) -}}
+{{- end -}}
+{{- $listed := $auth.tool_servers | default dict -}}
+{{- range $name, $server := include "hermes.toolServers" . | fromYaml -}}
+  {{- if hasKey $listed $name -}}
+    {{- fail (printf "Tool server %q is in both toolServers and config.auth.tool_servers. Use toolServers.%s.tools." $name $name) -}}
+  {{- end -}}
+  {{- $_ := set $listed $name (pick $server "tools") -}}
+{{- end -}}
+{{- $_ := set $config "auth" (set $auth "tool_servers" $listed) -}}
+
+{{- if .Values.evaluation.enabled -}}
+  {{- $grant := dict "tools" (list "current_time") -}}
+  {{- $_ := set $config "tool_policies" (append ($config.tool_policies | default list) $grant) -}}
+{{- end -}}
+{{- toYaml $config -}}
+{{- end -}}

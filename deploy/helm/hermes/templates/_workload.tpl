@@ -1,0 +1,234 @@
+{{/* (variable, Secret, key) */}}
+{{- define "hermes.secretEnv" -}}
+- name: {{ first . }}
+  valueFrom:
+    secretKeyRef: {name: {{ index . 1 | quote }}, key: {{ last . | quote }}}
+{{- end -}}
+
+{{/* (root, variable, part, its values): from the user's Secret, or else from the chart's own. */}}
+{{- define "hermes.credentialEnv" -}}
+{{- $secret := (last .).existingSecret | default (include "hermes.name" (list (first .) (index . 2))) -}}
+{{- include "hermes.secretEnv" (list (index . 1) $secret (last .).key) -}}
+{{- end -}}
+
+{{/* (root, the Secret with an ACL token) */}}
+{{- define "hermes.consulEnv" -}}
+{{- $ := first . -}}
+- name: HOST_IP
+  valueFrom:
+    fieldRef: {fieldPath: status.hostIP}
+- name: HERMES_CONSUL_URL
+  value: {{ $.Values.consul.url | default (printf "http://%s:8500" (include "hermes.host" (list $ "consul"))) | quote }}
+{{- with last . }}
+{{ include "hermes.secretEnv" (list "CONSUL_HTTP_TOKEN" . "token") }}
+{{- end }}
+{{- if $.Values.consul.caSecret }}
+- {name: CONSUL_CACERT, value: /etc/hermes/consul/ca.crt}
+{{- end }}
+{{- end -}}
+
+{{/* (root, user id): a pod at the `restricted` level. */}}
+{{- define "hermes.restrictedPod" -}}
+automountServiceAccountToken: false
+enableServiceLinks: false
+{{- with (first .).Values.imagePullSecrets }}
+imagePullSecrets: {{ toJson . }}
+{{- end }}
+securityContext:
+  runAsNonRoot: true
+  runAsUser: {{ last . }}
+  runAsGroup: {{ last . }}
+  fsGroup: {{ last . }}
+  seccompProfile: {type: RuntimeDefault}
+{{- end -}}
+
+{{- define "hermes.restrictedContainer" -}}
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+{{- end -}}
+
+{{/*
+A service or a tool server: its Deployment, disruption budget and autoscaler. Takes a dict of
+  root, part, settings, image, command, port
+  env                         YAML text
+  project, projectMount       the volume source of /app, and its mount
+  checksum                    changes when pods must restart
+  isService, usesConsul, usesStore
+*/}}
+{{- define "hermes.workload" -}}
+{{- $ := .root -}}
+{{- $self := list $ .part -}}
+{{- $own := .settings -}}
+{{- $scraped := and .isService $.Values.prometheus.enabled -}}
+{{- $consulCa := and .usesConsul $.Values.consul.caSecret -}}
+{{- $probePort := dig "probe" "port" 7110 $own -}}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "hermes.metadata" $self | nindent 2 }}
+spec:
+  {{- if not $own.autoscaling.enabled }}
+  replicas: {{ $own.replicas }}
+  {{- end }}
+  strategy:
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 0}
+  # Time for DNS or the router to learn of a new pod before an old one goes.
+  minReadySeconds: 5
+  selector:
+    matchLabels:
+      {{- include "hermes.selector" $self | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- merge (include "hermes.selector" $self | fromYaml) $own.podLabels | toYaml | nindent 8 }}
+      annotations:
+        {{- $annotations := dict "checksum/settings" (sha256sum .checksum) }}
+        {{- if $scraped }}
+        {{- $_ := merge $annotations (dict "prometheus.io/scrape" "true" "prometheus.io/port" "9464") }}
+        {{- end }}
+        {{- merge (dict) $own.podAnnotations $annotations | toYaml | nindent 8 }}
+    spec:
+      {{- include "hermes.restrictedPod" (list $ 10001) | nindent 6 }}
+      terminationGracePeriodSeconds: {{ $own.terminationGracePeriodSeconds }}
+      {{- range $key, $value := pick $own "nodeSelector" "tolerations" "affinity" "serviceAccountName" "priorityClassName" }}
+      {{- if $value }}
+      {{ $key }}: {{ toJson $value }}
+      {{- end }}
+      {{- end }}
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "hermes.selector" $self | nindent 14 }}
+      {{- if and .usesStore $.Values.evaluation.enabled }}
+      # The database starts together with this pod, and a service ends if it finds none.
+      initContainers:
+        - name: wait-for-store
+          image: {{ $.Values.evaluation.images.postgres | quote }}
+          command:
+            - sh
+            - -c
+            - until pg_isready -d postgresql://hermes@{{ include "hermes.host" (list $ "postgres") }}:5432; do sleep 1; done
+          resources: {{ toJson $own.resources }}
+          {{- include "hermes.restrictedContainer" . | nindent 10 }}
+      {{- end }}
+      containers:
+        - name: hermes
+          image: {{ .image | quote }}
+          imagePullPolicy: {{ $.Values.image.pullPolicy }}
+          command: {{ toJson .command }}
+          workingDir: /app
+          env:
+            - {name: HERMES_HEALTH_LISTEN, value: "0.0.0.0:7110"}
+            {{- .env | trim | nindent 12 }}
+            {{- with include "hermes.otlpEndpoint" $ }}
+            - {name: OTEL_EXPORTER_OTLP_ENDPOINT, value: {{ quote . }}}
+            {{- end }}
+            {{- if $.Values.otlp.endpoint }}
+            - {name: OTEL_EXPORTER_OTLP_PROTOCOL, value: {{ $.Values.otlp.protocol }}}
+            {{- end }}
+            {{- with $.Values.otlp.headersSecret }}
+            {{- include "hermes.secretEnv" (list "OTEL_EXPORTER_OTLP_HEADERS" . "headers") | nindent 12 }}
+            {{- end }}
+            {{- $exporters := list (and $.Values.otlp.endpoint $.Values.otlp.metrics "otlp") (and $scraped "prometheus") }}
+            - {name: OTEL_METRICS_EXPORTER, value: {{ compact $exporters | join "," | default "none" | quote }}}
+            {{- if $scraped }}
+            - {name: OTEL_EXPORTER_PROMETHEUS_HOST, value: 0.0.0.0}
+            - {name: OTEL_EXPORTER_PROMETHEUS_PORT, value: "9464"}
+            {{- end }}
+            {{- if $.Values.tls.enabled }}
+            - {name: HERMES_TLS, value: {{ ternary "mutual" "true" $.Values.tls.mutual | quote }}}
+            - {name: HERMES_TLS_CA, value: /etc/hermes/tls/ca.crt}
+            - {name: HERMES_TLS_CERT, value: /etc/hermes/tls/tls.crt}
+            - {name: HERMES_TLS_KEY, value: /etc/hermes/tls/tls.key}
+            {{- end }}
+            {{- with $own.env }}
+            {{- toYaml . | nindent 12 }}
+            {{- end }}
+          {{- with $own.envFrom }}
+          envFrom: {{ toJson . }}
+          {{- end }}
+          ports:
+            - {name: grpc, containerPort: {{ .port }}}
+            - {name: health, containerPort: 7110}
+            {{- if $scraped }}
+            - {name: metrics, containerPort: 9464}
+            {{- end }}
+          startupProbe: {grpc: {port: {{ $probePort }}}, periodSeconds: 2, timeoutSeconds: 2, failureThreshold: 75}
+          livenessProbe: {grpc: {port: {{ $probePort }}}, periodSeconds: 10, timeoutSeconds: 5, failureThreshold: 6}
+          readinessProbe:
+            grpc: {port: {{ $probePort }}, service: {{ dig "probe" "readinessService" "readiness" $own | quote }}}
+            periodSeconds: 5
+            timeoutSeconds: 3
+          {{- if .isService }}
+          lifecycle:
+            preStop:
+              sleep: {seconds: 5}
+          {{- end }}
+          resources: {{ toJson $own.resources }}
+          {{- include "hermes.restrictedContainer" . | nindent 10 }}
+          volumeMounts:
+            - {{ merge (dict "name" "project" "readOnly" true) .projectMount | toJson }}
+            - {name: tmp, mountPath: /tmp}
+            {{- if $.Values.tls.enabled }}
+            - {name: tls, mountPath: /etc/hermes/tls, readOnly: true}
+            {{- end }}
+            {{- if $consulCa }}
+            - {name: consul-ca, mountPath: /etc/hermes/consul, readOnly: true}
+            {{- end }}
+            {{- range $own.volumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
+      volumes:
+        - name: project
+          {{- toYaml .project | nindent 10 }}
+        - {name: tmp, emptyDir: {}}
+        {{- if $.Values.tls.enabled }}
+        - name: tls
+          secret: {secretName: {{ include "hermes.name" $self }}-tls, defaultMode: 288}
+        {{- end }}
+        {{- if $consulCa }}
+        - name: consul-ca
+          secret: {secretName: {{ quote $consulCa }}, items: [{key: ca.crt, path: ca.crt}]}
+        {{- end }}
+        {{- range $own.volumes }}
+        - {{ toJson . }}
+        {{- end }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "hermes.metadata" $self | nindent 2 }}
+spec:
+  maxUnavailable: {{ $own.maxUnavailable }}
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "hermes.selector" $self | nindent 6 }}
+{{- if $own.autoscaling.enabled }}
+{{- if gt (int $own.autoscaling.minReplicas) (int $own.autoscaling.maxReplicas) }}
+{{- fail (printf "The autoscaling of %s has minReplicas above maxReplicas." .part) }}
+{{- end }}
+{{- if not (or (dig "requests" "cpu" "" $own.resources) (dig "limits" "cpu" "" $own.resources)) }}
+{{- fail (printf "The autoscaling of %s goes by a share of resources.requests.cpu, which is not set." .part) }}
+{{- end }}
+---
+apiVersion: autoscaling/v2
+kind: HorizontalPodAutoscaler
+metadata:
+  {{- include "hermes.metadata" $self | nindent 2 }}
+spec:
+  scaleTargetRef: {apiVersion: apps/v1, kind: Deployment, name: {{ include "hermes.name" $self }}}
+  minReplicas: {{ $own.autoscaling.minReplicas }}
+  maxReplicas: {{ $own.autoscaling.maxReplicas }}
+  metrics:
+    - type: Resource
+      resource:
+        name: cpu
+        target: {type: Utilization, averageUtilization: {{ $own.autoscaling.targetCpuPercent }}}
+{{- end }}
+{{- end -}}

@@ -1,0 +1,57 @@
+{{- /* Values that cannot work. This file renders nothing. */ -}}
+{{- $values := .Values -}}
+
+{{- if $values.evaluation.enabled -}}
+  {{- if or $values.postgres.url $values.postgres.existingSecret $values.valkey.url $values.valkey.existingSecret $values.consul.url -}}
+    {{- fail "evaluation.enabled brings its own PostgreSQL, Valkey and Consul. Turn it off to use yours." -}}
+  {{- end -}}
+{{- else -}}
+  {{- if not (or $values.postgres.existingSecret (regexMatch "^postgres(ql)?://" $values.postgres.url)) -}}
+    {{- fail "Set postgres.url to a postgresql:// URL, or postgres.existingSecret: separate pods cannot share SQLite. For a trial, use --set evaluation.enabled=true." -}}
+  {{- end -}}
+  {{- if not $values.consul.url -}}
+    {{- fail "Set consul.url: the router finds tool servers' pods in Consul." -}}
+  {{- end -}}
+{{- end -}}
+
+{{- $router := include "hermes.settings" (list . $values.router) | fromYaml -}}
+{{- $routers := ternary $router.autoscaling.maxReplicas $router.replicas $router.autoscaling.enabled | int -}}
+{{- if and (gt $routers 1) (not (include "hermes.hasValkey" .)) -}}
+  {{- fail (printf "With rate limits in memory, each of %d routers would allow the whole rate. Set valkey.url or valkey.existingSecret, or run one router." $routers) -}}
+{{- end -}}
+
+{{- range $part, $field := dict "postgres" "url" "valkey" "url" "model" "apiKey" -}}
+  {{- if and (index $values $part $field) (index $values $part "existingSecret") -}}
+    {{- fail (printf "Set %s.%s or %s.existingSecret, not both." $part $field $part) -}}
+  {{- end -}}
+{{- end -}}
+
+{{- range $key, $instead := dict "store" "postgres" "rate_limit_store" "valkey" "tls" "tls" "services" "clusterDomain" -}}
+  {{- if hasKey $values.config $key -}}
+    {{- fail (printf "The chart writes config.%s itself. Use the value `%s`." $key $instead) -}}
+  {{- end -}}
+{{- end -}}
+{{- if dig "auth" "mesh_token" "" $values.config -}}
+  {{- fail "The chart writes config.auth.mesh_token itself. Use meshToken.existingSecret." -}}
+{{- end -}}
+{{- if dig "discovery" "consul" "" $values.config -}}
+  {{- fail "The chart writes config.discovery.consul itself. Use consul.url." -}}
+{{- end -}}
+{{- range dig "auth" "tokens" list $values.config -}}
+  {{- if not (contains "${" (toString .token)) -}}
+    {{- fail "A token in config.auth.tokens would be readable in a ConfigMap. Write ${VAR}, and set VAR in decision.env or decision.envFrom." -}}
+  {{- end -}}
+{{- end -}}
+
+{{- if not (or $values.adminToken.enabled (dig "auth" "tokens" "" $values.config) (dig "auth" "oidc" "" $values.config)) -}}
+  {{- fail "Without adminToken, set config.auth.tokens or config.auth.oidc: the decision service does not listen unless it can authenticate callers." -}}
+{{- end -}}
+{{- if ne (empty $values.model.baseUrl) (empty $values.model.name) -}}
+  {{- fail "Set both model.baseUrl and model.name." -}}
+{{- end -}}
+{{- if and $values.model.baseUrl (dig "models" "default" "" $values.config) -}}
+  {{- fail "Both model and config.models.default name the default model. Set one." -}}
+{{- end -}}
+{{- if and $values.meshToken.alsoAccept (not $values.meshToken.existingSecret) -}}
+  {{- fail "meshToken.alsoAccept names a key of meshToken.existingSecret, which is not set." -}}
+{{- end -}}

@@ -1,0 +1,84 @@
+{{- $config := include "hermes.config" . -}}
+{{- $ownFile := dict "name" (include "hermes.name" (list . "config")) -}}
+{{- $sources := list (dict "configMap" $ownFile) -}}
+{{- range $name, $team := .Values.teams -}}
+  {{- $configMap := $team.configMap | default (include "hermes.name" (list $ (print "team-" $name))) -}}
+  {{- $items := list (dict "key" "config.yaml" "path" (printf "config.d/%s.yaml" $name)) -}}
+  {{- $sources = append $sources (dict "configMap" (dict "name" $configMap "optional" true "items" $items)) -}}
+{{- end -}}
+{{- $needsRestart := omit (fromYaml $config) "agents" "auth" "default_policy" "tool_policies" -}}
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "hermes.metadata" (list . "config") | nindent 2 }}
+data:
+  config.yaml: |
+    {{- $config | nindent 4 }}
+
+{{- define "hermes.serviceEnv" -}}
+{{- $ := first . -}}
+{{- $role := last . -}}
+{{- $mesh := $.Values.meshToken -}}
+{{- $also := dict "existingSecret" $mesh.existingSecret "key" ($mesh.alsoAccept | default $mesh.key) -}}
+{{ include "hermes.credentialEnv" (list $ "HERMES_MESH_TOKEN" "mesh" $mesh) }}
+{{ include "hermes.credentialEnv" (list $ "HERMES_MESH_TOKEN_ALSO" "mesh" $also) }}
+{{- if eq $role "router" }}
+{{ include "hermes.consulEnv" (list $ $.Values.consul.tokenSecret) }}
+{{- if include "hermes.hasValkey" $ }}
+{{ include "hermes.credentialEnv" (list $ "HERMES_VALKEY_URL" "valkey" $.Values.valkey) }}
+{{- end }}
+{{- else }}
+{{ include "hermes.credentialEnv" (list $ "HERMES_STORE_URL" "postgres" $.Values.postgres) }}
+{{- end }}
+{{- if eq $role "decision" }}
+# With HERMES_TOKEN, this lets `kubectl exec` run the hermes command as it is.
+- {name: HERMES_ADDRESS, value: "localhost:7101"}
+{{- if $.Values.adminToken.enabled }}
+{{ include "hermes.credentialEnv" (list $ "HERMES_TOKEN" "admin" $.Values.adminToken) }}
+{{- end }}
+{{- if $.Values.model.baseUrl }}
+- {name: LLM_BASE_URL, value: {{ quote $.Values.model.baseUrl }}}
+- {name: LLM_MODEL, value: {{ quote $.Values.model.name }}}
+{{- end }}
+{{- if or $.Values.model.apiKey $.Values.model.existingSecret }}
+{{ include "hermes.credentialEnv" (list $ "LLM_API_KEY" "model" $.Values.model) }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{- range $role, $port := include "hermes.ports" . | fromYaml }}
+{{- $secrets := dict
+  "decision" (list $.Values.postgres.url $.Values.model.apiKey)
+  "router" $.Values.valkey.url
+  "executor" $.Values.postgres.url }}
+---
+{{ include "hermes.workload" (dict
+  "root" $
+  "part" $role
+  "settings" (include "hermes.settings" (list $ (get $.Values $role)) | fromYaml)
+  "image" (include "hermes.image" $)
+  "command" (list "hermes" "service" $role "--listen" (printf "0.0.0.0:%v" $port))
+  "port" $port
+  "env" (include "hermes.serviceEnv" (list $ $role))
+  "project" (dict "projected" (dict "sources" $sources))
+  "projectMount" (dict "mountPath" "/app")
+  "checksum" (toJson (list $needsRestart (get $secrets $role)))
+  "isService" true
+  "usesConsul" (eq $role "router")
+  "usesStore" (ne $role "router")) }}
+---
+# Headless: a client gets every ready pod's address, and spreads its calls over them.
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "hermes.metadata" (list $ $role) | nindent 2 }}
+spec:
+  clusterIP: None
+  selector:
+    {{- include "hermes.selector" (list $ $role) | nindent 4 }}
+  ports:
+    - {name: grpc, port: {{ $port }}, appProtocol: grpc}
+    {{- if $.Values.prometheus.enabled }}
+    - {name: metrics, port: 9464}
+    {{- end }}
+{{- end }}

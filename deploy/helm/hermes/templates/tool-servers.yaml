@@ -1,0 +1,61 @@
+{{- define "hermes.toolEnv" -}}
+{{- $ := first . -}}
+{{- $server := last . -}}
+- name: POD_IP
+  valueFrom:
+    fieldRef: {fieldPath: status.podIP}
+{{ include "hermes.secretEnv" (list "HERMES_TOOL_KEY" ($server.keySecret | default (include "hermes.name" (initial .))) "key") }}
+{{ include "hermes.consulEnv" (list $ $server.consulTokenSecret) }}
+{{- end }}
+
+{{- range $name, $server := include "hermes.toolServers" . | fromYaml }}
+{{- $part := print "tool-" $name }}
+{{- $self := list $ $part }}
+{{- if not (or $server.image $server.files) }}
+{{- fail (printf "toolServers.%s needs an `image` with its tools, or `files`." $name) }}
+{{- end }}
+{{- if gt (len $part) 63 }}
+{{- fail (printf "The name of tool server %q is over 58 characters, which a label cannot hold." $name) }}
+{{- end }}
+
+{{- $key := "" }}
+{{- if not $server.keySecret }}
+{{- $key = include "hermes.toolKey" (list $ $name) }}
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  {{- include "hermes.metadata" $self | nindent 2 }}
+data:
+  key: {{ b64enc $key }}
+{{- end }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "hermes.metadata" $self | nindent 2 }}
+data:
+  config.yaml: |
+    discovery:
+      consul: ${HERMES_CONSUL_URL}
+  {{- $items := list (dict "key" "config.yaml" "path" "config.yaml") }}
+  {{- range $file, $source := $server.files }}
+  {{- $items = append $items (dict "key" $file "path" (print "tools/" $file)) }}
+  {{ $file }}: {{ toJson $source }}
+  {{- end }}
+---
+{{- $serve := list "hermes" "tools" "serve" "--name" $name "--listen" "0.0.0.0:7200" "--advertise" "$(POD_IP):7200" }}
+{{- $besideTheImagesTools := dict "mountPath" "/app/config.yaml" "subPath" "config.yaml" }}
+{{ include "hermes.workload" (dict
+  "root" $
+  "part" $part
+  "settings" (include "hermes.settings" (list $ $server) | fromYaml)
+  "image" ($server.image | default (include "hermes.image" $))
+  "command" ($server.command | default $serve)
+  "port" 7200
+  "env" (include "hermes.toolEnv" (list $ $part $server))
+  "project" (dict "configMap" (dict "name" (include "hermes.name" $self) "items" $items))
+  "projectMount" (ternary $besideTheImagesTools (dict "mountPath" "/app") (empty $server.files))
+  "checksum" (toJson (list $key $server.files))
+  "usesConsul" true) }}
+{{- end }}

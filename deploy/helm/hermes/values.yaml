@@ -1,0 +1,99 @@
+# docs/kubernetes.md explains these. Every `existingSecret` names a Secret in the release's namespace.
+
+# Built from deploy/Dockerfile. An empty tag is the chart's appVersion.
+image: {repository: hermes, tag: "", pullPolicy: IfNotPresent}
+imagePullSecrets: []
+clusterDomain: cluster.local
+
+# The default model: any OpenAI-compatible endpoint. `existingSecret` holds the API key under `key`.
+model: {baseUrl: "", name: "", apiKey: "", existingSecret: "", key: api-key}
+
+# Goes into config.yaml: agents, tool_policies, models, auth.tokens, auth.oidc, runs, timezone.
+config:
+  default_policy: deny
+
+# Give each URL here, or in an existing Secret under `key`.
+postgres: {url: "", existingSecret: "", key: url}
+valkey: {url: "", existingSecret: "", key: url}
+
+consul:
+  # Each pod must always reach the same agent. For an agent on every node: http://$(HOST_IP):8500
+  url: ""
+  # The router's ACL token, under `token`.
+  tokenSecret: ""
+  # The authority of an https URL, under `ca.crt`.
+  caSecret: ""
+
+# `headersSecret` holds OTEL_EXPORTER_OTLP_HEADERS under `headers`. With `metrics`, they go there as well as traces.
+otlp: {endpoint: "", protocol: grpc, metrics: true, headersSecret: ""}
+
+# /metrics on port 9464 of each service.
+prometheus: {enabled: true}
+
+# Generated once, unless `existingSecret` is set. `alsoAccept` is a second key of that Secret, for a rotation.
+meshToken: {existingSecret: "", key: token, alsoAccept: ""}
+
+# A first caller: the user `admin`, with the role `admin`.
+adminToken: {enabled: true, existingSecret: "", key: token}
+
+tls:
+  enabled: false
+  mutual: true
+  # If false, you supply a Secret DEPLOYMENT-tls for each Deployment, with ca.crt, tls.crt and tls.key.
+  generate: true
+  days: 365
+  # More DNS names for the services' generated certificates.
+  extraNames: [localhost]
+
+networkPolicy:
+  enabled: true
+  # Namespaces whose pods may reach the decision service, and the metrics ports.
+  callerNamespaces: []
+  scraperNamespaces: []
+
+# What each service and tool server has unless it sets the key itself.
+defaults:
+  replicas: 2
+  autoscaling: {enabled: false, minReplicas: 2, maxReplicas: 6, targetCpuPercent: 70}
+  maxUnavailable: 1
+  resources:
+    requests: {cpu: 250m, memory: 256Mi}
+    limits: {memory: 1Gi}
+  # 5 s for DNS to drop the pod, and up to 27 s to drain.
+  terminationGracePeriodSeconds: 40
+  env: []
+  envFrom: []
+  volumes: []
+  volumeMounts: []
+  podAnnotations: {}
+  podLabels: {}
+  nodeSelector: {}
+  tolerations: []
+  affinity: {}
+  serviceAccountName: ""
+  priorityClassName: ""
+
+decision: {}
+router: {}
+executor: {}
+
+# By name. Each takes the keys of `defaults`, and:
+#   billing:
+#     image: billing-tools:1.0.0    # see deploy/tool-server
+#     tools: ["billing.*"]          # the names that it may offer; default: any
+#     keySecret: ""                 # its key, under `key`; default: made from the mesh token
+#     consulTokenSecret: ""         # its ACL token, under `token`
+toolServers: {}
+
+# By name. A team's ConfigMap, by default RELEASE-team-NAME, is mounted as config.d/NAME.yaml.
+#   billing: {namespace: billing}
+teams: {}
+
+# Consul, PostgreSQL, Valkey and Jaeger as single pods that keep nothing, and an example tool server.
+evaluation:
+  enabled: false
+  images:
+    consul: hashicorp/consul:1.21.4
+    postgres: postgres:17.6-alpine
+    valkey: valkey/valkey:8.1.3-alpine
+    jaeger: jaegertracing/jaeger:2.10.0

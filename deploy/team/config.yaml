@@ -1,0 +1,17 @@
+# A team's part of the config. It goes in the release's namespace, and appears there as config.d/billing.yaml.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: hermes-team-billing
+data:
+  config.yaml: |
+    auth:
+      tool_servers:
+        billing: {tools: ["billing.*"]}
+    agents:
+      billing:
+        instructions: You answer questions about invoices.
+        tools: ["billing.*"]
+    tool_policies:
+      - tools: ["billing.*"]
+        allow_roles: [billing, admin]

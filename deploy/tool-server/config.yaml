@@ -1,0 +1,2 @@
+discovery:
+  consul: ${HERMES_CONSUL_URL}
