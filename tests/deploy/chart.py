@@ -1,0 +1,65 @@
+"""Rendering the chart, and finding things in what it gives."""
+
+import base64
+import os
+import subprocess
+from pathlib import Path
+
+import yaml
+
+from tests.support.servers import find_program
+
+ROOT = Path(__file__).parents[2]
+DEPLOY = ROOT / "deploy"
+CHART = DEPLOY / "helm" / "hermes"
+SERVICES = ("decision", "router", "executor")
+
+EVALUATION = {"evaluation": {"enabled": True}}
+PRODUCTION = {
+    "postgres": {"url": "postgresql://hermes:secret@db.example/hermes"},
+    "valkey": {"url": "redis://valkey.example:6379"},
+    "consul": {"url": "http://$(HOST_IP):8500"},
+    "model": {"baseUrl": "https://model.example/v1", "name": "large", "apiKey": "model-key"},
+    "toolServers": {"billing": {"image": "billing-tools:1.0.0", "tools": ["billing.*"]}},
+}
+
+
+def run(program, *arguments, stdin="", kubeconfig=os.devnull, ok=True):
+    """Its output, or with `ok=False` its complaint. It never sees the developer's own cluster."""
+    command = [find_program(program), *map(str, arguments)]
+    env = {name: value for name, value in os.environ.items() if not name.startswith(("HELM_", "KUBE"))}
+    env["KUBECONFIG"] = str(kubeconfig)
+    done = subprocess.run(command, input=stdin, env=env, capture_output=True, text=True, timeout=120)
+    assert (done.returncode == 0) == ok, done.stderr
+    return done.stdout if ok else done.stderr
+
+
+def template(values, namespace="hermes", chart=CHART, **options):
+    arguments = ("template", "hermes", chart, "--namespace", namespace, "--kube-version", "1.34.0", "--values", "-")
+    return run("helm", *arguments, stdin=yaml.safe_dump(values), **options)
+
+
+def render(values):
+    return Manifests(template(values))
+
+
+class Manifests:
+    def __init__(self, text):
+        self.objects = {(each["kind"], each["metadata"]["name"]): each for each in yaml.safe_load_all(text) if each}
+
+    def __getitem__(self, kind_and_name):
+        return self.objects[kind_and_name]
+
+    def all(self, kind):
+        return {name: each for (its_kind, name), each in self.objects.items() if its_kind == kind}
+
+    def pod(self, deployment):
+        return self["Deployment", deployment]["spec"]["template"]
+
+    def data(self, kind, name):
+        data = self[kind, name]["data"]
+        return {key: base64.b64decode(value).decode() for key, value in data.items()} if kind == "Secret" else data
+
+    def add_secret(self, name, **data):
+        encoded = {key: base64.b64encode(value.encode()).decode() for key, value in data.items()}
+        self.objects["Secret", name] = {"data": encoded}

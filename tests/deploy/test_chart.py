@@ -1,0 +1,134 @@
+"""What the chart renders, and what it refuses."""
+
+import hashlib
+import hmac
+import shutil
+import tomllib
+
+import pytest
+import yaml
+
+from tests.deploy.chart import CHART, EVALUATION, PRODUCTION, ROOT, Manifests, render, template
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"postgres": {}}, "cannot share SQLite"),
+        ({"postgres": {"url": "sqlite:///runs.db"}}, "cannot share SQLite"),
+        ({"valkey": {}}, "each of 2 routers"),
+        ({"valkey": {}, "router": {"replicas": 1, "autoscaling": {"enabled": True}}}, "each of 6 routers"),
+        ({"consul": {}}, "Set consul.url"),
+        (EVALUATION, "brings its own"),
+        ({"adminToken": {"enabled": False}}, "authenticate callers"),
+        ({"meshToken": {"existingSecret": "mesh"}}, "toolServers.billing.keySecret"),
+        ({"config": {"store": "postgresql://db.example"}}, "Use the value `postgres`"),
+        ({"config": {"auth": {"tokens": [{"token": "plain", "user": "ana"}]}}}, "readable in a ConfigMap"),
+        ({"model": {"name": "large"}}, "both model.baseUrl and model.name"),
+        ({"toolServers": {"billing": {}}}, "needs an `image`"),
+        ({"toolServers": {"billing": {"image": "billing:latest"}}}, "image"),
+        ({"toolServers": {"Billing_Tools": {"image": "billing:1"}}}, "Billing_Tools"),
+        ({"executor": {"autoscaling": {"enabled": True, "minReplicas": 9}}}, "above maxReplicas"),
+        ({"executor": {"terminationGracePeriodSeconds": 10}}, "terminationGracePeriodSeconds"),
+        ({"router": {"replica": 1}}, "replica"),
+    ],
+)
+def test_values_that_cannot_work_fail_with_the_reason(change, reason):
+    assert reason in template(PRODUCTION | change, ok=False)
+
+
+def test_one_router_needs_no_valkey():
+    manifests = render(PRODUCTION | {"valkey": {}, "router": {"replicas": 1}})
+    config = yaml.safe_load(manifests.data("ConfigMap", "hermes-config")["config.yaml"])
+    assert "rate_limit_store" not in config
+    assert config["default_policy"] == "deny"
+    assert config["auth"]["tool_servers"] == {"billing": {"tools": ["billing.*"]}}
+
+
+def test_each_pod_gets_only_the_secrets_that_it_uses():
+    manifests = render(PRODUCTION | {"consul": PRODUCTION["consul"] | {"tokenSecret": "acl"}})
+
+    def secrets(name):
+        sources = [each.get("valueFrom", {}) for each in manifests.pod(name)["spec"]["containers"][0]["env"]]
+        return {each["secretKeyRef"]["name"].removeprefix("hermes-") for each in sources if "secretKeyRef" in each}
+
+    assert {name: secrets(name) for name in manifests.all("Deployment")} == {
+        "hermes-decision": {"mesh", "postgres", "admin", "model"},
+        "hermes-router": {"mesh", "valkey", "acl"},
+        "hermes-executor": {"mesh", "postgres"},
+        "hermes-tool-billing": {"tool-billing"},
+    }
+    public = str([each for (kind, _), each in manifests.objects.items() if kind != "Secret"])
+    for name in manifests.all("Secret"):
+        assert not any(value in public for value in manifests.data("Secret", name).values())
+
+
+def test_with_existing_secrets_alone_it_renders_the_same_each_time():
+    values = PRODUCTION | {part: {"existingSecret": part} for part in ("postgres", "valkey", "model")}
+    values |= {"meshToken": {"existingSecret": "mesh"}, "adminToken": {"existingSecret": "admin"}}
+    values |= {"toolServers": {"billing": {"image": "billing:1", "keySecret": "billing"}}}
+    assert (text := template(values)) == template(values)
+    assert Manifests(text).all("Secret") == {}
+
+
+def test_the_templates_hmac_is_right_for_keys_of_any_length(tmp_path):
+    chart = tmp_path / "chart"
+    (chart / "templates").mkdir(parents=True)
+    for name in ("Chart.yaml", "templates/_keys.tpl"):
+        shutil.copy(CHART / name, chart / name)
+    (chart / "templates" / "macs.yaml").write_text(
+        'macs:\n{{- range .Values.keys }}\n- {{ include "hermes.hmac" (list . "a message") | quote }}\n{{- end }}'
+    )
+    keys = ["k", "密钥", "".join(map(chr, range(33, 97))), "".join(map(chr, range(64, 127))), "x" * 65, "y" * 4096]
+    assert yaml.safe_load(template({"keys": keys}, chart=chart))["macs"] == [
+        hmac.new(key.encode(), b"a message", hashlib.sha256).hexdigest() for key in keys
+    ]
+
+
+def arrows(manifests):
+    """(from, to, port), where a namespace ends in a slash."""
+    found = set()
+    for policy in manifests.all("NetworkPolicy").values():
+        assert policy["spec"]["policyTypes"] == ["Ingress"]
+        target = policy["spec"]["podSelector"]["matchLabels"]["app.kubernetes.io/component"]
+        for rule in policy["spec"].get("ingress", ()):
+            assert rule["from"]
+            for peer in rule["from"]:
+                ((kind, selector),) = peer.items()
+                mark = "/" if kind == "namespaceSelector" else ""
+                sources = selector["matchExpressions"][0]["values"]
+                found |= {(source + mark, target, port["port"]) for source in sources for port in rule["ports"]}
+    return found
+
+
+def test_network_policies_admit_only_the_path_of_a_call_and_named_namespaces():
+    closed = render(PRODUCTION)
+    assert closed.all("NetworkPolicy").keys() == closed.all("Deployment").keys()
+    assert arrows(closed) == {
+        ("decision", "router", 7102),
+        ("router", "executor", 7103),
+        ("router", "tool-billing", 7200),
+        ("executor", "tool-billing", 7200),
+    }
+    named = {"networkPolicy": {"callerNamespaces": ["shop"], "scraperNamespaces": ["monitoring"]}}
+    trial = render(EVALUATION | named | {"teams": {"billing": {"namespace": "billing"}}})
+    assert trial.all("NetworkPolicy").keys() == trial.all("Deployment").keys()
+    assert {arrow for arrow in arrows(trial) if arrow[0].endswith("/")} == {
+        ("shop/", "decision", 7101),
+        ("billing/", "consul", 8500),
+        ("billing/", "jaeger", 4317),
+        *(("monitoring/", role, 9464) for role in ("decision", "router", "executor")),
+    }
+
+
+def test_an_autoscaler_owns_the_number_of_replicas():
+    manifests = render(PRODUCTION | {"decision": {"autoscaling": {"enabled": True, "maxReplicas": 9}}})
+    assert list(manifests.all("HorizontalPodAutoscaler")) == ["hermes-decision"]
+    assert manifests["HorizontalPodAutoscaler", "hermes-decision"]["spec"]["maxReplicas"] == 9
+    assert "replicas" not in manifests["Deployment", "hermes-decision"]["spec"]
+    assert manifests["Deployment", "hermes-router"]["spec"]["replicas"] == 2
+
+
+def test_the_default_image_is_this_version():
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert render(PRODUCTION).pod("hermes-router")["spec"]["containers"][0]["image"] == f"hermes:{version}"
