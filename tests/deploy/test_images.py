@@ -1,0 +1,91 @@
+"""The Dockerfiles' steps and the compose file, without Docker."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import dotenv
+import pytest
+
+from tests.deploy.chart import DEPLOY, EVALUATION, ROOT, render, run
+from tests.support.credentials import key_of
+
+
+def build(dockerfile, context, root):
+    """Follows COPY, WORKDIR and RUN with `root` for the image's own. All stages share it, and no user is made."""
+    folder = root / "app"
+    env = os.environ | {"PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])}
+    for line in dockerfile.read_text().replace("\\\n", " ").splitlines():
+        match line.split():
+            case ["WORKDIR", path]:
+                (folder := root / path.lstrip("/")).mkdir(exist_ok=True)
+            case ["COPY", "--from=build", source, target]:
+                assert source == target and (root / source.lstrip("/")).is_dir()
+            case ["COPY", *sources, target]:
+                for source in sources:
+                    if (context / source).is_dir():
+                        shutil.copytree(context / source, folder / target, ignore=shutil.ignore_patterns("__pycache__"))
+                    else:
+                        shutil.copy(context / source, folder / target)
+            case ["RUN", program, *words] if program != "useradd":
+                command = " ".join([program, *words]).replace(" /opt/", f" {root}/opt/")
+                done = subprocess.run(command, shell=True, cwd=root / folder, env=env, capture_output=True, text=True)
+                assert done.returncode == 0, done.stderr
+
+
+@pytest.fixture(scope="module")
+def image(tmp_path_factory):
+    """Of a wider scope than a test, so that the installers see the machine's proxy."""
+    root = tmp_path_factory.mktemp("image")
+    (root / "app").mkdir()
+    build(DEPLOY / "Dockerfile", ROOT, root)
+    for left_behind in ("src", "opt/uv"):
+        shutil.rmtree(root / left_behind)
+    build(DEPLOY / "tool-server" / "Dockerfile", DEPLOY / "tool-server", root)
+    yield root
+    shutil.rmtree(root)
+
+
+def test_the_install_steps_give_a_hermes_with_its_extras_that_serves_a_teams_tools(image):
+    def inside(*command):
+        env = {"PATH": str(image / "opt/hermes/bin"), "HERMES_CONSUL_URL": "http://127.0.0.1:1"}
+        done = subprocess.run(command, cwd=image / "app", env=env, capture_output=True, text=True, timeout=120)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    extras = "import asyncpg, jwt, redis, opentelemetry.exporter.prometheus, hermes_agent; print(hermes_agent.__file__)"
+    assert inside("python", "-c", extras).startswith(str(image))
+    (image / "app" / "config.yaml").unlink()  # so that the embedded mesh looks for no Consul
+    made = inside("hermes", "tools", "call", "billing.invoice_total", '{"number": "A-100"}', "--json")
+    assert json.loads(made)["result"]["total"] == "120.50"
+
+
+def test_the_build_context_holds_all_that_is_copied_and_no_more():
+    lines = (DEPLOY / "Dockerfile").read_text().splitlines()
+    copied = {source for line in lines if re.match("COPY [^-]", line) for source in line.split()[1:-1]}
+    assert copied == {line[1:] for line in (ROOT / ".dockerignore").read_text().splitlines() if line.startswith("!")}
+
+
+def test_the_compose_file_is_valid_and_gives_each_container_its_own_credentials(tmp_path):
+    folder = shutil.copytree(DEPLOY, tmp_path / "deploy", ignore=shutil.ignore_patterns(".env")) / "compose"
+    config = ("docker-compose", "--file", folder / "compose.yaml", "config", "--format", "json")
+    assert "make-env.sh" in run(*config, ok=False)
+    subprocess.run([folder / "make-env.sh"], check=True, capture_output=True)
+    made = dotenv.dotenv_values(folder / ".env")
+    subprocess.run([folder / "make-env.sh"], check=True, capture_output=True)
+
+    services = json.loads(run(*config))["services"]
+    mesh = made["HERMES_MESH_TOKEN"]
+    assert {name for name, each in services.items() if mesh in str(each)} == {"decision", "router", "executor"}
+    assert services["billing"]["environment"]["HERMES_TOOL_KEY"] == key_of("billing", mesh)
+    assert {port["host_ip"] for each in services.values() for port in each.get("ports", ())} == {"127.0.0.1"}
+
+    trial = render(EVALUATION)
+    in_the_chart = {trial.pod(name)["spec"]["containers"][0]["image"] for name in trial.all("Deployment")}
+    assert {each["image"] for each in services.values() if "image" in each} <= in_the_chart
+    bases = re.findall(r"^FROM (\S+)", (DEPLOY / "Dockerfile").read_text(), re.MULTILINE)
+    assert all(re.search(r":\d+\.\d+", name) for name in [*in_the_chart, *bases])
