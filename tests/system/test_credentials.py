@@ -63,7 +63,10 @@ def survey(address):
 
 
 def is_taken(channel, method, secret):
-    call = channel.unary_stream(f"/{method}")(b"", metadata=[("authorization", f"Bearer {secret}")] if secret else [])
+    # Once it is taken, WatchRuns says nothing until a run changes.
+    seconds = 1 if method.endswith("/WatchRuns") and secret == CREDENTIALS["caller"] else 30
+    metadata = [("authorization", f"Bearer {secret}")] if secret else []
+    call = channel.unary_stream(f"/{method}")(b"", timeout=seconds, metadata=metadata)
     try:
         next(call, None)
     except grpc.RpcError as error:

@@ -8,6 +8,7 @@ from hermes_agent.store import Sqlite, Statement, StoreError
 from hermes_tools import tool
 from tests.support.mesh import mesh
 from tests.support.scripted_model import Call, Http, call, reply
+from tests.support.waiting import eventually_async
 
 
 def outcomes(run):
@@ -159,3 +160,18 @@ async def test_a_run_whose_holders_keep_dying_is_failed(project, model, office, 
         run = await running.client.wait(run_id)
     assert (run.state, model.requests) == ("failed", [])
     assert "5 processes in a row stopped" in run.error
+
+
+async def test_a_holder_that_loses_a_run_and_lives_does_not_count_against_it(project, model, office, runs_database):
+    project.configure(runs={"lease": "1s"})
+    model.script(reply("Well", end="stall"))
+    async with mesh(project) as running:
+        await running.client.start("Go.")
+        await eventually_async(lambda: model.requests)
+        taking = "UPDATE runs SET holder = 'another', epoch = epoch + 1, lapses = 3, due = {now} + 600"
+        await runs_database.write([Statement(taking)])
+
+        async def excused():
+            return await runs_database.read("SELECT lapses, state FROM runs") == [(2, "running")]
+
+        await eventually_async(excused)

@@ -56,6 +56,12 @@ class Leases:
         sql = "UPDATE runs SET holder = 'nobody', due = 0 WHERE run_id = ? AND epoch = ? AND holder = ?"
         await self._write(sql, lease.run_id, lease.epoch, self.holder)
 
+    async def excuse(self, run_id: str) -> None:
+        """This process lost the run and is alive to say so: the run did not kill it, and that lapse does not count."""
+        await self._write(
+            "UPDATE runs SET lapses = lapses - 1 WHERE run_id = ? AND lapses >= 0 AND due IS NOT NULL", run_id
+        )
+
     async def signal(self, run_id: str, signal: Signal) -> None:
         """Leaves word for whoever has or next takes the run. A pause replaces no cancel, and spares a paused run."""
         applies = "TRUE" if signal.kind == "cancel" else "signal = '' AND state <> 'paused'"

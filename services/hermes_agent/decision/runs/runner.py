@@ -44,6 +44,7 @@ class Runner:
         self._ground, self._leases, self._step_log = ground, ground.leases, ground.means.step_log
         self._stretches: dict[str, Stretch] = {}
         self._tasks: dict[asyncio.Task[None], Stretch] = {}
+        self._to_excuse: list[str] = []
         self._claiming = asyncio.Lock()  # so that a renewal never takes a fresh claim for one that nobody drives
         self._stopping = False
         metrics.gauge("decision", "hermes.runs.in_flight", "Runs that this process drives.", lambda: len(self._tasks))
@@ -123,6 +124,9 @@ class Runner:
                 for run_id, signal in (await self._leases.signals() if self._stretches else {}).items():
                     if stretch := self._stretches.get(run_id):
                         stretch.interrupt(signal)
+                while self._to_excuse:
+                    await self._leases.excuse(self._to_excuse[0])
+                    del self._to_excuse[0]
                 busy = not self.embedded and await self._claim_due()
                 complaint = ""
             except StoreError as error:
@@ -154,6 +158,7 @@ class Runner:
             kept = {(lease.run_id, lease.epoch) for lease in held}
             for task, stretch in driving.items():
                 if (stretch.lease.run_id, stretch.lease.epoch) not in kept and stretch.is_driving:
+                    stretch.lost = True
                     task.cancel()  # another process has it, and its watchers should look there
             undriven = [lease for lease in held if lease.run_id not in self._stretches]
         for lease in undriven:
@@ -185,6 +190,9 @@ class Runner:
         if self._stretches.get(run_id := stretch.lease.run_id) is stretch:
             del self._stretches[run_id]
         error = None if task.cancelled() else task.exception()
+        was_stored = stretch.journal or stretch.lease.epoch > 1
+        if stretch.lost or (was_stored and isinstance(error, LeaseLost | StoreError)):
+            self._to_excuse.append(run_id)
         if error and not isinstance(error, Conflict | LeaseLost):
             unforeseen = None if isinstance(error, StoreError) else error
             log.error("Run %s is left for the next process. %s", run_id, error, exc_info=unforeseen)

@@ -46,6 +46,7 @@ class Stretch:
         self.journal: Journal | None = None
         self.opened: asyncio.Future[RunState] = asyncio.get_running_loop().create_future()  # its first steps are stored
         self.give_up: Signal | None = None  # if set, cancelling ends the run instead, with its writes in doubt
+        self.lost = False  # to another process, while this one lived
         self._ground = ground
         self._driver: Driver | None = None
         self._signals: list[Signal] = []
@@ -99,6 +100,7 @@ class Stretch:
         except LeaseLost:
             log.warning("Run %s has been taken over by another process.", self.lease.run_id)
             conventions.record_failure(span, "lease_lost")
+            self.lost = True
             return
         finally:
             journal.close()

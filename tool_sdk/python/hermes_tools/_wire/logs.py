@@ -23,6 +23,7 @@ def configure(*, service: bool) -> None:
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
     own_level = logging.INFO if service else logging.WARNING
     logging.getLogger("hermes").setLevel(logging.DEBUG if debugging() else own_level)
+    logging.getLogger("asyncpg").setLevel(logging.ERROR)  # an outage is reported once, by the store
     logging.getLogger("opentelemetry").setLevel(logging.ERROR)  # it warns of every retry
 
 
