@@ -94,7 +94,7 @@ class Postgres:
     """Its data outlasts `stop` and `start`, until `remove`. `new_database` gives the URL of an empty one."""
 
     def __init__(self):
-        self.bin = Path(find_program("postgres")).parent
+        self.bin = Path(find_program("postgres")).resolve().parent  # its other programs may not be on PATH
         self.port, self._folder = free_port(), Path(tempfile.mkdtemp(prefix="hermes-pg-"))
         self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
         if self._user:
