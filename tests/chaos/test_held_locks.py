@@ -9,6 +9,7 @@ from hermes_agent.store import Statement, StoreError
 from hermes_agent.store.postgres import Postgres
 from hermes_tools._wire.errors import SetupError
 from tests.chaos.proxy import Proxy
+from tests.support.servers import unavailable
 from tests.support.waiting import PATIENCE, eventually_async
 
 
@@ -33,6 +34,8 @@ async def test_a_replica_cut_off_while_it_migrates_does_not_keep_others_from_sta
 
 
 async def test_a_row_comes_free_if_its_writer_is_cut_off_between_preparing_a_statement_and_running_it(postgres):
+    if int(postgres.psql("SHOW server_version_num")) < 170000:
+        unavailable("only PostgreSQL 17 and newer can end such a transaction; .ci/run installs one")
     url, direct = postgres.new_database(), f"127.0.0.1:{postgres.port}"
     postgres.psql("CREATE TABLE leases AS SELECT 1 AS epoch; CREATE TABLE gate ()", url)
     async with Proxy([direct]) as proxy:
