@@ -26,8 +26,7 @@ def serve_all(project: Path, insecure: bool) -> None:
 
 
 def tool_key(project: Path, server: str) -> str:
-    if not specs.SERVER_NAME.fullmatch(server):
-        raise SetupError(f"{server!r} cannot name a tool server: use up to 63 letters, digits, `_` and `-`.")
+    specs.check_server_name(server)
     config = Config(project)
     if not (keys := roles.tool_keys(config, server)):
         raise SetupError(

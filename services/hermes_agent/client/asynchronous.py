@@ -177,7 +177,7 @@ class AsyncClient:
         With a `request_key` it is safe to repeat, and is repeated if the connection breaks.
         """
         if (size := jsontext.size(text := requests.arguments(arguments))) > limits.JSON_BYTES:
-            error = f"The arguments are too large: {limits.excess(size, limits.JSON_BYTES)}."
+            error = limits.arguments_too_large(size)
             return Call(tool=tool, arguments=None, status="invalid_arguments", error=error)
         send = self._channel.insist if request_key else self._channel.call
         return results.call(

@@ -89,7 +89,7 @@ class Schema:
 
 def _parse(text: str) -> dict[str, Any]:
     if (size := jsontext.size(text)) > limits.JSON_BYTES:
-        raise InvalidArguments(f"The arguments are too large: {limits.excess(size, limits.JSON_BYTES)}.")
+        raise InvalidArguments(limits.arguments_too_large(size))
     try:
         values = jsontext.parse_object(text.strip() or "{}")
     except ValueError as error:

@@ -50,8 +50,7 @@ class ToolServer:
         insecure: bool = False,
         problems: Iterable[str] = (),
     ) -> None:
-        if not specs.SERVER_NAME.fullmatch(name):
-            raise SetupError(f"{name!r} cannot name a tool server: use up to 63 letters, digits, `_` and `-`.")
+        specs.check_server_name(name)
         if consul and not addresses.is_dialable(advertise or listen):
             raise SetupError(f"Others cannot dial {advertise or listen}. Say which HOST:PORT to advertise in Consul.")
         sound, faults = _sort_out(tools)

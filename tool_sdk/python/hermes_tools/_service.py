@@ -59,8 +59,7 @@ class ToolService(tool_pb2_grpc.ToolServiceServicer):
         if (invoker := self._invokers.get(request.tool)) is None:
             return outcomes.failure("not_found", f"Tool server `{self.name}` has no such tool.")
         if (size := jsontext.size(request.arguments_json)) > limits.JSON_BYTES:
-            excess = limits.excess(size, limits.JSON_BYTES)
-            return outcomes.failure("invalid_arguments", f"The arguments are too large: {excess}.")
+            return outcomes.failure("invalid_arguments", limits.arguments_too_large(size))
         try:
             tool_context = _tool_context(request.context, context)
         except ValueError as error:

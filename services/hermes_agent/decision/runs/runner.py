@@ -61,8 +61,7 @@ class Runner:
         async with self._claiming:
             if (lease := await self._leases.claim_at(state.run_id, state.seq)) is None:
                 return None
-            stretch = Stretch(self._ground, lease)
-            task = self._spawn(stretch, stretch.go_on(steps))
+            stretch, task = self._take_on(lease, steps)
         try:
             return await _opened(stretch, task)
         except LeaseLost:
@@ -79,8 +78,7 @@ class Runner:
         async with self._claiming:
             if (lease := await self._leases.claim_if_due(run_id, self.program)) is None:
                 return
-            stretch = Stretch(self._ground, lease)
-            task = self._spawn(stretch, stretch.go_on())
+            stretch, task = self._take_on(lease)
         await _first_of(stretch.opened, task)
 
     async def follow(self, state: RunState) -> AsyncIterator[Entry | Text]:
@@ -170,14 +168,17 @@ class Runner:
             return False
         async with self._claiming:
             for lease in (claimed := await self._leases.claim_due(room)):
-                stretch = Stretch(self._ground, lease)
-                self._spawn(stretch, stretch.go_on())
+                self._take_on(lease)
         return len(claimed) == room
 
     def _check_room(self) -> None:
         self.check_running()
         if len(self._tasks) >= RUNS_IN_FLIGHT:
             raise Busy(f"This decision service has its limit of {RUNS_IN_FLIGHT:,} runs in flight. Try again shortly.")
+
+    def _take_on(self, lease: Lease, steps: Sequence[Step] = ()) -> tuple[Stretch, asyncio.Task[None]]:
+        stretch = Stretch(self._ground, lease)
+        return stretch, self._spawn(stretch, stretch.go_on(steps))
 
     def _spawn(self, stretch: Stretch, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)

@@ -106,7 +106,7 @@ class Tools:
 
     async def _send(self, request: CallRequest) -> CallResponse:
         if (size := request.ByteSize()) > limits.MESSAGE_BYTES - limits.MIB:
-            error = f"The arguments are too large: {limits.excess(size, limits.JSON_BYTES)}."
+            error = limits.arguments_too_large(size)
             return CallResponse(outcome=outcomes.failure("invalid_arguments", error))
         timeout = request.seconds_left + SLACK_SECONDS if request.HasField("seconds_left") else None
         try:

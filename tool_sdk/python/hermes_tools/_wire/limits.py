@@ -17,3 +17,7 @@ DRAIN_SECONDS = 25  # inside the 30 s that Kubernetes allows by default
 def excess(size: int, limit: int) -> str:
     stated = f"{limit // MIB} MiB" if limit >= MIB else f"{limit // 1024} KiB"
     return f"{size:,} bytes is over the limit of {stated}"
+
+
+def arguments_too_large(size: int) -> str:
+    return f"The arguments are too large: {excess(size, JSON_BYTES)}."

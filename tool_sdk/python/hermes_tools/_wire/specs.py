@@ -7,6 +7,7 @@ import jsonschema_rs
 
 from hermes_tools._proto.v1 import tool_pb2
 from hermes_tools._wire import jsontext, limits
+from hermes_tools._wire.errors import SetupError
 
 TOOL_NAME = re.compile(r"[\w./-]{1,128}")
 SERVER_NAME = re.compile(r"[A-Za-z0-9_-]{1,63}")
@@ -19,6 +20,12 @@ _UNCHECKED: dict[str, Callable[[str], bool]] = dict.fromkeys(
     "relative-json-pointer".split(),
     lambda _: True,
 )
+
+
+def check_server_name(name: str) -> None:
+    """Raises SetupError."""
+    if not SERVER_NAME.fullmatch(name):
+        raise SetupError(f"{name!r} cannot name a tool server: use up to 63 letters, digits, `_` and `-`.")
 
 
 def check_fields(spec: tool_pb2.Tool) -> None:
