@@ -13,3 +13,6 @@ lint:
 breaking:
   use:
     - FILE
+  # The services of one release talk only to each other.
+  ignore:
+    - proto/hermes/internal

@@ -4,7 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from hermes_agent.client import Approval, AsyncClient, Call, Client, HermesError, Message, Run, Step, Text
+    from hermes_agent.client import (
+        Approval,
+        AsyncClient,
+        Call,
+        Client,
+        HermesError,
+        Message,
+        Run,
+        Step,
+        Text,
+        UnknownOutcome,
+    )
     from hermes_agent.host.agent import Agent
     from hermes_agent.host.team import AgentTeam
     from hermes_tools import Tls
@@ -22,6 +33,7 @@ __all__ = [
     "Step",
     "Text",
     "Tls",
+    "UnknownOutcome",
 ]
 
 if not TYPE_CHECKING:

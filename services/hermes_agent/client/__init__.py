@@ -4,6 +4,18 @@ from hermes_agent.client.asynchronous import AsyncClient
 from hermes_agent.client.blocking import Client
 from hermes_agent.client.errors import HermesError
 from hermes_agent.client.events import Message
+from hermes_agent.client.outcomes import UnknownOutcome
 from hermes_agent.client.results import Approval, Call, Run, Step, Text
 
-__all__ = ["Approval", "AsyncClient", "Call", "Client", "HermesError", "Message", "Run", "Step", "Text"]
+__all__ = [
+    "Approval",
+    "AsyncClient",
+    "Call",
+    "Client",
+    "HermesError",
+    "Message",
+    "Run",
+    "Step",
+    "Text",
+    "UnknownOutcome",
+]

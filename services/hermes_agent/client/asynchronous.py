@@ -12,6 +12,7 @@ from hermes_agent.client.channel import Channel
 from hermes_agent.client.errors import HermesError
 from hermes_agent.client.events import EventMethods
 from hermes_agent.client.facts import FactMethods
+from hermes_agent.client.outcomes import OutcomeMethods
 from hermes_agent.client.requests import RunOptions, Who, build, only_who
 from hermes_agent.client.results import Approval, Call, Change, Run, Step, Text
 from hermes_agent.client.tools import ToolMethods
@@ -22,7 +23,7 @@ from hermes_tools._wire.links import Metadata
 Event = Text | Step | Run
 
 
-class AsyncClient(ToolMethods, FactMethods, EventMethods):
+class AsyncClient(ToolMethods, FactMethods, EventMethods, OutcomeMethods):
     """A client of the decision service at HOST:PORT. Its methods raise HermesError.
 
     Whatever starts or waits for a run reconnects for up to two minutes if the service goes away. Without `tls`, the

@@ -92,9 +92,11 @@ class EventMethods:
         )
         return message(await self._channel.insist(self._channel.stub.PublishEvent, request))
 
-    async def get_events(self, message_id: str, *, wait: bool = False, **who: Unpack[Who]) -> list[Message]:
+    async def get_events(
+        self, message_id: str, *, wait: bool = False, publisher: str | None = None, **who: Unpack[Who]
+    ) -> list[Message]:
         """The message and those that followed from it. With `wait`, once each has ended or waits for a person."""
-        request = build(pb.GetEventsRequest, who, message_id=message_id, wait=wait)
+        request = build(pb.GetEventsRequest, who, message_id=message_id, wait=wait, publisher=publisher)
         return list(map(message, (await self._channel.insist(self._channel.stub.GetEvents, request)).events))
 
     async def list_events(
@@ -113,9 +115,9 @@ class EventMethods:
             request.page_token = page.next_page_token
         return found
 
-    async def replay(self, message_id: str, **who: Unpack[Who]) -> Message:
+    async def replay(self, message_id: str, *, publisher: str | None = None, **who: Unpack[Who]) -> Message:
         """Queue a dead, expired or unclaimed message again."""
-        request = build(pb.ReplayEventRequest, who, message_id=message_id)
+        request = build(pb.ReplayEventRequest, who, message_id=message_id, publisher=publisher)
         return message(await self._channel.call(self._channel.stub.ReplayEvent, request))
 
     async def consume(
@@ -140,9 +142,9 @@ class EventMethods:
         request = build(pb.ListTriggersRequest, who, schedule=schedule, after=after, count=count, check=check)
         return await self._channel.call(self._channel.stub.ListTriggers, request)
 
-    async def _trigger(self, schedule: str, at: str, who: Who) -> str:
+    async def _trigger(self, schedule: str, at: str, who: Who, request_key: str | None = None) -> str:
         """The run's id."""
-        request = build(pb.TriggerScheduleRequest, who, schedule=schedule, at=at)
+        request = build(pb.TriggerScheduleRequest, who, schedule=schedule, at=at, request_key=request_key)
         return str((await self._channel.call(self._channel.stub.TriggerSchedule, request)).run_id)
 
 

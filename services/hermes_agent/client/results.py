@@ -44,6 +44,7 @@ class Approval:
     ask_time: datetime
     expire_time: datetime | None
     decidable: bool
+    outcome_ids: list[str] = field(default_factory=list)  # the unknown outcomes that the call could repeat
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +91,7 @@ class Run:
     child_run_ids: list[str] = field(default_factory=list)
     trigger: str | None = None
     token_budget: int | None = None
+    problems: list[str] = field(default_factory=list)  # the statuses other than `ok`, its children's included
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -168,7 +170,7 @@ def fact(message: pb.Fact) -> RememberedFact:
 def call(message: pb.Call) -> Call:
     return Call(
         tool=message.tool,
-        arguments=_arguments(message.arguments_json),
+        arguments=arguments(message.arguments_json),
         status=outcomes.STATUS_NAMES.get(message.status, "error"),
         result=jsontext.parse(message.result_json or "null"),
         error=message.error or None,
@@ -201,6 +203,7 @@ def run(message: pb.Run, calls: list[Call]) -> Run:
         child_run_ids=list(message.child_run_ids),
         trigger=message.trigger or None,
         token_budget=message.token_budget or None,
+        problems=[outcomes.STATUS_NAMES.get(status, "error") for status in message.problems],
     )
 
 
@@ -232,6 +235,7 @@ def approval(message: pb.Approval) -> Approval:
         ask_time=message.ask_time.ToDatetime(UTC),
         expire_time=message.expire_time.ToDatetime(UTC) if message.HasField("expire_time") else None,
         decidable=message.decidable,
+        outcome_ids=list(message.outcome_ids),
     )
 
 
@@ -258,7 +262,7 @@ def _state(number: "pb.RunState.ValueType") -> str:
 
 
 def _reply(said: pb.Reply) -> Reply:
-    calls = [ProposedCall(tool=c.tool, arguments=_arguments(c.arguments_json), cut=c.cut) for c in said.calls]
+    calls = [ProposedCall(tool=c.tool, arguments=arguments(c.arguments_json), cut=c.cut) for c in said.calls]
     usage, cost = _usage(said.usage), said.cost if said.HasField("cost") else None
     return Reply(model=said.model, text=said.text, reasoning=said.reasoning, calls=calls, usage=usage, cost=cost)
 
@@ -267,7 +271,8 @@ def _usage(usage: pb.Usage) -> Usage:
     return Usage(input_tokens=usage.input_tokens, output_tokens=usage.output_tokens)
 
 
-def _arguments(text: str) -> Any:
+def arguments(text: str) -> Any:
+    """Parsed, or the text itself if it is not JSON."""
     try:
         value = jsontext.parse(text)
         jsontext.dump(value)  # `1e999` parses, to a number that JSON cannot hold

@@ -51,6 +51,11 @@ class ToolMethods:
             self._channel.stub.ExplainCall, build(pb.ExplainCallRequest, {}, call=call, agent=agent)
         )
 
+    async def check_policy(self, **who: Unpack[Who]) -> list[str]:
+        """The mistakes in `tool_policies`, given the tools that the mesh has. It needs the role `admin`."""
+        catalog = await self._channel.call(self._channel.stub.GetCatalog, build(pb.ListToolsRequest, who))
+        return list(catalog.policy_problems)
+
     async def _catalog(self, who: Who) -> tuple[list[ToolInfo], list[str]]:
         """The tools, and why others may be missing."""
         listing = await self._channel.call(self._channel.stub.ListTools, build(pb.ListToolsRequest, who))

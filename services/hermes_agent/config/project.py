@@ -25,6 +25,7 @@ from hermes_agent.config.sections import (
     Runs,
     Services,
     Settings,
+    UnknownOutcomes,
 )
 from hermes_tools._wire.tls import Tls, from_environment
 
@@ -95,6 +96,7 @@ class Config:
     def read_what_runs_need(self) -> None:
         """So that a fault shows now, and not at some run."""
         _ = self.agents, self.timezone, self.memory, self.teams, self.schedules, self.subscribers, self.events
+        _ = self.unknown_outcomes
 
     def define_agents(self, given: Mapping[str, dict[str, Any]]) -> None:
         """Keeps only the agents made in code, and those that they delegate to. Settings in code win over the file's."""
@@ -172,6 +174,10 @@ class Config:
     @cached_property
     def tool_policies(self) -> tuple[Rule, ...]:
         return self._section("tool_policies").tool_policies
+
+    @cached_property
+    def unknown_outcomes(self) -> UnknownOutcomes:
+        return self._section("unknown_outcomes").unknown_outcomes
 
     @cached_property
     def rate_limit_store(self) -> str | None:

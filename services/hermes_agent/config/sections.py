@@ -181,6 +181,10 @@ class Runs(Section):
     user_share: Annotated[float, Field(gt=0, le=1)] = 0.75
 
 
+class UnknownOutcomes(Section):
+    roles: Annotated[tuple[Name, ...], Field(min_length=1)] = ()
+
+
 class Settings(Section):
     models: dict[Name, ModelSettings] = {}
     timezone: values.Timezone | None = None
@@ -194,6 +198,7 @@ class Settings(Section):
     events: Events = Field(default_factory=Events)
     default_policy: Literal["allow", "deny"] = "allow"
     tool_policies: tuple[Rule, ...] = ()
+    unknown_outcomes: UnknownOutcomes = Field(default_factory=UnknownOutcomes)
     rate_limit_store: values.RedisUrl | None = None
     store: values.PostgresUrl | None = Field(default=None, repr=False)
     runs: Runs = Field(default_factory=Runs)

@@ -8,7 +8,7 @@ from typing import Any, Self
 from hermes_agent.config import Config
 from hermes_agent.config.trust import Trust
 from hermes_agent.config.watching import Watcher
-from hermes_agent.decision.api.callers import Callers
+from hermes_agent.decision.api.authentication import Callers
 from hermes_agent.decision.api.handlers import Handlers
 from hermes_agent.decision.models.registry import Models
 from hermes_agent.decision.recall import tool_vectors

@@ -20,12 +20,12 @@ class CurrentPolicy:
         self.policy = Policy(config)
         self._first, self._catalog = config, catalog
         self._restart: list[str] = []
-        self._findings: list[str] = []
+        self.findings: list[str] = []
         self._linted: tuple[object, object] = (None, None)
 
     @property
     def problems(self) -> list[str]:
-        return self._restart + self._findings
+        return self._restart + self.findings
 
     def prepare(self, config: Config) -> Commit:
         policy = Policy(config)
@@ -53,6 +53,6 @@ class CurrentPolicy:
         offers = [variant.offer for variants in tools.values() for variant in variants]
         findings = await asyncio.to_thread(lint.problems, policy, offers) if policy.rules else []
         for finding in findings:
-            if finding not in self._findings:
+            if finding not in self.findings:
                 log.warning("%s", finding)
-        self._findings, self._linted = findings, (policy, tools)
+        self.findings, self._linted = findings, (policy, tools)

@@ -95,7 +95,7 @@ class Router(router_pb2_grpc.RouterServiceServicer):
         return response
 
     async def GetCatalog(self, request: router_pb2.GetCatalogRequest, context: Rpc) -> decision_pb2.Catalog:
-        return overview.of(self._catalog, self._current.policy, self._problems())
+        return overview.of(self._catalog, self._current.policy, self._problems(), self._current.findings)
 
     async def Explain(self, request: router_pb2.CallRequest, context: Rpc) -> decision_pb2.Explanation:
         return await explaining.explain(request, self._catalog.tools, self._current.policy, self._rate_limits)

@@ -8,7 +8,7 @@ import pytest
 
 from hermes_agent import HermesError
 from hermes_agent.config import Config, ConfigError
-from hermes_agent.decision.api.callers import Callers
+from hermes_agent.decision.api.authentication import Callers
 from hermes_tools import ToolContext, tool
 from hermes_tools._proto.v1 import decision_pb2, decision_pb2_grpc
 from hermes_tools._wire.links import Link

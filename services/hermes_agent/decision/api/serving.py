@@ -10,7 +10,8 @@ import grpc
 
 from hermes_agent.config import Config, ConfigError
 from hermes_agent.decision.api import requests
-from hermes_agent.decision.api.callers import Caller, Callers, forbidden
+from hermes_agent.decision.api.authentication import Callers
+from hermes_agent.decision.api.callers import Caller, forbidden
 from hermes_agent.decision.api.requests import BadRequest
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import AgentSpec, Entry

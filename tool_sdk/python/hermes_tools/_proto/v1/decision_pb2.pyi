@@ -70,6 +70,30 @@ RUN_STATE_CANCELLED: RunState.ValueType  # 8
 """Ended from outside."""
 Global___RunState: _TypeAlias = RunState  # noqa: Y015
 
+class _Resolution:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _ResolutionEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Resolution.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    RESOLUTION_UNSPECIFIED: _Resolution.ValueType  # 0
+    """Nothing yet."""
+    RESOLUTION_HAPPENED: _Resolution.ValueType  # 1
+    """It took effect."""
+    RESOLUTION_NOT_HAPPENED: _Resolution.ValueType  # 2
+    """It did not, and no longer can."""
+
+class Resolution(_Resolution, metaclass=_ResolutionEnumTypeWrapper):
+    """What a person found out about a write."""
+
+RESOLUTION_UNSPECIFIED: Resolution.ValueType  # 0
+"""Nothing yet."""
+RESOLUTION_HAPPENED: Resolution.ValueType  # 1
+"""It took effect."""
+RESOLUTION_NOT_HAPPENED: Resolution.ValueType  # 2
+"""It did not, and no longer can."""
+Global___Resolution: _TypeAlias = Resolution  # noqa: Y015
+
 class _EventState:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -213,6 +237,7 @@ class Run(_message.Message):
     CHILD_RUN_IDS_FIELD_NUMBER: _builtins.int
     TRIGGER_FIELD_NUMBER: _builtins.int
     TOKEN_BUDGET_FIELD_NUMBER: _builtins.int
+    PROBLEMS_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     """Unique, and ordered by time."""
     state: Global___RunState.ValueType
@@ -275,6 +300,12 @@ class Run(_message.Message):
         include theirs. Unset in a list.
         """
 
+    @_builtins.property
+    def problems(self) -> _containers.RepeatedScalarFieldContainer[_tool_pb2.CallStatus.ValueType]:
+        """The statuses other than OK among its calls and those of its children, each
+        once, in the order in which they first came. Also set in a list.
+        """
+
     def __init__(
         self,
         *,
@@ -301,10 +332,11 @@ class Run(_message.Message):
         child_run_ids: _abc.Iterable[_builtins.str] | None = ...,
         trigger: _builtins.str = ...,
         token_budget: _builtins.int = ...,
+        problems: _abc.Iterable[_tool_pb2.CallStatus.ValueType] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_answer", b"_answer", "_cost", b"_cost", "answer", b"answer", "cost", b"cost", "end_time", b"end_time", "start_time", b"start_time", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_answer", b"_answer", "_cost", b"_cost", "actor", b"actor", "agent", b"agent", "answer", b"answer", "approvals", b"approvals", "calls", b"calls", "child_run_ids", b"child_run_ids", "cost", b"cost", "end_time", b"end_time", "error", b"error", "input", b"input", "output_json", b"output_json", "parent_run_id", b"parent_run_id", "plan_json", b"plan_json", "run_id", b"run_id", "seq", b"seq", "session", b"session", "start_time", b"start_time", "state", b"state", "token_budget", b"token_budget", "trace_id", b"trace_id", "trigger", b"trigger", "usage", b"usage", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_answer", b"_answer", "_cost", b"_cost", "actor", b"actor", "agent", b"agent", "answer", b"answer", "approvals", b"approvals", "calls", b"calls", "child_run_ids", b"child_run_ids", "cost", b"cost", "end_time", b"end_time", "error", b"error", "input", b"input", "output_json", b"output_json", "parent_run_id", b"parent_run_id", "plan_json", b"plan_json", "problems", b"problems", "run_id", b"run_id", "seq", b"seq", "session", b"session", "start_time", b"start_time", "state", b"state", "token_budget", b"token_budget", "trace_id", b"trace_id", "trigger", b"trigger", "usage", b"usage", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__answer: _TypeAlias = _typing.Literal["answer"]  # noqa: Y015
     _WhichOneofArgType__answer: _TypeAlias = _typing.Literal["_answer", b"_answer"]  # noqa: Y015
@@ -949,6 +981,7 @@ class Catalog(_message.Message):
     REPLICAS_FIELD_NUMBER: _builtins.int
     RULES_FIELD_NUMBER: _builtins.int
     PROBLEMS_FIELD_NUMBER: _builtins.int
+    POLICY_PROBLEMS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def tools(self) -> _containers.RepeatedCompositeFieldContainer[Global___GovernedTool]:
         """Sorted by name."""
@@ -965,6 +998,12 @@ class Catalog(_message.Message):
     def problems(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """As in ListToolsResponse."""
 
+    @_builtins.property
+    def policy_problems(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those of `problems` that are mistakes in a rule: it names no tool or
+        argument that exists, or cannot hold by type.
+        """
+
     def __init__(
         self,
         *,
@@ -972,10 +1011,11 @@ class Catalog(_message.Message):
         replicas: _abc.Iterable[Global___Replica] | None = ...,
         rules: _abc.Iterable[Global___PolicyRule] | None = ...,
         problems: _abc.Iterable[_builtins.str] | None = ...,
+        policy_problems: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["problems", b"problems", "replicas", b"replicas", "rules", b"rules", "tools", b"tools"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["policy_problems", b"policy_problems", "problems", b"problems", "replicas", b"replicas", "rules", b"rules", "tools", b"tools"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1236,8 +1276,8 @@ class Notice(_message.Message):
     """One of `began`, `approval_asked`, `approved`, `rejected`, `expired`,
     `paused`, `resumed`, `recovered`, `retried`, `plan`, `require_tool`,
     `output`, `no_progress`, `budget`, `fallback`, `prompt_cut`, `overflowed`,
-    `folded`, `recalled`, `memory`, `retrieval`,
-    `delegated` and `ended`. More may come.
+    `folded`, `recalled`, `memory`, `retrieval`, `tools_away`, `restored`,
+    `roles`, `delegated` and `ended`. More may come.
     """
     text: _builtins.str
     """The same for a person, with the reason."""
@@ -1361,6 +1401,7 @@ class Approval(_message.Message):
     ASK_TIME_FIELD_NUMBER: _builtins.int
     EXPIRE_TIME_FIELD_NUMBER: _builtins.int
     DECIDABLE_FIELD_NUMBER: _builtins.int
+    OUTCOME_IDS_FIELD_NUMBER: _builtins.int
     approval_id: _builtins.str
     """Unique, and ordered by time."""
     run_id: _builtins.str
@@ -1391,6 +1432,12 @@ class Approval(_message.Message):
     def expire_time(self) -> _timestamp_pb2.Timestamp:
         """When it counts as rejected. Unset means never."""
 
+    @_builtins.property
+    def outcome_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The unknown outcomes that this call could repeat. Whoever may resolve them
+        decides it, which includes the role `admin`.
+        """
+
     def __init__(
         self,
         *,
@@ -1405,10 +1452,11 @@ class Approval(_message.Message):
         ask_time: _timestamp_pb2.Timestamp | None = ...,
         expire_time: _timestamp_pb2.Timestamp | None = ...,
         decidable: _builtins.bool = ...,
+        outcome_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["ask_time", b"ask_time", "expire_time", b"expire_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_id", b"approval_id", "arguments_json", b"arguments_json", "ask_time", b"ask_time", "decidable", b"decidable", "expire_time", b"expire_time", "reason", b"reason", "roles", b"roles", "run_id", b"run_id", "task", b"task", "tool", b"tool", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval_id", b"approval_id", "arguments_json", b"arguments_json", "ask_time", b"ask_time", "decidable", b"decidable", "expire_time", b"expire_time", "outcome_ids", b"outcome_ids", "reason", b"reason", "roles", b"roles", "run_id", b"run_id", "task", b"task", "tool", b"tool", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1519,6 +1567,190 @@ class DecideApprovalRequest(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__arguments_json) -> _WhichOneofReturnType__arguments_json | None: ...
 
 Global___DecideApprovalRequest: _TypeAlias = DecideApprovalRequest  # noqa: Y015
+
+@_typing.final
+class UnknownOutcome(_message.Message):
+    """A write that may or may not have happened."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OUTCOME_ID_FIELD_NUMBER: _builtins.int
+    RUN_ID_FIELD_NUMBER: _builtins.int
+    USER_FIELD_NUMBER: _builtins.int
+    TOOL_FIELD_NUMBER: _builtins.int
+    ARGUMENTS_JSON_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    ROLES_FIELD_NUMBER: _builtins.int
+    RESOLVABLE_FIELD_NUMBER: _builtins.int
+    RESOLUTION_FIELD_NUMBER: _builtins.int
+    RESOLVED_BY_FIELD_NUMBER: _builtins.int
+    NOTE_FIELD_NUMBER: _builtins.int
+    RESOLVE_TIME_FIELD_NUMBER: _builtins.int
+    outcome_id: _builtins.str
+    """Unique, and ordered by time."""
+    run_id: _builtins.str
+    """The run that made it, which may since have been deleted. Empty for a direct call."""
+    user: _builtins.str
+    """Whose call it was."""
+    tool: _builtins.str
+    """The tool."""
+    arguments_json: _builtins.str
+    """What it was called with."""
+    reason: _builtins.str
+    """Why its outcome is not known."""
+    resolvable: _builtins.bool
+    """Whether this caller may resolve it."""
+    resolution: Global___Resolution.ValueType
+    """What a person found. UNSPECIFIED while it is open."""
+    resolved_by: _builtins.str
+    """Who that was."""
+    note: _builtins.str
+    """What they wrote."""
+    @_builtins.property
+    def time(self) -> _timestamp_pb2.Timestamp:
+        """When it was sent."""
+
+    @_builtins.property
+    def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Whose holders resolve it. Empty means its user. The role `admin` always may."""
+
+    @_builtins.property
+    def resolve_time(self) -> _timestamp_pb2.Timestamp:
+        """When. Unset while it is open."""
+
+    def __init__(
+        self,
+        *,
+        outcome_id: _builtins.str = ...,
+        run_id: _builtins.str = ...,
+        user: _builtins.str = ...,
+        tool: _builtins.str = ...,
+        arguments_json: _builtins.str = ...,
+        time: _timestamp_pb2.Timestamp | None = ...,
+        reason: _builtins.str = ...,
+        roles: _abc.Iterable[_builtins.str] | None = ...,
+        resolvable: _builtins.bool = ...,
+        resolution: Global___Resolution.ValueType = ...,
+        resolved_by: _builtins.str = ...,
+        note: _builtins.str = ...,
+        resolve_time: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["resolve_time", b"resolve_time", "time", b"time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments_json", b"arguments_json", "note", b"note", "outcome_id", b"outcome_id", "reason", b"reason", "resolution", b"resolution", "resolvable", b"resolvable", "resolve_time", b"resolve_time", "resolved_by", b"resolved_by", "roles", b"roles", "run_id", b"run_id", "time", b"time", "tool", b"tool", "user", b"user"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UnknownOutcome: _TypeAlias = UnknownOutcome  # noqa: Y015
+
+@_typing.final
+class ListOutcomesRequest(_message.Message):
+    """Asks for a page of unknown outcomes."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    USER_FIELD_NUMBER: _builtins.int
+    ROLES_FIELD_NUMBER: _builtins.int
+    INCLUDE_RESOLVED_FIELD_NUMBER: _builtins.int
+    RUN_ID_FIELD_NUMBER: _builtins.int
+    page_token: _builtins.str
+    """The `next_page_token` of the page before."""
+    user: _builtins.str
+    """On whose behalf: see the service."""
+    include_resolved: _builtins.bool
+    """Also those that have been resolved within `runs.keep`."""
+    run_id: _builtins.str
+    """If set, only those of this run and its children."""
+    @_builtins.property
+    def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """That user's roles."""
+
+    def __init__(
+        self,
+        *,
+        page_token: _builtins.str = ...,
+        user: _builtins.str = ...,
+        roles: _abc.Iterable[_builtins.str] | None = ...,
+        include_resolved: _builtins.bool = ...,
+        run_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["include_resolved", b"include_resolved", "page_token", b"page_token", "roles", b"roles", "run_id", b"run_id", "user", b"user"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListOutcomesRequest: _TypeAlias = ListOutcomesRequest  # noqa: Y015
+
+@_typing.final
+class ListOutcomesResponse(_message.Message):
+    """A page of unknown outcomes."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OUTCOMES_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    """Empty on the last page."""
+    @_builtins.property
+    def outcomes(self) -> _containers.RepeatedCompositeFieldContainer[Global___UnknownOutcome]:
+        """Oldest first."""
+
+    def __init__(
+        self,
+        *,
+        outcomes: _abc.Iterable[Global___UnknownOutcome] | None = ...,
+        next_page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_page_token", b"next_page_token", "outcomes", b"outcomes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListOutcomesResponse: _TypeAlias = ListOutcomesResponse  # noqa: Y015
+
+@_typing.final
+class ResolveOutcomeRequest(_message.Message):
+    """A person's finding about a write."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OUTCOME_ID_FIELD_NUMBER: _builtins.int
+    RESOLUTION_FIELD_NUMBER: _builtins.int
+    NOTE_FIELD_NUMBER: _builtins.int
+    USER_FIELD_NUMBER: _builtins.int
+    ROLES_FIELD_NUMBER: _builtins.int
+    outcome_id: _builtins.str
+    """The unknown outcome."""
+    resolution: Global___Resolution.ValueType
+    """Must be set."""
+    note: _builtins.str
+    """How they know. At most 2,000 characters."""
+    user: _builtins.str
+    """On whose behalf: see the service."""
+    @_builtins.property
+    def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """That user's roles."""
+
+    def __init__(
+        self,
+        *,
+        outcome_id: _builtins.str = ...,
+        resolution: Global___Resolution.ValueType = ...,
+        note: _builtins.str = ...,
+        user: _builtins.str = ...,
+        roles: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["note", b"note", "outcome_id", b"outcome_id", "resolution", b"resolution", "roles", b"roles", "user", b"user"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ResolveOutcomeRequest: _TypeAlias = ResolveOutcomeRequest  # noqa: Y015
 
 @_typing.final
 class ResetSessionRequest(_message.Message):
@@ -2108,6 +2340,7 @@ class TriggerScheduleRequest(_message.Message):
     AT_FIELD_NUMBER: _builtins.int
     USER_FIELD_NUMBER: _builtins.int
     ROLES_FIELD_NUMBER: _builtins.int
+    REQUEST_KEY_FIELD_NUMBER: _builtins.int
     schedule: _builtins.str
     """The schedule."""
     at: _builtins.str
@@ -2116,6 +2349,8 @@ class TriggerScheduleRequest(_message.Message):
     """
     user: _builtins.str
     """On whose behalf: see the service."""
+    request_key: _builtins.str
+    """Makes the request safe to repeat, as in RunRequest."""
     @_builtins.property
     def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """That user's roles."""
@@ -2127,10 +2362,11 @@ class TriggerScheduleRequest(_message.Message):
         at: _builtins.str = ...,
         user: _builtins.str = ...,
         roles: _abc.Iterable[_builtins.str] | None = ...,
+        request_key: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "roles", b"roles", "schedule", b"schedule", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "request_key", b"request_key", "roles", b"roles", "schedule", b"schedule", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -2255,7 +2491,7 @@ class Event(_message.Message):
     EXPIRE_TIME_FIELD_NUMBER: _builtins.int
     CURSOR_FIELD_NUMBER: _builtins.int
     message_id: _builtins.str
-    """Unique."""
+    """Unique among its publisher's messages."""
     trace_id: _builtins.str
     """Shared by its whole chain."""
     event_type: _builtins.str
@@ -2376,12 +2612,17 @@ class GetEventsRequest(_message.Message):
     WAIT_FIELD_NUMBER: _builtins.int
     USER_FIELD_NUMBER: _builtins.int
     ROLES_FIELD_NUMBER: _builtins.int
+    PUBLISHER_FIELD_NUMBER: _builtins.int
     message_id: _builtins.str
     """The message."""
     wait: _builtins.bool
     """First wait until each of its chain has ended, or waits for a person."""
     user: _builtins.str
     """On whose behalf: see the service."""
+    publisher: _builtins.str
+    """Whose message, where several publishers have used that id. Empty means the
+    caller's own, or else the only one that the caller may see.
+    """
     @_builtins.property
     def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """That user's roles."""
@@ -2393,10 +2634,11 @@ class GetEventsRequest(_message.Message):
         wait: _builtins.bool = ...,
         user: _builtins.str = ...,
         roles: _abc.Iterable[_builtins.str] | None = ...,
+        publisher: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["message_id", b"message_id", "roles", b"roles", "user", b"user", "wait", b"wait"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["message_id", b"message_id", "publisher", b"publisher", "roles", b"roles", "user", b"user", "wait", b"wait"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -2483,10 +2725,13 @@ class ReplayEventRequest(_message.Message):
     MESSAGE_ID_FIELD_NUMBER: _builtins.int
     USER_FIELD_NUMBER: _builtins.int
     ROLES_FIELD_NUMBER: _builtins.int
+    PUBLISHER_FIELD_NUMBER: _builtins.int
     message_id: _builtins.str
     """The message."""
     user: _builtins.str
     """On whose behalf: see the service."""
+    publisher: _builtins.str
+    """As in GetEventsRequest."""
     @_builtins.property
     def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """That user's roles."""
@@ -2497,10 +2742,11 @@ class ReplayEventRequest(_message.Message):
         message_id: _builtins.str = ...,
         user: _builtins.str = ...,
         roles: _abc.Iterable[_builtins.str] | None = ...,
+        publisher: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["message_id", b"message_id", "roles", b"roles", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["message_id", b"message_id", "publisher", b"publisher", "roles", b"roles", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -30,10 +30,12 @@ class DecisionServiceStub:
     part of the caller's trace.
 
     Where callers are authenticated, the token is `authorization: Bearer ...`. A
-    request's `user` and `roles` then count only for a token with `act_as`, and a
-    run is visible to its user, the caller that acted for them, and the role
-    `admin`. Where they are not, `user` and `roles` are taken at their word; with
-    no `user`, the caller is `anonymous` and sees every run.
+    request may then name another `user`, and `roles` for them, only with a token
+    that has `act_as`; but in a list of runs, approvals, outcomes or events, any
+    caller may name a `user` to narrow it. A run is visible to its user, the
+    caller that acted for them, and the role `admin`. Where callers are not
+    authenticated, `user` and `roles` are taken at their word; with no `user`, the
+    caller is `anonymous` and sees every run.
 
     A run that fails, and a call that is refused, are gRPC OK: their state says
     what happened. A gRPC error means that the request itself was not taken:
@@ -129,6 +131,16 @@ class DecisionServiceStub:
                 request_serializer=hermes_dot_v1_dot_decision__pb2.DecideApprovalRequest.SerializeToString,
                 response_deserializer=hermes_dot_v1_dot_decision__pb2.Run.FromString,
                 _registered_method=True)
+        self.ListOutcomes = channel.unary_unary(
+                '/hermes.v1.DecisionService/ListOutcomes',
+                request_serializer=hermes_dot_v1_dot_decision__pb2.ListOutcomesRequest.SerializeToString,
+                response_deserializer=hermes_dot_v1_dot_decision__pb2.ListOutcomesResponse.FromString,
+                _registered_method=True)
+        self.ResolveOutcome = channel.unary_unary(
+                '/hermes.v1.DecisionService/ResolveOutcome',
+                request_serializer=hermes_dot_v1_dot_decision__pb2.ResolveOutcomeRequest.SerializeToString,
+                response_deserializer=hermes_dot_v1_dot_decision__pb2.UnknownOutcome.FromString,
+                _registered_method=True)
         self.ListAgents = channel.unary_unary(
                 '/hermes.v1.DecisionService/ListAgents',
                 request_serializer=hermes_dot_v1_dot_decision__pb2.ListAgentsRequest.SerializeToString,
@@ -216,10 +228,12 @@ class DecisionServiceServicer:
     part of the caller's trace.
 
     Where callers are authenticated, the token is `authorization: Bearer ...`. A
-    request's `user` and `roles` then count only for a token with `act_as`, and a
-    run is visible to its user, the caller that acted for them, and the role
-    `admin`. Where they are not, `user` and `roles` are taken at their word; with
-    no `user`, the caller is `anonymous` and sees every run.
+    request may then name another `user`, and `roles` for them, only with a token
+    that has `act_as`; but in a list of runs, approvals, outcomes or events, any
+    caller may name a `user` to narrow it. A run is visible to its user, the
+    caller that acted for them, and the role `admin`. Where callers are not
+    authenticated, `user` and `roles` are taken at their word; with no `user`, the
+    caller is `anonymous` and sees every run.
 
     A run that fails, and a call that is refused, are gRPC OK: their state says
     what happened. A gRPC error means that the request itself was not taken:
@@ -346,6 +360,23 @@ class DecisionServiceServicer:
         approval open. Who decides for another's run learns only its state, here
         and from WatchRun. For a child's approval, the answer is the topmost run
         that waited for it.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListOutcomes(self, request, context):
+        """Lists the writes whose outcome is unknown, oldest first: those that the
+        caller may resolve, or whose run they may see.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ResolveOutcome(self, request, context):
+        """Records what became of such a write. Repeating a resolution changes nothing,
+        and one that contradicts it is ABORTED. Calls that already wait for approval
+        go on waiting, since several of them may be tries of the same write.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -549,6 +580,16 @@ def add_DecisionServiceServicer_to_server(servicer, server):
                     request_deserializer=hermes_dot_v1_dot_decision__pb2.DecideApprovalRequest.FromString,
                     response_serializer=hermes_dot_v1_dot_decision__pb2.Run.SerializeToString,
             ),
+            'ListOutcomes': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListOutcomes,
+                    request_deserializer=hermes_dot_v1_dot_decision__pb2.ListOutcomesRequest.FromString,
+                    response_serializer=hermes_dot_v1_dot_decision__pb2.ListOutcomesResponse.SerializeToString,
+            ),
+            'ResolveOutcome': grpc.unary_unary_rpc_method_handler(
+                    servicer.ResolveOutcome,
+                    request_deserializer=hermes_dot_v1_dot_decision__pb2.ResolveOutcomeRequest.FromString,
+                    response_serializer=hermes_dot_v1_dot_decision__pb2.UnknownOutcome.SerializeToString,
+            ),
             'ListAgents': grpc.unary_unary_rpc_method_handler(
                     servicer.ListAgents,
                     request_deserializer=hermes_dot_v1_dot_decision__pb2.ListAgentsRequest.FromString,
@@ -642,10 +683,12 @@ class DecisionService:
     part of the caller's trace.
 
     Where callers are authenticated, the token is `authorization: Bearer ...`. A
-    request's `user` and `roles` then count only for a token with `act_as`, and a
-    run is visible to its user, the caller that acted for them, and the role
-    `admin`. Where they are not, `user` and `roles` are taken at their word; with
-    no `user`, the caller is `anonymous` and sees every run.
+    request may then name another `user`, and `roles` for them, only with a token
+    that has `act_as`; but in a list of runs, approvals, outcomes or events, any
+    caller may name a `user` to narrow it. A run is visible to its user, the
+    caller that acted for them, and the role `admin`. Where callers are not
+    authenticated, `user` and `roles` are taken at their word; with no `user`, the
+    caller is `anonymous` and sees every run.
 
     A run that fails, and a call that is refused, are gRPC OK: their state says
     what happened. A gRPC error means that the request itself was not taken:
@@ -1055,6 +1098,60 @@ class DecisionService:
             '/hermes.v1.DecisionService/DecideApproval',
             hermes_dot_v1_dot_decision__pb2.DecideApprovalRequest.SerializeToString,
             hermes_dot_v1_dot_decision__pb2.Run.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListOutcomes(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hermes.v1.DecisionService/ListOutcomes',
+            hermes_dot_v1_dot_decision__pb2.ListOutcomesRequest.SerializeToString,
+            hermes_dot_v1_dot_decision__pb2.ListOutcomesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ResolveOutcome(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hermes.v1.DecisionService/ResolveOutcome',
+            hermes_dot_v1_dot_decision__pb2.ResolveOutcomeRequest.SerializeToString,
+            hermes_dot_v1_dot_decision__pb2.UnknownOutcome.FromString,
             options,
             channel_credentials,
             insecure,

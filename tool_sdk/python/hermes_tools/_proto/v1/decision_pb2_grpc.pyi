@@ -31,10 +31,12 @@ class DecisionServiceStub:
     part of the caller's trace.
 
     Where callers are authenticated, the token is `authorization: Bearer ...`. A
-    request's `user` and `roles` then count only for a token with `act_as`, and a
-    run is visible to its user, the caller that acted for them, and the role
-    `admin`. Where they are not, `user` and `roles` are taken at their word; with
-    no `user`, the caller is `anonymous` and sees every run.
+    request may then name another `user`, and `roles` for them, only with a token
+    that has `act_as`; but in a list of runs, approvals, outcomes or events, any
+    caller may name a `user` to narrow it. A run is visible to its user, the
+    caller that acted for them, and the role `admin`. Where callers are not
+    authenticated, `user` and `roles` are taken at their word; with no `user`, the
+    caller is `anonymous` and sees every run.
 
     A run that fails, and a call that is refused, are gRPC OK: their state says
     what happened. A gRPC error means that the request itself was not taken:
@@ -104,6 +106,15 @@ class DecisionServiceStub:
     and from WatchRun. For a child's approval, the answer is the topmost run
     that waited for it.
     """
+    ListOutcomes: _grpc.UnaryUnaryMultiCallable[_decision_pb2.ListOutcomesRequest, _decision_pb2.ListOutcomesResponse]
+    """Lists the writes whose outcome is unknown, oldest first: those that the
+    caller may resolve, or whose run they may see.
+    """
+    ResolveOutcome: _grpc.UnaryUnaryMultiCallable[_decision_pb2.ResolveOutcomeRequest, _decision_pb2.UnknownOutcome]
+    """Records what became of such a write. Repeating a resolution changes nothing,
+    and one that contradicts it is ABORTED. Calls that already wait for approval
+    go on waiting, since several of them may be tries of the same write.
+    """
     ListAgents: _grpc.UnaryUnaryMultiCallable[_decision_pb2.ListAgentsRequest, _decision_pb2.ListAgentsResponse]
     """Lists the agents and teams that the user may start."""
     ListTriggers: _grpc.UnaryUnaryMultiCallable[_decision_pb2.ListTriggersRequest, _decision_pb2.ListTriggersResponse]
@@ -158,10 +169,12 @@ class DecisionServiceAsyncStub(DecisionServiceStub):
     part of the caller's trace.
 
     Where callers are authenticated, the token is `authorization: Bearer ...`. A
-    request's `user` and `roles` then count only for a token with `act_as`, and a
-    run is visible to its user, the caller that acted for them, and the role
-    `admin`. Where they are not, `user` and `roles` are taken at their word; with
-    no `user`, the caller is `anonymous` and sees every run.
+    request may then name another `user`, and `roles` for them, only with a token
+    that has `act_as`; but in a list of runs, approvals, outcomes or events, any
+    caller may name a `user` to narrow it. A run is visible to its user, the
+    caller that acted for them, and the role `admin`. Where callers are not
+    authenticated, `user` and `roles` are taken at their word; with no `user`, the
+    caller is `anonymous` and sees every run.
 
     A run that fails, and a call that is refused, are gRPC OK: their state says
     what happened. A gRPC error means that the request itself was not taken:
@@ -228,6 +241,15 @@ class DecisionServiceAsyncStub(DecisionServiceStub):
     and from WatchRun. For a child's approval, the answer is the topmost run
     that waited for it.
     """
+    ListOutcomes: _aio.UnaryUnaryMultiCallable[_decision_pb2.ListOutcomesRequest, _decision_pb2.ListOutcomesResponse]  # type: ignore[assignment]
+    """Lists the writes whose outcome is unknown, oldest first: those that the
+    caller may resolve, or whose run they may see.
+    """
+    ResolveOutcome: _aio.UnaryUnaryMultiCallable[_decision_pb2.ResolveOutcomeRequest, _decision_pb2.UnknownOutcome]  # type: ignore[assignment]
+    """Records what became of such a write. Repeating a resolution changes nothing,
+    and one that contradicts it is ABORTED. Calls that already wait for approval
+    go on waiting, since several of them may be tries of the same write.
+    """
     ListAgents: _aio.UnaryUnaryMultiCallable[_decision_pb2.ListAgentsRequest, _decision_pb2.ListAgentsResponse]  # type: ignore[assignment]
     """Lists the agents and teams that the user may start."""
     ListTriggers: _aio.UnaryUnaryMultiCallable[_decision_pb2.ListTriggersRequest, _decision_pb2.ListTriggersResponse]  # type: ignore[assignment]
@@ -281,10 +303,12 @@ class DecisionServiceServicer(metaclass=_abc_1.ABCMeta):
     part of the caller's trace.
 
     Where callers are authenticated, the token is `authorization: Bearer ...`. A
-    request's `user` and `roles` then count only for a token with `act_as`, and a
-    run is visible to its user, the caller that acted for them, and the role
-    `admin`. Where they are not, `user` and `roles` are taken at their word; with
-    no `user`, the caller is `anonymous` and sees every run.
+    request may then name another `user`, and `roles` for them, only with a token
+    that has `act_as`; but in a list of runs, approvals, outcomes or events, any
+    caller may name a `user` to narrow it. A run is visible to its user, the
+    caller that acted for them, and the role `admin`. Where callers are not
+    authenticated, `user` and `roles` are taken at their word; with no `user`, the
+    caller is `anonymous` and sees every run.
 
     A run that fails, and a call that is refused, are gRPC OK: their state says
     what happened. A gRPC error means that the request itself was not taken:
@@ -438,6 +462,27 @@ class DecisionServiceServicer(metaclass=_abc_1.ABCMeta):
         approval open. Who decides for another's run learns only its state, here
         and from WatchRun. For a child's approval, the answer is the topmost run
         that waited for it.
+        """
+
+    @_abc_1.abstractmethod
+    def ListOutcomes(
+        self,
+        request: _decision_pb2.ListOutcomesRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_decision_pb2.ListOutcomesResponse, _abc.Awaitable[_decision_pb2.ListOutcomesResponse]]:
+        """Lists the writes whose outcome is unknown, oldest first: those that the
+        caller may resolve, or whose run they may see.
+        """
+
+    @_abc_1.abstractmethod
+    def ResolveOutcome(
+        self,
+        request: _decision_pb2.ResolveOutcomeRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_decision_pb2.UnknownOutcome, _abc.Awaitable[_decision_pb2.UnknownOutcome]]:
+        """Records what became of such a write. Repeating a resolution changes nothing,
+        and one that contradicts it is ABORTED. Calls that already wait for approval
+        go on waiting, since several of them may be tries of the same write.
         """
 
     @_abc_1.abstractmethod

@@ -1,0 +1,142 @@
+"""From a request to who is calling, and for whom."""
+
+import fnmatch
+import hashlib
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import grpc
+
+from hermes_agent.config import Config
+from hermes_agent.config.auth import ActAs, Oidc, Token
+from hermes_agent.config.trust import SHORT_SECRET
+from hermes_agent.config.watching import Commit
+from hermes_agent.decision.api import peers, requests
+from hermes_agent.decision.api.callers import ADMIN, Caller, forbidden, log_refusal
+from hermes_agent.decision.api.requests import BadRequest
+from hermes_agent.decision.runs.steplog import Sight
+from hermes_tools._wire import keys
+from hermes_tools._wire.extras import install_hint
+from hermes_tools._wire.servers import Rpc
+
+if TYPE_CHECKING:
+    from hermes_agent.decision.api.oidc import Verifier
+
+log = logging.getLogger("hermes.auth")
+
+MOST_ROLES = 256
+
+
+@dataclass(frozen=True)
+class _Principal:
+    user: str
+    roles: tuple[str, ...]
+    act_as: ActAs | None
+
+
+class Callers:
+    def __init__(self, config: Config) -> None:
+        """Raises SetupError."""
+        self.authenticates = False
+        self._verifier: Verifier | None = None
+        self.prepare(config)()
+
+    def prepare(self, config: Config) -> Commit:
+        auth = config.auth("mesh_token", "tokens", "oidc", "direct_calls", "trusted_proxies")
+        if self.authenticates and not config.authenticates_callers:
+            raise config.document.error(("auth",), "has lost `tokens` and `oidc`. Letting anyone in needs a restart.")
+        tokens = _by_digest(config, auth.tokens or (), auth.mesh_token)
+        kept = self._verifier if self._verifier and self._verifier.settings == auth.oidc else None
+        verifier = kept or (_verifier(config, auth.oidc) if auth.oidc else None)
+
+        def commit() -> None:
+            self.authenticates, self._auth, self._tokens, self._verifier = (
+                config.authenticates_callers,
+                auth,
+                tokens,
+                verifier,
+            )
+
+        return commit
+
+    async def identify(self, rpc: Rpc, user: str, roles: Sequence[str], *, supposing: bool = False) -> Caller:
+        """`user` and `roles` are what the request names. An admin who is only `supposing` may name anyone."""
+        address = peers.address(rpc, self._auth.trusted_proxies)
+        try:
+            principal = await self._authenticate(keys.bearer(rpc)) if self.authenticates else None
+            if len(roles) > MOST_ROLES:
+                raise BadRequest(f"A request may name at most {MOST_ROLES} roles.")
+            user, roles = requests.name("user", user), tuple(requests.name("role", role) for role in roles)
+            if principal is None:
+                return Caller(
+                    user or requests.login(rpc), roles, "", address, sight=Sight(user or None), authenticated=False
+                )
+            if supposing and ADMIN in principal.roles:
+                principal = replace(principal, act_as=ActAs.model_construct(users=("*",), roles=roles))
+            return _acting(principal, user, roles, address)
+        except BadRequest as error:
+            if error.code is not grpc.StatusCode.PERMISSION_DENIED:  # which `forbidden` has logged
+                log_refusal(error, address)
+            raise
+
+    def permit_direct_call(self, caller: Caller) -> None:
+        limit = self._auth.direct_calls
+        if limit and set(caller.roles).isdisjoint(limit.allow_roles):
+            raise forbidden(f"User `{caller.user}` has no role that may call tools directly.", caller.address)
+
+    async def _authenticate(self, token: str) -> _Principal:
+        if not token:
+            raise _unknown("This service needs a token. Send `authorization: Bearer TOKEN`, or set HERMES_TOKEN.")
+        if known := self._tokens.get(_digest(token)):
+            return _Principal(known.user, known.roles, known.act_as)
+        if (verifier := self._verifier) and token.count(".") == 2:
+            user, roles = await verifier.verify(token)
+            return _Principal(user, roles, verifier.settings.act_as.get(user))
+        raise _unknown("The token is not one that this service knows.")
+
+
+def _unknown(reason: str) -> BadRequest:
+    return BadRequest(reason, grpc.StatusCode.UNAUTHENTICATED)
+
+
+def _acting(principal: _Principal, user: str, roles: tuple[str, ...], address: str) -> Caller:
+    """A backend's own roles never pass to the users that it acts for."""
+    own, act_as = principal.user, principal.act_as
+    if act_as is None or user in ("", own):
+        sight = Sight(None) if ADMIN in principal.roles else Sight(own, or_acted=True)
+        return Caller(own, principal.roles, "", address, sight=sight, authenticated=True)
+    if not any(fnmatch.fnmatchcase(user, pattern) for pattern in act_as.users):
+        raise forbidden(f"`{own}` may not act for user `{user}`.", address)
+    if beyond := [role for role in roles if role not in act_as.roles]:
+        raise forbidden(f"`{own}` may not give a user the role `{beyond[0]}`.", address)
+    return Caller(user, roles, own, address, sight=Sight(None if ADMIN in roles else user), authenticated=True)
+
+
+def _digest(token: str) -> bytes:
+    """Tokens are looked up by digest, so the time that it takes says nothing about them."""
+    return hashlib.sha256(token.encode()).digest()
+
+
+def _by_digest(config: Config, tokens: Sequence[Token], mesh_tokens: Sequence[str]) -> dict[bytes, Token]:
+    found: dict[bytes, Token] = {}
+    for index, each in enumerate(tokens):
+        if _digest(each.token) in found or each.token in mesh_tokens:
+            raise config.document.error(("auth", "tokens", index, "token"), "is also another caller's, or the mesh's.")
+        if len(each.token) < SHORT_SECRET:
+            log.warning(
+                "The token of `%s` is short enough to guess. `openssl rand -hex 32` makes a good one.", each.user
+            )
+        found[_digest(each.token)] = each
+    return found
+
+
+def _verifier(config: Config, settings: Oidc) -> "Verifier":
+    try:
+        import cryptography  # noqa: F401 - PyJWT imports without it, and then knows no public-key algorithm
+
+        from hermes_agent.decision.api.oidc import Verifier
+    except ImportError:
+        raise config.document.error(("auth", "oidc"), f"needs the extra `oidc`. {install_hint('oidc')}") from None
+    return Verifier(settings)
