@@ -1,6 +1,7 @@
 """The keys under `auth` and `tls`."""
 
 import difflib
+import fnmatch
 import re
 from typing import Annotated, Any, Self, cast
 from urllib.parse import urlsplit
@@ -67,6 +68,9 @@ class _WithSecrets(Section):
 class ActAs(Section):
     users: tuple[Name, ...]
     roles: tuple[Name, ...] = ()
+
+    def covers(self, user: str) -> bool:
+        return any(fnmatch.fnmatchcase(user, pattern) for pattern in self.users)
 
 
 class Token(_WithSecrets):

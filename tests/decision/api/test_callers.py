@@ -9,6 +9,7 @@ import pytest
 from hermes_agent import HermesError
 from hermes_agent.config import Config, ConfigError
 from hermes_agent.decision.api.authentication import Callers
+from hermes_agent.decision.runs.definitions import NotAllowed
 from hermes_tools import ToolContext, tool
 from hermes_tools._proto.v1 import decision_pb2, decision_pb2_grpc
 from hermes_tools._wire.links import Link
@@ -62,6 +63,27 @@ async def test_only_act_as_lets_a_request_name_its_user_and_roles(start):
     assert await code(who("shop", user="ana")) == "PERMISSION_DENIED"
     assert await code(who("shop", user="customer-1", roles=["admin"])) == "PERMISSION_DENIED"
     assert await code(who(None)) == await code(who("stranger")) == "UNAUTHENTICATED"
+
+
+def test_the_config_bounds_roles_by_the_way_that_the_caller_signed_in(project):
+    assert Callers(Config(project.path)).configured_roles("ana", "", False) is None
+    oidc = {
+        "issuer": "http://127.0.0.1:1",
+        "audience": "hermes",
+        "act_as": {"shop": {"users": ["*"], "roles": ["guest"]}},
+    }
+    project.configure(auth={"tokens": [*TOKENS, entry("ana2", roles=["lead"]) | {"user": "ana"}], "oidc": oidc})
+    callers = Callers(Config(project.path))
+    roles = callers.configured_roles
+    assert (roles("ana", "", False), roles("eve", "", False), roles("ana", "", True)) == ({"ops", "lead"}, set(), None)
+    assert (roles("customer-1", "shop", False), roles("customer-1", "shop", True)) == ({"customer"}, {"guest"})
+    for gone in (("bo", "", False), ("ana", "shop", False), ("eve", "ana", False), ("eve", "ana", True)):
+        with pytest.raises(NotAllowed):
+            roles(*gone)
+    project.configure(auth={"tokens": TOKENS})
+    callers.prepare(Config(project.path))()
+    with pytest.raises(NotAllowed, match="no longer sign in"):
+        roles("ana", "", True)
 
 
 async def test_a_run_is_visible_to_its_user_its_actor_and_admins(start):

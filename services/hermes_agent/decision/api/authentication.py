@@ -1,6 +1,5 @@
 """From a request to who is calling, and for whom."""
 
-import fnmatch
 import hashlib
 import logging
 from collections.abc import Sequence
@@ -16,6 +15,7 @@ from hermes_agent.config.watching import Commit
 from hermes_agent.decision.api import peers, requests
 from hermes_agent.decision.api.callers import ADMIN, Caller, forbidden, log_refusal
 from hermes_agent.decision.api.requests import BadRequest
+from hermes_agent.decision.runs.definitions import NotAllowed
 from hermes_agent.decision.runs.steplog import Sight
 from hermes_tools._wire import keys
 from hermes_tools._wire.extras import install_hint
@@ -34,6 +34,7 @@ class _Principal:
     user: str
     roles: tuple[str, ...]
     act_as: ActAs | None
+    by_oidc: bool = False
 
 
 class Callers:
@@ -50,8 +51,12 @@ class Callers:
         tokens = _by_digest(config, auth.tokens or (), auth.mesh_token)
         kept = self._verifier if self._verifier and self._verifier.settings == auth.oidc else None
         verifier = kept or (_verifier(config, auth.oidc) if auth.oidc else None)
+        by_user: dict[str, list[Token]] = {}
+        for each in tokens.values():
+            by_user.setdefault(each.user, []).append(each)
 
         def commit() -> None:
+            self._by_user = by_user
             self.authenticates, self._auth, self._tokens, self._verifier = (
                 config.authenticates_callers,
                 auth,
@@ -81,6 +86,23 @@ class Callers:
                 log_refusal(error, address)
             raise
 
+    def configured_roles(self, user: str, actor: str, by_oidc: bool) -> frozenset[str] | None:
+        """The most roles that `user` can hold under the auth now in force, or None if the config does not bound them.
+
+        Raises NotAllowed if the user can no longer sign in, or the actor can no longer act for them.
+        """
+        if not self.authenticates:
+            return None
+        oidc, tokens = self._auth.oidc, self._by_user.get(actor or user, [])
+        if not (oidc if by_oidc else tokens):
+            raise NotAllowed(f"`{actor or user}` can no longer sign in.")
+        if not actor:
+            return None if by_oidc else frozenset(role for each in tokens for role in each.roles)
+        rights = [oidc.act_as.get(actor)] if oidc and by_oidc else [each.act_as for each in tokens]
+        if not (covering := [each for each in rights if each and each.covers(user)]):
+            raise NotAllowed(f"`{actor}` may no longer act for user `{user}`.")
+        return frozenset(role for each in covering for role in each.roles)
+
     def permit_direct_call(self, caller: Caller) -> None:
         limit = self._auth.direct_calls
         if limit and set(caller.roles).isdisjoint(limit.allow_roles):
@@ -93,7 +115,7 @@ class Callers:
             return _Principal(known.user, known.roles, known.act_as)
         if (verifier := self._verifier) and token.count(".") == 2:
             user, roles = await verifier.verify(token)
-            return _Principal(user, roles, verifier.settings.act_as.get(user))
+            return _Principal(user, roles, verifier.settings.act_as.get(user), by_oidc=True)
         raise _unknown("The token is not one that this service knows.")
 
 
@@ -106,12 +128,13 @@ def _acting(principal: _Principal, user: str, roles: tuple[str, ...], address: s
     own, act_as = principal.user, principal.act_as
     if act_as is None or user in ("", own):
         sight = Sight(None) if ADMIN in principal.roles else Sight(own, or_acted=True)
-        return Caller(own, principal.roles, "", address, sight=sight, authenticated=True)
-    if not any(fnmatch.fnmatchcase(user, pattern) for pattern in act_as.users):
+        return Caller(own, principal.roles, "", address, sight=sight, authenticated=True, by_oidc=principal.by_oidc)
+    if not act_as.covers(user):
         raise forbidden(f"`{own}` may not act for user `{user}`.", address)
     if beyond := [role for role in roles if role not in act_as.roles]:
         raise forbidden(f"`{own}` may not give a user the role `{beyond[0]}`.", address)
-    return Caller(user, roles, own, address, sight=Sight(None if ADMIN in roles else user), authenticated=True)
+    sight = Sight(None if ADMIN in roles else user)
+    return Caller(user, roles, own, address, sight=sight, authenticated=True, by_oidc=principal.by_oidc)
 
 
 def _digest(token: str) -> bytes:

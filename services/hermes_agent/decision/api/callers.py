@@ -21,10 +21,11 @@ ADMIN = "admin"
 
 @dataclass(frozen=True, kw_only=True)
 class Caller(Identity):
-    """`sight` is the runs that it may see."""
+    """`sight` is the runs that it may see. `by_oidc` says how whoever sent the token signed in: the actor, if any."""
 
     sight: Sight
     authenticated: bool
+    by_oidc: bool = False
 
     @property
     def is_operator(self) -> bool:
