@@ -84,6 +84,24 @@ async def test_a_shared_namespace_is_open_to_its_lists_alone(project, model):
                 await ask("report", user="eve")
 
 
+async def test_a_shared_namespace_shares_facts_and_each_user_keeps_their_own_tasks(project, model, either_store):
+    project.configure(memory={"namespaces": {"sales": {"shared": True}}})
+    async with mesh(project) as running:
+        client = running.client
+
+        async def recalled(user):
+            await client.run(f"The report for {user}", user=user)
+            return shown(model).get("facts"), [each["task"] for each in shown(model).get("earlier_tasks", ())]
+
+        kept = await client.add_fact(FACT, user="ana")
+        assert [await recalled("ana"), await recalled("bo")] == [([FACT], [])] * 2
+        assert await recalled("bo") == ([FACT], ["The report for bo"])
+        assert await client.forget_facts(all=True, user="bo") == 0
+        assert await recalled("bo") == ([FACT], [])
+        assert await recalled("ana") == ([FACT], ["The report for ana"])
+        assert await client.forget_facts([kept.fact_id], user="bo") == 1
+
+
 async def test_the_last_twenty_tasks_are_summed_up_with_no_request_until_all_is_forgotten(project, model):
     model.always("word " * 1000)
     async with mesh(project) as running:

@@ -7,6 +7,7 @@ from hermes_agent.decision.api.callers import Caller
 from hermes_agent.decision.api.requests import BadRequest
 from hermes_agent.decision.api.serving import Serving
 from hermes_agent.decision.loop.builtins import Remember
+from hermes_agent.decision.recall.memory import scope as scope_of
 from hermes_agent.facts import Fact
 from hermes_tools._proto.v1 import decision_pb2 as pb
 from hermes_tools._wire import jsontext
@@ -42,18 +43,24 @@ class Remembering(Serving):
     async def ForgetFacts(self, request: pb.ForgetFactsRequest, context: Rpc) -> pb.ForgetFactsResponse:
         async with self._serving(request, context) as caller:
             scope, _ = self._memory(request.namespace, caller)
+            shared = scope_of(self._namespace(request.namespace), None)
             if request.all == bool(request.fact_ids) or len(request.fact_ids) > MOST_FACTS:
                 raise BadRequest(f"Name 1 to {MOST_FACTS:,} facts to forget, or else all.")
             if request.all:
-                await self.means.step_log.forget(scope)
+                await self.means.step_log.forget(scope, caller.user)
+                if scope == shared:
+                    return pb.ForgetFactsResponse()  # Shared facts are other users' too, so they go only by id.
             ids = None if request.all else list(filter(_FACT_ID.fullmatch, request.fact_ids))
             return pb.ForgetFactsResponse(facts=await self.means.recall.memory.forget(scope, ids))
 
     def _memory(self, wanted: str, caller: Caller) -> tuple[str, float]:
+        return self.means.definitions.memory(self._namespace(wanted), caller)
+
+    def _namespace(self, wanted: str) -> str:
         agent = self.config.agents.get("default")
         if not (name := requests.name("namespace", wanted) or (agent and agent.memory_namespace)):
             raise BadRequest("Name a memory namespace. The agent `default` has no `memory_namespace` to go by.")
-        return self.means.definitions.memory(name, caller)
+        return name
 
 
 def _view(fact: Fact, score: float | None = None) -> pb.Fact:

@@ -58,7 +58,8 @@ class Recaller:
             return
         scope = self._started.memory_scope
         shown = {self._state.run_id, *(run.run_id for run in history)}
-        ended = [each for each in await self._step_log.remembered(scope, TASKS) if each.run_id not in shown]
+        own = await self._step_log.remembered(scope, self._started.user, TASKS)
+        ended = [each for each in own if each.run_id not in shown]
         room, facts, tasks = (window or 1_000_000) // 5, [], []
         for fact in await self._facts(scope):
             if (room := room - estimates.tokens(fact.encode())) >= 0:

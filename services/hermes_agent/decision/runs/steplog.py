@@ -14,6 +14,7 @@ LATE_SECONDS = 6  # a change is stamped before its transaction commits, by at mo
 
 _SUMMARIES = """SELECT run_id, owner, actor, session, agent, input, trace_id, start_time, state, answer, error,
     end_time, input_tokens, output_tokens, cost, parent, trigger FROM runs"""
+_IN_MEMORY = "memory_scope = ? AND memory_scope <> '' AND owner = ?"
 
 
 @dataclass(frozen=True)
@@ -91,15 +92,14 @@ class StepLog:
             rows += await self._database.read(sql, *filter(None, [sight.user]), *wanted.values(), before or "g", most)
         return [Summary(*row) for row in sorted(rows, key=lambda row: row[0], reverse=True)[:most]]
 
-    async def remembered(self, scope: str, most: int) -> list[Summary]:
-        """The runs that succeeded with this memory, newest first."""
-        sql = f"{_SUMMARIES} WHERE memory_scope = ? AND memory_scope <> '' AND state = 'succeeded' ORDER BY run_id DESC"
-        return [Summary(*row) for row in await self._database.read(f"{sql} LIMIT ?", scope, most)]
+    async def remembered(self, scope: str, user: str, most: int) -> list[Summary]:
+        """The user's runs that succeeded with this memory, newest first. A shared memory has others' runs too."""
+        sql = f"{_SUMMARIES} WHERE {_IN_MEMORY} AND state = 'succeeded' ORDER BY run_id DESC LIMIT ?"
+        return [Summary(*row) for row in await self._database.read(sql, scope, user, most)]
 
-    async def forget(self, scope: str) -> None:
-        """The runs stay, and are no longer remembered."""
-        sql = "UPDATE runs SET memory_scope = '' WHERE memory_scope = ? AND memory_scope <> ''"
-        await self._database.write([Statement(sql, [scope])])
+    async def forget(self, scope: str, user: str) -> None:
+        """The user's runs stay, and are no longer remembered."""
+        await self._database.write([Statement(f"UPDATE runs SET memory_scope = '' WHERE {_IN_MEMORY}", (scope, user))])
 
     async def changes(self, sight: Sight) -> AsyncGenerator[list[Change]]:
         """Those since the last batch, by any process, for good. The first batch is empty, and marks the start."""
