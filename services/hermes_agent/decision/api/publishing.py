@@ -17,13 +17,16 @@ from hermes_agent.decision.runs import ids
 from hermes_agent.decision.triggers import routing
 from hermes_agent.decision.triggers.message import HIGHEST_PRIORITY, PAYLOAD_BYTES, Message
 from hermes_agent.decision.triggers.service import CHAIN_MESSAGES
-from hermes_agent.store import Conflict
+from hermes_agent.store import Conflict, StoreError
 from hermes_tools._proto.v1 import decision_pb2 as pb
 from hermes_tools._wire import conventions, tracing
 from hermes_tools._wire.servers import Rpc
 
 MOST_NAMES = 32
+PUBLISHERS_NAMED = 10
 POLL_SECONDS = 0.25
+
+_CONTENT = ("event_type", "payload_json", "context_json")
 
 
 class Publishing(Serving):
@@ -33,7 +36,7 @@ class Publishing(Serving):
 
     async def GetEvents(self, request: pb.GetEventsRequest, context: Rpc) -> pb.ListEventsResponse:
         async with self._serving(request, context) as caller:
-            message = await self._message(request.message_id, caller)
+            message = await self._message(request.message_id, request.publisher, caller)
             if request.wait:
                 await self.triggers.wait_for(message.root)
             causes, following = {message.message_id}, []
@@ -58,7 +61,7 @@ class Publishing(Serving):
     async def ReplayEvent(self, request: pb.ReplayEventRequest, context: Rpc) -> pb.Event:
         async with self._serving(request, context) as caller:
             caller.must_be_operator("replay a message")
-            message = await self._message(request.message_id, caller)
+            message = await self._message(request.message_id, request.publisher, caller)
             if message.state not in ("dead", "expired", "unclaimed"):
                 refusal = f"The message is {message.state}. Only a dead, expired or unclaimed one can be replayed."
                 raise BadRequest(refusal, grpc.StatusCode.ABORTED)
@@ -106,18 +109,24 @@ class Publishing(Serving):
                 broadcast=request.broadcast,
                 expires=time.time() + request.ttl.ToNanoseconds() / 1e9 if request.HasField("ttl") else None,
                 publisher=caller.user,
+                actor=caller.actor,
                 traceparent=tracing.carrier().get("traceparent", ""),
             )
             try:
                 await self.triggers.bus.publish(routed := await self._routed(message, caller))
             except Conflict:
-                first = await self.triggers.bus.store.by_id(message.message_id)
-                if first is None or not self._may_read(first, caller):
-                    raise BadRequest(
-                        "Another publisher has used that message id.", grpc.StatusCode.ALREADY_EXISTS
-                    ) from None
-                return first
+                return await self._first(message)
             return routed[0]
+
+    async def _first(self, repeat: Message) -> Message:
+        """Two backends that act for one user share that user's ids, and neither may swallow the other's message."""
+        if (first := await self.triggers.bus.store.by_id(repeat.publisher, repeat.message_id)) is None:
+            raise StoreError("The earlier message with that id was being deleted. Try again.")
+        same = all(getattr(first, name) == getattr(repeat, name) for name in _CONTENT)
+        if first.actor not in (None, repeat.actor) and not same:
+            refusal = f"Another caller has used that message id for user `{repeat.publisher}`."
+            raise BadRequest(refusal, grpc.StatusCode.ALREADY_EXISTS)
+        return first
 
     async def _routed(self, message: Message, caller: Caller) -> list[Message]:
         """Leaving the type out must not be a way round who may publish it."""
@@ -132,8 +141,17 @@ class Publishing(Serving):
         }
         return await self.triggers.similarity.route(message, among, self.config.events.threshold)
 
-    async def _message(self, message_id: str, caller: Caller) -> Message:
-        message = await self.triggers.bus.store.by_id(requests.name("message id", message_id))
+    async def _message(self, message_id: str, publisher: str, caller: Caller) -> Message:
+        """With no `publisher`, it is the caller's own, or else the only one that the caller may see."""
+        store, message_id = self.triggers.bus.store, requests.name("message id", message_id)
+        message = await store.by_id(requests.name("publisher", publisher) or caller.user, message_id)
+        if message is None and not publisher and caller.sight.user is None:
+            if len(names := await store.publishers(message_id, PUBLISHERS_NAMED)) > 1:
+                raise BadRequest(
+                    f"Several publishers have a message {message_id!r}, among them {', '.join(names)}. "
+                    "Name one with `publisher` (--publisher)."
+                )
+            message = await store.by_id(names[0], message_id) if names else None
         if message is None or not caller.sight.includes(message.publisher, ""):
             raise BadRequest(f"There is no message {message_id!r}.", grpc.StatusCode.NOT_FOUND)
         return message

@@ -39,7 +39,7 @@ class Bus:
         self._runner, self._definitions, self._step_log = runner, definitions, step_log
 
     async def publish(self, routed: Sequence[Message]) -> None:
-        """Raises Conflict if the message's id is taken."""
+        """Raises Conflict if the publisher has used the message's id."""
         await self._write(self._creations(routed))
 
     async def replay(self, routed: Sequence[Message]) -> None:
@@ -126,7 +126,8 @@ class Bus:
 
     def _change(self, message: Message, delay: float = 0) -> list[Statement]:
         if message.state == "dead":
-            log.warning("Message %s is dead. `hermes events list --state dead` says why.", message.message_id)
+            complaint = "Message %s from `%s` is dead. `hermes events list --state dead` says why."
+            log.warning(complaint, message.message_id, message.publisher)
         return [messages.change(message, delay), *notices.of_message(self._definitions.config, message)]
 
     def _creations(self, routed: Iterable[Message]) -> list[Statement]:

@@ -23,8 +23,10 @@ class Passed:
 class Message:
     """
     Attributes:
-        key: Its own id, ordered by time. `message_id` is the same unless the publisher gave one.
+        key: Its own id, ordered by time. `message_id` is the same unless the publisher gave one, and is
+            unique among that publisher's messages.
         root: The key of the first message of its chain, whose `publisher` it shares. `cause` is the one before it.
+        actor: The backend or inbox that published it for `publisher`. It is None where that was not recorded.
         copy: It is one subscriber's copy of a broadcast.
         quiet: Its chain began with one of Hermes's own notices, so nothing in it leads to another.
         route: The subscribers that may yet have it, the next first.
@@ -48,6 +50,7 @@ class Message:
     expires: float | None = None
     hop_count: int = 0
     publisher: str
+    actor: str | None = None
     traceparent: str = ""
     copy: bool = False
     quiet: bool = False

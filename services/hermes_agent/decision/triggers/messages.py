@@ -57,8 +57,14 @@ class Messages:
     def __init__(self, database: Database) -> None:
         self.database = database
 
-    async def by_id(self, message_id: str) -> Message | None:
-        return next(iter(await self._read(f"{_SELECT} WHERE message_id = ?", message_id)), None)
+    async def by_id(self, publisher: str, message_id: str) -> Message | None:
+        sql = f"{_SELECT} WHERE message_id = ? AND publisher = ?"
+        return next(iter(await self._read(sql, message_id, publisher)), None)
+
+    async def publishers(self, message_id: str, most: int) -> list[str]:
+        """Those that have a message with this id."""
+        sql = "SELECT publisher FROM messages WHERE message_id = ? ORDER BY publisher LIMIT ?"
+        return [publisher for (publisher,) in await self.database.read(sql, message_id, most)]
 
     async def chain(self, root: str, most: int) -> list[Message]:
         """Each after its cause, whatever the clocks of the processes that made them."""

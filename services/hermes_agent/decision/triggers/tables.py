@@ -25,5 +25,27 @@ FORMATS = [
         "CREATE INDEX messages_processing ON messages (subscriber) WHERE state = 'processing'",
         # Cursors. A row also serves as a lock, for transactions that must take turns.
         "CREATE TABLE marks (name TEXT PRIMARY KEY, value DOUBLE PRECISION NOT NULL)",
-    ]
+    ],
+    [
+        # A message's id is unique only among its publisher's. SQLite cannot drop a constraint, so the table is made
+        # anew. Renaming it first locks it, so no replica that is still running can write a row that the copy misses.
+        "ALTER TABLE messages RENAME TO earlier_messages",
+        """CREATE TABLE messages (
+            key TEXT CONSTRAINT messages_by_key PRIMARY KEY, message_id TEXT NOT NULL, root TEXT NOT NULL,
+            event_type TEXT NOT NULL, publisher TEXT NOT NULL, priority INTEGER NOT NULL, state TEXT NOT NULL,
+            subscriber TEXT NOT NULL, run_id TEXT NOT NULL, expires DOUBLE PRECISION, due DOUBLE PRECISION NOT NULL,
+            body TEXT NOT NULL, version INTEGER NOT NULL DEFAULT 0, position BIGINT, relayed DOUBLE PRECISION
+        )""",
+        "INSERT INTO messages SELECT * FROM earlier_messages",
+        "DROP TABLE earlier_messages",
+        "CREATE UNIQUE INDEX messages_by_id ON messages (message_id, publisher)",
+        "CREATE INDEX messages_by_root ON messages (root, key)",
+        "CREATE INDEX messages_by_state ON messages (state, key)",
+        "CREATE INDEX messages_by_publisher ON messages (publisher, key)",
+        "CREATE INDEX messages_by_position ON messages (position)",
+        "CREATE INDEX messages_queued ON messages (subscriber, priority DESC, key) WHERE state = 'queued'",
+        "CREATE INDEX messages_outbox ON messages (priority DESC, key) WHERE state = 'queued' AND relayed IS NULL",
+        "CREATE INDEX messages_expiring ON messages (expires) WHERE state = 'queued' AND expires IS NOT NULL",
+        "CREATE INDEX messages_processing ON messages (subscriber) WHERE state = 'processing'",
+    ],
 ]
