@@ -21,7 +21,7 @@ from hermes_agent.cli.options import (
     Roles,
     User,
 )
-from hermes_agent.cli.run_commands import approvals, runs, sessions
+from hermes_agent.cli.run_commands import approvals, outcomes, runs, sessions
 from hermes_agent.cli.tool_commands import policy, tools
 from hermes_agent.cli.trigger_commands import events, schedules
 
@@ -34,6 +34,7 @@ app.add_typer(events, name="events")
 app.add_typer(schedules, name="schedules")
 app.add_typer(memory, name="memory")
 app.add_typer(approvals, name="approvals")
+app.add_typer(outcomes, name="outcomes")
 app.command("eval")(evaluate)
 
 

@@ -31,7 +31,7 @@ def show(approval: Approval) -> None:
 
 def show_commands(approval: Approval, target: Target) -> None:
     """What an approver types. Without the role, it would be refused."""
-    who = ["--user", "YOUR_NAME", "--role", approval.roles[0]] if approval.roles else []
+    who = target.as_holder(approval.roles)
     for verb in ("approve", "reject"):
         output.line((f"  to {verb}: ", "dim"), target.command("approvals", verb, approval.approval_id, *who))
 

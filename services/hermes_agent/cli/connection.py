@@ -5,7 +5,7 @@ import os
 import shlex
 import signal
 import sys
-from collections.abc import Coroutine, Iterator
+from collections.abc import Coroutine, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -39,6 +39,10 @@ class Target:
     def command(self, *words: str) -> str:
         """A line to paste into the same shell, which reaches the same mesh."""
         return printable(shlex.join(["hermes", *words, *self._flags]))
+
+    def as_holder(self, roles: Sequence[str]) -> list[str]:
+        """The flags with which a command shows one of these roles. With a token, the token shows it."""
+        return ["--user", "YOUR_NAME", "--role", roles[0]] if roles and not os.environ.get("HERMES_TOKEN") else []
 
     @cached_property
     def config(self) -> Config:

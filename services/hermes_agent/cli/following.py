@@ -2,7 +2,7 @@
 
 import sys
 
-from hermes_agent.cli import FAILED, PAUSED, approving, output
+from hermes_agent.cli import FAILED, PAUSED, approving, outcomes, output
 from hermes_agent.cli.connection import Target
 from hermes_agent.cli.live import LiveView
 from hermes_agent.client import Client, HermesError, Run
@@ -17,7 +17,12 @@ def follow(client: Client, target: Target, run_id: str, who: Who, as_json: bool,
         after_seq = run.seq
         if not (attended and any(approving.ask(client, each, who) for each in run.approvals if each.decidable)):
             break
-    output.print_json(run) if as_json else view.show(run)
+    if as_json:
+        output.print_json(run)
+    else:
+        view.end_line()
+        outcomes.show_of_run(client, run, who, target)
+        view.show(run)
     return 0 if run.state == "succeeded" else PAUSED if run.state == "paused" else FAILED
 
 

@@ -3,7 +3,7 @@
 from rich.text import Text
 from rich.tree import Tree
 
-from hermes_agent.cli import output
+from hermes_agent.cli import outcomes, output
 from hermes_agent.cli.connection import Target
 from hermes_agent.client import Run, Step
 from hermes_agent.client.requests import Who
@@ -29,11 +29,12 @@ def list_runs(target: Target, who: Who, limit: int, *, as_json: bool) -> None:
 def show_run(target: Target, run_id: str, who: Who, *, as_json: bool) -> None:
     with target.client(tools=False) as client:
         *steps, run = client.watch(run_id, stored_only=True, **who)
-    assert isinstance(run, Run)
-    if as_json:
-        output.print_json(run)
-    else:
-        output.out.print(_trajectory(run, [step for step in steps if isinstance(step, Step)]))
+        assert isinstance(run, Run)
+        if as_json:
+            output.print_json(run)
+        else:
+            output.out.print(_trajectory(run, [step for step in steps if isinstance(step, Step)]))
+            outcomes.show_of_run(client, run, who, target)
 
 
 def _print_table(runs: list[Run]) -> None:
@@ -46,7 +47,7 @@ def _print_table(runs: list[Run]) -> None:
             "↳ " * bool(run.parent_run_id) + output.brief(run.agent, NAME_CHARACTERS),
             output.brief(run.input),
         )
-        rows.append([Text(run.run_id), started, output.status(run.state), *map(Text, texts)])
+        rows.append([Text(run.run_id), started, output.run_state(run), *map(Text, texts)])
     widths = [max(cell.cell_len for cell in column) for column in zip(*rows, strict=True)][:-1]
     room = max(output.out.width - sum(widths) - 2 * len(widths), LEAST_INPUT_CHARACTERS)
     for *cells, task in rows:
@@ -62,7 +63,7 @@ def _trajectory(run: Run, steps: list[Step]) -> Tree:
     facts = f"\nagent {run.agent}, user {run.user}{actor}{session}, {run.start_time.astimezone():%Y-%m-%d %H:%M:%S}"
     parent = f", part of run {run.parent_run_id}" if run.parent_run_id else ""
     details = printable(f"  {output.totals(run)}{facts}\ntrace {run.trace_id}{parent}")
-    tree = Tree(Text.assemble((f"Run {run.run_id}  ", "bold"), output.status(run.state), (details, "dim")))
+    tree = Tree(Text.assemble((f"Run {run.run_id}  ", "bold"), output.run_state(run), (details, "dim")))
     tree.add(_labelled("input", run.input))
     observations = {(step.reply_seq, step.position): step for step in steps if step.call}
     plans = {step.seq + 1: step.notice.text for step in steps if step.notice and step.notice.kind == "plan"}

@@ -9,7 +9,7 @@ from hermes_agent.client.results import Notice, Reply
 from hermes_tools._wire.redact import printable
 
 _SHOWN_OTHERWISE = ("began", "approval_asked", "paused", "ended")
-_WARNINGS = ("no_progress", "budget", "fallback", "prompt_cut", "overflowed")
+_WARNINGS = ("no_progress", "budget", "fallback", "prompt_cut", "overflowed", "tools_away", "restored", "roles")
 
 
 class LiveView:
@@ -86,5 +86,7 @@ class LiveView:
         details = (
             f", {output.totals(run)}. Trace {run.trace_id}" if run.trace_id else ""
         )  # which an approver is not told
-        summary = f"Run {run.run_id}: {run.state}{details}."
-        output.line((summary, "dim"), console=output.err)
+        problems = f" with problems ({', '.join(run.problems)})" if run.problems else ""
+        output.line(
+            (f"Run {run.run_id}: {run.state}", "dim"), (problems, "yellow"), (f"{details}.", "dim"), console=output.err
+        )

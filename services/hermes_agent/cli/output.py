@@ -68,6 +68,14 @@ def status(word: str) -> Text:
     return Text(word, _COLOURS.get(word, "red"))
 
 
+def run_state(run: Run) -> Text:
+    """A run is green only if all of its calls were `ok`."""
+    if not run.problems:
+        return status(run.state)
+    word = Text(run.state, "yellow") if run.state == "succeeded" else status(run.state)
+    return Text.assemble(word, (f" ({', '.join(run.problems)})", "yellow"))
+
+
 def duration(seconds: float) -> str:
     return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.1f} s"
 

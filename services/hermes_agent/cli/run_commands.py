@@ -1,6 +1,6 @@
-"""`hermes runs`, `hermes sessions` and `hermes approvals`, and their arguments."""
+"""`hermes runs`, `hermes sessions`, `hermes approvals` and `hermes outcomes`, and their arguments."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Exit, Option, Typer
 
@@ -8,6 +8,7 @@ from hermes_agent.cli.options import HERE, Address, Json, Owner, Project, Roles,
 
 runs = Typer(no_args_is_help=True, rich_markup_mode=None, help="Look at runs, and steer them.")
 approvals = Typer(no_args_is_help=True, rich_markup_mode=None, help="Decide the calls that wait for a person.")
+outcomes = Typer(no_args_is_help=True, rich_markup_mode=None, help="Rule on writes that may or may not have happened.")
 sessions = Typer(no_args_is_help=True, rich_markup_mode=None, help="Tend conversations.")
 
 Id = Annotated[str, Argument(metavar="ID")]
@@ -117,3 +118,39 @@ def reject(
             connection.Target(project, address), approval_id, reason, {"user": user, "roles": roles}, as_json
         )
     )
+
+
+@outcomes.command("list")
+def list_outcomes(
+    include_resolved: Annotated[bool, Option("--all", help="Also those that have been resolved.")] = False,
+    user: Owner = None,
+    roles: Roles = None,
+    project: Project = HERE,
+    address: Address = None,
+    as_json: Json = False,
+) -> None:
+    """List the writes whose outcome is unknown, oldest first."""
+    from hermes_agent.cli import connection
+    from hermes_agent.cli.outcomes import list_outcomes
+
+    target = connection.Target(project, address)
+    list_outcomes(target, {"user": user, "roles": roles}, include_resolved=include_resolved, as_json=as_json)
+
+
+@outcomes.command()
+def resolve(
+    outcome_id: Id,
+    resolution: Annotated[Literal["happened", "not-happened"], Argument(metavar="happened|not-happened")],
+    note: Annotated[str, Option(metavar="TEXT", help="How you know.", show_default=False)] = "",
+    user: User = None,
+    roles: Roles = None,
+    project: Project = HERE,
+    address: Address = None,
+    as_json: Json = False,
+) -> None:
+    """Record whether a write took effect, once you have checked in the system that it went to."""
+    from hermes_agent.cli import connection
+    from hermes_agent.cli.outcomes import resolve
+
+    target = connection.Target(project, address)
+    resolve(target, outcome_id, resolution, note, {"user": user, "roles": roles}, as_json=as_json)

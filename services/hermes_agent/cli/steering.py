@@ -65,4 +65,4 @@ def _stop(target: Target, as_json: bool, wanted: str, act: Callable[[Client], Ru
         output.print_json(run)
     else:
         later = "" if run.end_time or run.state == wanted else f" It will be {wanted} once its call has an outcome."
-        output.line(f"Run {run.run_id}: ", output.status(run.state), f".{later}")
+        output.line(f"Run {run.run_id}: ", output.run_state(run), f".{later}")

@@ -10,15 +10,18 @@ from hermes_agent.config.trust import Trust
 from hermes_agent.config.watching import Watcher
 from hermes_agent.decision.api.authentication import Callers
 from hermes_agent.decision.api.handlers import Handlers
+from hermes_agent.decision.api.roles import CurrentRoles
 from hermes_agent.decision.models.registry import Models
 from hermes_agent.decision.recall import tool_vectors
 from hermes_agent.decision.recall.service import Recall
 from hermes_agent.decision.runs import retention, tables
 from hermes_agent.decision.runs.approvals import Approvals
+from hermes_agent.decision.runs.backfill import backfill
 from hermes_agent.decision.runs.definitions import Definitions
 from hermes_agent.decision.runs.direct import DirectCalls
 from hermes_agent.decision.runs.driver import Means
 from hermes_agent.decision.runs.leases import Leases
+from hermes_agent.decision.runs.outcomes import Outcomes
 from hermes_agent.decision.runs.runner import Runner
 from hermes_agent.decision.runs.sessions import Sessions
 from hermes_agent.decision.runs.steplog import StepLog
@@ -26,9 +29,10 @@ from hermes_agent.decision.runs.stretch import Ground
 from hermes_agent.decision.runs.tools import Tools
 from hermes_agent.decision.triggers import tables as trigger_tables
 from hermes_agent.decision.triggers.service import Triggers
-from hermes_agent.store import open_store
+from hermes_agent.store import StoreError, open_store
 from hermes_tools._proto.v1 import decision_pb2, decision_pb2_grpc
 from hermes_tools._wire import limits, tasks, tracing
+from hermes_tools._wire.errors import SetupError
 from hermes_tools._wire.extras import install_hint
 from hermes_tools._wire.servers import Server
 
@@ -70,6 +74,10 @@ class Decision:
                 )
             )
             database = store.database
+            try:
+                await backfill(database)
+            except StoreError as error:
+                raise SetupError(str(error)) from None
             tools, models = (
                 Tools(trust.link_to_service(self._router, "the router"), tracer, store.id),
                 Models(config, tracer),
@@ -82,7 +90,16 @@ class Decision:
                 await self._check_config(models)
             definitions = Definitions(config, self._program)
             means = Means(
-                models, tools, StepLog(database), Sessions(database, recovers=not embedded), recall, definitions, tracer
+                models,
+                tools,
+                StepLog(database),
+                Sessions(database, recovers=not embedded),
+                recall,
+                definitions,
+                tracer,
+                database,
+                Outcomes(database),
+                CurrentRoles(callers, definitions).configured,
             )
             patience = EMBEDDED_STORE_PATIENCE_SECONDS if embedded else STORE_PATIENCE_SECONDS
             ground = Ground(database, Leases(database, config.runs.lease), means, tracer, patience)

@@ -8,7 +8,7 @@ from hermes_agent.router.arguments import Arguments, InvalidArguments
 from hermes_agent.router.checks import NotMet
 from hermes_agent.router.offers import Offer
 from hermes_agent.router.policy import CompiledRule
-from hermes_tools._proto.internal.v1.router_pb2 import CallRequest, GivenApproval, NeededApproval
+from hermes_tools._proto.internal.v1.router_pb2 import CallRequest, EarlierWrite, GivenApproval, NeededApproval
 
 
 def lacking(
@@ -20,10 +20,15 @@ def lacking(
         for rule in rules
         if (wish := rule.settings.require_approval) and _applies(rule, call, offer, arguments)
     ]
-    doubt = _doubt(call, offer, arguments)
-    if not (asking or doubt or offer.spec.requires_confirmation):
+    repeated = _repeated(call, offer, arguments)
+    if not (asking or repeated or offer.spec.requires_confirmation):
         return None
     given = call.approvals if call.arguments_json == arguments.text else []
+    covered = {outcome_id for approval in given for outcome_id in approval.outcome_ids}
+    if unknown := [each for each in repeated if each.outcome_id and each.outcome_id not in covered]:
+        outcome_ids = [each.outcome_id for each in unknown]
+        return "doubtful_write", NeededApproval(reason=unknown[0].reason, outcome_ids=outcome_ids)
+    doubt = next((each.reason for each in repeated if not each.outcome_id), "")
     for rule, wish in sorted(asking, key=lambda each: not each[1].roles):
         if not any(_satisfies(approval, wish, call) for approval in given):
             why = (
@@ -35,7 +40,9 @@ def lacking(
             return rule.name, NeededApproval(
                 reason=reason, roles=wish.roles, allow_self=wish.allow_self, expires_seconds=wish.expires
             )
-    if given:
+    if given and not (doubt or offer.spec.requires_confirmation):
+        return None
+    if any(_speaks_for_user(approval, call) for approval in given):
         return None
     return (
         ("doubtful_write", NeededApproval(reason=doubt))
@@ -56,17 +63,25 @@ def _applies(rule: CompiledRule, call: CallRequest, offer: Offer, arguments: Arg
     return True
 
 
-def _doubt(call: CallRequest, offer: Offer, arguments: Arguments) -> str:
-    if call.after_unknown:
-        return f"An earlier call of `{offer.name}` in this run may or may not have happened, so this could repeat it."
-    if any(_same(earlier, offer, arguments) for earlier in call.crashed_arguments_json):
-        return "The same call crashed earlier in this run, perhaps after it had acted, so this could repeat it."
-    return ""
+def _repeated(call: CallRequest, offer: Offer, arguments: Arguments) -> list[EarlierWrite]:
+    """The earlier writes that this call could repeat."""
+    return [
+        each
+        for each in call.earlier_writes
+        if not each.HasField("arguments_json") or _same(each.arguments_json, offer, arguments)
+    ]
 
 
 def _satisfies(approval: GivenApproval, wish: RequireApproval, call: CallRequest) -> bool:
+    if not wish.roles:
+        return _speaks_for_user(approval, call)
     own = (call.context.user, call.context.actor)
-    return not wish.roles or may_approve(approval.user, approval.roles, wish.roles, own=own, allow_self=wish.allow_self)
+    return may_approve(approval.user, approval.roles, wish.roles, own=own, allow_self=wish.allow_self)
+
+
+def _speaks_for_user(approval: GivenApproval, call: CallRequest) -> bool:
+    """The right to rule on an unknown outcome is no right to confirm a call in its user's place."""
+    return not approval.outcome_ids or approval.user == call.context.user
 
 
 def _same(text: str, offer: Offer, arguments: Arguments) -> bool:
@@ -77,7 +92,7 @@ def _same(text: str, offer: Offer, arguments: Arguments) -> bool:
         values = offer.schema.check(text).values
     except InvalidArguments:
         return False
-    return _canonical(values) == _canonical(arguments.values)
+    return values == arguments.values and _canonical(values) == _canonical(arguments.values)
 
 
 def _canonical(values: object) -> str:

@@ -51,7 +51,8 @@ async def admit(call: CallRequest, tools: Tools, policy: Policy) -> Admitted:
     for variant in _find(call, tools, policy):
         try:
             _permit_caller(call, variant, policy)
-            if policy.matching(variant.offer).slow or not variant.offer.schema.is_quick(call.arguments_json):
+            slow = call.earlier_writes or policy.matching(variant.offer).slow
+            if slow or not variant.offer.schema.is_quick(call.arguments_json):
                 checking: Future[Admitted] = _CHECKERS.submit(_permit_arguments, call, variant, policy)
                 return await asyncio.wrap_future(checking)
             return _permit_arguments(call, variant, policy)

@@ -15,7 +15,7 @@ from hermes_tools._wire.extras import install_hint
 Formats = Sequence[Sequence[str]]
 
 # What this release writes. A service refuses a store in which any of these is newer, even one that it does not use.
-LAST_FORMATS = {"store": 1, "runs": 1, "ledger": 1, "tool_vectors": 1, "memory": 1, "triggers": 2}
+LAST_FORMATS = {"store": 1, "runs": 2, "ledger": 1, "tool_vectors": 1, "memory": 1, "triggers": 2}
 
 _OWN_FORMATS = [["CREATE TABLE identity (one INTEGER PRIMARY KEY, store_id TEXT NOT NULL)"]]
 

@@ -51,8 +51,8 @@ def test_children_are_stopped_before_their_parent(signal, seconds, passed):
 
 
 def test_after_a_retry_a_child_may_be_at_work_before_the_log_says_so():
-    failed = [Returned(reply_seq=3, position=at, state="failed", spent=5, unknown=("send",)) for at in (0, 1)]
+    failed = [Returned(reply_seq=3, position=at, state="failed", spent=5, problems=("error",)) for at in (0, 1)]
     state = append(at_work(), *failed, Ended(state="failed"), Retried())
     assert isinstance(decide.next_action(state, 1, signal=Signal("cancel")), decide.StopChildren)
     append(state, Returned(reply_seq=3, position=0, state="succeeded", spent=8))
-    assert (state.spent, state.unknown, state.rounds[-1].to_retry) == (13, {"send"}, {0, 1})
+    assert (state.spent, state.problems, state.rounds[-1].to_retry) == (13, ("error",), {0, 1})

@@ -30,16 +30,18 @@ async def test_every_kind_of_step_reads_back_as_it_was_written(new_journal, runs
         steps.Recalled(facts=("A fact.",), tasks=(("In.", "Out."),)),
         steps.Found(tools=("send",)),
         steps.Delegated(**at, run_id="child"),
-        steps.Returned(**at, state="failed", unknown=("send",), crashed={"send": ["{}"]}, cost=0.5),
+        steps.Returned(**at, state="failed", problems=("error",), crashed={"send": ["{}"]}, cost=0.5),
         steps.Paused(on_children=(steps.OpenApproval("child", "ana", "", "Go.", "send", asked),)),
         steps.Resumed(),
         Ended(state="failed"),
-        steps.Retried(unknown=("pay",), crashed={"pay": ["{}"]}),
+        steps.Retried(crashed={"pay": ["{}"]}),
+        steps.RolesChanged(roles=("a",)),
+        steps.Restored(),
     )
     log, run_id = StepLog(runs_database), journal.state.run_id
     assert {type(entry.step) for entry in journal.stored} == set(get_args(steps.Step))
     assert await log.entries(run_id) == journal.stored
-    assert [entry.seq for entry in await log.entries(run_id, after_seq=20)] == [21, 22]
+    assert [entry.seq for entry in await log.entries(run_id, after_seq=22)] == [23, 24]
     assert vars(await log.state(run_id)) == vars(journal.state)
 
 

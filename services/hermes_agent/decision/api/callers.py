@@ -1,6 +1,7 @@
 """A caller, and what they may do."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import grpc
@@ -10,22 +11,20 @@ from hermes_agent.config.sections import may_approve
 from hermes_agent.decision.api.requests import BadRequest
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import OpenApproval
+from hermes_agent.decision.runs.definitions import ADMIN as ADMIN
 from hermes_agent.decision.runs.definitions import Identity
 from hermes_agent.decision.runs.steplog import Sight
 from hermes_tools._proto.v1 import tool_pb2
 
 log = logging.getLogger("hermes.auth")
 
-ADMIN = "admin"
-
 
 @dataclass(frozen=True, kw_only=True)
 class Caller(Identity):
-    """`sight` is the runs that it may see. `by_oidc` says how whoever sent the token signed in: the actor, if any."""
+    """`sight` is the runs that it may see."""
 
     sight: Sight
     authenticated: bool
-    by_oidc: bool = False
 
     @property
     def is_operator(self) -> bool:
@@ -38,15 +37,19 @@ class Caller(Identity):
         return self.sight.includes(state.started.user, state.started.actor)
 
     def may_decide(self, approval: OpenApproval) -> bool:
-        """Where nobody is authenticated, a caller who names no user could name any, and need not."""
         asked, own = approval.asked, (approval.user, approval.actor)
+        if asked.outcome_ids:
+            return self.may_resolve(approval.user, asked.roles)
         if asked.roles:
             return may_approve(self.user, self.roles, asked.roles, own=own, allow_self=asked.allow_self)
-        return (
-            self.user == approval.user
-            or (not self.authenticated and self.sight.user is None)
-            or (approval.is_unattended and self.is_operator)
-        )
+        return self._stands_for(approval.user)
+
+    def may_resolve(self, user: str, resolvers: Sequence[str]) -> bool:
+        """Whether it may rule on an unknown outcome of this user's, where `unknown_outcomes.roles` is `resolvers`."""
+        return self.resolves_for_all(resolvers) or (not resolvers and self._stands_for(user))
+
+    def resolves_for_all(self, resolvers: Sequence[str]) -> bool:
+        return not {*resolvers, ADMIN}.isdisjoint(self.roles)
 
     def must_be_operator(self, action: str) -> None:
         if not self.is_operator:
@@ -54,6 +57,17 @@ class Caller(Identity):
 
     def may_use(self, guarded: Guarded) -> bool:
         return guarded.allows(self.user, self.roles)
+
+    def _stands_for(self, user: str) -> bool:
+        """Where nobody is authenticated, a caller who names no user could name any, and need not.
+
+        A schedule's or a subscriber's name is no person, so an operator decides in its place.
+        """
+        return (
+            self.user == user
+            or (not self.authenticated and self.sight.user is None)
+            or (user.startswith(("schedule:", "subscriber:")) and self.is_operator)
+        )
 
 
 def forbidden(reason: str, address: str = "") -> BadRequest:

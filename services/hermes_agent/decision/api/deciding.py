@@ -56,7 +56,7 @@ class Deciding(Steering):
                 raise BadRequest(
                     f"A reason has at most {limits.ERROR_CHARACTERS:,} characters, and a rejection no arguments."
                 )
-            return views.run(await self._with_ancestors(await self._continue(load, steps), caller), caller)
+            return views.run(await self._with_ancestors(await self._continue(load, steps, caller), caller), caller)
 
     async def _decision(
         self, request: pb.DecideApprovalRequest, state: RunState, approval: OpenApproval, caller: Caller
@@ -80,6 +80,7 @@ class Deciding(Steering):
             arguments_json=arguments,
             edited=request.approve and arguments != asked.arguments_json,
             reason=request.reason,
+            outcome_ids=asked.outcome_ids,
         )
 
 

@@ -2,6 +2,7 @@
 
 from hermes_agent.decision.api.calling import Calling
 from hermes_agent.decision.api.deciding import Deciding
+from hermes_agent.decision.api.outcomes import OutcomeHandlers
 from hermes_agent.decision.api.prompts import Prompts
 from hermes_agent.decision.api.publishing import Publishing
 from hermes_agent.decision.api.reading import Reading
@@ -12,6 +13,15 @@ from hermes_tools._proto.v1.decision_pb2_grpc import DecisionServiceServicer
 
 
 class Handlers(  # type: ignore[misc]
-    Starting, Reading, Prompts, Deciding, Calling, Remembering, Publishing, Scheduling, DecisionServiceServicer
+    Starting,
+    Reading,
+    Prompts,
+    Deciding,
+    OutcomeHandlers,
+    Calling,
+    Remembering,
+    Publishing,
+    Scheduling,
+    DecisionServiceServicer,
 ):
     pass

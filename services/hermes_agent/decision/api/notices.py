@@ -42,9 +42,13 @@ def of(state: RunState, step: steps.Step) -> Notice | None:
         case steps.Noted():
             return Notice(kind=step.kind, text=step.text)
         case steps.Overflowed():
-            return Notice(
-                kind="overflowed", text=f"The prompt was too long. The window is taken as {step.window:,} tokens."
-            )
+            what = "The server cut the prompt, so its reply was dropped" if step.cut else "The prompt was too long"
+            return Notice(kind="overflowed", text=f"{what}. The window is taken as {step.window:,} tokens.")
+        case steps.Restored():
+            text = "The store was restored, so this run may have done more than it shows. Each write needs approval."
+            return Notice(kind="restored", text=text)
+        case steps.RolesChanged():
+            return Notice(kind="roles", text=f"Its user's roles are now: {', '.join(step.roles) or 'none'}.")
         case steps.Folded():
             return Notice(kind="folded", text=f"Earlier steps were folded into a summary.\n{step.summary}")
         case steps.Ended():

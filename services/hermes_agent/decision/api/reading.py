@@ -6,7 +6,6 @@ from hermes_agent.decision.api import requests, views
 from hermes_agent.decision.api.serving import Serving, page_size, page_token
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import Entry
-from hermes_agent.decision.runs import codec
 from hermes_tools._proto.v1 import decision_pb2 as pb
 from hermes_tools._wire.servers import Rpc
 
@@ -58,5 +57,6 @@ class Reading(Serving):
 
     async def ExportRun(self, request: pb.GetRunRequest, context: Rpc) -> None:
         async with self._serving(request, context) as caller:
-            for entry in (await self._log(request.run_id, caller))[1]:
-                await context.write(pb.ExportedStep(json=codec.exported(request.run_id, entry)))
+            await self._run(request.run_id, caller)
+            for line in await self.means.step_log.exported(request.run_id):
+                await context.write(pb.ExportedStep(json=line))

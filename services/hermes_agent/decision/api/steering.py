@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 
 import grpc
 
-from hermes_agent.decision.api import requests, views
+from hermes_agent.decision.api import requests, roles, views
 from hermes_agent.decision.api.callers import Caller
 from hermes_agent.decision.api.requests import BadRequest
 from hermes_agent.decision.api.serving import Serving
@@ -48,7 +48,7 @@ class Steering(Serving):
             return [Resumed(by=caller.user)] if _can_resume(state) else []
 
         async with self._serving(request, context) as caller:
-            state = await self._continue(lambda: self._run(request.run_id, caller), steps)
+            state = await self._continue(lambda: self._run(request.run_id, caller), steps, caller)
             return views.run(state if state.at_rest else await self._with_ancestors(state, caller), caller)
 
     async def RetryRun(self, request: pb.GetRunRequest, context: Rpc) -> pb.Run:
@@ -70,10 +70,11 @@ class Steering(Serving):
                 self.means.definitions.team_run(team, caller, "")
             if started.session:
                 await self.means.sessions.check(started.user, started.session, state.run_id)
-            return [Retried(by=caller.user)]
+            changed = roles.CurrentRoles(self.callers, self.means.definitions).on_retry(state, caller)
+            return [*changed, Retried(by=caller.user)]
 
         async with self._serving(request, context) as caller:
-            return views.run(await self._continue(lambda: self._run(request.run_id, caller), steps), caller)
+            return views.run(await self._continue(lambda: self._run(request.run_id, caller), steps, caller), caller)
 
     async def ResetSession(self, request: pb.ResetSessionRequest, context: Rpc) -> pb.ResetSessionResponse:
         async with self._serving(request, context) as caller:
@@ -85,7 +86,10 @@ class Steering(Serving):
             return pb.ResetSessionResponse(runs=runs)
 
     async def _continue(
-        self, load: Callable[[], Awaitable[RunState]], steps: Callable[[RunState], Awaitable[list[Step]]]
+        self,
+        load: Callable[[], Awaitable[RunState]],
+        steps: Callable[[RunState], Awaitable[list[Step]]],
+        caller: Caller,
     ) -> RunState:
         """Judges the run as it stands, and again whenever somebody else has moved it first."""
         deadline = time.monotonic() + CONTENTION_SECONDS
@@ -93,7 +97,8 @@ class Steering(Serving):
             state = await load()
             if not (first := await steps(state)):
                 return state
-            if moved := await self.runner.continue_with(state, first):
+            lost = [] if state.ended else roles.shown_by(caller, state)
+            if moved := await self.runner.continue_with(state, [*lost, *first]):
                 return moved
             await asyncio.sleep(POLL_SECONDS)
         raise Busy("Another process has the run just now. Try again shortly.")
@@ -108,7 +113,7 @@ class Steering(Serving):
             await self._resume_descendants(child, caller)
             return [Resumed(by=caller.user)] if _can_resume(child) else []
 
-        await self._continue(lambda: self._run(run_id, caller), steps)
+        await self._continue(lambda: self._run(run_id, caller), steps, caller)
 
     async def _with_ancestors(self, state: RunState, caller: Caller) -> RunState:
         """Lets those that waited for the run go on too. Returns the topmost that the caller can follow."""
@@ -122,7 +127,7 @@ class Steering(Serving):
         top = state
         while parent := state.started.parent:
             try:
-                state = await self._continue(load, steps)
+                state = await self._continue(load, steps, caller)
             except Busy:  # what was asked for is stored, and has made the parent due
                 break
             if state.run_id != parent or state.paused:

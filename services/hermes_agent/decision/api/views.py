@@ -44,6 +44,7 @@ def run(state: RunState, caller: Caller) -> pb.Run:
             cost=state.cost,
             parent=started.parent,
             trigger=started.trigger,
+            problems=" ".join(state.problems),
         )
     )
     message.seq, message.output_json = state.seq, ended.output_json if ended and not started.tool else ""
@@ -91,6 +92,7 @@ def summary(run: Summary) -> pb.Run:
         user=run.user,
         actor=run.actor,
         session=run.session,
+        problems=[outcomes.STATUS_NUMBERS[status] for status in run.problems.split()],
     )
     message.start_time.FromMicroseconds(int(run.start_time * 1e6))
     if run.end_time is not None:
@@ -110,6 +112,7 @@ def approval(found: OpenApproval, caller: Caller) -> pb.Approval:
         reason=asked.reason,
         roles=asked.roles,
         decidable=caller.may_decide(found),
+        outcome_ids=asked.outcome_ids,
     )
     message.ask_time.FromMicroseconds(ids.microseconds(asked.approval_id))
     if asked.expires_at is not None:

@@ -135,15 +135,19 @@ def next_action(
 
 
 def stop(state: RunState, ending: Ending, error: str) -> list[Step]:
-    """End a run early. An effect that was sent and has no outcome is recorded as just that."""
-    doubt = "The run ended while this call was under way. It may or may not have happened."
-    in_doubt: list[Step] = [
+    """End a run early."""
+    return [*in_doubt(state, "The run ended"), Ended(state=ending, error=error)]
+
+
+def in_doubt(state: RunState, event: str) -> list[Step]:
+    """The steps that give up on learning what became of the effects that are under way."""
+    doubt = f"{event} while this call was under way. It may or may not have happened."
+    return [
         Observed(reply_seq=round_.seq, position=position, status="outcome_unknown", error=doubt)
         for round_ in state.rounds[-1:]
         for position in round_.attempts
         if round_.reply.calls[position].has_effect
     ]
-    return [*in_doubt, Ended(state=ending, error=error)]
 
 
 def _stop_children(state: RunState, last: Round, signal: Signal | None, seconds_left: float) -> StopChildren | None:

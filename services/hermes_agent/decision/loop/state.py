@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from hermes_agent.decision.loop import steps
 from hermes_agent.decision.loop.steps import ApprovalAsked, Attempted, Decided, Entry, Observed, Proposed, Replied
@@ -55,7 +55,8 @@ class RunState:
     """
     Attributes:
         worked: The seconds that count towards the timeout: not those in which no process had the run.
-        unknown: The tools of which a call has an unknown outcome.
+        started: The first step, but with the roles that the user has now. `first_roles` are those that it gave.
+        unknown: The attempts of its own writes whose outcome is unknown, by the reply's step and the position.
         crashed: By tool, the arguments of each write that failed without promising that nothing happened.
         tried: The rounds since the run began or was last retried. `told` counts, by kind, over the same stretch.
         spent: The tokens that count towards the budget, estimated where the server counts none.
@@ -66,7 +67,7 @@ class RunState:
     def __init__(self, run_id: str, first: Entry) -> None:
         assert isinstance(first.step, steps.Started)
         self.run_id = run_id
-        self.started = first.step
+        self.started, self.first_roles, self.restored = first.step, first.step.roles, first.step.restored
         self.start_time = self.last_time = first.time
         self.seq = first.seq
         self.prepared: steps.Prepared | None = None
@@ -87,7 +88,8 @@ class RunState:
         self.plans: list[str] = []
         self.has_called = False
         self.worked = 0.0
-        self.unknown = set(first.step.unknown)
+        self.unknown: dict[tuple[int, int], Attempted] = {}
+        self._problems: dict[tuple[int, int], tuple[str, ...]] = {}
         self.crashed = {tool: list(calls) for tool, calls in first.step.crashed.items()}
         self.descendants = 0
         self._returns: dict[tuple[int, int], steps.Returned] = {}
@@ -129,6 +131,7 @@ class RunState:
                 self._count(step, 0)
             case steps.Overflowed():
                 self.windows[step.provider] = step.window
+                self._count(step, 0)
             case Attempted():
                 self._by_seq[step.reply_seq].attempts[step.position] = step
             case steps.NotRun():
@@ -160,11 +163,16 @@ class RunState:
                     round_.returned, round_.to_retry = {}, set(round_.open_children)
                 if self.rounds and not self.rounds[-1].kept:  # a reply that was no answer is no good step
                     self.rounds.pop()
+            case steps.Restored():
+                self.restored, self.paused = True, steps.Paused(requested=True)
+                self._drop_approvals()
+                for round_ in self.rounds[-1:]:  # its children are paused too, and go on when it does
+                    round_.returned = dict.fromkeys(round_.open_children, "paused") | round_.returned
+            case steps.RolesChanged():
+                self.started = replace(self.started, roles=step.roles)
             case steps.Ended():
                 self.ended, self.end_time, self.paused = step, entry.time, None
-                for round_ in self.rounds[-1:]:  # an approval does not outlast the ending
-                    round_.asked.clear()
-                    round_.approvals = {at: each for at, each in round_.approvals.items() if at in round_.observations}
+                self._drop_approvals()
 
     @property
     def name(self) -> str:
@@ -181,6 +189,11 @@ class RunState:
     def at_rest(self) -> bool:
         """Whether it goes no further without a person."""
         return bool(self.ended or self.paused)
+
+    @property
+    def problems(self) -> tuple[str, ...]:
+        """The statuses other than `ok` among its calls and its children's, each once, in the model's order."""
+        return tuple(dict.fromkeys(status for place in sorted(self._problems) for status in self._problems[place]))
 
     @property
     def is_mending_answer(self) -> bool:
@@ -219,7 +232,7 @@ class RunState:
         """How the model names a result. It is short, and unique within a session."""
         return f"{self.run_id[-6:]}-{observed.reply_seq}-{observed.position}"
 
-    def _count(self, step: Replied | steps.Folded, estimate: int) -> None:
+    def _count(self, step: Replied | steps.Folded | steps.Overflowed, estimate: int) -> None:
         self.input_tokens += step.input_tokens
         self.output_tokens += step.output_tokens
         self.spent += (step.input_tokens or estimate) + step.output_tokens
@@ -231,6 +244,7 @@ class RunState:
         place = (step.reply_seq, step.position)
         before = self._returns.get(place) or steps.Returned(reply_seq=0, position=0, state="")
         self._returns[place], self._by_seq[step.reply_seq].returned[step.position] = step, step.state
+        self._add_problems(place, *step.problems, *["outcome_unknown"] * bool(step.unknown))
         self.descendants += step.runs - before.runs
         self.spent += step.spent - before.spent
         self.input_tokens += step.input_tokens - before.input_tokens
@@ -240,20 +254,30 @@ class RunState:
         self._beware(step)
 
     def _beware(self, step: steps.Returned | steps.Retried) -> None:
-        self.unknown.update(step.unknown)
         for tool, calls in step.crashed.items():
             self.crashed[tool] = list(dict.fromkeys([*self.crashed.get(tool, ()), *calls]))
 
+    def _add_problems(self, place: tuple[int, int], *statuses: str) -> None:
+        if problems := [status for status in statuses if status != "ok"]:
+            self._problems[place] = (*self._problems.get(place, ()), *problems)
+
+    def _drop_approvals(self) -> None:
+        """Those that are open, and those that were given and have not been used."""
+        for round_ in self.rounds[-1:]:
+            round_.asked.clear()
+            round_.approvals = {at: each for at, each in round_.approvals.items() if at in round_.observations}
+
     def _observe(self, round_: Round, step: Observed) -> None:
-        round_.attempts.pop(step.position, None)
+        place, attempt = (round_.seq, step.position), round_.attempts.pop(step.position, None)
+        self._add_problems(place, step.status)
         round_.observations[step.position] = step
         call = self.proposed(step)
         if not call.is_builtin("plan"):
             self.has_called = self.has_called or bool(call.effect and not call.refusal and not call.truncated)
         elif step.status == "ok":
             self.plans.append(call.arguments)
-        if call.effect == "write" and step.status == "outcome_unknown":
-            self.unknown.add(call.tool)
+        if call.effect == "write" and step.status == "outcome_unknown" and attempt:
+            self.unknown[place] = attempt
         elif call.effect == "write" and step.status == "error" and not step.declined:
             self.crashed.setdefault(call.tool, []).append(self.arguments(step))
 

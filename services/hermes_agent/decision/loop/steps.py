@@ -40,12 +40,14 @@ class Started:
     """Always the first step.
 
     Attributes:
+        by_oidc: Whether the caller's token came from the OIDC issuer. None if that is not known.
         memory_scope: Whose facts and tasks it recalls and adds to, if any. A fact lasts for `fact_seconds`.
         team: For a team's run, which has no model: its stages, each of steps that run at once.
         tool: For a tool subscriber's run, which has none either: the tool that gets `input` as its arguments.
         trigger: The schedule or subscriber that started it.
         due: For a schedule's run and its children, the instant that counts as now.
-        parent: The run that delegated it. It has that run's `unknown` and `crashed` writes to beware of.
+        parent: The run that delegated it. It has that run's `crashed` writes to beware of, and is `restored` too
+            if that run has been.
         depth: How many delegations led to it. `runs_left` is how many more runs it may lead to.
         program: The Python Agent whose own tools the run needs, so that no other process may drive it.
         traceparent: The run's first span, of which those of later stretches are children.
@@ -58,6 +60,7 @@ class Started:
     roles: tuple[str, ...] = ()
     actor: str = ""
     address: str = ""
+    by_oidc: bool | None = None
     session: str = ""
     context_json: str = ""
     suggested_steps: tuple[str, ...] = ()
@@ -71,8 +74,8 @@ class Started:
     parent: str = ""
     depth: int = 0
     runs_left: int = 100
-    unknown: tuple[str, ...] = ()
     crashed: dict[str, list[str]] = field(default_factory=dict)
+    restored: bool = False
     program: str = ""
     traceparent: str = ""
     caller_traceparent: str = ""
@@ -214,10 +217,17 @@ class Folded:
 
 @dataclass(frozen=True, kw_only=True)
 class Overflowed:
-    """The provider has refused a prompt for its length, and is taken to have this window."""
+    """A prompt was too long for the provider, which is taken to have this window.
+
+    With `cut`, the provider did not refuse the prompt but shortened it. Its reply, at these tokens, was dropped.
+    """
 
     provider: str
     window: int
+    cut: bool = False
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -241,7 +251,10 @@ class NotRun:
 
 @dataclass(frozen=True, kw_only=True)
 class ApprovalAsked:
-    """The call was not run, and waits for a person: the run's user, or with `roles`, a holder of one."""
+    """The call was not run, and waits for a person: the run's user, or with `roles`, a holder of one.
+
+    With `outcome_ids`, it could repeat those writes of unknown outcome, and the role `admin` may decide too.
+    """
 
     reply_seq: int
     position: int
@@ -251,6 +264,7 @@ class ApprovalAsked:
     roles: tuple[str, ...] = ()
     allow_self: bool = False
     expires_at: float | None = None
+    outcome_ids: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -261,11 +275,6 @@ class OpenApproval:
     task: str
     tool: str
     asked: ApprovalAsked
-
-    @property
-    def is_unattended(self) -> bool:
-        """Its user is only a schedule's or a subscriber's name, so an operator decides in their place."""
-        return self.user.startswith(("schedule:", "subscriber:"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -279,11 +288,15 @@ class Delegated:
 
 @dataclass(frozen=True, kw_only=True)
 class Returned:
-    """The call's child has come to rest in `state`. The rest is its totals so far, its own children's included."""
+    """The call's child has come to rest in `state`. The rest is its totals so far, its own children's included.
+
+    Format 1 stored no `problems`, but only the tools whose outcome was `unknown`.
+    """
 
     reply_seq: int
     position: int
     state: str
+    problems: tuple[str, ...] = ()
     unknown: tuple[str, ...] = ()
     crashed: dict[str, list[str]] = field(default_factory=dict)
     runs: int = 0
@@ -295,7 +308,10 @@ class Returned:
 
 @dataclass(frozen=True, kw_only=True)
 class Decided:
-    """`arguments_json` is what was approved, which `edited` says is not what was asked for."""
+    """`arguments_json` is what was approved, which `edited` says is not what was asked for.
+
+    `outcome_ids` are the unknown outcomes that the approval was asked for.
+    """
 
     approval_id: str
     verdict: Literal["approved", "rejected", "expired"]
@@ -305,6 +321,7 @@ class Decided:
     arguments_json: str = ""
     edited: bool = False
     reason: str = ""
+    outcome_ids: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -326,11 +343,25 @@ class Resumed:
 
 @dataclass(frozen=True, kw_only=True)
 class Retried:
-    """A child is told of the `unknown` and `crashed` writes that its parent has learnt of since it began."""
+    """A child is told of the `crashed` writes that its parent has learnt of since it began."""
 
     by: str = ""
-    unknown: tuple[str, ...] = ()
     crashed: dict[str, list[str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Restored:
+    """The store went back in time, so the run may have done more than its log says.
+
+    It pauses, its open approvals lapse, and each of its further writes needs approval.
+    """
+
+
+@dataclass(frozen=True, kw_only=True)
+class RolesChanged:
+    """Of the roles that the run began with, its user now has these."""
+
+    roles: tuple[str, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -377,6 +408,8 @@ Step = (
     | Paused
     | Resumed
     | Retried
+    | Restored
+    | RolesChanged
     | Ended
 )
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 from hermes_agent.decision.loop import steps
 from hermes_agent.decision.loop.state import RunState
-from hermes_agent.decision.runs import codec
+from hermes_agent.decision.runs import codec, outcomes
 from hermes_agent.decision.runs.leases import Lease, Leases
 from hermes_agent.store import Statement
 from hermes_tools._wire import jsontext, limits
 
 SUMMARY_CHARACTERS = 1000
+NEWS = f"signal, signal_by, {outcomes.USER_HAS_ANY}"  # what each commit tells the run's driver
 
 Change = tuple[steps.Entry, str | None]  # a step, and the state that it led to if that is another
 
@@ -45,7 +46,7 @@ def creation(state: RunState, leases: Leases, request: RequestKey) -> Statement:
 
 
 def statements(state: RunState, changes: Sequence[Change], lease: Lease, *, let_go: bool) -> list[Statement]:
-    """`state` has the changes applied. The first statement is the fence, and returns any signal."""
+    """`state` has the changes applied. The first statement is the fence, and returns NEWS."""
     kinds = {type(entry.step) for entry, _ in changes}
     made = [_fence(state, state.seq - len(changes), lease, progress=bool(kinds & {steps.Replied, steps.Observed}))]
     for entry, new in changes:
@@ -53,7 +54,10 @@ def statements(state: RunState, changes: Sequence[Change], lease: Lease, *, let_
         made.append(
             Statement(sql, (state.run_id, entry.seq, entry.time, entry.latency, *codec.encode(entry.step), new))
         )
-    if kinds & {steps.Paused, steps.Decided} or (state.ended and lease.epoch > 1):  # it may have been paused
+        if isinstance(step := entry.step, steps.Observed) and (step.reply_seq, step.position) in state.unknown:
+            made.append(outcomes.of_run(state, step))
+    may_end_a_pause = state.ended and lease.epoch > 1
+    if kinds & {steps.Paused, steps.Decided, steps.Restored} or may_end_a_pause:
         made += _open_approvals(state)
     if state.started.parent and lease.epoch > 1 and kinds & {steps.Decided, steps.Resumed, steps.Ended}:
         made.append(_wake(state.started.parent))
@@ -70,9 +74,17 @@ def _fence(state: RunState, seq_before: int, lease: Lease, *, progress: bool) ->
     outcome = (state.name, state.seq, answer and brief(answer), brief(error), state.end_time, state.cost)
     return Statement(
         f"""UPDATE runs SET state = ?, seq = ?, answer = ?, error = ?, end_time = ?, cost = ?,
-        input_tokens = ?, output_tokens = ? {", lapses = 0" * progress}
-        WHERE run_id = ? AND epoch = ? AND seq = ? RETURNING signal, signal_by""",
-        (*outcome, state.input_tokens, state.output_tokens, state.run_id, lease.epoch, seq_before),
+        input_tokens = ?, output_tokens = ?, problems = ? {", lapses = 0" * progress}
+        WHERE run_id = ? AND epoch = ? AND seq = ? RETURNING {NEWS}""",
+        (
+            *outcome,
+            state.input_tokens,
+            state.output_tokens,
+            " ".join(state.problems),
+            state.run_id,
+            lease.epoch,
+            seq_before,
+        ),
         required=True,
     )
 

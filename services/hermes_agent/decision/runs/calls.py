@@ -1,12 +1,20 @@
 """A run's calls as the router takes them, and the router's answers as steps."""
 
 import time
+from collections.abc import Sequence
 
 from hermes_agent.decision.loop.state import Round, RunState
 from hermes_agent.decision.loop.steps import ApprovalAsked, NotRun, Observed
+from hermes_agent.decision.runs.definitions import ADMIN
 from hermes_agent.decision.runs.ids import new_id
 from hermes_tools._proto.internal.v1.executor_pb2 import NEXT_TRY_AGAIN
-from hermes_tools._proto.internal.v1.router_pb2 import AgentScope, CallRequest, CallResponse, GivenApproval
+from hermes_tools._proto.internal.v1.router_pb2 import (
+    AgentScope,
+    CallRequest,
+    CallResponse,
+    EarlierWrite,
+    GivenApproval,
+)
 from hermes_tools._proto.v1 import tool_pb2
 from hermes_tools._wire import limits, outcomes, specs
 
@@ -26,11 +34,11 @@ def caller(state: RunState) -> tool_pb2.CallContext:
     )
 
 
-def request(state: RunState, round_: Round, position: int) -> CallRequest:
+def request(state: RunState, round_: Round, position: int, resolvers: Sequence[str] = ()) -> CallRequest:
+    """An approval for an unknown outcome counts only if its giver has one of the roles that `resolvers` now names."""
     call, agent = round_.reply.calls[position], state.started.agent
     effect = specs.EFFECTS[call.effect] if call.effect else tool_pb2.EFFECT_UNSPECIFIED
-    arguments, crashed = round_.arguments(position), state.crashed.get(call.tool, [])
-    too_many = sum(map(len, crashed)) > CRASHED_CHARACTERS  # to send along, so any call of the tool counts as a repeat
+    arguments = round_.arguments(position)
     made = CallRequest(
         tool=call.tool,
         arguments_json=arguments,
@@ -38,18 +46,21 @@ def request(state: RunState, round_: Round, position: int) -> CallRequest:
         agent=AgentScope(patterns=agent.tools, offered_effect=effect, view=agent.view),
         attempt=round_.attempts[position].attempt if position in round_.attempts else "",
         approvals=[
-            GivenApproval(user=each.by, roles=each.roles)
+            GivenApproval(user=each.by, roles=each.roles, outcome_ids=each.outcome_ids)
             for each in round_.approvals.get(position, ())
             if each.arguments_json == arguments
+            and not (each.outcome_ids and resolvers and {*resolvers, ADMIN}.isdisjoint(each.roles))
         ],
-        after_unknown=call.tool in state.unknown or too_many,
-        crashed_arguments_json=[] if too_many else crashed,
+        earlier_writes=_earlier_writes(state, call.tool) if call.effect == "write" else (),
     )
     made.context.call_key = state.call_key(round_, position)
     return made
 
 
-def step(round_: Round, position: int, response: CallResponse) -> Observed | ApprovalAsked | NotRun:
+def step(
+    round_: Round, position: int, response: CallResponse, resolvers: Sequence[str] = ()
+) -> Observed | ApprovalAsked | NotRun:
+    """`resolvers` are the roles that rule on unknown outcomes."""
     outcome, seq = response.outcome, round_.seq
     if response.next == NEXT_TRY_AGAIN:
         return NotRun(reply_seq=seq, position=position, reason=outcome.error)
@@ -61,8 +72,9 @@ def step(round_: Round, position: int, response: CallResponse) -> Observed | App
             approval_id=new_id(),
             arguments_json=response.arguments_json,
             reason=needed.reason,
-            roles=tuple(needed.roles),
-            allow_self=needed.allow_self,
+            roles=tuple(resolvers if needed.outcome_ids else needed.roles),
+            allow_self=needed.allow_self or bool(needed.outcome_ids),
+            outcome_ids=tuple(needed.outcome_ids),
             expires_at=time.time() + needed.expires_seconds if needed.HasField("expires_seconds") else None,
         )
     return Observed(
@@ -75,3 +87,14 @@ def step(round_: Round, position: int, response: CallResponse) -> Observed | App
         declined=outcome.declined,
         rule=response.rule,
     )
+
+
+def _earlier_writes(state: RunState, tool: str) -> list[EarlierWrite]:
+    """Those that the run's own log tells of. Unknown outcomes have a table of their own."""
+    if state.restored:
+        return [EarlierWrite(reason="The store has lost part of this run's history, so this could repeat a write.")]
+    crashed = state.crashed.get(tool, [])
+    if sum(map(len, crashed)) > CRASHED_CHARACTERS:  # too much to send along, so any call counts as the same
+        return [EarlierWrite(reason=f"Calls of `{tool}` crashed earlier in this run, so this could repeat one.")]
+    reason = "The same call crashed earlier in this run, perhaps after it had acted, so this could repeat it."
+    return [EarlierWrite(arguments_json=arguments, reason=reason) for arguments in crashed]

@@ -11,7 +11,17 @@ from hermes_agent.decision.loop import scripts, summaries
 from hermes_agent.decision.loop.builtins import Delegate
 from hermes_agent.decision.loop.decide import Signal
 from hermes_agent.decision.loop.state import Round, RunState
-from hermes_agent.decision.loop.steps import Delegated, Observed, Paused, Resumed, Retried, Returned, Started, Step
+from hermes_agent.decision.loop.steps import (
+    Delegated,
+    Observed,
+    Paused,
+    Resumed,
+    Retried,
+    Returned,
+    RolesChanged,
+    Started,
+    Step,
+)
 from hermes_agent.decision.runs import approvals
 from hermes_agent.decision.runs.appending import RequestKey
 from hermes_agent.decision.runs.definitions import Definitions, Identity, NotAllowed, Undefined
@@ -158,15 +168,17 @@ class Children:
             parent=state.run_id,
             depth=own.depth + (not own.team),
             runs_left=own.runs_left if own.team else own.runs_left - state.descendants - 1,
-            unknown=tuple(sorted(state.unknown)),
             crashed=deepcopy(state.crashed),
+            restored=state.restored,
+            by_oidc=own.by_oidc,
         )
 
     async def _revive(self, child: RunState, *, retry: bool) -> None:
-        retried = Retried(unknown=tuple(sorted(self._state.unknown)), crashed=deepcopy(self._state.crashed))
+        retried, roles = Retried(crashed=deepcopy(self._state.crashed)), self._state.started.roles
+        changed: list[Step] = [RolesChanged(roles=roles)] if roles != child.started.roles else []
         while (retry and child.ended and child.name != "succeeded") or (child.paused and child.paused.requested):
             if await self._runs.continue_with(
-                child, [retried if child.ended else Resumed()], alongside=[self._fence()]
+                child, [*changed, retried if child.ended else Resumed()], alongside=[self._fence()]
             ):
                 return
             await asyncio.sleep(POLL_SECONDS)
@@ -203,7 +215,7 @@ def _returned(round_: Round, at: int, child: RunState) -> Returned:
         reply_seq=round_.seq,
         position=at,
         state=child.name,
-        unknown=tuple(sorted(child.unknown)),
+        problems=child.problems,
         crashed=child.crashed,
         runs=child.descendants + 1,
         spent=child.spent,

@@ -5,7 +5,7 @@ from typing import Any, get_args
 import pydantic
 from pydantic.alias_generators import to_snake
 
-from hermes_agent.decision.loop.steps import Entry, Step
+from hermes_agent.decision.loop.steps import Step
 from hermes_tools._wire import jsontext
 
 EXPORT_FORMAT = 1
@@ -27,7 +27,6 @@ def decode(kind: str, body: str) -> Step:
     return step
 
 
-def exported(run_id: str, entry: Entry) -> str:
-    kind, body = encode(entry.step)
-    head = {"format": EXPORT_FORMAT, "run_id": run_id, "seq": entry.seq, "time": entry.time, "latency": entry.latency}
-    return f'{jsontext.dump(head | {"kind": kind})[:-1]},"step":{body}}}'
+def exported(run_id: str, seq: int, time: float, latency: float, kind: str, body: str) -> str:
+    head = {"format": EXPORT_FORMAT, "run_id": run_id, "seq": seq, "time": time, "latency": latency, "kind": kind}
+    return f'{jsontext.dump(head)[:-1]},"step":{body}}}'

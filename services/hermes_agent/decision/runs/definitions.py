@@ -9,6 +9,7 @@ from hermes_agent.decision.loop.steps import AgentSpec, Assigned, Started
 from hermes_agent.decision.recall import memory
 from hermes_tools._wire import jsontext
 
+ADMIN = "admin"
 TEAM = "team:"
 
 
@@ -22,12 +23,13 @@ class NotAllowed(Exception):
 
 @dataclass(frozen=True)
 class Identity:
-    """`actor` is the authenticated caller where it acts for another `user`."""
+    """`actor` is the authenticated caller where it acts for another `user`. `by_oidc` is how that caller signed in."""
 
     user: str
     roles: tuple[str, ...]
     actor: str = ""
     address: str = ""
+    by_oidc: bool = False
 
 
 class Definitions:
@@ -85,6 +87,7 @@ class Definitions:
             roles=who.roles,
             actor=who.actor,
             address=who.address,
+            by_oidc=who.by_oidc,
             timezone=self.config.timezone,
             program=self._program,
         )

@@ -1,6 +1,7 @@
 """Calls with no model. With a request key, the attempt is stored before it is sent, so a repeat only asks about it."""
 
 import asyncio
+import logging
 import random
 import time
 
@@ -8,13 +9,18 @@ from google.protobuf import json_format
 
 from hermes_agent.decision.runs.appending import RequestKey
 from hermes_agent.decision.runs.ids import new_id
+from hermes_agent.decision.runs.outcomes import of_direct_call
 from hermes_agent.decision.runs.tools import Tools
-from hermes_agent.store import Database, Statement
+from hermes_agent.store import Database, Statement, StoreError
 from hermes_tools._proto.internal.v1.executor_pb2 import NEXT_TRY_AGAIN
 from hermes_tools._proto.internal.v1.router_pb2 import CallRequest, CallResponse
+from hermes_tools._proto.v1.tool_pb2 import CALL_STATUS_OUTCOME_UNKNOWN
 from hermes_tools._wire import outcomes, tracing
 
+log = logging.getLogger("hermes.runs")
+
 TRY_AGAIN_SECONDS = 5
+STORE_PATIENCE_SECONDS = 20
 HEAD_START_SECONDS = 2  # for another's attempt to reach the ledger, before asking about it would rule it out
 
 _REACHED_THE_TOOL = ("ok", "error", "timeout", "outcome_unknown")
@@ -33,12 +39,25 @@ class DirectCalls:
         began, tries = time.monotonic(), 0
         while True:
             call.attempt = new_id()
-            response = await (
-                self._once_for_key(call, request, parent) if request.key else self._tools.call(call, parent=parent)
-            )
+            response = await (self._once_for_key(call, request, parent) if request.key else self._once(call, parent))
             if response.next != NEXT_TRY_AGAIN or (tries and time.monotonic() - began > TRY_AGAIN_SECONDS):
                 return response
             await asyncio.sleep(min(0.05 * 2 ** (tries := tries + 1), 1) * random.uniform(0.5, 1.5))
+
+    async def _once(self, call: CallRequest, parent: tracing.Carrier) -> CallResponse:
+        """The caller is told of an unknown outcome even if the store cannot be, or it might simply call again."""
+        response = await self._tools.call(call, parent=parent)
+        deadline = time.monotonic() + STORE_PATIENCE_SECONDS
+        while response.outcome.status == CALL_STATUS_OUTCOME_UNKNOWN:
+            try:
+                await asyncio.shield(self._database.write([of_direct_call(call, response)]))
+                break
+            except StoreError as error:
+                if time.monotonic() > deadline:
+                    log.error("Only its caller knows of the unknown outcome of a call of `%s`. %s", call.tool, error)
+                    break
+                await asyncio.sleep(0.5)
+        return response
 
     async def _once_for_key(self, call: CallRequest, request: RequestKey, parent: tracing.Carrier) -> CallResponse:
         own, row, key = call.attempt, "owner = ? AND request_key = ?", (call.context.user, request.key)
@@ -76,5 +95,6 @@ class DirectCalls:
             )
         else:
             noting = Statement(f"UPDATE calls SET attempt = '' {unanswered}", (*key, call.attempt))
-        await self._database.write([noting])
+        is_unknown = response.outcome.status == CALL_STATUS_OUTCOME_UNKNOWN
+        await self._database.write([noting, *([of_direct_call(call, response)] if is_unknown else [])])
         return response

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Collection, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import assert_never
@@ -15,24 +15,26 @@ from hermes_agent.decision.loop import decide, previews, scripts
 from hermes_agent.decision.loop.decide import Signal
 from hermes_agent.decision.loop.machine import IllegalMove
 from hermes_agent.decision.loop.state import Round
-from hermes_agent.decision.loop.steps import Attempted, NotRun, Observed, Prepared, Step
+from hermes_agent.decision.loop.steps import Attempted, NotRun, Observed, Prepared, RolesChanged, Started, Step
 from hermes_agent.decision.loop.toolset import Toolset
 from hermes_agent.decision.models.errors import ModelError
 from hermes_agent.decision.models.registry import Models
 from hermes_agent.decision.recall.service import Recall
-from hermes_agent.decision.runs import calls
+from hermes_agent.decision.runs import calls, lineage
 from hermes_agent.decision.runs.asking import Asker
 from hermes_agent.decision.runs.builtin_calls import BuiltinCalls
 from hermes_agent.decision.runs.children import Children, Runs, StepFailed
-from hermes_agent.decision.runs.definitions import Definitions
+from hermes_agent.decision.runs.definitions import Definitions, NotAllowed
 from hermes_agent.decision.runs.ids import new_id
 from hermes_agent.decision.runs.journal import Journal, LeaseLost
+from hermes_agent.decision.runs.outcomes import Outcomes
 from hermes_agent.decision.runs.recalling import Recaller
 from hermes_agent.decision.runs.refusals import Stopping
 from hermes_agent.decision.runs.sessions import SessionHeld, Sessions
 from hermes_agent.decision.runs.steplog import StepLog
 from hermes_agent.decision.runs.tools import Tools, new_span_id
-from hermes_agent.store import StoreError
+from hermes_agent.store import Database, StoreError
+from hermes_tools._proto.internal.v1.router_pb2 import CallRequest
 from hermes_tools._wire import jsontext, tracing
 from hermes_tools._wire.links import LinkError
 from hermes_tools._wire.redact import describe_exception
@@ -48,7 +50,11 @@ class RunFailed(Exception):
 
 @dataclass(frozen=True)
 class Means:
-    """What every driver works with."""
+    """What every driver works with.
+
+    `configured_roles` takes a run's first step and its topmost run's trigger, and gives the most roles that its user
+    has now, or None if that is not known. It raises NotAllowed if the user may no longer act at all.
+    """
 
     models: Models
     tools: Tools
@@ -57,6 +63,9 @@ class Means:
     recall: Recall
     definitions: Definitions
     tracer: tracing.Tracer
+    database: Database
+    outcomes: Outcomes
+    configured_roles: Callable[[Started, str], Collection[str] | None]
 
 
 class Driver:
@@ -69,6 +78,7 @@ class Driver:
         self._interruptible: asyncio.Timeout | None = None
         self._toolset: Toolset | None = None
         self._asking: Asker | None = None
+        self._root: lineage.Root | None = None
         self._recaller = Recaller(journal, means.recall, means.step_log, means.tracer)
         self._children = Children(journal, runs, means.definitions, means.step_log, self._observe)
         self._setbacks = 0  # in a row, that the model is not told of
@@ -87,7 +97,7 @@ class Driver:
                 await self._unless_stopped(partial(self._set_back, str(error)))
             except Stopping:
                 await asyncio.sleep(0.05)  # until this run is handed over
-            except (RunFailed, StepFailed, ModelError, ConfigError, SessionHeld) as error:
+            except (RunFailed, StepFailed, ModelError, ConfigError, SessionHeld, NotAllowed) as error:
                 self._fail(str(error))
             except Exception as error:
                 log.exception("Run %s met a fault in Hermes", self._state.run_id)
@@ -114,6 +124,8 @@ class Driver:
         return decide.next_action(self._state, self._seconds_left(), time.time(), self._signal, self._trouble)
 
     async def _do(self, action: decide.Action) -> None:
+        if isinstance(action, decide.Prepare | decide.MakeCalls | decide.Serve | decide.AwaitChildren):
+            await self._drop_lost_roles()
         match action:
             case decide.Record(steps):
                 self._append(steps)
@@ -143,6 +155,12 @@ class Driver:
                 pass
             case _:
                 assert_never(action)
+
+    async def _drop_lost_roles(self) -> None:
+        started = self._state.started
+        held = self._means.configured_roles(started, (await self._topmost()).trigger)
+        if held is not None and (kept := tuple(role for role in started.roles if role in held)) != started.roles:
+            self.journal.append(RolesChanged(roles=kept))
 
     async def _unless_stopped(self, work: Callable[[], Awaitable[object]]) -> None:
         """For work that is safe to abandon. The next action finds out why it ended."""
@@ -230,14 +248,30 @@ class Driver:
                 task.cancel()
 
     async def _call(self, round_: Round, position: int) -> None:
-        request, began = calls.request(self._state, round_, position), time.monotonic()
+        request, began = await self._request(round_, position), time.monotonic()
         request.start_within = self._seconds_left()
         if not round_.reply.calls[position].has_effect:  # an effect gets its whole timeout, so its outcome is known
             request.seconds_left = request.start_within + 1
-        step = calls.step(round_, position, await self._tools.call(request, span_id=round_.attempts[position].span_id))
+        response = await self._tools.call(request, span_id=round_.attempts[position].span_id)
+        step = calls.step(round_, position, response, self._means.definitions.config.unknown_outcomes.roles)
         if isinstance(step, NotRun):
             self._trouble = step.reason
         await self._observe(step, began)
+
+    async def _request(self, round_: Round, position: int) -> CallRequest:
+        """The attempt's own commit has just said whether the user has unknown outcomes, so most calls read nothing."""
+        state, root = self._state, await self._topmost()
+        request = calls.request(state, round_, position, self._means.definitions.config.unknown_outcomes.roles)
+        request.root_run_id = root.run_id
+        if round_.reply.calls[position].effect == "write" and (state.unknown or self.journal.user_has_outcomes):
+            request.earlier_writes.extend(
+                await self._means.outcomes.earlier_writes(state.started.user, request.tool, root)
+            )
+        return request
+
+    async def _topmost(self) -> lineage.Root:
+        self._root = self._root or await lineage.root(self._means.database, self._state)
+        return self._root
 
     async def _observe(self, step: Step, began: float) -> None:
         """A large result is shortened as it enters, so that every later prompt shows it alike."""

@@ -31,13 +31,17 @@ class Text:
 
 
 class Journal:
-    """`patience` is how long a commit is tried again while the store fails. `signal` is what the last one found."""
+    """`patience` is how long a commit is tried again while the store fails.
+
+    `signal` and `user_has_outcomes`, which says whether the user has any unknown outcome, are what the last one found.
+    """
 
     def __init__(self, database: Database, lease: Lease, stored: Sequence[Entry], patience: float) -> None:
         self.lease, self.patience = lease, patience
         self.state = RunState.fold(lease.run_id, stored)
         self.stored = list(stored)
         self.signal: Signal | None = None
+        self.user_has_outcomes = False
         self.failure: StoreError | None = None
         self._database = database
         self._unstored: list[appending.Change] = []
@@ -118,7 +122,7 @@ class Journal:
         while True:
             try:
                 found = await self._landed(seq) if troubled else None
-                ((kind, by),) = found or (await self._database.write(statements))[0]
+                ((kind, by, self.user_has_outcomes),) = found or (await self._database.write(statements))[0]
             except Conflict:
                 if not troubled:
                     raise LeaseLost from None
@@ -137,7 +141,7 @@ class Journal:
     async def _landed(self, seq: int) -> list[Row] | None:
         """Whether a commit whose answer was lost went through all the same."""
         rows = await self._database.read(
-            "SELECT epoch, seq, signal, signal_by FROM runs WHERE run_id = ?", self.lease.run_id
+            f"SELECT epoch, seq, {appending.NEWS} FROM runs WHERE run_id = ?", self.lease.run_id
         )
         if not rows or rows[0][0] != self.lease.epoch:
             raise LeaseLost

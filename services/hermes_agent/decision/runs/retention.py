@@ -1,4 +1,4 @@
-"""`runs.keep`: deletes the runs that ended that long ago. One that has not ended is kept for good."""
+"""`runs.keep`: deletes the runs that ended that long ago. One that has not ended is kept, as is an open outcome."""
 
 import asyncio
 import logging
@@ -38,4 +38,13 @@ async def delete_old(database: Database, keep_seconds: float) -> None:
                 )
             ]
         )
-    await database.write([Statement("DELETE FROM calls WHERE attempted_at < {now} - ?", [keep_seconds])])
+    await database.write(
+        [
+            Statement("DELETE FROM calls WHERE attempted_at < {now} - ?", [keep_seconds]),
+            Statement(
+                """DELETE FROM unknown_outcomes WHERE resolve_time < {now} - ?
+                AND (SELECT 1 FROM runs WHERE runs.run_id = root) IS NULL""",
+                [keep_seconds],
+            ),
+        ]
+    )

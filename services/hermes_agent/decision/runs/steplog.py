@@ -13,7 +13,7 @@ POLL_SECONDS = 0.25
 LATE_SECONDS = 6  # a change is stamped before its transaction commits, by at most this
 
 _SUMMARIES = """SELECT run_id, owner, actor, session, agent, input, trace_id, start_time, state, answer, error,
-    end_time, input_tokens, output_tokens, cost, parent, trigger FROM runs"""
+    end_time, input_tokens, output_tokens, cost, parent, trigger, COALESCE(problems, '') FROM runs"""
 _IN_MEMORY = "memory_scope = ? AND memory_scope <> '' AND owner = ?"
 
 
@@ -38,6 +38,7 @@ class Summary:
     cost: float | None
     parent: str
     trigger: str
+    problems: str  # statuses, with spaces between
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,11 @@ class StepLog:
         sql = "SELECT seq, time, latency, kind, body FROM steps WHERE run_id = ? AND seq > ? ORDER BY seq"
         rows = await self._database.read(sql, run_id, after_seq)
         return [Entry(seq, time, latency, codec.decode(kind, body)) for seq, time, latency, kind, body in rows]
+
+    async def exported(self, run_id: str) -> list[str]:
+        """Each step as it is stored, with the fields of whichever format it was written in."""
+        sql = "SELECT seq, time, latency, kind, body FROM steps WHERE run_id = ? ORDER BY seq"
+        return [codec.exported(run_id, *row) for row in await self._database.read(sql, run_id)]
 
     async def state(self, run_id: str) -> RunState | None:
         entries = await self.entries(run_id)

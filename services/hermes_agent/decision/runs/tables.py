@@ -53,5 +53,25 @@ FORMATS = [
             PRIMARY KEY (owner, request_key)
         )""",
         "CREATE INDEX calls_by_time ON calls (attempted_at)",
-    ]
+    ],
+    [
+        # `problems` holds statuses, with spaces between. NULL marks a run whose log `backfill` has yet to read.
+        "ALTER TABLE runs ADD COLUMN problems TEXT DEFAULT ''",
+        """UPDATE runs SET problems = NULL WHERE run_id IN (SELECT run_id FROM steps
+            WHERE (kind = 'observed' AND body NOT LIKE '%,"status":"ok",%')
+            OR (kind = 'returned' AND body NOT LIKE '%,"unknown":[],%'))""",
+        "CREATE INDEX runs_to_backfill ON runs (run_id) WHERE problems IS NULL",
+        # `outcome_id` is the write's attempt. `root` is the topmost run, `session` that run's session, and `lineage`
+        # the ids of the run and all above it. A direct call has none of these. `resolution` is empty while it is open.
+        """CREATE TABLE unknown_outcomes (
+            outcome_id TEXT PRIMARY KEY, owner TEXT NOT NULL, actor TEXT NOT NULL, tool TEXT NOT NULL,
+            arguments TEXT NOT NULL, reason TEXT NOT NULL, run_id TEXT NOT NULL DEFAULT '',
+            root TEXT NOT NULL DEFAULT '', session TEXT NOT NULL DEFAULT '', lineage TEXT NOT NULL DEFAULT '',
+            traceparent TEXT NOT NULL DEFAULT '', announced INTEGER NOT NULL DEFAULT 0,
+            resolution TEXT NOT NULL DEFAULT '', resolved_by TEXT NOT NULL DEFAULT '', note TEXT NOT NULL DEFAULT '',
+            resolve_time DOUBLE PRECISION
+        )""",
+        "CREATE INDEX outcomes_by_owner ON unknown_outcomes (owner, tool)",
+        "CREATE INDEX outcomes_open ON unknown_outcomes (outcome_id) WHERE resolution = ''",
+    ],
 ]

@@ -9,7 +9,7 @@ from typing import Any
 
 from hermes_agent.config import Config
 from hermes_agent.decision.loop.state import RunState
-from hermes_agent.decision.runs import appending, approvals
+from hermes_agent.decision.runs import appending, approvals, lineage
 from hermes_agent.decision.runs.ids import new_id
 from hermes_agent.decision.runs.steplog import LATE_SECONDS, StepLog
 from hermes_agent.decision.triggers import messages, routing, starting
@@ -18,6 +18,7 @@ from hermes_agent.store import Conflict, Database, Statement
 from hermes_tools._wire import jsontext
 
 APPROVAL_NEEDED = "hermes.approval.needed"
+OUTCOME_UNKNOWN = "hermes.outcome.unknown"
 RUN_FINISHED = "hermes.run.finished"
 SCHEDULE_FAILED = "hermes.schedule.failed"
 PUBLISHER = "(hermes)"
@@ -72,6 +73,8 @@ class RunNotices:
 
     async def look(self, config: Config) -> None:
         """Raises StoreError."""
+        if _is_taken(config, OUTCOME_UNKNOWN):
+            await self._announce_outcomes(config)
         if not any(_is_taken(config, kind) for kind in (APPROVAL_NEEDED, RUN_FINISHED, SCHEDULE_FAILED)):
             return
         marks = await self._database.read("SELECT value FROM marks WHERE name = 'notices'")
@@ -84,7 +87,7 @@ class RunNotices:
         for run_id, seq in sorted(found - self._seen):
             if entries := (await self._step_log.entries(run_id))[:seq]:
                 run = RunState.fold(run_id, entries)
-                for statements in () if await self._serves_a_notice(run) else filter(None, _of_run(config, run)):
+                for statements in () if await self._serves_a_notice(run.run_id) else filter(None, _of_run(config, run)):
                     with contextlib.suppress(Conflict):  # it has been made already
                         await self._database.write(statements)
         self._seen = found
@@ -92,14 +95,25 @@ class RunNotices:
             noting = "INSERT INTO marks VALUES ('notices', ?) ON CONFLICT (name) DO UPDATE SET value = ?"
             await self._database.write([Statement(noting, (now, now))])
 
-    async def _serves_a_notice(self, run: RunState) -> bool:
+    async def _announce_outcomes(self, config: Config) -> None:
+        """Each open one once, however old it is."""
+        sql = """SELECT outcome_id, run_id, owner, tool, traceparent FROM unknown_outcomes
+            WHERE resolution = '' AND announced = 0 ORDER BY outcome_id LIMIT ?"""
+        marking = "UPDATE unknown_outcomes SET announced = 1 WHERE outcome_id = ? AND announced = 0 RETURNING 1"
+        for outcome_id, run_id, user, tool, traceparent in await self._database.read(sql, messages.AT_ONCE):
+            text = f"{user}'s call of {tool} may or may not have happened. Check, and resolve outcome {outcome_id}."
+            data = {"outcome_id": outcome_id, "run_id": run_id or None, "user": user, "tool": tool}
+            notice = creations(config, OUTCOME_UNKNOWN, outcome_id, text, "approvals", data, traceparent)
+            is_quiet = await self._serves_a_notice(run_id)
+            with contextlib.suppress(Conflict):  # another process has announced it
+                await self._database.write(
+                    [Statement(marking, [outcome_id], required=True), *([] if is_quiet else notice)]
+                )
+
+    async def _serves_a_notice(self, run_id: str) -> bool:
         """Itself, or for a run above it. A notice about such a run would start another."""
-        trigger, parent = run.started.trigger, run.started.parent
-        while parent and (
-            rows := await self._database.read("SELECT trigger, parent FROM runs WHERE run_id = ?", parent)
-        ):
-            [(trigger, parent)] = rows
-        return trigger.startswith(starting.NOTICE)
+        rows = await self._database.read(lineage.TOPMOST, run_id)
+        return any(trigger.startswith(starting.NOTICE) for _, _, trigger, _ in rows)
 
 
 def _is_taken(config: Config, event_type: str) -> bool:
@@ -119,9 +133,10 @@ def _of_run(config: Config, run: RunState) -> Iterator[list[Statement]]:
                 config, APPROVAL_NEEDED, asked.approval_id, text, "approvals", data | more, started.traceparent
             )
     if ended := run.ended:
-        text = f"{started.user}'s run of {started.agent.name} ended as {ended.state}. {ended.error}"
+        problems = f", with problems ({', '.join(run.problems)})" if run.problems else ""
+        text = f"{started.user}'s run of {started.agent.name} ended as {ended.state}{problems}. {ended.error}"
         answer = ended.answer and appending.brief(ended.answer)
-        more = {"state": ended.state, "answer": answer, "error": ended.error or None}
+        more = {"state": ended.state, "answer": answer, "error": ended.error or None, "problems": run.problems}
         yield creations(config, RUN_FINISHED, subject, text, f"runs/{run.run_id}", data | more, started.traceparent)
         if started.trigger and ended.state in ("failed", "timeout"):
             yield of_schedule(config, started.trigger.removeprefix(starting.SCHEDULE), subject, ended.error, run.run_id)

@@ -142,8 +142,8 @@ class CallRequest(_message.Message):
     ATTEMPT_FIELD_NUMBER: _builtins.int
     STORE_ID_FIELD_NUMBER: _builtins.int
     APPROVALS_FIELD_NUMBER: _builtins.int
-    AFTER_UNKNOWN_FIELD_NUMBER: _builtins.int
-    CRASHED_ARGUMENTS_JSON_FIELD_NUMBER: _builtins.int
+    EARLIER_WRITES_FIELD_NUMBER: _builtins.int
+    ROOT_RUN_ID_FIELD_NUMBER: _builtins.int
     tool: _builtins.str
     """The tool's name."""
     arguments_json: _builtins.str
@@ -158,8 +158,8 @@ class CallRequest(_message.Message):
     """New for each Call. It counts only if the tool is a write."""
     store_id: _builtins.str
     """As in ExecuteRequest."""
-    after_unknown: _builtins.bool
-    """An earlier call of this tool in the run has an unknown outcome."""
+    root_run_id: _builtins.str
+    """The topmost run above `context.run_id`, or that run itself."""
     @_builtins.property
     def context(self) -> _tool_pb2.CallContext:
         """Who calls."""
@@ -179,8 +179,8 @@ class CallRequest(_message.Message):
         """
 
     @_builtins.property
-    def crashed_arguments_json(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """The arguments of this tool's earlier writes in the run that crashed."""
+    def earlier_writes(self) -> _containers.RepeatedCompositeFieldContainer[Global___EarlierWrite]:
+        """Writes of this tool that may have happened, and that this call could repeat."""
 
     def __init__(
         self,
@@ -195,12 +195,12 @@ class CallRequest(_message.Message):
         attempt: _builtins.str = ...,
         store_id: _builtins.str = ...,
         approvals: _abc.Iterable[Global___GivenApproval] | None = ...,
-        after_unknown: _builtins.bool = ...,
-        crashed_arguments_json: _abc.Iterable[_builtins.str] | None = ...,
+        earlier_writes: _abc.Iterable[Global___EarlierWrite] | None = ...,
+        root_run_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_seconds_left", b"_seconds_left", "_start_within", b"_start_within", "agent", b"agent", "context", b"context", "seconds_left", b"seconds_left", "start_within", b"start_within"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seconds_left", b"_seconds_left", "_start_within", b"_start_within", "after_unknown", b"after_unknown", "agent", b"agent", "approvals", b"approvals", "arguments_json", b"arguments_json", "attempt", b"attempt", "context", b"context", "crashed_arguments_json", b"crashed_arguments_json", "seconds_left", b"seconds_left", "start_within", b"start_within", "store_id", b"store_id", "tool", b"tool", "trace", b"trace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seconds_left", b"_seconds_left", "_start_within", b"_start_within", "agent", b"agent", "approvals", b"approvals", "arguments_json", b"arguments_json", "attempt", b"attempt", "context", b"context", "earlier_writes", b"earlier_writes", "root_run_id", b"root_run_id", "seconds_left", b"seconds_left", "start_within", b"start_within", "store_id", b"store_id", "tool", b"tool", "trace", b"trace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__seconds_left: _TypeAlias = _typing.Literal["seconds_left"]  # noqa: Y015
     _WhichOneofArgType__seconds_left: _TypeAlias = _typing.Literal["_seconds_left", b"_seconds_left"]  # noqa: Y015
@@ -214,6 +214,40 @@ class CallRequest(_message.Message):
 Global___CallRequest: _TypeAlias = CallRequest  # noqa: Y015
 
 @_typing.final
+class EarlierWrite(_message.Message):
+    """A write that may have happened. A call that could repeat it needs approval."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OUTCOME_ID_FIELD_NUMBER: _builtins.int
+    ARGUMENTS_JSON_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    outcome_id: _builtins.str
+    """Its unknown outcome. Only an approval that names this lets the call through.
+    If empty, any approval does.
+    """
+    arguments_json: _builtins.str
+    """If set, only a call with the same arguments could repeat it."""
+    reason: _builtins.str
+    """What happened, for the person who decides."""
+    def __init__(
+        self,
+        *,
+        outcome_id: _builtins.str = ...,
+        arguments_json: _builtins.str | None = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_arguments_json", b"_arguments_json", "arguments_json", b"arguments_json"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_arguments_json", b"_arguments_json", "arguments_json", b"arguments_json", "outcome_id", b"outcome_id", "reason", b"reason"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__arguments_json: _TypeAlias = _typing.Literal["arguments_json"]  # noqa: Y015
+    _WhichOneofArgType__arguments_json: _TypeAlias = _typing.Literal["_arguments_json", b"_arguments_json"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__arguments_json) -> _WhichOneofReturnType__arguments_json | None: ...
+
+Global___EarlierWrite: _TypeAlias = EarlierWrite  # noqa: Y015
+
+@_typing.final
 class GivenApproval(_message.Message):
     """A person's yes."""
 
@@ -221,21 +255,27 @@ class GivenApproval(_message.Message):
 
     USER_FIELD_NUMBER: _builtins.int
     ROLES_FIELD_NUMBER: _builtins.int
+    OUTCOME_IDS_FIELD_NUMBER: _builtins.int
     user: _builtins.str
     """Who gave it."""
     @_builtins.property
     def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Their roles at the time."""
 
+    @_builtins.property
+    def outcome_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The unknown outcomes that it was asked for."""
+
     def __init__(
         self,
         *,
         user: _builtins.str = ...,
         roles: _abc.Iterable[_builtins.str] | None = ...,
+        outcome_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["roles", b"roles", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["outcome_ids", b"outcome_ids", "roles", b"roles", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -251,6 +291,7 @@ class NeededApproval(_message.Message):
     ROLES_FIELD_NUMBER: _builtins.int
     ALLOW_SELF_FIELD_NUMBER: _builtins.int
     EXPIRES_SECONDS_FIELD_NUMBER: _builtins.int
+    OUTCOME_IDS_FIELD_NUMBER: _builtins.int
     reason: _builtins.str
     """Why, for the person who decides."""
     allow_self: _builtins.bool
@@ -261,6 +302,12 @@ class NeededApproval(_message.Message):
     def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Whose holders decide. Empty means the run's user."""
 
+    @_builtins.property
+    def outcome_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The unknown outcomes that the call could repeat. If there are any, whoever
+        may resolve them decides.
+        """
+
     def __init__(
         self,
         *,
@@ -268,10 +315,11 @@ class NeededApproval(_message.Message):
         roles: _abc.Iterable[_builtins.str] | None = ...,
         allow_self: _builtins.bool = ...,
         expires_seconds: _builtins.float | None = ...,
+        outcome_ids: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_expires_seconds", b"_expires_seconds", "expires_seconds", b"expires_seconds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_expires_seconds", b"_expires_seconds", "allow_self", b"allow_self", "expires_seconds", b"expires_seconds", "reason", b"reason", "roles", b"roles"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_expires_seconds", b"_expires_seconds", "allow_self", b"allow_self", "expires_seconds", b"expires_seconds", "outcome_ids", b"outcome_ids", "reason", b"reason", "roles", b"roles"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__expires_seconds: _TypeAlias = _typing.Literal["expires_seconds"]  # noqa: Y015
     _WhichOneofArgType__expires_seconds: _TypeAlias = _typing.Literal["_expires_seconds", b"_expires_seconds"]  # noqa: Y015

@@ -1,0 +1,91 @@
+"""The RPCs with which a person lists and resolves writes of unknown outcome."""
+
+import logging
+
+import grpc
+
+from hermes_agent.decision.api.callers import Caller, forbidden
+from hermes_agent.decision.api.requests import BadRequest
+from hermes_agent.decision.api.serving import ID, Serving, page_token
+from hermes_agent.decision.runs import ids
+from hermes_agent.decision.runs.outcomes import Resolution, UnknownOutcome
+from hermes_agent.decision.runs.steplog import Sight
+from hermes_tools._proto.v1 import decision_pb2 as pb
+from hermes_tools._wire import limits
+from hermes_tools._wire.servers import Rpc
+
+log = logging.getLogger("hermes.runs")
+
+_NUMBERS: dict[Resolution, "pb.Resolution.ValueType"] = {
+    "happened": pb.RESOLUTION_HAPPENED,
+    "not-happened": pb.RESOLUTION_NOT_HAPPENED,
+}
+_NAMES = {number: name for name, number in _NUMBERS.items()}
+
+
+class OutcomeHandlers(Serving):
+    async def ListOutcomes(self, request: pb.ListOutcomesRequest, context: Rpc) -> pb.ListOutcomesResponse:
+        async with self._serving(request, context) as caller:
+            if request.run_id and not ID.fullmatch(request.run_id):
+                raise BadRequest(f"There is no run {request.run_id[:64]!r}. A run's id is 26 hex digits.")
+            sight = caller.sight
+            if caller.resolves_for_all(self.config.unknown_outcomes.roles):
+                sight = Sight(request.user if caller.authenticated and request.user not in ("", caller.user) else None)
+            found, token = await self.means.outcomes.page(
+                sight, page_token(request.page_token), run_id=request.run_id, include_resolved=request.include_resolved
+            )
+            return pb.ListOutcomesResponse(outcomes=[self._view(each, caller) for each in found], next_page_token=token)
+
+    async def ResolveOutcome(self, request: pb.ResolveOutcomeRequest, context: Rpc) -> pb.UnknownOutcome:
+        async with self._serving(request, context) as caller:
+            if (resolution := _NAMES.get(request.resolution)) is None:
+                raise BadRequest("The resolution must say whether the write happened or not.")
+            if len(request.note) > limits.ERROR_CHARACTERS:
+                raise BadRequest(f"A note has at most {limits.ERROR_CHARACTERS:,} characters.")
+            found = await self._resolvable(request.outcome_id, caller)
+            resolved = await self.means.outcomes.resolve(found.outcome_id, resolution, caller.user, request.note)
+            if resolved is None or resolved.resolution != resolution:
+                first = resolved or found
+                raise BadRequest(
+                    f"`{first.resolved_by}` has already resolved this outcome as `{first.resolution}`.",
+                    grpc.StatusCode.ABORTED,
+                )
+            if not found.resolution:
+                fields = {"outcome_id": found.outcome_id, "tool": found.tool, "resolution": resolution}
+                log.info("outcome resolved", extra={"fields": fields | {"by": caller.user, "actor": caller.actor}})
+            return self._view(resolved, caller)
+
+    async def _resolvable(self, outcome_id: str, caller: Caller) -> UnknownOutcome:
+        """Another user's outcome reads as one that does not exist."""
+        found = await self.means.outcomes.get(outcome_id) if ID.fullmatch(outcome_id) else None
+        roles = self.config.unknown_outcomes.roles
+        if found and caller.may_resolve(found.user, roles):
+            return found
+        if found and caller.sight.includes(found.user, found.actor):
+            who = f"someone with the role `{'` or `'.join(roles)}`" if roles else f"its user, `{found.user}`"
+            raise forbidden(f"This outcome is resolved by {who}, or by the role `admin`.", caller.address)
+        raise BadRequest(
+            f"There is no unknown outcome {outcome_id[:64]!r}. It may need a role that you did not show, or belong to "
+            "another project. A run's id is not an outcome's.",
+            grpc.StatusCode.NOT_FOUND,
+        )
+
+    def _view(self, found: UnknownOutcome, caller: Caller) -> pb.UnknownOutcome:
+        roles = self.config.unknown_outcomes.roles
+        message = pb.UnknownOutcome(
+            outcome_id=found.outcome_id,
+            run_id=found.run_id,
+            user=found.user,
+            tool=found.tool,
+            arguments_json=found.arguments_json,
+            reason=found.reason,
+            roles=roles,
+            resolvable=not found.resolution and caller.may_resolve(found.user, roles),
+            resolution=_NUMBERS.get(found.resolution, pb.RESOLUTION_UNSPECIFIED),
+            resolved_by=found.resolved_by,
+            note=found.note,
+        )
+        message.time.FromMicroseconds(ids.microseconds(found.outcome_id))
+        if found.resolve_time is not None:
+            message.resolve_time.FromMicroseconds(int(found.resolve_time * 1e6))
+        return message
