@@ -25,11 +25,16 @@ async def outcome(url, method="POST", effect="write", timeout=10):
         (302, "outcome_unknown", False, False),
         (307, "error", True, False),
         (404, "error", True, False),
+        (408, "outcome_unknown", False, True),
         (429, "error", True, False),
         (500, "error", False, False),
+        (501, "error", False, False),
         (502, "outcome_unknown", False, True),
-        (503, "error", False, True),
+        (503, "outcome_unknown", False, True),
         (504, "outcome_unknown", False, True),
+        (520, "outcome_unknown", False, True),
+        (524, "outcome_unknown", False, True),
+        (599, "outcome_unknown", False, True),
     ],
 )
 async def test_a_status_says_what_may_have_happened(status, as_write, declined, retried_as_read):

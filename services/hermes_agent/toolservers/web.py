@@ -8,6 +8,7 @@ import aiohttp
 from yarl import URL
 
 from hermes_tools import OutcomeUnknown, ToolError
+from hermes_tools._causes import status_leaves_doubt
 from hermes_tools._wire import jsontext, limits
 from hermes_tools._wire.redact import redact
 
@@ -78,11 +79,8 @@ class Reply:
         if wait := self.headers.get("Retry-After"):
             answered += f" (Retry-After: {wait[:40]})"
         quoted = redact(self.text, *secrets).strip()[:QUOTED_CHARACTERS]
-        kind = ToolError if self.status < 500 else _FAILURES.get(self.status, ServiceError)
+        kind = NoAnswer if status_leaves_doubt(self.status) else ToolError if self.status < 500 else ServiceError
         raise kind(f"{answered}: {quoted}" if quoted else f"{answered}.")
-
-
-_FAILURES: dict[int, type[Exception]] = {502: NoAnswer, 503: ConnectError, 504: NoAnswer}
 
 
 async def exchange(

@@ -104,7 +104,7 @@ async def test_an_http_status_says_how_much_is_known(project):
     wrong = {"mcp": {"url": f"http://{address}/wrong?key={LOGIN}"}}
     async with importing(project, notes={"mcp": {"url": f"http://{address}/mcp"}}, wrong=wrong) as mesh:
         assert mesh.server.problems == ["Import `wrong`: its MCP server is down, and will be tried again. HTTP 404."]
-        expected = {401: "error", 500: "error", 502: "outcome_unknown", 504: "outcome_unknown"}
+        expected = {401: "error", 500: "error"} | dict.fromkeys([502, 503, 504, 524], "outcome_unknown")
         for status, outcome in expected.items():
             project.write("status", str(status))
             made = await mesh.call("notes.add", text="one")

@@ -41,7 +41,7 @@ async def test_dingtalk_is_signed_and_its_refusal_is_an_error(serving, site):
     assert failure(await call("send", text="a"))[0] == "outcome_unknown"
 
 
-@pytest.mark.parametrize("end", [404, 502, 504, "hang up", "silence"])
+@pytest.mark.parametrize("end", [404, 502, 503, 504, "hang up", "silence"])
 async def test_a_failure_is_sent_once_and_hides_the_url(serving, site, caplog, end):
     def answer(exchange):
         if isinstance(end, int):

@@ -9,6 +9,9 @@ const AFTER_SENDING =
 const DRIVERS_WORDS =
   /socket hang up|timed out|(read|query) timeout|lost connection|gone away|closed the connection|connection (is |was )?(closed|lost|terminated)/i;
 const MOST_LINKS = 100;
+// Where fetch's Response, axios, ky, got, and the clients of Stripe and AWS keep an HTTP status.
+const STATUS_PATHS = ["status", "statusCode", "response.status", "response.statusCode", "$metadata.httpStatusCode"];
+const STATED_FAILURES = [500, 501, 505, 506, 507, 508, 510, 511];
 
 type Link = Partial<Record<"name" | "code" | "message" | "cause" | "errors" | "metadata", unknown>>;
 
@@ -27,8 +30,24 @@ function roots(error: unknown, chain: Link[], seen: Set<unknown>): Link[][] {
   return behind.length ? behind.flatMap((next) => roots(next, [...chain, link], seen)) : [[...chain, link]];
 }
 
+/** The status of the response that the error was thrown for, or 0. */
+function httpStatus(link: Link): number {
+  const step = (found: unknown, name: string) => (found as Record<string, unknown> | undefined)?.[name];
+  const values = STATUS_PATHS.map((path) => path.split(".").reduce(step, link));
+  return values.find((value) => typeof value === "number") ?? 0;
+}
+
+/**
+ * Whether a proxy may give this HTTP status in place of an answer that it lost, or stopped waiting for. Statuses that
+ * no standard defines, such as 499 and 52x, mean what each proxy likes. The standard's 5xx, other than 502, 503 and
+ * 504, report that the request itself has failed.
+ */
+function statusLeavesDoubt(code: number): boolean {
+  return code === 408 || code === 499 || (code >= 500 && code <= 599 && !STATED_FAILURES.includes(code));
+}
+
 function judge(chain: Link[]): "doubt" | "refused" | undefined {
-  if (chain.some((link) => link.name === "OutcomeUnknown")) return "doubt";
+  if (chain.some((link) => link.name === "OutcomeUnknown" || statusLeavesDoubt(httpStatus(link)))) return "doubt";
   // The deepest link that says anything counts: a library wraps a refusal in its own ConnectionError.
   for (const link of chain.toReversed()) {
     const names = [link.name, link.code, link.constructor?.name].filter((name) => typeof name === "string").join(" ");

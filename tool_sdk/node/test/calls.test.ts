@@ -97,6 +97,21 @@ test("what a tool throws decides its status", async (t) => {
   assert.equal(await ending("write", () => fetch(`${url}/drop`)), "OUTCOME_UNKNOWN");
   assert.equal(await ending("read", () => fetch(`${url}/drop`)), "ERROR transient");
   assert.equal(await ending("write", () => fetch(url, { signal: AbortSignal.timeout(20) })), "OUTCOME_UNKNOWN");
+  const carriers = (status: number) => [
+    { cause: new Response(null, { status }) },
+    { response: { status } },
+    { response: { statusCode: status } },
+    { statusCode: status },
+    { $metadata: { httpStatusCode: status } },
+  ];
+  for (const status of [404, 408, 500, 502, 503, 504, 524]) {
+    const stated = status === 404 || status === 500;
+    for (const carrier of carriers(status)) {
+      const fail = () => Promise.reject(Object.assign(new Error("The shop failed."), carrier));
+      assert.equal(await ending("write", fail), stated ? "ERROR" : "OUTCOME_UNKNOWN");
+      assert.equal(await ending("read", fail), stated ? "ERROR" : "ERROR transient");
+    }
+  }
   web.close().closeAllConnections();
   await once(web, "close");
   assert.equal(await ending("write", () => fetch(url.replace("http:", "https:"))), "ERROR transient");

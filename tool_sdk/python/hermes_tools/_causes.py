@@ -1,12 +1,13 @@
 """What an exception, and those behind it, say about whether a request reached its system.
 
 Libraries share no base class for this, so their class names are read: httpx's ReadTimeout, urllib3's ProtocolError,
-aiohttp's ServerDisconnectedError and so on.
+aiohttp's ServerDisconnectedError and so on. An HTTP status is looked for wherever common libraries keep it.
 """
 
+import contextlib
 import re
 import socket
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from hermes_tools._errors import OutcomeUnknown
 
@@ -17,12 +18,31 @@ _AFTER_SENDING = re.compile(
 )
 _DRIVERS_WORDS = re.compile("lost connection|gone away|closed the connection|connection (is|was) (closed|lost)", re.I)
 _GRPC_CODES = ("DEADLINE_EXCEEDED", "UNAVAILABLE")
+_STATUS_PATHS = (
+    "status",  # urllib and aiohttp
+    "status_code",  # OpenAI's client, and many that are generated
+    "http_status",  # Stripe's
+    "response.status_code",  # requests and httpx
+    "response.ResponseMetadata.HTTPStatusCode",  # botocore
+)
+_RETRIED_STATUS = re.compile("too many ([0-9]{3}) error responses")  # urllib3's retries keep it only in their message
+_STATED_FAILURES = (500, 501, 505, 506, 507, 508, 510, 511)
+
+
+def status_leaves_doubt(status: int) -> bool:
+    """Whether a proxy may give this HTTP status in place of an answer that it lost, or stopped waiting for.
+
+    Envoy answers 503 when the service dies during a request, and 408 is a timeout like 504. Statuses that no standard
+    defines, such as 499 and Cloudflare's 52x, mean what each proxy likes. The standard's 5xx, other than 502, 503 and
+    504, report that the request itself has failed.
+    """
+    return status in (408, 499) or (500 <= status <= 599 and status not in _STATED_FAILURES)
 
 
 def leaves_doubt(error: BaseException) -> bool:
-    """A timeout or a broken connection is behind it, so a request may have been acted on."""
+    """A timeout, a broken connection or a proxy's status is behind it, so a request may have been acted on."""
     for chain in _chains(error):
-        if any(isinstance(link, OutcomeUnknown) for link in chain):
+        if any(isinstance(link, OutcomeUnknown) or status_leaves_doubt(_http_status(link)) for link in chain):
             return True
         if any(map(_is_broken_exchange, chain)) and not _is_refusal(chain):
             return True
@@ -43,6 +63,19 @@ def _chains(error: BaseException) -> Iterator[list[BaseException]]:
             yield from (inner for member in link.exceptions for inner in _chains(member))
         link = link.__cause__ or link.__context__
     yield chain
+
+
+def _http_status(error: BaseException) -> int:
+    """The status of the response that the exception was raised for, or 0."""
+    for path in _STATUS_PATHS:
+        with contextlib.suppress(Exception):  # a library's property may raise anything
+            found: object = error
+            for name in path.split("."):
+                found = found[name] if isinstance(found, Mapping) else getattr(found, name)
+            if isinstance(found, int):
+                return found
+    retried = _RETRIED_STATUS.search(str(error)) if type(error).__name__ == "MaxRetryError" else None
+    return int(retried[1]) if retried else 0
 
 
 def _is_refusal(chain: list[BaseException]) -> bool:

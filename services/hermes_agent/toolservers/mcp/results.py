@@ -9,6 +9,7 @@ import mcp_types
 from mcp.shared.exceptions import MCPError
 
 from hermes_tools import OutcomeUnknown, ToolError
+from hermes_tools._causes import status_leaves_doubt
 from hermes_tools._wire import jsontext
 from hermes_tools._wire.redact import describe_exception, redact
 
@@ -45,8 +46,8 @@ def failure(error: Exception, status: int, secrets: Sequence[str]) -> Exception:
     # With a status, the connection that failed was a later one, to resume the reply.
     if not status and isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout):
         return ToolError("The MCP server cannot be reached. Nothing ran.")
-    if status in (502, 504):
-        return OutcomeUnknown(f"The MCP server's gateway answered HTTP {status}")
+    if status_leaves_doubt(status):
+        return OutcomeUnknown(f"The MCP server, or a proxy before it, answered HTTP {status}")
     if status in (401, 403, 404, 405, 413, 429):
         return ToolError(f"The MCP server refused the call with HTTP {status}. Nothing ran.")
     if code == mcp_types.METHOD_NOT_FOUND:
