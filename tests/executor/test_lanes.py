@@ -3,7 +3,7 @@ import threading
 
 import pytest
 
-from hermes_tools import tool
+from hermes_tools import ToolContext, tool
 from tests.support.routing import echo
 from tests.support.waiting import eventually_async
 
@@ -47,6 +47,25 @@ async def test_a_write_that_finds_no_slot_is_refused_and_never_runs(routing, mon
     slow.release.set()
     assert refused.status == "unavailable" and why in refused.error
     assert (await first, await router.status("slow"), slow.started) == ("ok", "ok", 2)
+
+
+async def test_one_users_backlog_neither_fills_the_queue_nor_goes_ahead_of_another_user(routing, monkeypatch):
+    monkeypatch.setattr("hermes_tools._wire.limits.QUEUED_PER_TOOL", 4)
+    release, served = asyncio.Event(), []
+
+    @tool(max_concurrency=1)
+    async def slow(context: ToolContext):
+        served.append(context.user)
+        await release.wait()
+
+    router = await routing.start(slow)
+    backlog = [asyncio.create_task(router.status("slow", user="noisy")) for _ in range(6)]
+    await eventually_async(lambda: sum(each.done() for each in backlog) == 1, "the queue to overflow")
+    quiet = asyncio.create_task(router.status("slow", user="quiet"))
+    await eventually_async(lambda: sum(each.done() for each in backlog) == 2, "the backlog to give up a place")
+    release.set()
+    assert (await quiet, sorted(await asyncio.gather(*backlog))) == ("ok", ["ok"] * 4 + ["unavailable"] * 2)
+    assert served == ["noisy", "noisy", "quiet", "noisy", "noisy"]
 
 
 async def test_a_write_that_outlives_its_deadline_still_counts_against_the_cap(routing):

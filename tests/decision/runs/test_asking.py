@@ -1,9 +1,13 @@
+import asyncio
+
 import pytest
 
 from hermes_agent import HermesError, Step
 from hermes_agent.decision.loop import estimates
+from hermes_tools._wire.queueing import FairQueue
 from tests.support.mesh import mesh
-from tests.support.scripted_model import call, http_error
+from tests.support.scripted_model import call, http_error, reply
+from tests.support.waiting import eventually_async
 
 TASK = "Fill the harbour."
 NOTES = "Several are filled."
@@ -77,6 +81,24 @@ async def test_with_nothing_to_fold_the_run_fails_at_once(project, model, office
         run = await running.client.run("word " * 2000)
     assert (run.state, len(model.requests)) == ("failed", 1)
     assert "Shorten the task" in run.error
+
+
+async def test_one_users_backlog_at_a_model_does_not_go_ahead_of_another_user(project, model, monkeypatch):
+    queues = []
+    monkeypatch.setattr(
+        "hermes_agent.decision.models.model.FairQueue", lambda slots: queues.append(FairQueue(slots)) or queues[-1]
+    )
+    project.use_model(model, max_concurrency=1)
+    model.script(reply("Done.", end="stall"))
+    model.always("Done.")
+    async with mesh(project) as running:
+        runs = [asyncio.create_task(running.client.run("Noisy.", user="noisy")) for _ in range(5)]
+        await eventually_async(lambda: model.requests and queues[0].waiting == 4, "the backlog")
+        runs.append(asyncio.create_task(running.client.run("Quiet.", user="quiet")))
+        await eventually_async(lambda: queues[0].waiting == 5, "the other user's request")
+        model.release()
+        await asyncio.gather(*runs)
+    assert [request.texts("user")[0] for request in model.requests].index("Quiet.") == 2
 
 
 async def test_a_retried_run_is_sent_the_same_bytes(project, model, office, small):

@@ -1,13 +1,11 @@
 """Asks one model, and tries again where that can help."""
 
-import asyncio
 import hashlib
 import json
 import logging
 import random
 import time
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Protocol
 
@@ -21,6 +19,7 @@ from hermes_agent.decision.models.accumulator import Accumulator
 from hermes_agent.decision.models.breaker import Breaker
 from hermes_agent.decision.models.errors import ModelError
 from hermes_tools._wire import conventions, jsontext, tracing
+from hermes_tools._wire.queueing import FairQueue
 from hermes_tools._wire.redact import HIDDEN, redact
 
 if TYPE_CHECKING:
@@ -44,11 +43,12 @@ class Draft(Protocol):
 
 @dataclass(frozen=True)
 class Request:
-    """`messages` and `tools` are JSON. `tool_choice` is as in OpenAI's API."""
+    """`messages` and `tools` are JSON. `tool_choice` is as in OpenAI's API. It queues as `user`."""
 
     messages: bytes
     tools: bytes | None = None
     tool_choice: object = None
+    user: str = ""
 
 
 class Model:
@@ -56,7 +56,7 @@ class Model:
         self.name, self.settings, self.breaker = settings.name, settings, Breaker()
         self.provider = hashlib.sha256(f"{settings.base_url} {settings.name}".encode()).hexdigest()[:16]
         self._transport, self._tracer = transport, tracer
-        self._turns = asyncio.Semaphore(settings.max_concurrency) if settings.max_concurrency else None
+        self._queue = FairQueue(settings.max_concurrency) if settings.max_concurrency else None
         optional = {"temperature": settings.temperature, "max_tokens": settings.max_tokens}
         self._fields: dict[str, Any] = {"model": self.name, "stream": True, "stream_options": {"include_usage": True}}
         self._fields |= {name: value for name, value in optional.items() if value is not None}
@@ -79,7 +79,7 @@ class Model:
             messages = quirks.with_stand_ins(request.messages, demanded)
             sent = replace(request, messages=messages, tools=quirks.with_short_descriptions(request.tools, limit))
             try:
-                async with self._turn():
+                async with self._turn(request.user):
                     reply = await self._try(fields, sent, draft, attributes | {conventions.TRY: tries})
                 self.breaker.close()
                 return reply
@@ -114,17 +114,10 @@ class Model:
     async def close(self) -> None:
         await self._transport.close()
 
-    @asynccontextmanager
-    async def _turn(self) -> AsyncIterator[None]:
-        if self._turns is None:
-            yield
-            return
-        with self._tracer.waiting("model: max_concurrency") if self._turns.locked() else nullcontext():
-            await self._turns.acquire()
-        try:
-            yield
-        finally:
-            self._turns.release()
+    def _turn(self, user: str) -> AbstractAsyncContextManager[None]:
+        if self._queue is None:
+            return nullcontext()
+        return self._queue.slot(user, around_wait=lambda: self._tracer.waiting("model: max_concurrency"))
 
     async def _try(
         self, fields: dict[str, Any], request: Request, draft: Draft | None, attributes: conventions.Attributes

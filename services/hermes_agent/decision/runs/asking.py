@@ -71,7 +71,8 @@ class Asker:
                 break
             # The final request leaves the tools out, since many servers ignore `tool_choice: none`.
             tools = offered.encoded if len(offered) and not final else None
-            request, began = Request(prompt.encoded(final=final), tools, self._choice(offered)), time.monotonic()
+            request = Request(prompt.encoded(final=final), tools, self._choice(offered), self._state.started.user)
+            began = time.monotonic()
             try:
                 reply = await model.ask(request, self._journal, spans.attributes(self._state), replaceable=replaceable)
             except ModelError as error:
@@ -115,7 +116,9 @@ class Asker:
         own = [round_ for group in fold.groups if group.run is state for round_ in group.rounds]
         messages = summaries.request(state, earlier.notes, [*past, (state, own)], room, fold.summary_room // 2)
         try:
-            reply = await model.ask(Request(messages), None, spans.attributes(state), replaceable=True)
+            reply = await model.ask(
+                Request(messages, user=state.started.user), None, spans.attributes(state), replaceable=True
+            )
         except ModelError as error:
             log.warning("Run %s folds without new notes. %s", state.run_id, error)
             reply = Replied()

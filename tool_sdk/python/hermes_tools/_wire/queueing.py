@@ -1,0 +1,99 @@
+"""A limit on work at once, with a queue in which one user's backlog does not hold up another user."""
+
+import asyncio
+import math
+from collections import Counter
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
+
+Turn = asyncio.Future[bool]  # Its result is True for a slot, and False for a refusal.
+
+
+class QueueFull(Exception):
+    """The queue is at its limit, and this user has the largest share of it."""
+
+
+class QueueTimeout(Exception):
+    """No slot came free in time."""
+
+
+class FairQueue:
+    """A free slot goes to the waiting user who holds the fewest, and equals take turns.
+
+    Past `most_waiting` entries or `most_bytes`, the user with the largest share of the queue loses their newest entry.
+    Each user's work keeps its order. `slots` may be changed at any time.
+    """
+
+    def __init__(self, slots: int, *, most_waiting: float = math.inf, most_bytes: float = math.inf) -> None:
+        self.slots, self.taken, self.waiting = slots, 0, 0
+        self._most_waiting, self._most_bytes = most_waiting, most_bytes
+        self._held: Counter[str] = Counter()
+        self._bytes: Counter[str] = Counter()
+        # Each user's turns with their sizes, oldest first. The user who was served last is at the end.
+        self._lines: dict[str, dict[Turn, int]] = {}
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether new work would have to wait."""
+        return self.taken + self.waiting >= self.slots
+
+    @asynccontextmanager
+    async def slot(
+        self,
+        user: str,
+        *,
+        size: int = 0,
+        seconds: float | None = None,
+        around_wait: Callable[[], AbstractContextManager[object]] = nullcontext,
+    ) -> AsyncIterator[None]:
+        """Holds a slot. `size` is the bytes that waiting keeps in memory. Raises QueueFull or QueueTimeout."""
+        turn: Turn = asyncio.get_running_loop().create_future()
+        self._lines.setdefault(user, {})[turn] = size
+        self._bytes[user] += size
+        self.waiting += 1
+        try:
+            self._hand_out()
+            self._shed(newcomer=user)
+            if not turn.done():
+                with around_wait():
+                    await asyncio.wait([turn], timeout=seconds)
+            if not turn.done():
+                raise QueueTimeout
+            if not turn.result():
+                raise QueueFull
+            yield
+        finally:
+            if not turn.done():
+                self._remove(user, turn)
+            elif turn.result():
+                self._release(user)
+
+    def _hand_out(self) -> None:
+        while self._lines and self.taken < self.slots:
+            user = min(self._lines, key=self._held.__getitem__)
+            line = self._lines[user] = self._lines.pop(user)
+            self._remove(user, turn := next(iter(line)))
+            self._held[user] += 1
+            self.taken += 1
+            turn.set_result(True)
+
+    def _shed(self, newcomer: str) -> None:
+        """Among users with equal shares the newcomer is refused, since the others have already waited."""
+        while (too_many := self.waiting > self._most_waiting) or self._bytes.total() > self._most_bytes:
+            shares = {user: len(line) for user, line in self._lines.items()} if too_many else self._bytes
+            *_, user = max((share, user == newcomer, user) for user, share in shares.items())
+            self._remove(user, turn := next(reversed(self._lines[user])))
+            turn.set_result(False)
+
+    def _remove(self, user: str, turn: Turn) -> None:
+        self._bytes[user] -= self._lines[user].pop(turn)
+        self.waiting -= 1
+        if not self._lines[user]:
+            del self._lines[user], self._bytes[user]
+
+    def _release(self, user: str) -> None:
+        self._held[user] -= 1
+        self.taken -= 1
+        if not self._held[user]:
+            del self._held[user]
+        self._hand_out()
