@@ -1,3 +1,4 @@
+import asyncio
 import sqlite3
 import time
 from contextlib import closing
@@ -126,3 +127,16 @@ async def test_an_admin_rehearses_a_team_at_another_date(one_bus, model):
     run = await operator.wait(await operator._trigger("s", "2031-03-01T09:00", {}))
     assert (run.state, run.user) == ("succeeded", "robot")
     assert "2031-03-01 09:00 (Europe/Berlin" in model.requests[0].texts("system")[0]
+
+
+async def test_a_request_key_triggers_once_and_is_the_operators_own_for_that_schedule(one_bus, model):
+    model.always("Done.")
+    yearly = {"cron": "0 9 1 1 *", "input": "Go.", "user": "ana"}
+    await one_bus.start(schedules={"s": yearly, "t": yearly})
+    client, op = one_bus.client, {"user": "op"}
+    own = await client.start("Ana's own.", user="ana", request_key="k")
+    [first] = set(await asyncio.gather(*(client._trigger("s", "", op, "k") for _ in range(4))))
+    others = [await client._trigger(*each) for each in (("t", "", op, "k"), ("s", "", {"user": "bo"}, "k"))]
+    assert len({own.run_id, first, *others}) == len(await client.list_runs()) == 4
+    with pytest.raises(HermesError, match="key"):
+        await client._trigger("s", "2031-03-01T09:00", op, "k")

@@ -1,5 +1,6 @@
 """The RPCs about what the config defines to run: agents, teams, schedules and subscribers."""
 
+import hashlib
 import time
 from datetime import datetime
 from itertools import islice
@@ -9,8 +10,12 @@ from hermes_agent.config.collaboration import Schedule, Trigger
 from hermes_agent.decision.api import requests, views
 from hermes_agent.decision.api.requests import BadRequest
 from hermes_agent.decision.api.serving import Serving
+from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.runs.appending import RequestKey
+from hermes_agent.decision.runs.direct import KeyReused
+from hermes_agent.decision.runs.refusals import Busy
 from hermes_agent.decision.triggers import rights, schedules, starting
+from hermes_agent.store import Conflict
 from hermes_tools._proto.v1 import decision_pb2 as pb
 from hermes_tools._wire import tracing
 from hermes_tools._wire.servers import Rpc
@@ -61,7 +66,21 @@ class Scheduling(Serving):
             schedule = self._schedule(request.schedule)
             due = _instant(request.at, schedules.zone(self.config, schedule))
             started = starting.of_schedule(self.means.definitions, request.schedule, schedule, due)
-            return views.run(await self.runner.start(started, RequestKey(), tracing.from_metadata(context)), caller)
+            key = _key(request, caller.user)
+            try:
+                state = await self.runner.start(started, key, tracing.from_metadata(context))
+            except (Conflict, Busy):  # What is in the way may be this very request's own run.
+                if (earlier := await self._triggered(started.user, key)) is None:
+                    raise
+                state = earlier
+            return views.run(state, caller)
+
+    async def _triggered(self, user: str, key: RequestKey) -> RunState | None:
+        if not key.key or (found := await self.means.step_log.by_request(user, key.key)) is None:
+            return None
+        if found[1] != key.digest:
+            raise KeyReused
+        return await self.means.step_log.state(found[0])
 
     def _schedule(self, name: str) -> Schedule:
         if (schedule := self.config.schedules.get(requests.name("schedule", name))) is None:
@@ -77,6 +96,17 @@ class Scheduling(Serving):
             found = rights.problems(kind + name, trigger, self.means.definitions, self.means.tools)
             entry.problems.extend([problem async for problem in found])
         return entry
+
+
+def _key(request: pb.TriggerScheduleRequest, operator: str) -> RequestKey:
+    """The key is stored among those of the schedule's user, but it is the operator's, for this one schedule.
+
+    No caller's own key can hold a line break, so this is never taken for one.
+    """
+    if not (given := requests.key(request.request_key, request.at)).key:
+        return given
+    scoped = hashlib.sha256(f"{request.schedule}\n{operator}\n{given.key}".encode()).hexdigest()
+    return RequestKey(f"trigger\n{scoped}", given.digest)
 
 
 def _instant(text: str, zone: ZoneInfo) -> float:
