@@ -72,7 +72,7 @@ async def test_each_caller_is_judged_by_their_own_token(project, model, monkeypa
     async with gateway(project, [pay]) as door:
         for path in ("/v1/me", "/v1/runs", "/v1/runs/changes", f"/v1/runs/{'0' * 26}/events"):
             assert (await door.get(path))[1]["error"]["code"] == "UNAUTHENTICATED"
-        assert (await door.get("/v1/me?user=root", headers=ANA))[1] == {
+        assert (await door.get("/v1/me", headers=ANA))[1] == {
             "user": "ana",
             "operator": False,
             "agents": [{"name": "default", "description": ""}],
@@ -99,6 +99,8 @@ async def test_events_and_schedules(project, model):
         assert (await door.post(f"{path}/replay"))[1]["message_id"] == message["message_id"]
         assert [each["name"] for each in (await door.get("/v1/schedules"))[1]["schedules"]] == ["daily"]
         assert (await door.post("/v1/schedules/daily/trigger"))[1]["user"] == "schedule:daily"
+        keyed = [await door.post("/v1/schedules/daily/trigger?user=bo", {"request_key": "k"}) for _ in range(2)]
+        assert keyed[0][1]["run_id"] == keyed[1][1]["run_id"]
         await eventually_async(lambda: model.requests)
 
 

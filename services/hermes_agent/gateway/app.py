@@ -4,20 +4,20 @@ import asyncio
 from importlib.metadata import version
 from pathlib import Path
 
-from fastapi import FastAPI
+from fastapi import Depends, FastAPI
 from fastapi.responses import FileResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
 from hermes_agent.client import AsyncClient
 from hermes_agent.config import Config
-from hermes_agent.gateway import catalog, chat, errors, inspection, runs, triggers
+from hermes_agent.gateway import catalog, chat, errors, inspection, outcomes, parameters, runs, triggers
 from hermes_agent.gateway.guard import Guard
 from hermes_agent.gateway.repeats import Repeats
 from hermes_tools._wire.extras import DISTRIBUTION
 
 CONSOLE = Path(__file__).parent / "console"
-ROUTES = (runs, catalog, inspection, triggers, chat)
+ROUTES = (runs, outcomes, catalog, inspection, triggers, chat)
 
 
 def build(config: Config, client: AsyncClient, host: str, draining: asyncio.Event) -> ASGIApp:
@@ -35,7 +35,7 @@ def build(config: Config, client: AsyncClient, host: str, draining: asyncio.Even
     app.state.trace_url, app.state.console_url = config.gateway.trace_url, config.console_url
     errors.handle(app)
     for module in ROUTES:
-        app.include_router(module.router, prefix="/v1")
+        app.include_router(module.router, prefix="/v1", dependencies=[Depends(parameters.check)])
     app.add_api_route("/", _index, methods=["GET", "HEAD"], include_in_schema=False)
     app.mount("/console", StaticFiles(directory=CONSOLE))
     return Guard(app, (host, *config.gateway.hosts))

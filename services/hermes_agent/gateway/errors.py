@@ -24,7 +24,7 @@ _STATUSES = {
     "CANCELLED": 503,
     "DEADLINE_EXCEEDED": 504,
 }
-_OPENAI_PATHS = ("/v1/chat/", "/v1/models")
+OPENAI_PATHS = ("/v1/chat/", "/v1/models")
 _OPENAI_TYPES = {401: "authentication_error", 403: "permission_error", 424: "server_error", 429: "rate_limit_error"}
 
 
@@ -62,7 +62,7 @@ def as_openai(error: HermesError) -> dict[str, object]:
 def response(path: str, error: HermesError) -> Response:
     status = _status(error)
     headers = {"www-authenticate": "Bearer"} if status == 401 else {}
-    if path.startswith(_OPENAI_PATHS):
+    if path.startswith(OPENAI_PATHS):
         return Json(as_openai(error), status, headers | {"x-should-retry": "false"})
     return Json(plain(error), status, headers)
 

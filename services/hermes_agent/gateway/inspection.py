@@ -49,10 +49,13 @@ class Rule:
 
 @dataclass
 class Catalog:
+    """`policy_problems` are those of `problems` that are mistakes in a rule."""
+
     tools: list[GovernedTool]
     replicas: list[Replica]
     rules: list[Rule]
     problems: list[str]
+    policy_problems: list[str]
 
 
 @router.get("/runs/{run_id}/prompt", response_model=Prompt, tags=["runs"])
@@ -74,4 +77,4 @@ async def get_catalog(caller: Caller) -> Response:
     ]
     replicas = [Replica(each.server, each.address, each.up) for each in known.replicas]
     rules = [Rule(each.name, each.location, jsontext.parse_object(each.settings_json)) for each in known.rules]
-    return Json(Catalog(tools, replicas, rules, list(known.problems)))
+    return Json(Catalog(tools, replicas, rules, list(known.problems), list(known.policy_problems)))

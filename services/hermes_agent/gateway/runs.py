@@ -74,7 +74,7 @@ async def list_runs(
     caller: Caller,
     state: str | None = None,
     agent: str | None = None,
-    trace_id: str | None = None,
+    trace_id: Annotated[str | None, Query(pattern="^[0-9a-f]{32}$")] = None,
     owner: str | None = None,
     limit: Annotated[int, Query(ge=1, le=500)] = 50,
     page_token: str = "",

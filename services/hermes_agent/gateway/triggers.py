@@ -8,10 +8,14 @@ from pydantic import Field
 
 from hermes_agent.client import Message, Run
 from hermes_agent.client.events import LONGEST_TTL_SECONDS, Schedule, schedule
+from hermes_agent.client.requests import build
 from hermes_agent.gateway.callers import Caller
 from hermes_agent.gateway.shapes import Body, Json, Texts
+from hermes_tools._proto.v1 import decision_pb2 as pb
 
 router = APIRouter(tags=["events and schedules"])
+
+Publisher = Annotated[str | None, Query(description="Whose message, where several publishers have used its id.")]
 
 
 class Publication(Body):
@@ -29,9 +33,10 @@ class Publication(Body):
 
 
 class Firing(Body):
-    """`at` is the ISO 8601 time that the run takes for now."""
+    """`at` is the ISO 8601 time that the run takes for now. A `request_key` makes it repeatable."""
 
     at: str | None = None
+    request_key: str | None = None
 
 
 @dataclass
@@ -62,15 +67,15 @@ async def list_events(
 
 
 @router.get("/events/{message_id:path}", response_model=Events)
-async def get_events(message_id: str, caller: Caller) -> Response:
+async def get_events(message_id: str, caller: Caller, publisher: Publisher = None) -> Response:
     """The message and those that followed from it."""
-    return Json(Events(await caller.client.get_events(message_id, **caller.who)))
+    return Json(Events(await caller.client.get_events(message_id, publisher=publisher, **caller.who)))
 
 
 @router.post("/events/{message_id:path}/replay", response_model=Message)
-async def replay_event(message_id: str, caller: Caller) -> Response:
+async def replay_event(message_id: str, caller: Caller, publisher: Publisher = None) -> Response:
     """Queues a dead, expired or unclaimed message again."""
-    return Json(await caller.client.replay(message_id, **caller.who))
+    return Json(await caller.client.replay(message_id, publisher=publisher, **caller.who))
 
 
 @router.get("/schedules", response_model=Schedules)
@@ -81,5 +86,7 @@ async def list_schedules(caller: Caller) -> Response:
 @router.post("/schedules/{name:path}/trigger", response_model=Run)
 async def trigger_schedule(name: str, caller: Caller, firing: Firing | None = None) -> Response:
     """Starts its run now, as the schedule's own user."""
-    run_id = await caller.client._trigger(name, (firing.at if firing else None) or "", caller.who)
-    return Json(await caller.client.get_run(run_id, **caller.who))
+    channel = caller.client._channel
+    request = build(pb.TriggerScheduleRequest, caller.who, schedule=name, **dict(firing or Firing()))
+    started = await channel.call(channel.stub.TriggerSchedule, request)
+    return Json(await caller.client._whole(started, caller.who))
