@@ -24,7 +24,10 @@ async def test_a_token_is_asked_for_and_outlasts_a_reload_and_an_outage(project,
             await page.get_by_label("Token").fill(token_of("ana"))
             await page.keyboard.press("Enter")
             await expect(page.get_by_text("No runs yet")).to_be_visible()
-            await page.reload()
+            await page.evaluate("sessionStorage.hermes = sessionStorage.hermes.replace('{', '{\"user\": \"bo\", ')")
+            async with page.expect_request("**/v1/me*") as asked:
+                await page.reload()
+            assert (await asked.value).url.endswith("/v1/me")  # Beside a token, no user is sent.
             await expect(page.locator(".status")).to_have_text("Live")
         await expect(page.get_by_text("The connection is lost")).to_be_visible()
         await ana.run("Made in the outage.")

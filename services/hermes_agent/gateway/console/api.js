@@ -25,7 +25,18 @@ export const segment = encodeURIComponent;
 
 export const get = (path, query, signal) => answer(path, { query, signal });
 
-export const post = (path, body = {}) => answer(path, { method: "POST", body: JSON.stringify(body) });
+/** Null for what does not exist. */
+export const find = (path, query, signal) =>
+  get(path, query, signal).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+
+export async function post(path, body = {}, query = {}) {
+  try {
+    return await answer(path, { method: "POST", query, body: JSON.stringify(body) });
+  } catch (error) {
+    if (error.status === 0 || error.status >= 500) error.message += " The request may have arrived.";
+    throw error;
+  }
+}
 
 /** Yields `["open"]`, and then `[name, data]` for each event. */
 export async function* stream(path, query, signal) {
@@ -61,7 +72,8 @@ async function answer(path, { signal, ...options }) {
 
 async function send(path, { query = {}, ...options }) {
   const { token, user, roles = [] } = identity.get();
-  const pairs = [...Object.entries({ ...query, user }), ...roles.map((role) => ["role", role])];
+  const who = token ? [] : [["user", user], ...roles.map((role) => ["role", role])];
+  const pairs = [...Object.entries(query), ...who];
   const search = new URLSearchParams(pairs.filter(([, value]) => value)).toString();
   const headers = {};
   if (token) headers.Authorization = `Bearer ${token}`;

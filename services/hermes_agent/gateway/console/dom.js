@@ -25,15 +25,15 @@ export function fill(element, ...children) {
 
 const drawn = new WeakMap();
 
-/** Fills an element only if `data` has changed, and keeps the keyboard where it was. */
+/** Fills an element only if `data` has changed, and keeps the keyboard on the same control if that is still there. */
 export function redraw(element, data, draw) {
   const signature = JSON.stringify(data);
   if (drawn.get(element) === signature) return element;
   drawn.set(element, signature);
-  const stops = () => [...element.querySelectorAll("a, button, summary")];
-  const place = stops().indexOf(document.activeElement);
+  const focused = element.contains(document.activeElement) && document.activeElement;
+  const isSame = (stop) => (stop.href ?? stop.textContent) === (focused.href ?? focused.textContent);
   fill(element, draw(data));
-  stops()[place]?.focus({ preventScroll: true });
+  if (focused) [...element.querySelectorAll(focused.localName)].find(isSame)?.focus({ preventScroll: true });
   return element;
 }
 

@@ -10,7 +10,7 @@ import { eventsPage } from "./pages/events.js";
 import { runPage } from "./pages/run.js";
 import { runsPage } from "./pages/runs.js";
 import { schedulesPage } from "./pages/schedules.js";
-import { empty, loading } from "./parts.js";
+import { closeDialogs, empty, loading } from "./parts.js";
 import { shell } from "./shell.js";
 import { signInPage, unreachablePage } from "./sign-in.js";
 
@@ -44,12 +44,19 @@ async function start() {
   }
 }
 
+/** After a change of user, nothing of the last one's page stays to be clicked. */
+function restart() {
+  fill(app);
+  start();
+}
+
 function show(me, until) {
   const main = h("main", { tabindex: -1 });
-  const frame = shell(me, main, until, start);
+  const frame = shell(me, main, until, restart);
   let page;
   function visit() {
     page?.abort();
+    closeDialogs(); // A dialog is about the page that opened it.
     const signal = AbortSignal.any([until, (page = new AbortController()).signal]);
     const [path, search] = location.hash.replace(/^#\/?/, "").split("?");
     const [name, id] = (path || "runs").split("/");

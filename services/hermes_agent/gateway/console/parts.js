@@ -64,22 +64,6 @@ export function toast(text, tone = "good") {
   setTimeout(() => note.remove(), tone === "good" ? 4000 : 10_000);
 }
 
-/** A button that can't be pressed again while its work is under way, and says why that failed. */
-export function action(selector, text, work, onFailure = (error) => toast(error.message, "bad")) {
-  const button = h(selector, { type: "button", onclick: press }, text);
-  async function press() {
-    if (button.ariaDisabled) return;
-    button.ariaDisabled = "true"; // `disabled` would drop the focus
-    try {
-      await work();
-    } catch (error) {
-      onFailure(error);
-    }
-    button.ariaDisabled = null;
-  }
-  return button;
-}
-
 /** Drawn when it is first opened. */
 export function disclosure(selector, summary, draw) {
   const body = h("div.disclosed");
@@ -97,6 +81,8 @@ export function disclosure(selector, summary, draw) {
   }
   return h(selector, { ontoggle }, h("summary", summary), body);
 }
+
+export const closeDialogs = () => document.querySelectorAll("dialog").forEach((box) => box.close());
 
 export function dialog(title, ...content) {
   const close = h("button.quiet", { type: "button", onclick: () => box.close() }, "Close");

@@ -1,11 +1,12 @@
 // Calls that wait for a person, each as a card to read, edit, approve or reject.
 
+import { action } from "../actions.js";
 import { post, segment } from "../api.js";
 import { fill, h } from "../dom.js";
 import { count, when } from "../format.js";
 import { checkObject, format, hasUnseen } from "../json.js";
 import { announce } from "../live.js";
-import { action, badge, field, problem, runLink } from "../parts.js";
+import { badge, field, problem, runLink } from "../parts.js";
 import { json, message, plain, prose } from "../text.js";
 
 const BATCH = 25;
@@ -47,7 +48,8 @@ function approvalCard(approval, inRun) {
   const isWhole = approval.arguments !== "null"; // a run may have no room for them
   const button = (selector, text, work) =>
     action(selector, text, work, (error) => fill(trouble, problem(error.message)));
-  const back = () => button("button", "Back", () => (read(), element.focus()));
+  const step = (selector, text, onclick) => h(selector, { type: "button", onclick }, text);
+  const back = () => step("button", "Back", () => (read(), element.focus()));
   let isClosed = false;
 
   function offer(content, ...buttons) {
@@ -61,8 +63,8 @@ function approvalCard(approval, inRun) {
     offer(
       exactly(approval.arguments),
       button("button.primary", "Approve", () => decide("approve", {}, badge("approved"))),
-      button("button", "Edit", edit),
-      button("button.danger", "Reject", reject),
+      step("button", "Edit", edit),
+      step("button.danger", "Reject", reject),
     );
   }
   function edit() {

@@ -1,10 +1,12 @@
 // Messages, and replaying those that got nowhere.
 
-import { get, post, segment } from "../api.js";
+import { action } from "../actions.js";
+import { find, get, segment } from "../api.js";
 import { h, reconcile } from "../dom.js";
 import { when } from "../format.js";
 import { announce } from "../live.js";
-import { action, badge, disclosure, empty, facts, heading, label, liveView, runLink, toast } from "../parts.js";
+import { badge, disclosure, empty, facts, heading, label, liveView, runLink, toast } from "../parts.js";
+import { postUnlessDone } from "../repeats.js";
 import { json, message as explanation, plain } from "../text.js";
 
 const LIMIT = 100;
@@ -29,7 +31,7 @@ export function eventsPage({ me, query: { state = "" }, signal }) {
       list,
       "div",
       messages,
-      (each) => `${each.publisher} ${each.message_id}`,
+      (each) => JSON.stringify([each.publisher, each.message_id]),
       (each) => row(each, me),
     );
     cut.hidden = pages.every(({ events }) => events.length < LIMIT);
@@ -44,12 +46,22 @@ export function eventsPage({ me, query: { state = "" }, signal }) {
   ];
 }
 
-function row(message, me) {
-  async function replay() {
-    await post(`events/${segment(message.message_id)}/replay`);
-    toast("The message is queued again.");
-    announce("stale");
+async function replay({ message_id, publisher }) {
+  const path = `events/${segment(message_id)}`;
+  // A message that is replayed and dies again looks as it did. Only its run shows that it was tried.
+  async function version() {
+    const { events } = await get(path, { publisher });
+    const { state, run_id } = events.find((each) => each.message_id === message_id && each.publisher === publisher);
+    const run = run_id && (await find(`runs/${run_id}`));
+    return [state, run_id, run?.seq];
   }
+  const wasSent = await postUnlessDone(`${path}/replay`, { publisher }, version);
+  toast(wasSent ? "The message is queued again." : "Your earlier replay had arrived, so this one was not sent.");
+  announce("stale");
+}
+
+function row(message, me) {
+  const again = () => replay(message);
   const gist = message.reason ?? (message.subscriber && `To ${message.subscriber}.`);
   const summary = [
     h("code.name", plain(message.event_type ?? "(no type)")),
@@ -71,6 +83,6 @@ function row(message, me) {
         ...message.passed.map(({ subscriber, reason }) => ["Passed on", plain(`${subscriber}: ${reason}`)]),
       ]),
     ),
-    me.operator && STUCK.includes(message.state) && h("div.actions", action("button.primary", "Replay", replay)),
+    me.operator && STUCK.includes(message.state) && h("div.actions", action("button.primary", "Replay", again)),
   ]);
 }

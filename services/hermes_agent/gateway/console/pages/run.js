@@ -1,9 +1,10 @@
 // One run, followed live.
 
-import { get, post, segment, stream } from "../api.js";
+import { action } from "../actions.js";
+import { find, get, post, segment, stream } from "../api.js";
 import { fill, h, redraw } from "../dom.js";
 import { announce, backOff, throttled, whileVisible } from "../live.js";
-import { action, badge, dialog, empty, liveView } from "../parts.js";
+import { badge, dialog, empty, liveView } from "../parts.js";
 import { json, message, plain, prose } from "../text.js";
 import { approvalList } from "./approval.js";
 import { runFacts } from "./run-facts.js";
@@ -14,7 +15,8 @@ const TITLE_CHARACTERS = 160;
 
 export function runPage({ me, id, signal }) {
   const path = `runs/${segment(id)}`;
-  const [head, outcome, side] = [h("header.heading"), h("div.stack"), h("aside.stack")];
+  const [name, buttons, outcome, side] = [h("div.title"), h("div.actions"), h("div.stack"), h("aside.stack")];
+  const head = h("header.heading", name, buttons);
   const [timeline, approvals] = [new Timeline(path), approvalList({ inRun: id })];
   const view = [head, h("div.run", h("div.stack", outcome, approvals.element, timeline.element), side)];
   const missing = empty("There is no such run", "It may be another user's, or no longer kept.");
@@ -26,7 +28,10 @@ export function runPage({ me, id, signal }) {
     known = run;
     if (run.parent_run_id) fill(back, "← Parent run").href = `#/runs/${segment(run.parent_run_id)}`;
     const isHeld = run.state === "paused" && !run.approvals.length;
-    redraw(head, [run.state, isHeld], () => [title(run), h("div.actions", controls(path, run, isHeld))]);
+    redraw(name, run.state, () => title(run));
+    // The buttons stay as they are while the run is at work, since a new button can't be pressed at once.
+    const standing = [AT_WORK.includes(run.state), (isHeld || run.end_time) && run.seq];
+    redraw(buttons, standing, () => controls(path, run, isHeld));
     redraw(outcome, [run.answer, run.error], () => ending(run));
     approvals.show(run.approvals);
     runFacts(side, run, me, signal);
@@ -35,7 +40,7 @@ export function runPage({ me, id, signal }) {
     if (run.seq > timeline.seq) following.wake();
     return view;
   }
-  const load = () => get(path, {}, signal).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+  const load = () => find(path, {}, signal);
   const matters = ({ run_id }) => run_id === id || known?.child_run_ids.includes(run_id);
   return [back, liveView(signal, load, draw, matters)];
 }
@@ -66,29 +71,36 @@ function follow(id, timeline, until) {
   return following;
 }
 
-function title(run) {
-  const text = run.input.length > TITLE_CHARACTERS ? `${run.input.slice(0, TITLE_CHARACTERS)}…` : run.input;
-  return h("div.title", h("h1", plain(text)), badge(run.state));
-}
+const gist = ({ input }) => plain(input.length > TITLE_CHARACTERS ? `${input.slice(0, TITLE_CHARACTERS)}…` : input);
+
+const title = (run) => [h("h1", gist(run)), badge(run.state)];
 
 function controls(path, run, isHeld) {
   const send = (verb) => async () => {
     await post(`${path}/${verb}`);
     announce("stale");
   };
+  // The page may be behind, or an earlier click may have arrived though its answer did not.
+  const sendIfAsShown = (verb) => async () => {
+    if ((await get(path)).seq === run.seq) return send(verb)();
+    announce("stale");
+    throw new Error("The run has moved on since this page showed it. Look at it again.");
+  };
   function confirmCancel() {
     const cancel = action("button.danger", "Cancel the run", () => send("cancel")().then(() => box.close()));
     const box = dialog(
       "Cancel this run?",
+      h("p", h("strong", gist(run))),
       h("p", "It makes no further call. Calls already made are not undone."),
       cancel,
     );
   }
+  const retry = action("button", "Retry", sendIfAsShown("retry"));
   return [
     AT_WORK.includes(run.state) && action("button", "Pause", send("pause")),
-    isHeld && action("button.primary", "Resume", send("resume")),
-    !run.end_time && action("button.danger", "Cancel", confirmCancel),
-    run.end_time && run.state !== "succeeded" && !run.parent_run_id && action("button", "Retry", send("retry")),
+    isHeld && action("button.primary", "Resume", sendIfAsShown("resume")),
+    !run.end_time && h("button.danger", { type: "button", onclick: confirmCancel }, "Cancel"),
+    run.end_time && run.state !== "succeeded" && !run.parent_run_id && retry,
   ];
 }
 

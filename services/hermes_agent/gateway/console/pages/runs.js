@@ -24,7 +24,7 @@ export function runsPage({ me, query, signal }) {
   list(query);
   return [
     heading("Runs", "Every task that you may see, newest first."),
-    startBox(me),
+    startBox(me, signal),
     filters(me, query, list),
     results,
   ];
@@ -88,6 +88,7 @@ function runList({ state, agent, trace_id, owner, page_token }, signal) {
     older.href = address({ ...filter, page_token: next_page_token });
     return runs.length || next_page_token ? view : none;
   }
+  if (filter.trace_id && !/^[0-9a-f]{32}$/.test(filter.trace_id)) return none;
   return liveView(signal, () => get("runs", { ...filter, page_token, limit: PAGE_SIZE }, signal), draw);
 }
 

@@ -1,16 +1,27 @@
 // Schedules, and running one now.
 
-import { get, post, segment } from "../api.js";
+import { action } from "../actions.js";
+import { get, segment } from "../api.js";
 import { h, reconcile } from "../dom.js";
 import { instant, when } from "../format.js";
-import { action, empty, facts, heading, liveView, runLink } from "../parts.js";
+import { empty, facts, heading, liveView, runLink } from "../parts.js";
+import { startRun } from "../repeats.js";
 import { plain, prose } from "../text.js";
 
 export function schedulesPage({ me, signal }) {
   const list = h("div.schedules");
   const none = empty("No schedules", "Add one under ", h("code", "schedules"), " in config.yaml.");
+  const buttons = new Map();
+  /** A card is redrawn at each firing. Its button stays the same for as long as it would start the same thing. */
+  function runNow({ name, starts, user }) {
+    const key = JSON.stringify([name, starts, user]);
+    const trigger = () => startRun(`schedules/${segment(name)}/trigger`, {}, signal);
+    if (!buttons.has(key)) buttons.set(key, action("button", "Run now", trigger));
+    return buttons.get(key);
+  }
   function draw({ schedules }) {
-    reconcile(list, "article.card.stack", schedules, (each) => each.name, card);
+    const drawCard = (each) => card(each, runNow(each));
+    reconcile(list, "article.card.stack", schedules, (each) => each.name, drawCard);
     return schedules.length ? list : none;
   }
   return [
@@ -21,13 +32,9 @@ export function schedulesPage({ me, signal }) {
   ];
 }
 
-function card(schedule) {
-  async function trigger() {
-    const run = await post(`schedules/${segment(schedule.name)}/trigger`);
-    location.hash = `#/runs/${run.run_id}`;
-  }
+function card(schedule, button) {
   return [
-    h("div.line", h("h2", plain(schedule.name)), action("button", "Run now", trigger)),
+    h("div.line", h("h2", plain(schedule.name)), button),
     schedule.description && h("p.muted", plain(schedule.description)),
     facts([
       ["When", [h("code", schedule.cron), h("span.muted", ` · ${schedule.timezone}`)]],

@@ -1,0 +1,79 @@
+// Buttons that change something. Each acts only on what the person has had the time to see.
+//
+// A click is aimed at what was on the screen a moment ago. So a button is disabled until it has stood in view, in one
+// place, for SEEN_MS. The second click of a double click and the repeats of a held key never count.
+
+import { h } from "./dom.js";
+import { toast } from "./parts.js";
+
+const SEEN_MS = 500;
+const SLACK_PIXELS = 2;
+
+const states = new WeakMap();
+let frame = 0;
+
+/** A button that also can't be pressed again while its work is under way, and says why that failed. */
+export function action(selector, text, work, onFailure = (error) => toast(error.message, "bad")) {
+  const button = h(`${selector}.action`, { type: "button", "aria-disabled": "true", onclick: press }, text);
+  const state = { busy: false, place: null, since: Infinity };
+  states.set(button, state);
+  async function press(event) {
+    look();
+    if (state.busy || event.detail > 1 || event.timeStamp - state.since < SEEN_MS) return;
+    state.busy = true;
+    look();
+    try {
+      await work();
+    } catch (error) {
+      onFailure(error);
+    }
+    state.busy = false;
+    look();
+  }
+  return button;
+}
+
+/** Notes where each button is, and enables those that have been seen. */
+function look() {
+  const [now, dialog] = [performance.now(), document.querySelector("dialog[open]")];
+  for (const button of document.querySelectorAll("button.action")) {
+    const state = states.get(button);
+    const inView = !document.hidden && button.checkVisibility() && (dialog?.contains(button) ?? true);
+    const place = inView ? placeOf(button) : null;
+    if (!place) state.since = Infinity;
+    else if (!state.place || wasMoved(state.place, place)) state.since = now;
+    state.place = place;
+    const isSeen = now - state.since >= SEEN_MS;
+    button.ariaDisabled = isSeen && !state.busy ? null : "true"; // `disabled` would drop the focus
+    if (place && !isSeen) lookSoon();
+  }
+}
+
+function lookSoon() {
+  frame ||= requestAnimationFrame(() => {
+    frame = 0;
+    look();
+  });
+}
+
+function placeOf(button) {
+  const { x, y } = button.getBoundingClientRect();
+  return { x, y, pageY: y + scrollY, pageHeight: document.documentElement.scrollHeight };
+}
+
+/** The person's own scrolling is no move. A page that scrolls because its height changed is one. */
+function wasMoved(before, after) {
+  const differs = (name) => Math.abs(before[name] - after[name]) > SLACK_PIXELS;
+  return differs("x") || (differs("y") && (differs("pageY") || differs("pageHeight")));
+}
+
+function ignoreHeldKey(event) {
+  const presses = event.key === "Enter" || (event.key === " " && event.target.matches("button"));
+  if (event.repeat && presses && !event.target.matches("textarea")) event.preventDefault();
+}
+
+const changes = { subtree: true, childList: true, attributeFilter: ["class", "hidden", "open", "style"] };
+new MutationObserver(lookSoon).observe(document.body, changes);
+for (const name of ["scroll", "resize", "input"]) addEventListener(name, lookSoon);
+document.addEventListener("visibilitychange", look);
+addEventListener("keydown", ignoreHeldKey, { capture: true });

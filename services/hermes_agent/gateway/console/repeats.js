@@ -1,0 +1,40 @@
+// Requests that must not take effect twice when a person sends one again because its answer was lost.
+//
+// What is known of an unanswered request is kept in the tab's storage, so it outlasts a redraw, Back and a reload.
+
+import { post, segment } from "./api.js";
+import { toast } from "./parts.js";
+
+/** Starts a run, and opens it if `page`, the signal of the page that asked, is still on screen. */
+export async function startRun(path, body, page) {
+  const name = nameOf(path, body);
+  const earlier = sessionStorage.getItem(name);
+  const key = earlier ?? crypto.getRandomValues(new Uint32Array(4)).join("-");
+  sessionStorage.setItem(name, key);
+  const run = await post(path, { ...body, request_key: key });
+  sessionStorage.removeItem(name);
+  if (page.aborted) return toast("The run has started.");
+  if (earlier) toast("You asked for this before. Both requests have this one run.");
+  location.hash = `#/runs/${segment(run.run_id)}`;
+}
+
+/** For a request that takes no key. `version` reads something that changes when the request takes effect. */
+export async function postUnlessDone(path, query, version) {
+  const name = nameOf(path, query);
+  const [earlier, now] = [sessionStorage.getItem(name), JSON.stringify(await version())];
+  if (!earlier || earlier === now) {
+    sessionStorage.setItem(name, now);
+    await post(path, {}, query).catch((error) => {
+      if (!error.mayPass) sessionStorage.removeItem(name);
+      throw error;
+    });
+  }
+  sessionStorage.removeItem(name);
+  return !earlier || earlier === now;
+}
+
+/** A hash, so that a task's text is not stored. */
+function nameOf(path, data) {
+  const mix = (hash, character) => Math.imul(hash ^ character.codePointAt(0), 16777619);
+  return `unanswered ${path} ${[...JSON.stringify(data)].reduce(mix, 2166136261)}`;
+}
