@@ -90,6 +90,15 @@ async def test_an_approver_sees_and_sends_exactly_the_arguments(site, page):
     assert (await site.client.get_run(run.run_id)).calls[0].result == arguments | {"amount": 90}
 
 
+async def test_a_word_with_a_look_alike_letter_is_named(site, page):
+    site.model.script(call("pay", amount=1, to="\u0430na@corp.example", memo="\u0434\u0430\nyes"))
+    run = await site.client.run("Pay Ana.")
+    await page.goto(f"{site.url}/#/runs/{run.run_id}")
+    warning = "Some words mix Latin with Cyrillic or Greek letters: \\u0430na"
+    await expect(page.locator(".approval .note")).to_have_text(warning)
+    await site.client.cancel(run.run_id)
+
+
 async def test_a_paused_run_goes_on_in_its_page_and_names_the_rule_that_denies(site, page):
     site.model.script(call("pay", amount=900), call("pay", amount=9), "Not paid.")
     run = await site.client.run("Pay a lot.")

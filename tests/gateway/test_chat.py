@@ -8,7 +8,7 @@ from hermes_agent.config import Config
 from hermes_agent.gateway import conversation
 from hermes_agent.gateway.conversation import ChatMessage
 from hermes_agent.gateway.service import Gateway
-from hermes_tools import tool
+from hermes_tools import OutcomeUnknown, tool
 from tests.support.gateway import gateway
 from tests.support.scripted_model import call, http_error, reply
 from tests.support.waiting import eventually_async
@@ -98,6 +98,29 @@ async def test_a_run_that_pauses_says_so_and_one_that_fails_is_not_repeated(proj
         with pytest.raises(openai.APIStatusError, match="failed") as failure:
             await client.chat.completions.create(**ASK)
         assert (failure.value.status_code, len(await door.mesh.client.list_runs())) == (424, 2)
+
+
+async def test_the_user_is_told_of_an_unknown_outcome_whatever_the_model_says(project, model):
+    @tool(description="Pay.")
+    def pay(amount: int) -> None:
+        raise OutcomeUnknown("The line dropped.")
+
+    project.use_model(model)
+    project.configure(agents={"default": {}, "typed": {"output_schema": {"type": "object"}}})
+    for amount, ending in enumerate(["Paid.", "Paid.", http_error(400), '{"paid":true}']):
+        model.script(call("pay", amount=amount), ending)
+    warning = "it is not known whether `pay` took effect"
+    async with gateway(project, [pay]) as door, client_of(door) as client:
+        whole = await client.chat.completions.create(**ASK)
+        text = whole.choices[0].message.content
+        assert text.startswith("Paid.\n\n") and warning in text
+        assert text.endswith(f"{door.url}/#/runs/{whole.id.removeprefix('chatcmpl-')}")
+        text, chunks = await streamed(client)
+        assert warning in text and chunks[-1].problems == ["outcome_unknown"]
+        with pytest.raises(openai.APIStatusError, match=warning):
+            await client.chat.completions.create(**ASK)
+        typed = await client.chat.completions.create(**ASK | {"model": "typed"})
+        assert (json.loads(typed.choices[0].message.content), typed.problems) == ({"paid": True}, ["outcome_unknown"])
 
 
 async def test_the_clients_own_retries_run_a_task_once_on_any_replica(project, model):

@@ -1,4 +1,4 @@
-from hermes_tools import tool
+from hermes_tools import OutcomeUnknown, tool
 from tests.support.gateway import gateway
 from tests.support.scripted_model import call, http_error
 from tests.support.waiting import eventually_async
@@ -62,6 +62,33 @@ async def test_approvals_are_edited_exactly_and_rejected(project, model):
         calls = (await door.get(f"/v1/runs/{run['run_id']}"))[1]["calls"]
         assert [each["result"] for each in calls] == [LARGE, 10**30 + 1, None]
         assert "Enough" in calls[2]["error"]
+
+
+async def test_an_unknown_outcome_is_listed_and_resolved(project):
+    @tool(description="Wire an amount.")
+    def wire(amount: int) -> None:
+        raise OutcomeUnknown("The line dropped.")
+
+    async with gateway(project, [wire]) as door:
+        await door.post("/v1/tools/call", {"tool": "wire", "arguments": {"amount": LARGE}})
+        [outcome] = (await door.get("/v1/outcomes"))[1]["outcomes"]
+        assert (outcome["arguments"], outcome["run_id"], outcome["resolution"]) == ({"amount": LARGE}, None, None)
+        path, finding = f"/v1/outcomes/{outcome['outcome_id']}/resolve", {"resolution": "not-happened", "note": "No."}
+        assert [(await door.post(path, body))[0] for body in (None, {"resolution": "maybe"})] == [400, 400]
+        _, resolved = await door.post(path, finding)
+        assert resolved.items() >= finding.items()
+        assert (await door.post(path, {"resolution": "happened"}))[0] == 409
+        assert (await door.get("/v1/outcomes"))[1] == {"outcomes": []}
+        assert (await door.get("/v1/outcomes?include_resolved=true"))[1] == {"outcomes": [resolved]}
+
+
+async def test_a_message_is_named_by_its_publisher(project):
+    async with gateway(project) as door:
+        for user in ("ana", "bo"):
+            await door.post(f"/v1/events?user={user}", {"event_type": "nobody.listens", "message_id": "m"})
+        for user in ("ana", "bo"):
+            assert (await door.get(f"/v1/events/m?publisher={user}"))[1]["events"][0]["publisher"] == user
+            assert (await door.post(f"/v1/events/m/replay?publisher={user}"))[1]["publisher"] == user
 
 
 async def test_each_caller_is_judged_by_their_own_token(project, model, monkeypatch):

@@ -57,7 +57,7 @@ async def complete_chat(chat: Chat, caller: Caller, request: Request) -> Respons
     text, reason = _reply(run, console)
     message = {"role": "assistant", "content": text, "refusal": None}
     choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": reason}
-    return Json(_head(chat, run, "chat.completion") | {"choices": [choice], "usage": _usage(run)})
+    return Json(_head(chat, run, "chat.completion") | {"choices": [choice], "usage": _usage(run)} | _problems(run))
 
 
 async def _chunks(chat: Chat, run: Run, caller: Forwarded, console: str) -> AsyncGenerator[bytes]:
@@ -77,6 +77,7 @@ async def _chunks(chat: Chat, run: Run, caller: Forwarded, console: str) -> Asyn
                 run = event
     text, reason = _reply(run, console)
     yield chunk(content=text)
+    head |= _problems(run)
     yield chunk(reason)
     if with_usage:
         yield sse.event(None, head | {"choices": [], "usage": _usage(run)})
@@ -85,16 +86,32 @@ async def _chunks(chat: Chat, run: Run, caller: Forwarded, console: str) -> Asyn
 
 def _reply(run: Run, console: str) -> tuple[str, str]:
     """The text and the finish reason. A failure is a 424, since clients repeat a request that gets a 5xx."""
+    link = f"{console}/#/runs/{run.run_id}"
+    doubt = _doubt(run, link)
     if run.state == "paused":
         tools = ", ".join(dict.fromkeys(f"`{approval.tool}`" for approval in run.approvals))
         why = f"until a person approves or rejects {tools}" if tools else "until it is resumed"
-        link = f"{console}/#/runs/{run.run_id}"
-        return f"This task is not finished. Run {run.run_id} is paused {why}. It goes on at {link}", "stop"
+        return f"This task is not finished. Run {run.run_id} is paused {why}. It goes on at {link}{doubt}", "stop"
     if run.state == "succeeded" or run.answer:
-        return run.answer or "", "stop" if run.state == "succeeded" else "length"
-    raise Refusal(
-        f"Run {run.run_id} ended in the state `{run.state}`. {run.error or ''}".strip(), "ABORTED", status=424
+        is_json = run.output is not None  # A program parses it, and reads `problems`.
+        return (run.answer or "") + ("" if is_json else doubt), "stop" if run.state == "succeeded" else "length"
+    ending = f"Run {run.run_id} ended in the state `{run.state}`. {run.error or ''}".strip()
+    raise Refusal(ending + doubt, "ABORTED", status=424)
+
+
+def _doubt(run: Run, link: str) -> str:
+    """A paragraph on the writes whose outcome is unknown, since the model may say that they worked or failed."""
+    if "outcome_unknown" not in run.problems:
+        return ""
+    tools = ", ".join(dict.fromkeys(f"`{call.tool}`" for call in run.calls if call.status == "outcome_unknown"))
+    return (
+        f"\n\nWarning from Hermes: it is not known whether {tools or 'a write of this task'} took effect. "
+        f"Check before you ask again, and record what you find at {link}"
     )
+
+
+def _problems(run: Run) -> dict[str, list[str]]:
+    return {"problems": run.problems} if run.problems else {}
 
 
 def _head(chat: Chat, run: Run, kind: str) -> dict[str, Any]:

@@ -33,6 +33,11 @@ export function action(selector, text, work, onFailure = (error) => toast(error.
   return button;
 }
 
+/** Makes the buttons in `element` wait again, since what they are about has changed though they have not moved. */
+export function markUnseen(element) {
+  for (const button of element.querySelectorAll("button.action")) states.get(button).place = null;
+}
+
 /** Notes where each button is, and enables those that have been seen. */
 function look() {
   const [now, dialog] = [performance.now(), document.querySelector("dialog[open]")];

@@ -3,6 +3,7 @@
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|[{}[\],:]|[^\s"{}[\],:]+/g;
 const KEPT_AS_TEXT = /^"(arguments|result|output|payload|context|parameters|settings)"$/;
 const UNSEEN = /(?! )[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800\ufffc]/gu;
+const LOOK_ALIKE = /[\p{Script=Cyrillic}\p{Script=Greek}]/gu;
 const NESTING = { "{": 1, "[": 1, "}": -1, "]": -1 };
 
 /** An answer of the API, in which the value of each key of KEPT_AS_TEXT is a string of JSON. */
@@ -54,6 +55,14 @@ export function* pieces(text, { indented = true } = {}) {
 export const format = (text, options) => Array.from(pieces(text, options), ([, piece]) => piece).join("");
 
 export const hasUnseen = (text) => (text.match(TOKEN) ?? []).some((t) => t[0] === '"' && readable(t) !== escaped(t));
+
+/** The words that mix Latin letters with Cyrillic or Greek ones, which may look the same. The latter are escaped. */
+export function mixedWords(text) {
+  const strings = (text.match(TOKEN) ?? []).filter((token) => token[0] === '"');
+  const words = new Set(strings.flatMap((token) => JSON.parse(token).match(/\p{L}+/gu) ?? []));
+  const mixed = [...words].filter((word) => /\p{Script=Latin}/u.test(word) && word.search(LOOK_ALIKE) >= 0);
+  return mixed.map((word) => word.replace(LOOK_ALIKE, (found) => found.split("").map(unit).join("")));
+}
 
 /** Throws, with the reason, unless the text is one JSON object. */
 export function checkObject(text) {

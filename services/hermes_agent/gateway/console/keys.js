@@ -35,7 +35,7 @@ export function listenForKeys(signal) {
 }
 
 function move(by) {
-  const rows = [...document.querySelectorAll("main :is(td:first-child a, .approval, summary)")];
+  const rows = [...document.querySelectorAll("main :is(td:first-child a, .approval, .outcome, summary)")];
   const stops = rows.filter((row) => row.checkVisibility());
   stops[stops.findLastIndex((row) => row.contains(document.activeElement)) + by]?.focus();
 }

@@ -16,8 +16,15 @@ const LABELS = { ok: "OK", waiting_tool: "Calling tools", timeout: "Timed out" }
 
 export const label = (state) => LABELS[state] ?? words(state);
 
-export function badge(state, text = label(state)) {
-  return h(`span.badge.${Object.keys(TONES).find((tone) => TONES[tone].includes(state)) ?? "calm"}`, text);
+const toneOf = (state) => Object.keys(TONES).find((tone) => TONES[tone].includes(state)) ?? "calm";
+
+export const badge = (state, text = label(state)) => h(`span.badge.${toneOf(state)}`, text);
+
+/** A run's state, and what went wrong in its calls. A run that succeeded with such problems is not green. */
+export function runState({ state, problems }) {
+  const main = state === "succeeded" && problems.length ? h("span.badge.warn", label(state)) : badge(state);
+  const mark = (status) => h(`span.problem.${toneOf(status)}`, { title: "How one of its calls ended" }, label(status));
+  return h("span.state", main, problems.map(mark));
 }
 
 export const runLink = (id, ...text) => h("a", { href: `#/runs/${segment(id)}` }, text.length ? text : h("code", id));

@@ -1,4 +1,4 @@
-// What is around every page: the navigation, the count of approvals, the connection's state and the user.
+// What is around every page: the navigation, the count of what waits, the connection's state and the user.
 
 import { get, identity } from "./api.js";
 import { fill, h, icon } from "./dom.js";
@@ -28,12 +28,13 @@ export function shell(me, main, signal, restart) {
   }
 
   const recount = throttled(async () => {
-    const found = await get("approvals", {}, signal).catch(() => null); // the banner tells of an outage
+    const lists = ["approvals", "outcomes"].map(async (kind) => (await get(kind, {}, signal))[kind]);
+    const found = await Promise.all(lists).catch(() => null); // the banner tells of an outage
     if (!found) return;
-    waiting.textContent = found.approvals.filter((each) => each.decidable).length || "";
+    waiting.textContent = found.flat().filter((each) => each.decidable || each.resolvable).length || "";
     entitle();
   }, signal);
-  onNews(signal, recount, ({ state }) => state === "paused" || waiting.textContent);
+  onNews(signal, recount);
   recount();
 
   function showStatus({ detail }) {

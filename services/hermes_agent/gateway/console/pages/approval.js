@@ -1,50 +1,35 @@
 // Calls that wait for a person, each as a card to read, edit, approve or reject.
 
-import { action } from "../actions.js";
-import { post, segment } from "../api.js";
-import { fill, h } from "../dom.js";
-import { count, when } from "../format.js";
+import { action, markUnseen } from "../actions.js";
+import { get, post, segment } from "../api.js";
+import { fill, h, redraw } from "../dom.js";
+import { when } from "../format.js";
 import { checkObject, format, hasUnseen } from "../json.js";
 import { announce } from "../live.js";
 import { badge, field, problem, runLink } from "../parts.js";
-import { json, message, plain, prose } from "../text.js";
+import { message, plain, prose } from "../text.js";
+import { cardList, exactly, markClosed, waitsFor } from "./cards.js";
+import { repeated } from "./outcome.js";
 
-const BATCH = 25;
+/** `inRun` is the id of the run whose page it is on. It shows approvals that have been through `withRepeats`. */
+export const approvalList = ({ inRun }) =>
+  cardList({
+    idOf: (each) => each.approval_id,
+    mine: (each) => each.decidable,
+    draw: (each) => approvalCard(each, inRun),
+    passing: Boolean(inRun),
+  });
 
-/**
- * A card is never redrawn, so an edit survives any news. While the page is in view, a closed one keeps its place and
- * its height, so that another call's button never slides under a finger. `inRun` is the id of the run whose page it is on.
- */
-export function approvalList({ inRun }) {
-  const cards = new Map();
-  const [list, more] = [h("div.stack"), h("button", { hidden: true, onclick: () => show(latest, (room += BATCH)) })];
-  let [latest, room] = [[], BATCH];
-  function show(approvals) {
-    latest = approvals;
-    const open = new Set(approvals.map((each) => each.approval_id));
-    for (const [id, card] of cards) {
-      if (open.has(id)) continue;
-      card.close(badge("closed", "No longer open"));
-      if (!document.hidden && !(inRun && !open.size)) continue;
-      card.element.remove();
-      cards.delete(id);
-    }
-    const ordered = [...approvals].sort((a, b) => b.decidable - a.decidable);
-    for (const approval of ordered.slice(0, room).filter((each) => !cards.has(each.approval_id))) {
-      cards.set(approval.approval_id, approvalCard(approval, inRun));
-      list.append(cards.get(approval.approval_id).element);
-    }
-    const unshown = approvals.filter((each) => !cards.has(each.approval_id)).length;
-    fill(more, `Show more (${count(unshown)} waiting)`).hidden = !unshown;
-    element.hidden = !list.firstChild;
-    return !element.hidden;
-  }
-  const element = h("div.stack", list, more);
-  return { element, show };
+/** Gives each approval `repeats`: the outcomes that it could repeat, which may since have been resolved. */
+export async function withRepeats(approvals, signal) {
+  const any = approvals.some((each) => each.outcome_ids.length);
+  const { outcomes } = any ? await get("outcomes", { include_resolved: true }, signal) : { outcomes: [] };
+  const byId = new Map(outcomes.map((each) => [each.outcome_id, each]));
+  return approvals.map((each) => ({ ...each, repeats: each.outcome_ids.map((id) => byId.get(id) ?? null) }));
 }
 
 function approvalCard(approval, inRun) {
-  const [shown, trouble, controls] = [h("div.stack"), h("div"), h("div.actions")];
+  const [shown, earlier, trouble, controls] = [h("div.stack"), h("div.stack"), h("div"), h("div.actions")];
   const isWhole = approval.arguments !== "null"; // a run may have no room for them
   const button = (selector, text, work) =>
     action(selector, text, work, (error) => fill(trouble, problem(error.message)));
@@ -59,7 +44,7 @@ function approvalCard(approval, inRun) {
   }
   function read() {
     if (!isWhole) return offer(h("a", { href: "#/approvals" }, "The arguments are large. Read them in the inbox."));
-    if (!approval.decidable) return offer(exactly(approval.arguments), h("span.muted", whoDecides(approval)));
+    if (!approval.decidable) return offer(exactly(approval.arguments), waitsFor(approval));
     offer(
       exactly(approval.arguments),
       button("button.primary", "Approve", () => decide("approve", {}, badge("approved"))),
@@ -103,11 +88,16 @@ function approvalCard(approval, inRun) {
     element.focus({ preventScroll: true });
     announce("stale");
   }
+  function update({ repeats }) {
+    redraw(earlier, repeats, () => {
+      markUnseen(controls);
+      return repeats.length ? [repeats.map(repeated), h("strong", "The call that waits")] : [];
+    });
+  }
   function close(outcome) {
     if (isClosed) return;
     isClosed = true;
-    element.style.minHeight = `${element.offsetHeight}px`;
-    element.classList.add("closed");
+    markClosed(element);
     fill(trouble);
     fill(controls, outcome);
   }
@@ -123,17 +113,14 @@ function approvalCard(approval, inRun) {
         prose(approval.task),
       ),
     h("div.muted", message(`Needs approval. ${approval.reason}`)),
+    earlier,
     shown,
     trouble,
     controls,
   );
   read();
-  return { element, close };
-}
-
-function exactly(text) {
-  const warning = "These arguments hold invisible or direction-changing characters, shown as \\u escapes.";
-  return [hasUnseen(text) && h("div.note.warn", warning), json(text, { whole: true })];
+  update(approval);
+  return { element, update, close };
 }
 
 /** Whether the editor held characters that can't be seen, such as pasted ones. They are escaped from then on. */
@@ -145,9 +132,4 @@ function revealed(editor) {
 
 function times({ ask_time, expire_time }) {
   return h("span.muted", when(ask_time), expire_time && [" · expires ", when(expire_time)]);
-}
-
-function whoDecides({ roles, user }) {
-  if (roles.length) return plain(`Waits for someone with the role ${roles.join(" or ")}.`);
-  return plain(`Waits for ${/^(schedule|subscriber):/.test(user) ? "an operator" : user}.`);
 }

@@ -3,7 +3,7 @@
 import { get } from "../api.js";
 import { fill, h, reconcile, redraw } from "../dom.js";
 import { cost, count, tokens, took, when } from "../format.js";
-import { badge, facts, liveView, runLink } from "../parts.js";
+import { facts, liveView, runLink, runState } from "../parts.js";
 import { json, plain } from "../text.js";
 
 export function runFacts(side, run, me, signal) {
@@ -58,7 +58,7 @@ function details(run, me) {
 /** A child is in its parent's trace, so one request finds them all. */
 function children(parent, signal) {
   const list = h("ul.children");
-  const row = (run) => [runLink(run.run_id, plain(run.agent)), badge(run.state)];
+  const row = (run) => [runLink(run.run_id, plain(run.agent)), runState(run)];
   function draw({ runs }) {
     const own = runs.filter((run) => run.parent_run_id === parent.run_id).reverse();
     reconcile(list, "li", own, (run) => run.run_id, row);

@@ -4,9 +4,10 @@ import { action } from "../actions.js";
 import { find, get, post, segment, stream } from "../api.js";
 import { fill, h, redraw } from "../dom.js";
 import { announce, backOff, throttled, whileVisible } from "../live.js";
-import { badge, dialog, empty, liveView } from "../parts.js";
+import { dialog, empty, liveView, runState } from "../parts.js";
 import { json, message, plain, prose } from "../text.js";
-import { approvalList } from "./approval.js";
+import { approvalList, withRepeats } from "./approval.js";
+import { outcomeList } from "./outcome.js";
 import { runFacts } from "./run-facts.js";
 import { Timeline } from "./timeline.js";
 
@@ -15,10 +16,11 @@ const TITLE_CHARACTERS = 160;
 
 export function runPage({ me, id, signal }) {
   const path = `runs/${segment(id)}`;
-  const [name, buttons, outcome, side] = [h("div.title"), h("div.actions"), h("div.stack"), h("aside.stack")];
+  const [name, buttons, answer, side] = [h("div.title"), h("div.actions"), h("div.stack"), h("aside.stack")];
   const head = h("header.heading", name, buttons);
-  const [timeline, approvals] = [new Timeline(path), approvalList({ inRun: id })];
-  const view = [head, h("div.run", h("div.stack", outcome, approvals.element, timeline.element), side)];
+  const [timeline, outcomes, approvals] = [new Timeline(path), outcomeList({ inRun: id }), approvalList({ inRun: id })];
+  const body = h("div.run", h("div.stack", answer, outcomes.element, approvals.element, timeline.element), side);
+  const view = [head, body];
   const missing = empty("There is no such run", "It may be another user's, or no longer kept.");
   const back = h("a.back", { href: "#/runs" }, "← Runs");
   let known, following;
@@ -28,11 +30,13 @@ export function runPage({ me, id, signal }) {
     known = run;
     if (run.parent_run_id) fill(back, "← Parent run").href = `#/runs/${segment(run.parent_run_id)}`;
     const isHeld = run.state === "paused" && !run.approvals.length;
-    redraw(name, run.state, () => title(run));
+    redraw(name, [run.state, run.problems], () => title(run));
     // The buttons stay as they are while the run is at work, since a new button can't be pressed at once.
     const standing = [AT_WORK.includes(run.state), (isHeld || run.end_time) && run.seq];
     redraw(buttons, standing, () => controls(path, run, isHeld));
-    redraw(outcome, [run.answer, run.error], () => ending(run));
+    redraw(answer, [run.answer, run.error], () => ending(run));
+    body.classList.toggle("troubled", run.problems.length > 0);
+    outcomes.show(run.outcomes);
     approvals.show(run.approvals);
     runFacts(side, run, me, signal);
     timeline.waitsFor(run.approvals);
@@ -40,7 +44,12 @@ export function runPage({ me, id, signal }) {
     if (run.seq > timeline.seq) following.wake();
     return view;
   }
-  const load = () => find(path, {}, signal);
+  async function load() {
+    const run = await find(path, {}, signal);
+    if (!run) return null;
+    const { outcomes } = await get("outcomes", { run_id: id, include_resolved: true }, signal);
+    return { ...run, outcomes, approvals: await withRepeats(run.approvals, signal) };
+  }
   const matters = ({ run_id }) => run_id === id || known?.child_run_ids.includes(run_id);
   return [back, liveView(signal, load, draw, matters)];
 }
@@ -73,7 +82,7 @@ function follow(id, timeline, until) {
 
 const gist = ({ input }) => plain(input.length > TITLE_CHARACTERS ? `${input.slice(0, TITLE_CHARACTERS)}…` : input);
 
-const title = (run) => [h("h1", gist(run)), badge(run.state)];
+const title = (run) => [h("h1", gist(run)), runState(run)];
 
 function controls(path, run, isHeld) {
   const send = (verb) => async () => {

@@ -3,7 +3,7 @@
 import { get } from "../api.js";
 import { fill, h, reconcile } from "../dom.js";
 import { count, tokens, took, when } from "../format.js";
-import { badge, empty, heading, label, liveView, runLink, select, table } from "../parts.js";
+import { empty, heading, label, liveView, runLink, runState, select, table } from "../parts.js";
 import { plain } from "../text.js";
 import { startBox } from "./start.js";
 
@@ -11,7 +11,8 @@ const PAGE_SIZE = 50;
 const STATES = ["pending", "running", "waiting_tool", "paused", "succeeded", "failed", "timeout", "cancelled"];
 const COLUMNS = ["Task", "State", "Agent", "User", "Started", "Took", "Tokens"];
 
-const isDeliveredNotice = (run) => run.trigger?.startsWith("notice:") && run.state === "succeeded";
+const isDeliveredNotice = (run) =>
+  run.trigger?.startsWith("notice:") && run.state === "succeeded" && !run.problems.length;
 const address = (query) => `#/runs?${new URLSearchParams(Object.entries(query).filter(([, value]) => value))}`;
 
 export function runsPage({ me, query, signal }) {
@@ -95,7 +96,7 @@ function runList({ state, agent, trace_id, owner, page_token }, signal) {
 function row(run) {
   return [
     h("td", runLink(run.run_id, run.parent_run_id && h("span.muted", { title: "Delegated" }, "↳ "), plain(run.input))),
-    h("td", badge(run.state)),
+    h("td", runState(run)),
     h("td", { title: run.agent }, plain(run.agent)),
     h(run.user === run.agent ? "td.wide-only" : "td", { title: run.user }, plain(run.user)),
     h("td.muted", when(run.start_time)),

@@ -131,7 +131,7 @@ function entry(kind, { time }, ...content) {
 function notice(step) {
   const { kind, text } = step.notice;
   const tone = kind === "ended" ? (step.state === "succeeded" ? "good" : "bad") : (TONES[kind] ?? "calm");
-  return entry(`notice.${tone}`, step, message(text));
+  return entry(`notice.${tone}${kind === "ended" ? ".ended" : ""}`, step, message(text));
 }
 
 function callView(call, status, child) {

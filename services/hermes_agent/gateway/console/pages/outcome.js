@@ -1,0 +1,85 @@
+// Writes that may or may not have happened, each as a card on which a person records what they found.
+
+import { action } from "../actions.js";
+import { post, segment } from "../api.js";
+import { fill, h } from "../dom.js";
+import { instant, when } from "../format.js";
+import { announce } from "../live.js";
+import { badge, field, problem, runLink } from "../parts.js";
+import { message, plain, prose } from "../text.js";
+import { cardList, exactly, markClosed, waitsFor } from "./cards.js";
+
+const FOUND = { happened: "It happened", "not-happened": "It did not happen" };
+
+/** `inRun` is the id of the run whose page it is on. */
+export const outcomeList = ({ inRun }) =>
+  cardList({
+    idOf: (each) => each.outcome_id,
+    mine: (each) => each.resolvable && !each.resolution,
+    draw: (each) => outcomeCard(each, inRun),
+  });
+
+/** The earlier write that a call which waits for approval could repeat. Null is one that this user may not see. */
+export function repeated(outcome) {
+  if (!outcome) return h("div.note.warn", "This call could repeat an earlier write, which you may not see.");
+  const { tool, time, run_id, resolution } = outcome;
+  const standing = resolution ? finding(outcome) : "Nobody has said yet whether that one happened.";
+  return h(
+    "div.note.warn.repeated",
+    h("div", "This call could repeat ", h("code", plain(tool)), ` of ${instant(time)} · `, origin(run_id)),
+    exactly(outcome.arguments),
+    h("div.actions", standing),
+  );
+}
+
+function outcomeCard(outcome, inRun) {
+  const [trouble, controls] = [h("div"), h("div.stack")];
+  const note = h("input", { maxlength: 2000, placeholder: "Such as: seen on the statement" });
+  const isOwn = inRun && outcome.run_id === inRun;
+  let isResolved = false;
+
+  function button(resolution) {
+    async function resolve() {
+      update(await post(`outcomes/${segment(outcome.outcome_id)}/resolve`, { resolution, note: note.value }));
+      element.focus({ preventScroll: true });
+      announce("stale");
+    }
+    return action("button", FOUND[resolution], resolve, (error) => fill(trouble, problem(error.message)));
+  }
+  function update(latest) {
+    if (!latest.resolution) return;
+    close(finding(latest));
+    isResolved = true;
+  }
+  function close(ending) {
+    if (isResolved) return;
+    markClosed(element);
+    fill(trouble);
+    fill(controls, h("div.actions", ending));
+  }
+
+  const element = h(
+    "article.card.outcome.stack",
+    { tabindex: -1, "aria-label": `Unknown outcome of ${outcome.tool}` },
+    h("div.line", h("code.name", plain(outcome.tool)), h("span.muted", `Sent ${instant(outcome.time)}`)),
+    !isOwn && h("span.muted", "For ", plain(outcome.user), " · ", origin(outcome.run_id)),
+    h("div.muted", message(outcome.reason)),
+    exactly(outcome.arguments),
+    trouble,
+    controls,
+  );
+  if (!outcome.resolvable) fill(controls, waitsFor(outcome));
+  else fill(controls, field("Note: how you know", note), h("div.actions", Object.keys(FOUND).map(button)));
+  update(outcome);
+  return { element, update, close };
+}
+
+const origin = (run) => (run ? runLink(run, "see the run") : "a direct call");
+
+function finding({ resolution, resolved_by, resolve_time, note }) {
+  return [
+    badge("resolved", FOUND[resolution]),
+    h("span.muted", plain(resolved_by), " · ", when(resolve_time)),
+    note && prose(note),
+  ];
+}
