@@ -107,7 +107,7 @@ async def test_a_server_that_does_not_answer_is_given_up_on(remote):
         ("postgresql://postgres@{nowhere}/hermes?password={password}", "Cannot open the store at 127.0.0.1"),
         ("postgresql://postgres:{password}@{server}/absent", '"absent" does not exist'),
         ("postgresql://127.0.0.1:{password}/x@{server}/hermes", "Percent-encode"),
-        ("postgresql://postgres:[{password}@{server}/hermes", "Percent-encode"),
+        ("postgresql://postgres:x@{password}@{server}/hermes", "Percent-encode"),
     ],
 )
 async def test_a_store_that_cannot_be_opened_says_why_without_its_password(project, postgres, url, cause):

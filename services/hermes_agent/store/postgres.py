@@ -7,17 +7,16 @@ import itertools
 import re
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
-from urllib.parse import unquote, urlsplit
 
 import asyncpg
-from asyncpg.connect_utils import SessionAttribute
 
 from hermes_agent.store.database import Conflict, Row, Statement, StoreError, Value, newer_format
+from hermes_agent.store.postgres_connector import Connector
+from hermes_agent.store.postgres_url import BadUrl
 from hermes_tools._wire.errors import SetupError
 from hermes_tools._wire.redact import describe_exception, redact
 
 CONNECTIONS = 10
-CONNECT_SECONDS = 5
 ANSWER_SECONDS = 15
 DEADLOCK_RETRIES = 2
 MIGRATION_SECONDS = 3600
@@ -30,34 +29,24 @@ _BEGIN = """BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_
 # A session does not count as idle between preparing a statement and running it. PostgreSQL 17 has a limit for that too.
 _BEGIN_WRITE = f"""{_BEGIN}; SELECT set_config('transaction_timeout', '{ANSWER_SECONDS}s', true)
     WHERE current_setting('transaction_timeout', true) IS NOT NULL"""
-_ERRORS = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError, TimeoutError)
+_ERRORS = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError, BadUrl)
 
 
 class Postgres:
     def __init__(self, url: str) -> None:
-        try:
-            parts = urlsplit(url)
-        except ValueError:
-            raise SetupError("`store` is not a URL. Percent-encode the signs in its password.") from None
-        self._url, self._password = url, unquote(parts.password or "")
-        garbled = "@" in parts.path + parts.query + parts.fragment  # then what reads as the host may be the password
-        self.name = "the store" if garbled else f"the store at {parts.netloc.rpartition('@')[2]}{parts.path}"
+        self._url, self._password = url, ""
+        login, _, place = url.partition("://")[2].rpartition("@")
+        garbled = re.search("[/?@]", login)  # then what reads as the host may be the password
+        self.name = "the store" if garbled else f"the store at {place.partition('?')[0]}"
 
     async def connect(self) -> None:
         """Raises SetupError."""
         try:
+            connector = Connector(self._url, writable=True)
+            self._password, self._connect_seconds = connector.password, connector.longest_seconds
             self._pool = await asyncpg.create_pool(
-                self._url,
-                min_size=1,
-                max_size=CONNECTIONS,
-                timeout=CONNECT_SECONDS,
-                reset=_keep,
-                target_session_attrs=SessionAttribute.read_write,
+                min_size=1, max_size=CONNECTIONS, reset=_keep, connect=lambda *_, **given: connector.connect(**given)
             )
-        except ValueError:  # whose message may quote a part of the password
-            raise SetupError(
-                "`store` is not a URL that PostgreSQL takes. Percent-encode the signs in its password."
-            ) from None
         except _ERRORS as error:
             raise SetupError(f"Cannot open {self.name}: {self._cause(error)}") from None
 
@@ -102,7 +91,9 @@ class Postgres:
     async def _connection(self, seconds: float = ANSWER_SECONDS) -> AsyncIterator[Any]:
         """A connection that failed or was abandoned is dropped, since asking it to roll back could hang too."""
         try:
-            async with asyncio.timeout(seconds), self._pool.acquire() as connection:
+            # The pool may have to connect first, and every host must get its turn.
+            async with asyncio.timeout(seconds + self._connect_seconds) as limit, self._pool.acquire() as connection:
+                limit.reschedule(asyncio.get_running_loop().time() + seconds)
                 try:
                     yield connection
                 except Conflict:
@@ -119,7 +110,8 @@ class Postgres:
             return "it did not answer in time."
         if isinstance(error, asyncpg.TargetServerAttributeNotMatched):
             return "it is read-only. Name the primary."
-        return redact(describe_exception(error).partition("\n")[0], self._password).rstrip(".") + "."
+        text = str(error) if isinstance(error, BadUrl) else describe_exception(error)
+        return redact(text.partition("\n")[0], self._password).rstrip(".") + "."
 
 
 async def _transact(connection: Any, statements: Sequence[Statement]) -> list[list[Row]]:

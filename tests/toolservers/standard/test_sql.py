@@ -1,3 +1,4 @@
+import socket
 import sqlite3
 from contextlib import closing
 
@@ -98,6 +99,13 @@ async def test_values_that_json_lacks(serving, database):
 async def test_a_superuser_is_refused(serving, owner_url):
     call = await serving(sql={"database": owner_url.replace("shop@", "postgres@")})
     assert "superuser" in failure(await call("query", sql="SELECT 1"))[1]
+
+
+async def test_a_url_is_read_as_the_stores_is(serving, owner_url):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = owner_url.replace("@", f"@127.0.0.1:{silent.getsockname()[1]},") + "?connect_timeout=2&keepalives=1"
+        call = await serving(sql={"database": url})
+        assert result(await call("query", sql="SELECT 1 AS n")) == {"rows": [{"n": 1}]}
 
 
 async def test_a_missing_file_is_not_made(project, serving):

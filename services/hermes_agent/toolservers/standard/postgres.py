@@ -7,6 +7,8 @@ from typing import Any
 
 import asyncpg
 
+from hermes_agent.store.postgres_connector import Connector
+from hermes_agent.store.postgres_url import BadUrl
 from hermes_agent.toolservers.standard.rows import ONLY_SELECT, RESULT_BYTES, Rows, too_slow
 from hermes_tools import ToolError
 
@@ -29,14 +31,15 @@ class Postgres:
     """
 
     def __init__(self, url: str, seconds: float) -> None:
-        self._url, self._seconds = url, seconds
+        """Raises BadUrl."""
+        self._connector, self._seconds = Connector(url, within=seconds), seconds
 
     async def select(self, sql: str, most: int, *arguments: str) -> Rows:
         deadline = asyncio.get_running_loop().time() + self._seconds
         try:
-            connection = await asyncpg.connect(self._url, timeout=self._seconds, statement_cache_size=0)
-        except ValueError:  # whose message may quote the password
-            raise ToolError("The database's URL cannot be read. Escape the special characters in it.") from None
+            connection = await self._connector.connect(statement_cache_size=0)
+        except BadUrl as error:
+            raise ToolError(f"The database's URL cannot be used: {error}.") from None
         try:
             async with asyncio.timeout_at(deadline):
                 if connection.get_settings().is_superuser == "on":

@@ -65,6 +65,10 @@ def _database(settings: Sql, source: Source) -> "Sqlite | Postgres":
         return Sqlite(source.folder / os.path.expanduser(settings.database), seconds)
     if not importlib.util.find_spec("asyncpg"):
         raise source.error(("sql", "database"), f"needs the extra `postgres`. {install_hint('postgres')}")
+    from hermes_agent.store.postgres_url import BadUrl
     from hermes_agent.toolservers.standard.postgres import Postgres
 
-    return Postgres(settings.database, seconds)
+    try:
+        return Postgres(settings.database, seconds)
+    except BadUrl as error:
+        raise source.error(("sql", "database"), f"cannot be used: {error}.") from None

@@ -1,0 +1,77 @@
+"""Opens connections to PostgreSQL, for the store, the memory and the `sql` tools. Each host has its own time."""
+
+import random
+import time
+from typing import Any
+from urllib.parse import urlencode
+
+import asyncpg
+
+from hermes_agent.store import postgres_url
+from hermes_agent.store.postgres_url import BadUrl, Host
+from hermes_tools._wire.redact import describe_exception
+
+CONNECT_SECONDS = 5
+SILENT_SECONDS = 60  # A host that did not answer is tried last for this long.
+
+# As in libpq, a refused login is not among these: it ends the search.
+_NEXT_HOST = (
+    OSError,
+    asyncpg.CannotConnectNowError,
+    asyncpg.ConnectionDoesNotExistError,
+    asyncpg.TargetServerAttributeNotMatched,
+)
+
+
+class Connector:
+    def __init__(self, url: str, *, writable: bool = False, within: float | None = None) -> None:
+        """With `within`, the hosts have equal shares of that many seconds. Raises BadUrl."""
+        self._url = postgres_url.parse(url)
+        self.password = self._url.parameters.get("password", "")
+        target = "read-write" if writable else self._url.target
+        self._targets = ("standby", "any") if target == "prefer-standby" else (target,)
+        tries = len(self._url.hosts) * len(self._targets)
+        share = within and within / tries
+        self._seconds = min(filter(None, (self._url.connect_seconds, share)), default=CONNECT_SECONDS)
+        self.longest_seconds = self._seconds * tries
+        self._silent_until: dict[Host, float] = {}
+
+    async def connect(self, **options: Any) -> "asyncpg.Connection[Any]":
+        """To the first host that suits. `options` are asyncpg's. Raises BadUrl, OSError or one of asyncpg's errors."""
+        hosts, now = list(self._url.hosts), time.monotonic()
+        if self._url.shuffled:
+            random.shuffle(hosts)
+        hosts.sort(key=lambda host: self._silent_until.get(host, now) > now)
+        failures: dict[Host, Exception] = {}
+        for target in self._targets:
+            for host in hosts:
+                try:
+                    return await self._connect_to(host, target, options)
+                except _NEXT_HOST as error:
+                    failures[host] = error
+                    if isinstance(error, TimeoutError):
+                        self._silent_until[host] = time.monotonic() + SILENT_SECONDS
+        if len(failures) == 1:
+            raise failures[hosts[0]]
+        causes = (f"Host {number}: {_cause(failures[host])}." for number, host in enumerate(self._url.hosts, 1))
+        raise ConnectionError(f"No host can be used. {' '.join(causes)}")
+
+    async def _connect_to(self, host: Host, target: str, options: dict[str, Any]) -> "asyncpg.Connection[Any]":
+        query = urlencode(self._url.parameters | {"target_session_attrs": target})
+        try:
+            connection: asyncpg.Connection[Any] = await asyncpg.connect(
+                f"postgresql://?{query}", host=host.name, port=host.port, timeout=self._seconds, **options
+            )
+        except asyncpg.ClientConfigurationError as error:
+            raise BadUrl(str(error).partition("\n")[0]) from None
+        except UnicodeError:
+            raise BadUrl("it has a host's name or other text that cannot be encoded") from None
+        return connection
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, TimeoutError):
+        return "it did not answer in time"
+    if isinstance(error, asyncpg.TargetServerAttributeNotMatched):
+        return "it is the wrong one of primary and standby"
+    return describe_exception(error).partition("\n")[0].rstrip(".")
