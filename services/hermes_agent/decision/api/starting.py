@@ -4,9 +4,9 @@ from dataclasses import replace
 
 from hermes_agent.decision.api import requests, views
 from hermes_agent.decision.api.callers import Caller
+from hermes_agent.decision.api.run_keys import RunKey
 from hermes_agent.decision.api.serving import Serving
 from hermes_agent.decision.loop.state import RunState
-from hermes_agent.decision.runs.appending import RequestKey
 from hermes_agent.decision.runs.direct import KeyReused
 from hermes_agent.decision.runs.refusals import Busy
 from hermes_agent.decision.runs.sessions import SessionHeld
@@ -34,40 +34,36 @@ class Starting(Serving):
             raise requests.BadRequest("A team's run takes no agent, memory namespace or suggested steps.")
         if request.team:
             started = definitions.team_run(requests.name("team", request.team), caller, task)
+            namespace = ""
         else:
             agent, namespace = (
                 requests.name("agent", request.agent),
                 requests.name("namespace", request.memory_namespace),
             )
             started = definitions.agent_run(agent or "default", caller, task, namespace)
+            namespace = namespace or self.config.agents[agent or "default"].memory_namespace or ""
         started = replace(
             started,
             session=requests.name("session", request.session),
             context_json=requests.context(request.context_json),
             suggested_steps=requests.suggested_steps(request.suggested_steps),
         )
-        key = requests.key(
-            request.request_key,
-            started.input,
-            started.agent.name,
-            started.session,
-            started.context_json,
-            *started.suggested_steps,
-        )
+        key = RunKey(request, caller, started, namespace)
         if not started.team:
             await self.means.models.get(self.means.models.chain(started.agent.model)[0])  # say now what is missing
         try:
             if started.session:
                 await self.means.sessions.check(started.user, started.session)
-            return await self.runner.start(started, key, tracing.from_metadata(rpc))
+            return await self.runner.start(started, key.stored, tracing.from_metadata(rpc))
         except (Conflict, SessionHeld, Busy):  # what is in the way may be this very request's own run
             if earlier := await self._earlier(caller, key):
                 return earlier
             raise
 
-    async def _earlier(self, caller: Caller, request: RequestKey) -> RunState | None:
-        if not request.key or (found := await self.means.step_log.by_request(caller.user, request.key)) is None:
+    async def _earlier(self, caller: Caller, key: RunKey) -> RunState | None:
+        if not key.stored.key or (found := await self.means.step_log.by_request(caller.user, key.stored.key)) is None:
             return None
-        if found[1] != request.digest:
+        run_id, digest = found
+        if not key.repeats(digest, (earlier := await self._run(run_id, caller)).started):
             raise KeyReused
-        return await self._run(found[0], caller)
+        return earlier

@@ -1,0 +1,38 @@
+"""Tells whether a request that comes with a used key is the same as the one that started that key's run.
+
+A digest has two parts. The first covers what must be equal to the letter, and in a store of format 1 it is all there
+is. The second covers what can be put in more than one way, as a namespace may be named or left to the agent.
+"""
+
+from hermes_agent.decision.api import requests
+from hermes_agent.decision.api.callers import Caller
+from hermes_agent.decision.loop.steps import Started
+from hermes_agent.decision.recall import memory
+from hermes_agent.decision.runs.appending import RequestKey
+from hermes_tools._proto.v1 import decision_pb2 as pb
+
+
+class RunKey:
+    """`namespace` is the one that the run would use: the request's, or else its agent's."""
+
+    def __init__(self, request: pb.RunRequest, caller: Caller, started: Started, namespace: str) -> None:
+        self._started, self._namespace = started, namespace
+        # The roles of a caller's own token are no part of the request, and may change between two tries.
+        self._names_roles = bool(caller.actor) or not caller.authenticated
+        roles = sorted(set(caller.roles)) if self._names_roles else []
+        task = (started.input, started.agent.name, started.session, started.context_json, *started.suggested_steps)
+        self._exact = requests.key(request.request_key, *task)
+        rest = requests.key(request.request_key, request.memory_namespace, request.team, *roles)
+        self.stored = RequestKey(rest.key, f"{self._exact.digest}:{rest.digest}") if rest.key else RequestKey()
+
+    def repeats(self, digest: str, earlier: Started) -> bool:
+        """An identical request does, whatever has become of the config. Another does if it would start the same run."""
+        if digest == self.stored.digest:
+            return True
+        scopes = [memory.scope(self._namespace, user) for user in (earlier.user, None)] if self._namespace else [""]
+        return (
+            digest.partition(":")[0] == self._exact.digest
+            and earlier.memory_scope in scopes
+            and bool(earlier.team) == bool(self._started.team)
+            and (not self._names_roles or set(earlier.roles) == set(self._started.roles))
+        )
