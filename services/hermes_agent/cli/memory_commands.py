@@ -61,7 +61,7 @@ def search(
 @memory.command()
 def forget(
     ids: Annotated[list[str] | None, Argument(metavar="ID...")] = None,
-    everything: Annotated[bool, Option("--all", help="Every fact, and the summaries of earlier tasks.")] = False,
+    everything: Annotated[bool, Option("--all", help="Your earlier tasks, and all facts but shared ones.")] = False,
     namespace: Namespace = None,
     user: User = None,
     roles: Roles = None,
@@ -74,7 +74,11 @@ def forget(
 
     with connection.Target(project, address).client(tools=False) as client:
         count = client.forget_facts(ids or (), all=everything, namespace=namespace, user=user, roles=roles)
-    output.print_json({"facts": count}) if as_json else output.line(f"Forgot {count:,} fact(s).")
+        shared = everything and not count and client.list_facts(limit=1, namespace=namespace, user=user, roles=roles)
+    tasks = ", and your earlier tasks" if everything else ""
+    output.print_json({"facts": count}) if as_json else output.line(f"Forgot {count:,} fact(s){tasks}.")
+    if shared:
+        output.line("The namespace is shared, so its facts stay. Forget those by id.", console=output.err)
     raise Exit(FAILED if count < len(set(ids or ())) else 0)
 
 

@@ -25,10 +25,10 @@ def send(target: Target, act: Callable[[Client], Message], who: Who, *, wait: bo
     """Returns the exit status."""
     with target.client(tools=wait) as client:
         sent = act(client)
-        chain = client.get_events(sent.message_id, wait=True, **who) if wait else [sent]
+        chain = client.get_events(sent.message_id, wait=True, publisher=sent.publisher, **who) if wait else [sent]
     show(chain, as_json=as_json, whole=True)
     if not (wait or target.address) and sent.state == "queued":
-        command = target.command("events", "show", sent.message_id, "--wait")
+        command = target.command("events", "show", sent.message_id, "--publisher", sent.publisher, "--wait")
         hint = f"No mesh is running, so it stays queued until `{target.command('serve')}`, or `{command}`."
         output.line((hint, "dim"), console=output.err)
     return status(chain) if wait else 0
@@ -50,7 +50,8 @@ def show(found: list[Message], *, as_json: bool, whole: bool) -> None:
         link = "for" if each.state in ("queued", "expired") else "at" if each.state == "dead" else "by"
         by = f" {link} {output.brief(each.subscriber)}" if each.subscriber else ""
         head = f"{output.brief(each.message_id)}  {each.time.astimezone():%m-%d %H:%M:%S}  "
-        output.line((head, "dim"), (each.event_type or "(no type)", "bold"), "  ", output.status(each.state), by)
+        kind, source = each.event_type or "(no type)", f"  from {output.brief(each.publisher)}"
+        output.line((head, "dim"), (kind, "bold"), "  ", output.status(each.state), by, (source, "dim"))
         for label, text in _details(each) if whole else [("reason", each.reason)]:
             if text:
                 output.line((f"  {label}: ", "dim"), output.brief(text, 500))
@@ -60,7 +61,7 @@ def show(found: list[Message], *, as_json: bool, whole: bool) -> None:
 
 def _details(message: Message) -> list[tuple[str, str | None]]:
     return [
-        ("payload", output.brief_json(message.payload, 500)),
+        ("payload", "not shown" if message.payload is None else output.brief_json(message.payload, 500)),
         ("scores", ", ".join(f"{name} {score:.2f}" for name, score in message.scores.items())),
         *(("passed", f"{each['subscriber']}: {each['reason']}") for each in message.passed),
         ("run", message.run_id),

@@ -11,6 +11,9 @@ schedules = Typer(no_args_is_help=True, rich_markup_mode=None, help="See when sc
 
 Id = Annotated[str, Argument(metavar="ID")]
 Name = Annotated[str, Argument(metavar="NAME")]
+Publisher = Annotated[
+    str | None, Option("--publisher", metavar="USER", help="Whose message, if several publishers have used that id.")
+]
 Wait = Annotated[bool, Option("--wait", help="Until it and every message that follows has ended, or needs a person.")]
 
 
@@ -20,7 +23,7 @@ def publish(
     payload: Annotated[str, Argument(metavar="JSON")] = "{}",
     wait: Wait = False,
     context: Context = None,
-    message_id: Annotated[str | None, Option("--id", metavar="ID", help="A repeated one is handled once.")] = None,
+    message_id: Annotated[str | None, Option("--id", metavar="ID", help="One that you repeat is handled once.")] = None,
     priority: Annotated[int, Option(metavar="N", min=0, max=9, help="Higher goes first.")] = 0,
     prefer: Annotated[
         list[str] | None, Option(metavar="NAME", help="A subscriber to try first. May be repeated.")
@@ -84,6 +87,7 @@ def list_events(
 @events.command()
 def show(
     message_id: Id,
+    publisher: Publisher = None,
     wait: Wait = False,
     user: User = None,
     roles: Roles = None,
@@ -95,7 +99,7 @@ def show(
     from hermes_agent.cli import connection, messages
 
     with connection.Target(project, address).client(tools=wait) as client:
-        found = client.get_events(message_id, wait=wait, user=user, roles=roles)
+        found = client.get_events(message_id, wait=wait, publisher=publisher, user=user, roles=roles)
     messages.show(found, as_json=as_json, whole=True)
     raise Exit(messages.status(found) if wait else 0)
 
@@ -103,6 +107,7 @@ def show(
 @events.command()
 def replay(
     message_id: Id,
+    publisher: Publisher = None,
     wait: Wait = False,
     user: User = None,
     roles: Roles = None,
@@ -116,7 +121,7 @@ def replay(
     raise Exit(
         messages.send(
             connection.Target(project, address),
-            lambda client: client.replay(message_id, user=user, roles=roles),
+            lambda client: client.replay(message_id, publisher=publisher, user=user, roles=roles),
             {"user": user, "roles": roles},
             wait=wait,
             as_json=as_json,

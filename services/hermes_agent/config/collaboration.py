@@ -28,6 +28,10 @@ def _event_pattern(text: str) -> str:
     return text
 
 
+def _pattern_or_no_type(text: str) -> str:
+    return text and _event_pattern(text)
+
+
 def _tool_name(text: str) -> str:
     if not specs.TOOL_NAME.fullmatch(text):
         raise ValueError("must be one tool's name")
@@ -154,6 +158,11 @@ class EventRights(Guarded):
 
     consumer_roles: tuple[Name, ...] = ()
 
+    @property
+    def opens_publishing(self) -> bool:
+        """An entry that names only consumers lets nobody publish. An empty one lets anyone."""
+        return self.model_fields_set != {"consumer_roles"}
+
 
 class Inbox(Section):
     """Whoever may write to its exchange publishes as this user. Without `user`, that is `inbox:NAME`."""
@@ -165,7 +174,7 @@ class Inbox(Section):
 class Events(Section):
     hop_limit: Annotated[int, Field(ge=0, le=1000)] = 10
     threshold: Annotated[float, Field(ge=0, le=1)] | None = None
-    types: dict[EventPattern, EventRights] = {}
+    types: dict[Annotated[str, AfterValidator(_pattern_or_no_type)], EventRights] = {}
     console_url: Annotated[str, AfterValidator(values.url_with("http", "https", example="https://hermes.corp"))] = ""
     broker: Annotated[str, AfterValidator(_broker)] = Field(default="", repr=False)
     inboxes: dict[str, Inbox] = {}

@@ -10,6 +10,7 @@ import pytest
 
 from hermes_agent.decision.triggers.bus import Bus
 from hermes_agent.store import StoreError
+from tests.support.credentials import MESH, entry
 from tests.support.waiting import eventually_async
 
 TRACE = "0af7651916cd43dd8448eb211c80319c"
@@ -88,6 +89,26 @@ async def test_a_malformed_or_forbidden_message_is_rejected_with_the_reason(one_
             options.get("event_type", "order.paid"),
         )
         assert "CC" not in rejected.headers
+    assert await one_bus.client.list_events() == []
+
+
+@pytest.mark.parametrize("authenticated", [False, True])
+async def test_with_authentication_on_an_inbox_needs_an_entry_for_its_type(one_bus, shop, authenticated):
+    if authenticated:
+        await one_bus.stop()
+        one_bus.configure(auth={"tokens": [entry("op", roles=["admin"])], "mesh_token": MESH})
+        await one_bus.add_replica()
+    await shop.send(event_type="unlisted")
+    if authenticated:
+        assert "needs an entry in `events.types`" in (await shop.rejected()).headers["hermes-reason"]
+    else:
+        assert [each.event_type for each in await eventually_async(one_bus.client.list_events)] == ["unlisted"]
+
+
+async def test_the_default_exchange_is_no_way_into_an_inbox(one_bus, shop):
+    message = aio_pika.Message(b"{}", message_id="1", headers={"CC": [f"hermes.inbox.{shop.name}"]})
+    await shop._channel.default_exchange.publish(message, "order.paid")
+    assert "default exchange" in (await shop.rejected()).headers["hermes-reason"]
     assert await one_bus.client.list_events() == []
 
 

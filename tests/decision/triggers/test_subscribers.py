@@ -131,17 +131,16 @@ async def test_who_may_publish_read_replay_and_decide(one_bus):
     await one_bus.start(
         auth={"tokens": tokens, "mesh_token": MESH},
         subscribers={"s": {"events": ["order.*"], "tool": "note", "description": "Ship orders."}},
-        events={"types": {"*.paid": {"allow_roles": ["seller"], "consumer_roles": ["audit"]}}},
+        events={"types": {"order.*": {}, "*.paid": {"allow_roles": ["seller"], "consumer_roles": ["audit"]}}},
         tool_policies=[{"tools": ["note"], "require_approval": True}],
     )
     shop, eve, auditor, operator = [await one_bus.client_of(each["user"]) for each in tokens]
     assert "may not publish" in await refusal(eve.publish("order.paid"))
-    assert (await eve.publish(None, {"text": "Ship orders."})).state == "unclaimed"
+    assert "may not publish" in await refusal(eve.publish(None, {"text": "Ship orders."}))
     await shop.publish("order.paid", message_id="m")
     await shop.get_events("m", wait=True)
     assert "NOT_FOUND" in await refusal(eve.get_events("m"))
-    assert "ALREADY_EXISTS" in await refusal(eve.publish("other", message_id="m"))
-    assert [each.publisher for each in await eve.list_events()] == ["eve"]
+    assert await eve.list_events() == []
     for client, readable in ((eve, []), (auditor, ["m"]), (shop, ["m"])):
         assert [each.message_id async for each in client.consume("order.*", stored_only=True)] == readable
     [approval] = await operator.list_approvals()

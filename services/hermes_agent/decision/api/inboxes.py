@@ -73,7 +73,8 @@ class Inboxes:
     ) -> None:
         async def take(name: str) -> None:
             user = inboxes[name].user or f"inbox:{name}"
-            caller = Caller(user, inboxes[name].roles, sight=Sight(user), authenticated=True)
+            actor = f"inbox:{name}" if inboxes[name].user else ""
+            caller = Caller(user, inboxes[name].roles, actor, sight=Sight(user), authenticated=True)
             while True:
                 delivery = await arrivals[name].get()
                 if reason := await self._store(delivery, caller):
@@ -105,6 +106,8 @@ class Inboxes:
 
 def _request(delivery: AbstractIncomingMessage) -> pb.PublishEventRequest:
     """Raises BadRequest."""
+    if not delivery.exchange:  # The right to write to the default exchange would otherwise open every inbox.
+        raise BadRequest("It came through the default exchange. Publish it to the inbox's own.")
     if not delivery.message_id:
         raise BadRequest("The property `message_id` is missing. Without it, a redelivery would be handled twice.")
     try:

@@ -2,14 +2,16 @@
 
 import asyncio
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 
 import grpc
 from opentelemetry.trace import SpanKind
 
-from hermes_agent.config.collaboration import EVENT_TYPE, OWN_EVENTS, matches, overlap
+from hermes_agent.config.collaboration import EVENT_TYPE, OWN_EVENTS, matches
 from hermes_agent.decision.api import requests
 from hermes_agent.decision.api.callers import Caller, forbidden
+from hermes_agent.decision.api.event_rights import NO_TYPE, Rights
 from hermes_agent.decision.api.requests import BadRequest
 from hermes_agent.decision.api.serving import Serving, page_size, page_token
 from hermes_agent.decision.api.views import RUN_BYTES
@@ -44,7 +46,7 @@ class Publishing(Serving):
                 if each.key == message.key or each.cause in causes:
                     causes.add(each.message_id)
                     following.append(each)
-            return _listed(following)
+            return _listed(following, self._rights(caller.user, caller.roles))
 
     async def ListEvents(self, request: pb.ListEventsRequest, context: Rpc) -> pb.ListEventsResponse:
         async with self._serving(request, context) as caller:
@@ -54,7 +56,7 @@ class Publishing(Serving):
             state = pb.EventState.Name(request.state).removeprefix("EVENT_STATE_").lower() if request.state else ""
             kind = requests.name("event type", request.event_type)
             found = await self.triggers.bus.store.page(caller.sight.user, state, kind, before, size + 1)
-            page = _listed(found[:size])
+            page = _listed(found[:size], self._rights(caller.user, caller.roles))
             page.next_page_token = found[size - 1].key if len(found) > size else ""
             return page
 
@@ -68,7 +70,7 @@ class Publishing(Serving):
             again = replace(message, state="queued", reason="", expires=None, tries=0)
             if again.copy and not again.route:
                 again = replace(again, route=(again.passed[-1].subscriber,))
-            routed = [again] if again.route else await self._routed(again, caller)
+            routed = [again] if again.route else await self._routed(again)
             try:
                 await self.triggers.bus.replay(routed)
             except Conflict:
@@ -84,7 +86,7 @@ class Publishing(Serving):
                 while (found := await self.triggers.bus.store.after(min(cursor, 2**62))) or not request.stored_only:
                     for cursor, message in found:
                         wanted = any(matches(message.event_type, each) for each in patterns) and not message.copy
-                        if wanted and self._may_read(message, caller):
+                        if wanted and self._may_consume(message, caller):
                             await context.write(_view(message, cursor))
                     self.runner.check_running()
                     await asyncio.sleep(0 if found else POLL_SECONDS)
@@ -92,8 +94,7 @@ class Publishing(Serving):
     async def publish(self, request: pb.PublishEventRequest, caller: Caller, parent: tracing.Carrier) -> Message:
         """A message whose id is known is not stored again: the first one is returned."""
         _check(request)
-        if request.event_type and not self._may_publish(request.event_type, caller):
-            raise forbidden(f"User `{caller.user}` may not publish `{request.event_type}`.")
+        self._permit(request.event_type, caller)
         name, attributes = f"publish {request.event_type}".strip(), conventions.caller_attributes(caller.context())
         with self.means.tracer.span(name, attributes, parent=parent, kind=SpanKind.PRODUCER):
             message = Message(
@@ -110,10 +111,11 @@ class Publishing(Serving):
                 expires=time.time() + request.ttl.ToNanoseconds() / 1e9 if request.HasField("ttl") else None,
                 publisher=caller.user,
                 actor=caller.actor,
+                roles=() if request.event_type else caller.roles,
                 traceparent=tracing.carrier().get("traceparent", ""),
             )
             try:
-                await self.triggers.bus.publish(routed := await self._routed(message, caller))
+                await self.triggers.bus.publish(routed := await self._routed(message))
             except Conflict:
                 return await self._first(message)
             return routed[0]
@@ -122,23 +124,20 @@ class Publishing(Serving):
         """Two backends that act for one user share that user's ids, and neither may swallow the other's message."""
         if (first := await self.triggers.bus.store.by_id(repeat.publisher, repeat.message_id)) is None:
             raise StoreError("The earlier message with that id was being deleted. Try again.")
+        if first.cause:  # Returning it would drop the new message, and show one that its publisher may not read.
+            raise BadRequest("Hermes has used that message id, later in a chain.", grpc.StatusCode.ALREADY_EXISTS)
         same = all(getattr(first, name) == getattr(repeat, name) for name in _CONTENT)
         if first.actor not in (None, repeat.actor) and not same:
             refusal = f"Another caller has used that message id for user `{repeat.publisher}`."
             raise BadRequest(refusal, grpc.StatusCode.ALREADY_EXISTS)
         return first
 
-    async def _routed(self, message: Message, caller: Caller) -> list[Message]:
-        """Leaving the type out must not be a way round who may publish it."""
+    async def _routed(self, message: Message) -> list[Message]:
+        """It goes by its publisher's rights, even when an operator replays it."""
         if message.event_type:
             return routing.to_takers(message, self.config)
-        guarded = [pattern for pattern, rights in self.config.events.types.items() if not caller.may_use(rights)]
-        among = {
-            name: subscriber
-            for name, subscriber in self.config.subscribers.items()
-            if not any(own.startswith(OWN_EVENTS) for own in subscriber.events)
-            and not any(overlap(own, each) for own in subscriber.events or [""] for each in guarded)
-        }
+        rights = self._rights(message.publisher, message.roles)
+        among = {name: each for name, each in self.config.subscribers.items() if rights.may_reach(each)}
         return await self.triggers.similarity.route(message, among, self.config.events.threshold)
 
     async def _message(self, message_id: str, publisher: str, caller: Caller) -> Message:
@@ -156,16 +155,26 @@ class Publishing(Serving):
             raise BadRequest(f"There is no message {message_id!r}.", grpc.StatusCode.NOT_FOUND)
         return message
 
-    def _may_publish(self, event_type: str, caller: Caller) -> bool:
-        return all(
-            caller.may_use(each) for pattern, each in self.config.events.types.items() if matches(event_type, pattern)
-        )
+    def _rights(self, user: str, roles: Sequence[str]) -> Rights:
+        return Rights(self.config.events, user, roles, self.callers.authenticates)
 
-    def _may_read(self, message: Message, caller: Caller) -> bool:
-        return caller.sight.includes(message.publisher, "") or any(
-            matches(message.event_type, pattern) and not set(caller.roles).isdisjoint(each.consumer_roles)
-            for pattern, each in self.config.events.types.items()
-        )
+    def _permit(self, event_type: str, caller: Caller) -> None:
+        rights = self._rights(caller.user, caller.roles)
+        if rights.may_publish(event_type):
+            return
+        if rights.is_barred(event_type):
+            cause = "An entry of `events.types` leaves them out."
+        elif event_type == NO_TYPE and any(map(rights.may_reach, self.config.subscribers.values())):
+            return
+        else:
+            cause = "That needs an entry in `events.types` that allows them, or the role `admin`."
+        what = f"`{event_type}`" if event_type else "a message with no type"
+        raise forbidden(f"User `{caller.user}` may not publish {what}. {cause}", caller.address)
+
+    def _may_consume(self, message: Message, caller: Caller) -> bool:
+        rights = self._rights(caller.user, caller.roles)
+        is_own = caller.sight.includes(message.publisher, "")
+        return rights.may_consume(message.event_type) or (is_own and rights.may_read(message))
 
 
 def _check(request: pb.PublishEventRequest) -> None:
@@ -181,14 +190,21 @@ def _check(request: pb.PublishEventRequest) -> None:
         requests.name("message id, a subscriber or a tag", text)
 
 
-def _listed(found: list[Message]) -> pb.ListEventsResponse:
+def _listed(found: list[Message], rights: Rights) -> pb.ListEventsResponse:
     listed, room = pb.ListEventsResponse(), RUN_BYTES
-    for event in map(_view, found):
+    for message in found:
+        event = _view(message if rights.may_read(message) else _without_contents(message))
         if event.ByteSize() > room:
             event.payload_json = event.context_json = ""
         room -= event.ByteSize()
         listed.events.append(event)
     return listed
+
+
+def _without_contents(message: Message) -> Message:
+    """A reason may quote the payload."""
+    passed = tuple(replace(each, reason="") for each in message.passed)
+    return replace(message, payload_json="", reason="", passed=passed)
 
 
 def _view(message: Message, cursor: int = 0) -> pb.Event:

@@ -27,6 +27,7 @@ class Message:
             unique among that publisher's messages.
         root: The key of the first message of its chain, whose `publisher` it shares. `cause` is the one before it.
         actor: The backend or inbox that published it for `publisher`. It is None where that was not recorded.
+        roles: For a message with no type, its publisher's, which decide where a replay may send it.
         copy: It is one subscriber's copy of a broadcast.
         quiet: Its chain began with one of Hermes's own notices, so nothing in it leads to another.
         route: The subscribers that may yet have it, the next first.
@@ -51,6 +52,7 @@ class Message:
     hop_count: int = 0
     publisher: str
     actor: str | None = None
+    roles: tuple[str, ...] = ()
     traceparent: str = ""
     copy: bool = False
     quiet: bool = False
