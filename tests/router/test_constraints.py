@@ -6,7 +6,7 @@ import pytest
 
 from hermes_agent.config import Config, ConfigError
 from hermes_agent.router.offers import compile_offers
-from hermes_agent.router.policy import Policy
+from hermes_agent.router.policy import Policy, compile_rules
 from hermes_tools._proto.v1.tool_pb2 import CallContext, Tool
 from tests.support.routing import echo
 
@@ -18,7 +18,8 @@ def judge(project):
         project.write("config.yaml", f"tool_policies:\n  - tools: [act]\n    {rule}\n")
         schema = json.dumps({"properties": {name: {} for name in properties}})
         (offer,), _ = compile_offers([Tool(name="act", parameters_json=schema)])
-        refusal = Policy(Config(project.path)).objects(offer, arguments, CallContext(**caller))
+        policy = Policy(compile_rules(Config(project.path)), [offer], default_allows=True)
+        refusal = policy.objects(offer, arguments, CallContext(**caller))
         return refusal and refusal.reason
 
     return judge
@@ -88,7 +89,7 @@ def test_a_pattern_cannot_be_made_to_backtrack(judge):
 )
 def test_a_condition_passes_only_if_it_is_plainly_true(judge, when, arguments, words):
     caller = {"user": "ana", "roles": ["ops"], "agent": "clerk", "context_json": '{"shop": 7}'}
-    reason = judge(f"when: {when}", arguments, ["force"], **caller)
+    reason = judge(f"when: {when}", arguments, ["force", "amount", "to", "flag"], **caller)
     assert reason is None if words is None else words in reason
 
 
@@ -97,6 +98,7 @@ def test_a_condition_passes_only_if_it_is_plainly_true(judge, when, arguments, w
     [
         ("when: argumnets.amount < 5", "undeclared reference to 'argumnets"),
         ("when: arguments.amount <", "is not valid CEL"),
+        ("when: user != 5", "no matching overload"),
         ("when: user", "must give true or false"),
         ("arguments: {v: {pattern: 'a)|(b'}}", "`tool_policies[0].arguments.v.pattern` must be a regular"),
         ("arguments: {v: {hosts: ['https://a.example']}}", "must each be like"),

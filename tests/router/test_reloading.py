@@ -55,16 +55,16 @@ async def test_rules_that_miss_their_mark_are_reported(routing):
     some = {"one_of": [1]}
     rules = [
         {"tools": ["pay", "refnd"]},
-        {"tools": ["pay"], "arguments": {"lines.skew": some}},
+        {"tools": ["pay"], "arguments": {"lines.skus": some}},
         {"tools": ["pay"], "when": "arguments.amont < 5"},
         {"tools": ["pay"], "except": ["p*"]},
-        {"tools": ["pay", "free"], "arguments": {"lines.sku": some, "amount.any": some}},
+        {"tools": ["pay", "free"], "arguments": {"lines.sku": {"one_of": ["A"]}, "amount.any": some}},
         {"tools": ["*"], "when": "arguments.lines.size() > 0 && user != 'arguments.x'"},
     ]
     router = await routing.start(echo("pay", schema), echo("free"), tool_policies=rules)
     assert [problem.partition(": ")[2] for problem in (await router.listing()).problems] == [
-        "`tool_policies[0]` names `refnd`, which matches no tool.",
-        "`tool_policies[1]` names the argument `lines.skew`, which `pay` does not have.",
-        "`tool_policies[2]` names the argument `amont`, which `pay` does not have.",
+        "`tool_policies[0]` names `refnd`, which matches no tool. Correct it, or remove it.",
+        "`tool_policies[1]` names the argument `lines.skus`, which `pay` does not have. Did you mean `sku`?",
+        "`tool_policies[2]` names the argument `amont`, which `pay` does not have. Did you mean `amount`?",
         "`tool_policies[3]` matches no tool, because `except` takes them all out.",
     ]

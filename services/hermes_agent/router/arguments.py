@@ -9,6 +9,7 @@ from jsonschema_rs import ValidationError
 
 from hermes_agent.router import coercion, complaints
 from hermes_agent.router.checks.effort import Effort
+from hermes_agent.router.checks.shapes import Shapes
 from hermes_tools._wire import jsontext, limits, specs
 
 COERCION_ROUNDS = 16  # text inside text takes a round for each level
@@ -36,6 +37,7 @@ class Schema:
         self.root = jsontext.parse_object(schema_json)
         properties = self.root.get("properties", {})
         self.names = list(properties)
+        self.shapes = Shapes(self.root)
         self._defaults = {k: v["default"] for k, v in properties.items() if isinstance(v, dict) and "default" in v}
 
     @cached_property

@@ -1,75 +1,145 @@
-"""Finds rules that cannot be doing what their author meant."""
+"""Finds the rules that cannot be doing what their author meant, and the tools that are denied for that."""
 
+import functools
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
+from hermes_agent.router.checks import slips
+from hermes_agent.router.checks.slips import ConditionCheck, Slip, Tolerated
 from hermes_agent.router.offers import Offer
-from hermes_agent.router.policy import CompiledRule, Policy
-from hermes_agent.router.selectors import Selector
-from hermes_tools._wire import jsontext
+from hermes_agent.router.selectors import ToolIndex
+from hermes_agent.router.spelling import Guess, Spelling, dotted
 
-_BRANCHES = ("anyOf", "oneOf", "allOf", "prefixItems")
+if TYPE_CHECKING:
+    from hermes_agent.router.checks.conditions import Condition
+    from hermes_agent.router.policy import CompiledRule
 
-
-def problems(policy: Policy, offers: Sequence[Offer]) -> list[str]:
-    """Slow for a large catalog, so call it in a thread."""
-    covered: defaultdict[CompiledRule, list[Offer]] = defaultdict(list)
-    for offer in offers:
-        for rule in policy.matching(offer).rules:
-            covered[rule].append(offer)
-    return [
-        f"{rule.location}: `{rule.name}` {problem}."
-        for rule in policy.rules
-        for problem in (*_idle_patterns(rule, offers, covered[rule]), *_missing_arguments(rule, covered[rule]))
-    ]
+_Found = defaultdict[Slip, list[Offer]]
 
 
-def _idle_patterns(rule: CompiledRule, offers: Sequence[Offer], covered: Sequence[Offer]) -> Iterator[str]:
-    patterns = [pattern for pattern in (*rule.settings.tools, *rule.settings.excepted) if pattern != "*"]
-    if idle := [pattern for pattern in patterns if not any(map(Selector((pattern,)).matches, (*covered, *offers)))]:
-        yield f"names `{'`, `'.join(idle)}`, which matches no tool"
-    elif offers and not covered:
-        yield "matches no tool, because `except` takes them all out"
+class Report:
+    """`applying` has each tool's rules in order, fitted to it: those that match it, and those that plausibly meant it.
 
+    `findings` are mistakes. `warnings` are about rules that are sound, but that leave some tool of no use.
+    """
 
-def _missing_arguments(rule: CompiledRule, covered: Sequence[Offer]) -> Iterator[str]:
-    """A needed argument must be in every tool of the rule; an optional one, or one in `when`, in at least one."""
-    conditions = filter(None, (rule.condition, rule.approval_condition))
-    named = {path: True for condition in conditions for path in condition.argument_paths}
-    named |= {constraint.path: constraint.optional for constraint in rule.constraints}
-    for path, optional in named.items():
-        lacking = [offer.name for offer in covered if not _has(offer.schema.root, path)]
-        if lacking and (not optional or len(lacking) == len(covered)):
-            more = f" and {len(lacking) - 3:,} more" if len(lacking) > 3 else ""
-            yield f"names the argument `{path}`, which `{'`, `'.join(lacking[:3])}`{more} does not have"
+    def __init__(self, rules: Sequence["CompiledRule"], index: ToolIndex, *, default_allows: bool) -> None:
+        self.applying: defaultdict[Offer, list[CompiledRule]] = defaultdict(list)
+        self.findings: list[str] = []
+        self.warnings: list[str] = []
+        self._index = index
+        self._names = Spelling(index.named)
+        self._labels: defaultdict[str, list[str]] = defaultdict(list)
+        for label in index.labelled:
+            self._labels[label.partition(":")[2]].append(label)
+        self._label_names = Spelling(self._labels)
+        patterns = {pattern for rule in rules for pattern in (*rule.settings.tools, *rule.settings.excepted)}
+        self._matched = {pattern: index.matching(pattern) for pattern in patterns}
+        self._in_use = {dotted(pattern) for pattern, tools in self._matched.items() if tools}
+        self._doubted_grants: defaultdict[Offer, dict[str, str]] = defaultdict(dict)
+        for rule in rules:
+            self._check(rule)
+        if not default_allows:
+            self._deny_doubted_grants()
 
+    def _check(self, rule: "CompiledRule") -> None:
+        named, excepted = self._tools(rule.settings.tools), self._tools(rule.settings.excepted)
+        covered = [tool for tool in named if tool not in excepted]
+        denials: dict[Offer, str] = {}
+        for pattern in self._idle(rule.settings.tools):
+            meant = [tool for tool in self._meant(pattern) if tool not in named and tool not in excepted]
+            denials |= self._misnamed(rule, f"names `{pattern}`, which matches no tool", meant)
+        for tool, text in () if rule.only_grants else denials.items():
+            self.applying[tool].append(rule.barring(text))
+        for pattern in self._idle(rule.settings.excepted):
+            meant = [tool for tool in self._meant(pattern) if tool in named and tool not in excepted]
+            for tool, text in self._misnamed(
+                rule, f"has `{pattern}` in `except`, which matches no tool", meant
+            ).items():
+                self._doubted_grants[tool][rule.name] = text
+        if covered:
+            self._fit(rule, covered)
+        elif named:
+            self._find(rule, "matches no tool, because `except` takes them all out.")
 
-def _has(root: dict[str, Any], path: str) -> bool:
-    """True also where the schema lists no names, since then any may be sent."""
-    if path in root.get("properties", ()):
-        return True
-    schemas: list[Any] = [root]
-    for part in path.split("."):
-        forms = list(_forms(schemas, root))
-        listed = [form["properties"] for form in forms if isinstance(form.get("properties"), dict)]
-        schemas = [properties[part] for properties in listed if part in properties]
-        if not schemas:
-            closed = any(form.get("additionalProperties") is False for form in forms)
-            scalar = bool(forms) and all(
-                form.get("type") in ("string", "integer", "number", "boolean") for form in forms
-            )
-            return not (any(listed) or closed or scalar)
-    return True
+    def _misnamed(self, rule: "CompiledRule", what: str, meant: Sequence[Offer]) -> dict[Offer, str]:
+        """Notes the finding. Each tool's own text names no other, since its caller may not know of the others."""
+        slip = Slip(f"{what}, and may mean {{tools}}" if meant else what, "Correct it, or remove it.")
+        self._find(rule, slip.text(meant))
+        return {tool: slip.text([tool]) for tool in meant}
 
+    def _deny_doubted_grants(self) -> None:
+        """A slip in `except` widens its rule. That opens a tool only if the rule grants it, and no sound one does."""
+        for tool, doubted in self._doubted_grants.items():
+            rules = self.applying[tool]
+            granting = [rule for rule in rules if rule.settings.grants]
+            if granting and all(rule.name in doubted for rule in granting):
+                rules[rules.index(granting[0])] = granting[0].barring(doubted[granting[0].name])
 
-def _forms(schemas: list[Any], root: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """These schemas, and those that they reach through references, unions and lists."""
-    seen: set[int] = set()
-    pending = list(schemas)
-    while pending:
-        if isinstance(schema := pending.pop(), dict) and id(schema) not in seen:
-            seen.add(id(schema))
-            yield schema
-            pending += [schema.get("items"), jsontext.referred(root, schema.get("$ref"))]
-            pending += [part for key in _BRANCHES if isinstance(schema.get(key), list) for part in schema[key]]
+    def _fit(self, rule: "CompiledRule", covered: Sequence[Offer]) -> None:
+        found: _Found = defaultdict(list)
+        self._check_constraints(rule, covered, found)
+        when = self._check_condition(rule.condition, covered, found)
+        approval = self._check_condition(rule.approval_condition, covered, found)
+        for slip, tools in found.items():
+            self._find(rule, slip.text(tools))
+        denials = {tool: slip.text([tool]) for slip, tools in reversed(found.items()) for tool in tools}
+        fitted = functools.cache(rule.fitted)  # Tools that are alike share one copy of the rule.
+        for tool in covered:
+            self.applying[tool].append(fitted(denials.get(tool, ""), when.get(tool, ()), approval.get(tool, ())))
+
+    def _check_constraints(self, rule: "CompiledRule", covered: Sequence[Offer], found: _Found) -> None:
+        for constraint in rule.constraints:
+            reached = {tool: slips.constrained(constraint.path, tool) for tool in covered}
+            for slip, tool in slips.in_constraint(constraint, reached):
+                found[slip].append(tool)
+            lacking = [tool for tool, shape in reached.items() if shape.listed is False]
+            if not constraint.optional and 0 < len(lacking) < len(covered):
+                what = f"needs the argument `{constraint.path}`, which {{tools}} does not have"
+                text = Slip(what, "Make it `optional`, or narrow the rule.").text(lacking)
+                self.warnings.append(f"{rule.location}: `{rule.name}` {text}")
+
+    def _check_condition(
+        self, condition: "Condition | None", covered: Sequence[Offer], found: _Found
+    ) -> dict[Offer, Tolerated]:
+        if condition is None:
+            return {}
+        for name in sorted(each for each in condition.usage.tool_names if each not in self._index.named):
+            if meant := sorted(set(self._meant(name)).intersection(covered), key=lambda tool: tool.name):
+                what = f"compares `tool` with `{name}`, which is no tool, and may mean {{tools}}"
+                found[Slip(what, "Correct it, or remove it.")] += meant
+        check = ConditionCheck(condition.usage, covered)
+        for slip, tool in check.slips(condition.matters):
+            found[slip].append(tool)
+        return check.tolerated()
+
+    def _meant(self, pattern: str) -> list[Offer]:
+        """A name that differs only in case or separators settles it. A name and a tag may be taken for each other."""
+        kind, _, name = pattern.rpartition(":")
+        if kind == "effect":  # The config admits only real effects.
+            return []
+        own, other = (self._label_names, self._names) if kind else (self._names, self._label_names)
+        guesses = [(guess, own) for guess in own.respelt(name)]
+        if not guesses:
+            guesses = [(guess, own) for guess in own.near(name)] + [(guess, other) for guess in other.respelt(name)]
+        return list(dict.fromkeys(tool for guess, spelling in guesses for tool in self._guessed(guess, spelling)))
+
+    def _guessed(self, guess: Guess, spelling: Spelling) -> Iterable[Offer]:
+        """Where it is in doubt, a name that the policy also spells correctly is taken for that of another tool."""
+        if spelling is self._names:
+            if not (guess.doubtful and self._in_use & {guess.pattern, dotted(guess.name)}):
+                yield from self._index.named[guess.name]
+        else:
+            for label in self._labels[guess.name]:
+                if not (guess.doubtful and dotted(label) in self._in_use):
+                    yield from self._index.labelled[label]
+
+    def _idle(self, patterns: Iterable[str]) -> list[str]:
+        return [pattern for pattern in dict.fromkeys(patterns) if pattern != "*" and not self._matched[pattern]]
+
+    def _tools(self, patterns: Iterable[str]) -> dict[Offer, None]:
+        return dict.fromkeys(tool for pattern in patterns for tool in self._matched[pattern])
+
+    def _find(self, rule: "CompiledRule", text: str) -> None:
+        self.findings.append(f"{rule.location}: `{rule.name}` {text}")

@@ -1,7 +1,7 @@
 """Every tool, server and rule, as an operator sees them."""
 
 from hermes_agent.router.catalog import Catalog
-from hermes_agent.router.policy import Policy
+from hermes_agent.router.policy import CompiledRule, Policy
 from hermes_tools._proto.v1 import decision_pb2 as pb
 from hermes_tools._wire import jsontext
 
@@ -17,9 +17,12 @@ def of(catalog: Catalog, policy: Policy, problems: list[str], policy_problems: l
         )
     for each in sorted(catalog.endpoints, key=lambda each: (each.server, each.address)):
         message.replicas.add(server=each.server, address=each.address, up=each.up)
-    for rule in policy.rules:
-        settings = rule.settings.model_dump(mode="json", by_alias=True, exclude_unset=True, warnings=False)
-        if limit := rule.settings.rate_limit:
-            settings["rate_limit"]["rate"] = f"{limit.rate.calls}/{limit.rate.period}"
-        message.rules.add(name=rule.name, location=rule.location, settings_json=jsontext.dump(settings))
+    message.rules.extend(map(shown, policy.rules))
     return message
+
+
+def shown(rule: CompiledRule) -> pb.PolicyRule:
+    settings = rule.settings.model_dump(mode="json", by_alias=True, exclude_unset=True, warnings=False)
+    if limit := rule.settings.rate_limit:
+        settings["rate_limit"]["rate"] = f"{limit.rate.calls}/{limit.rate.period}"
+    return pb.PolicyRule(name=rule.name, location=rule.location, settings_json=jsontext.dump(settings))

@@ -1,17 +1,19 @@
 """`tool_policies`: every rule that matches a tool must pass, and under `default_policy: deny` one must grant."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 from ipaddress import ip_address
-from typing import TYPE_CHECKING, Any
-from weakref import WeakKeyDictionary
+from typing import TYPE_CHECKING, Any, Self
 
 from hermes_agent.config import Config
 from hermes_agent.config.document import Place
+from hermes_agent.router import lint
 from hermes_agent.router.checks import Violation
 from hermes_agent.router.checks.constraints import ArgumentConstraint
+from hermes_agent.router.checks.slips import Tolerated
 from hermes_agent.router.offers import Offer
-from hermes_agent.router.selectors import Selector
+from hermes_agent.router.selectors import Selector, ToolIndex
 from hermes_tools._proto.v1 import tool_pb2
 
 if TYPE_CHECKING:
@@ -44,6 +46,8 @@ class CompiledRule:
         self.settings = rule = config.tool_policies[index]
         self.name, self.location = f"tool_policies[{index}]", config.document.locate(place)
         self._tools, self._excepted = Selector(rule.tools), Selector(rule.excepted)
+        self.only_grants = rule.model_fields_set <= {"tools", "excepted"}
+        self.name_slip = self.argument_slip = ""
         self.scope = repr((sorted(rule.tools), sorted(rule.excepted)))
         self._for_anyone = rule.allow_users is None and rule.allow_roles is None
         self._users, self._roles = frozenset(rule.allow_users or ()), frozenset(rule.allow_roles or ())
@@ -60,7 +64,23 @@ class CompiledRule:
     def covers(self, offer: Offer) -> bool:
         return self._tools.matches(offer) and not self._excepted.matches(offer)
 
+    def barring(self, slip: str) -> Self:
+        """The rule for a tool that a misspelt pattern plausibly meant. `slip` reads on from the rule's name."""
+        rule = copy.copy(self)
+        rule.name_slip = slip
+        return rule
+
+    def fitted(self, slip: str, when: Tolerated, approval: Tolerated) -> Self:
+        """The rule for a tool that it matches, given what that tool's schema says of the arguments."""
+        rule = copy.copy(self)
+        rule.argument_slip = slip
+        rule.condition = self.condition and self.condition.tolerating(when)
+        rule.approval_condition = self.approval_condition and self.approval_condition.tolerating(approval)
+        return rule
+
     def bars(self, offer: Offer, caller: tool_pb2.CallContext) -> Refusal | None:
+        if self.name_slip:
+            return self._until_mended(offer, self.name_slip)
         if not (self._for_anyone or caller.user in self._users or not self._roles.isdisjoint(caller.roles)):
             return Refusal(self.name, f"User `{caller.user}` may not call `{offer.name}`.")
         networks = self.settings.allow_networks
@@ -72,6 +92,8 @@ class CompiledRule:
 
     def objects(self, offer: Offer, arguments: dict[str, Any], caller: tool_pb2.CallContext) -> Refusal | None:
         """A check that fails in any way denies."""
+        if self.argument_slip:
+            return self._until_mended(offer, self.argument_slip)
         subject = ""
         try:
             for constraint in self.constraints:
@@ -85,6 +107,9 @@ class CompiledRule:
             return Refusal(self.name, f"Policy denies this call: a check failed with {type(error).__name__}.")
         return None
 
+    def _until_mended(self, offer: Offer, slip: str) -> Refusal:
+        return Refusal(self.name, f"`{offer.name}` is denied until an operator mends the policy: `{self.name}` {slip}")
+
 
 @dataclass(frozen=True)
 class Matching:
@@ -96,20 +121,32 @@ class Matching:
     slow: bool
 
 
+def compile_rules(config: Config) -> list[CompiledRule]:
+    """Raises ConfigError."""
+    return [CompiledRule(config, index) for index in range(len(config.tool_policies))]
+
+
 class Policy:
-    def __init__(self, config: Config) -> None:
-        """Raises ConfigError."""
-        self.rules = [CompiledRule(config, index) for index in range(len(config.tool_policies))]
-        self._default = "default_policy" if config.default_policy == "allow" else None
-        self._by_offer: WeakKeyDictionary[Offer, Matching] = WeakKeyDictionary()
+    """Rules as they apply to one set of tools. Its slips are found as it is made, so no call precedes them."""
+
+    def __init__(self, rules: Sequence[CompiledRule], tools: Sequence[Offer], *, default_allows: bool) -> None:
+        self.rules, self.tools, self.default_allows = rules, frozenset(tools), default_allows
+        report = lint.Report(rules, ToolIndex(tools if rules else ()), default_allows=default_allows)
+        self.findings, self.warnings, self._applying = report.findings, report.warnings, report.applying
+        self._default = "default_policy" if default_allows else None
+        self._by_offer: dict[Offer, Matching] = {}
 
     def matching(self, offer: Offer) -> Matching:
         """Found once for each tool, so a call's cost does not grow with the rules for other tools."""
         if (found := self._by_offer.get(offer)) is None:
-            rules = [rule for rule in self.rules if rule.covers(offer)]
+            if offer in self.tools:
+                rules = self._applying.get(offer, [])
+            else:  # A tool that the policy was not made for still meets every rule that matches it.
+                rules = [rule for rule in self.rules if rule.covers(offer)]
+            granting = (rule.name for rule in rules if rule.settings.grants)
             found = self._by_offer[offer] = Matching(
                 rules=rules,
-                granted_by=next((rule.name for rule in rules if rule.settings.grants), self._default),
+                granted_by=None if any(rule.name_slip for rule in rules) else next(granting, self._default),
                 formats=any(rule.settings.check_formats for rule in rules),
                 slow=any(constraint.slow for rule in rules for constraint in rule.constraints),
             )

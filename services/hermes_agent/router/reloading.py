@@ -5,9 +5,9 @@ import logging
 
 from hermes_agent.config import Config
 from hermes_agent.config.watching import Commit
-from hermes_agent.router import lint
 from hermes_agent.router.catalog import Catalog
-from hermes_agent.router.policy import Policy
+from hermes_agent.router.offers import Offer
+from hermes_agent.router.policy import Policy, compile_rules
 
 log = logging.getLogger("hermes.router")
 
@@ -17,24 +17,38 @@ LINT_SECONDS = 1
 class CurrentPolicy:
     def __init__(self, config: Config, catalog: Catalog) -> None:
         """Raises ConfigError."""
-        self.policy = Policy(config)
         self._first, self._catalog = config, catalog
+        self._policy = self._compile(config)
+        self._basis: object = None  # This is the `Catalog.tools` that the policy was last seen to fit.
         self._restart: list[str] = []
-        self.findings: list[str] = []
-        self._linted: tuple[object, object] = (None, None)
+        self._logged: set[str] = set()
+
+    @property
+    def policy(self) -> Policy:
+        """It always fits the catalog of this moment, and is the same object until the rules or the tools change."""
+        if self._basis is not self._catalog.tools:
+            last, tools = self._policy, self._known_tools()
+            if last.tools != frozenset(tools):
+                self._policy = Policy(last.rules, tools, default_allows=last.default_allows)
+            self._basis = self._catalog.tools
+        return self._policy
+
+    @property
+    def findings(self) -> list[str]:
+        return self.policy.findings
 
     @property
     def problems(self) -> list[str]:
-        return self._restart + self.findings
+        return self._restart + self.findings + self.policy.warnings
 
     def prepare(self, config: Config) -> Commit:
-        policy = Policy(config)
+        policy = self._compile(config)
         changed = [
             key for key in ("rate_limit_store", "discovery") if getattr(config, key) != getattr(self._first, key)
         ]
 
         def commit() -> None:
-            self.policy = policy
+            self._policy, self._basis = policy, None
             self._restart = [f"A change of `{key}` needs a restart of the router." for key in changed]
             for problem in self._restart:
                 log.warning("%s", problem)
@@ -47,12 +61,15 @@ class CurrentPolicy:
             await self.lint()
 
     async def lint(self) -> None:
-        policy, tools = self.policy, self._catalog.tools
-        if self._linted[0] is policy and self._linted[1] is tools:
-            return
-        offers = [variant.offer for variants in tools.values() for variant in variants]
-        findings = await asyncio.to_thread(lint.problems, policy, offers) if policy.rules else []
-        for finding in findings:
-            if finding not in self.findings:
+        """Logs what is newly amiss. No denial waits for this."""
+        found = self.findings + self.policy.warnings
+        for finding in found:
+            if finding not in self._logged:
                 log.warning("%s", finding)
-        self.findings, self._linted = findings, (policy, tools)
+        self._logged = set(found)
+
+    def _compile(self, config: Config) -> Policy:
+        return Policy(compile_rules(config), self._known_tools(), default_allows=config.default_policy == "allow")
+
+    def _known_tools(self) -> list[Offer]:
+        return [variant.offer for variants in self._catalog.tools.values() for variant in variants]

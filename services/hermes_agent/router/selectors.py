@@ -1,8 +1,11 @@
 """Lists of tool patterns: names, globs, `tag:X` and `effect:X`."""
 
+import bisect
 import fnmatch
 import functools
 import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 from hermes_agent.router.offers import Offer
 from hermes_tools._wire.specs import EFFECT_NAMES
@@ -15,12 +18,45 @@ class Selector:
         self._names = re.compile("|".join(globs) or "(?!)")
 
     def matches(self, offer: Offer) -> bool:
-        if self._names.match(offer.name):
-            return True
-        return bool(self._labels) and (
-            f"effect:{EFFECT_NAMES[offer.effect]}" in self._labels
-            or any(f"tag:{tag}" in self._labels for tag in offer.spec.tags)
-        )
+        return bool(self._names.match(offer.name) or (self._labels and not self._labels.isdisjoint(labels(offer))))
 
 
 selector = functools.lru_cache(maxsize=1024)(Selector)
+
+
+def labels(offer: Offer) -> list[str]:
+    return [f"effect:{EFFECT_NAMES[offer.effect]}", *(f"tag:{tag}" for tag in offer.spec.tags)]
+
+
+def is_glob(pattern: str) -> bool:
+    return not set("*?[").isdisjoint(pattern)
+
+
+def glob(pattern: str, names: Sequence[str]) -> list[str]:
+    """The names that match, which must be sorted. Few of them need be looked at, and most patterns need no regex."""
+    start, *rest = re.split(r"[*?]", re.sub(r"\[.*", "?*", pattern))
+    low = bisect.bisect_left(names, start)
+    if not rest:
+        return [name for name in names[low : low + 1] if name == start]
+    found, longest = names[low : bisect.bisect_left(names, start + "\U0010ffff")], max(rest, key=len)
+    if pattern == f"{start}*":
+        return list(found)
+    return [name for name in found if longest in name and fnmatch.fnmatchcase(name, pattern)]
+
+
+class ToolIndex:
+    """Finds the tools that a pattern matches without trying it on each of them."""
+
+    def __init__(self, tools: Iterable[Offer]) -> None:
+        self.named: defaultdict[str, list[Offer]] = defaultdict(list)
+        self.labelled: defaultdict[str, list[Offer]] = defaultdict(list)
+        for tool in tools:
+            self.named[tool.name].append(tool)
+            for label in labels(tool):
+                self.labelled[label].append(tool)
+        self._names = sorted(self.named)
+
+    def matching(self, pattern: str) -> Sequence[Offer]:
+        if ":" in pattern:
+            return self.labelled.get(pattern, ())
+        return [tool for name in glob(pattern, self._names) for tool in self.named[name]]

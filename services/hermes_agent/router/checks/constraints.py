@@ -22,7 +22,8 @@ _ABSENT = object()
 class ArgumentConstraint:
     def __init__(self, path: str, settings: Constraint, config: Config, place: Place) -> None:
         """Raises ConfigError."""
-        self.path, self.optional = path, settings.optional
+        self.path, self.optional, self.settings = path, settings.optional, settings
+        self.needs_text = bool(settings.model_fields_set & {"pattern", "hosts", "under", "sql"})
         self.slow = settings.under is not None or settings.sql is not None
         self._parses = settings.sql is not None
         self._parts = path.split(".")
