@@ -160,7 +160,10 @@ def _tools(target: Target) -> Iterator[Finding]:
     yield Finding("mesh", "ok", f"the decision service at {target.address}" if target.address else "embedded")
     yield from rights
     for problem in problems:
-        yield Finding("tools", "failed", redact(problem), _remedy(problem))
+        if "`tool_policies[" in problem:  # Such a problem says how to mend it.
+            yield Finding("policy", "failed", redact(problem))
+        else:
+            yield Finding("tools", "failed", redact(problem), _remedy(problem))
     if tools:
         servers = ", ".join(sorted({tool.server for tool in tools}))
         yield Finding("tools", "ok", f"{len(tools):,} that you may call, served by {servers}")

@@ -159,3 +159,11 @@ def explain_call(
             as_json,
         )
     )
+
+
+@policy.command("check")
+def check_policy(project: Project = HERE, address: Address = None, as_json: Json = False) -> None:
+    """Check the rules against the tools. Exits 1 if one names no tool or argument, or cannot hold by type."""
+    from hermes_agent.cli import connection, policy_check
+
+    raise Exit(policy_check.check(connection.Target(project, address), as_json=as_json))
