@@ -3,7 +3,6 @@ from contextlib import closing
 import pytest
 
 from hermes_agent import Step
-from hermes_agent.decision.loop import estimates
 from hermes_agent.decision.models import breaker
 from hermes_agent.decision.models import model as asked
 from tests.support.mesh import mesh
@@ -88,34 +87,6 @@ async def test_a_fallback_that_demands_its_own_fields_gets_stand_ins(project, mo
         assert (await running.client.run("Go.")).answer == "Done."
     assert len(backup.requests) == 2
     assert b"first's" not in backup.requests[-1].raw
-
-
-def estimate(request):
-    return estimates.tokens(request.raw)
-
-
-SERVERS = {
-    "stuck at its window": (lambda request: min(estimate(request), 2048), "", 1),
-    "drops most": (lambda request: 300 + len(request.messages), "", 1),
-    "counts it all": (estimate, "", 0),
-    "has a thrifty tokenizer": (lambda request: estimate(request) // 2, "", 0),
-    "reports a placeholder": (lambda request: 10, "", 0),
-    "reports nothing": (lambda request: 0, "", 0),
-    "leaves reasoning out": (lambda request: estimates.tokens(request.raw.replace(b"Hmm. ", b"")), "Hmm. " * 4000, 0),
-}
-
-
-@pytest.mark.parametrize("server", SERVERS)
-async def test_a_prompt_that_the_server_cut_is_warned_of_once(project, model, office, server):
-    count, thought, warnings = SERVERS[server]
-    for size in range(4000, 4004):
-        model.script(lambda request, size=size: thinking(thought, call("fill", size=size), usage=(count(request), 5)))
-    model.script("Done.")
-    project.configure(agents={"default": {"no_progress_threshold": 0}})
-    async with mesh(project, office.tools) as running:
-        run, notices = await run_with_notices(running, "prompt_cut")
-    assert (run.answer, len(notices)) == ("Done.", warnings)
-    assert all("`context_window`" in notice for notice in notices)
 
 
 async def test_a_result_that_is_folded_unseen_follows_the_summary_as_a_preview(project, model, office):

@@ -2,18 +2,12 @@
 
 from dataclasses import dataclass
 
-from hermes_agent.decision.loop import estimates
 from hermes_agent.decision.loop.prompt import Group, Prompt
 from hermes_agent.decision.loop.state import RunState
-from hermes_agent.decision.loop.steps import Replied
-from hermes_tools._wire import jsontext
 
 REPLY_TOKENS = 1024  # kept free where `max_tokens` is not set
 SUMMARY_TOKENS = 3000
 RECAP_TOKENS = 250  # a recap this short may take from the estimate's margin and the reply's room
-CUT_FROM_TOKENS = 1000
-LEAST_WINDOW = 200  # a count below this is a placeholder, not what a window has left of the prompt
-CUT_BELOW = 0.35  # of the estimate. Whole prompts come to about 0.7 to 1
 
 
 @dataclass(frozen=True)
@@ -50,19 +44,3 @@ def choose(prompt: Prompt, tool_tokens: int, room: int) -> Fold | None:
     recap_room = max(free - summary_room, min(RECAP_TOKENS, room // 3) if free else 0)
     recap = chosen == len(groups) and 0 < prompt.recap_tokens() <= recap_room
     return Fold(groups[:chosen], summary_room, recap)
-
-
-def was_cut(state: RunState, reply: Replied) -> bool:
-    """Whether the server has counted far fewer tokens than it was sent, or no more than of a much shorter prompt."""
-    if reply.input_tokens < LEAST_WINDOW or reply.estimate < CUT_FROM_TOKENS:
-        return False
-    for before in (each.reply for each in state.rounds[-1:] if each.reply.provider == reply.provider):
-        if reply.input_tokens <= before.input_tokens and reply.estimate > before.estimate + _unread(before) + 300:
-            return True
-    missing = reply.estimate - reply.input_tokens / CUT_BELOW
-    return missing > 0 and missing > sum(_unread(each.reply) for each in state.rounds)
-
-
-def _unread(reply: Replied) -> int:
-    """Reasoning and signatures are sent back, but many servers leave them out of the prompt."""
-    return estimates.tokens(jsontext.dump([reply.extra, *(call.extra for call in reply.calls)]).encode())

@@ -18,6 +18,7 @@ from hermes_agent.decision.models import quirks
 from hermes_agent.decision.models.accumulator import Accumulator
 from hermes_agent.decision.models.breaker import Breaker
 from hermes_agent.decision.models.errors import ModelError
+from hermes_agent.decision.models.window import Window
 from hermes_tools._wire import conventions, jsontext, tracing
 from hermes_tools._wire.queueing import FairQueue
 from hermes_tools._wire.redact import HIDDEN, redact
@@ -43,18 +44,26 @@ class Draft(Protocol):
 
 @dataclass(frozen=True)
 class Request:
-    """`messages` and `tools` are JSON. `tool_choice` is as in OpenAI's API. It queues as `user`."""
+    """
+    Attributes:
+        messages: JSON, as is `tools`.
+        tool_choice: As in OpenAI's API.
+        user: In whose name it waits for a slot of the model.
+        max_tokens: Takes the place of the model's own setting.
+    """
 
     messages: bytes
     tools: bytes | None = None
     tool_choice: object = None
     user: str = ""
+    max_tokens: int | None = None
 
 
 class Model:
     def __init__(self, settings: ModelSettings, transport: "Transport", tracer: tracing.Tracer) -> None:
         self.name, self.settings, self.breaker = settings.name, settings, Breaker()
         self.provider = hashlib.sha256(f"{settings.base_url} {settings.name}".encode()).hexdigest()[:16]
+        self.window = Window()
         self._transport, self._tracer = transport, tracer
         self._queue = FairQueue(settings.max_concurrency) if settings.max_concurrency else None
         optional = {"temperature": settings.temperature, "max_tokens": settings.max_tokens}
@@ -124,6 +133,8 @@ class Model:
     ) -> Replied:
         chosen = {"tool_choice": request.tool_choice} if request.tools and "tool_choice" in fields else {}
         head = {key: value for key, value in (fields | chosen).items() if value is not None}
+        if request.max_tokens:
+            head["max_completion_tokens" if "max_completion_tokens" in head else "max_tokens"] = request.max_tokens
         if not request.tools:
             head.pop("parallel_tool_calls", None)  # which `extra_body` may hold, and providers refuse without tools
         offered = b',"tools":' + request.tools if request.tools else b""

@@ -42,6 +42,7 @@ class Models:
         try:
             chain = self.chain(state.started.agent.model)
             known = [self._settings(name).context_window for name in chain]
+            known += [self._models[name].window.tokens for name in chain if name in self._models]
         except ConfigError:  # which the run's next request will report
             known = []
         return min(filter(None, [*known, *state.windows.values()]), default=None)

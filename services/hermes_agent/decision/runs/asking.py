@@ -1,6 +1,7 @@
 """One run's requests to its model: the prompt, folds when that grows too long, and fallbacks."""
 
 import logging
+import math
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -22,12 +23,16 @@ from hermes_agent.decision.loop.toolset import Toolset
 from hermes_agent.decision.models.errors import ModelError
 from hermes_agent.decision.models.model import Model, Request
 from hermes_agent.decision.models.registry import Models
-from hermes_agent.decision.runs import spans
+from hermes_agent.decision.runs import probes, spans
 from hermes_agent.decision.runs.journal import Journal
 
 log = logging.getLogger("hermes.runs")
 
 OVERFLOWS = 4  # in one request
+
+
+class PromptCut(Exception):
+    """The server has answered only a part of a prompt. The reply is dropped, and the run has a smaller window."""
 
 
 class Asker:
@@ -63,11 +68,15 @@ class Asker:
         return previews.whole_bytes(self._models.window(self._state))
 
     async def _ask_one(self, model: Model, toolset: Toolset, *, final: bool, replaceable: bool) -> None:
-        refused: tuple[ModelError, int] | None = None
+        failure, too_long = "", math.inf
         for _ in range(OVERFLOWS + 1):
-            prompt, offered = await self._fitted(model, toolset)
+            try:
+                prompt, offered = await self._fitted(model, toolset)
+            except PromptCut as cut:  # The request for notes was cut, and will be shorter now.
+                failure = str(cut)
+                continue
             estimate = prompt.tokens + (0 if final else offered.tokens)
-            if refused and estimate >= refused[1]:
+            if estimate >= too_long:
                 break
             # The final request leaves the tools out, since many servers ignore `tool_choice: none`.
             tools = offered.encoded if len(offered) and not final else None
@@ -75,25 +84,48 @@ class Asker:
             began = time.monotonic()
             try:
                 reply = await model.ask(request, self._journal, spans.attributes(self._state), replaceable=replaceable)
+                reply, seconds = replace(reply, estimate=estimate, final=final), time.monotonic() - began
+                await self._drop_if_cut(model, request, reply, prompt, replaceable=replaceable)
+            except PromptCut as cut:
+                failure, too_long = str(cut), estimate
             except ModelError as error:
+                self._journal.discard()
                 if error.kind != "context_length":
                     raise
-                refused = error, estimate
-                self._journal.append(Overflowed(provider=model.provider, window=self._smaller(model, error, estimate)))
+                failure, too_long = str(error), estimate
+                window = self._smaller(model, error.window, estimate)
+                self._journal.append(Overflowed(provider=model.provider, window=window))
             else:
-                return self._take(replace(reply, estimate=estimate, final=final), offered, time.monotonic() - began)
-        assert refused
+                return self._journal.append(cutting.admit(reply, offered, self._state, self.history), seconds)
         advice = "Folding cannot shorten it further. Shorten the task or the instructions, or offer fewer tools."
-        raise ModelError("context_length", f"{refused[0]} {advice}")
+        raise ModelError("context_length", f"{failure} {advice}")
 
-    def _take(self, reply: Replied, offered: Toolset, seconds: float) -> None:
-        if "prompt_cut" not in self._state.noted and folding.was_cut(self._state, reply):
-            self._journal.warn(
-                "prompt_cut",
-                f"The server of `{reply.model}` counted {reply.input_tokens:,} tokens in a prompt of about "
-                f"{reply.estimate:,}, so it has probably cut the prompt. Set `context_window` to its real window.",
-            )
-        self._journal.append(cutting.admit(reply, offered, self._state, self.history), seconds)
+    async def _drop_if_cut(
+        self, model: Model, request: Request, reply: Replied, prompt: Prompt | None, *, replaceable: bool
+    ) -> None:
+        """Raises PromptCut, or ModelError if that cannot be found out. `prompt` is the run's own, if that was sent."""
+        kept = await probes.window_if_cut(self._journal, model, request, reply, prompt, replaceable=replaceable)
+        if kept is None:
+            return
+        self._journal.discard()
+        dropped = Overflowed(
+            provider=model.provider,
+            window=self._smaller(model, kept, reply.estimate),
+            cut=True,
+            input_tokens=reply.input_tokens,
+            output_tokens=reply.output_tokens,
+            cost=reply.cost,
+        )
+        self._journal.append(dropped)
+        await self._journal.commit()
+        model.window.learn(kept)
+        cause = (
+            f"The server of `{model.name}` silently cut a prompt of about {reply.estimate:,} tokens to "
+            f"{reply.input_tokens:,}, so its reply was dropped. Give the server a larger window, and set "
+            "`context_window` to it."
+        )
+        log.warning("Run %s: %s", self._state.run_id, cause)
+        raise PromptCut(cause)
 
     async def _fitted(self, model: Model, toolset: Toolset) -> tuple[Prompt, Toolset]:
         prompt = self._prompt_for(model, toolset)
@@ -110,15 +142,16 @@ class Asker:
         return prompt, on_offer(self._state, toolset, has_refs=prompt.has_refs)
 
     async def _folded(self, model: Model, prompt: Prompt, fold: folding.Fold, room: int) -> Folded:
-        """If the model writes no notes, the list of calls has to do, with the notes from before."""
+        """If the model writes no notes, the list of calls has to do, with the notes from before. Raises PromptCut."""
         state, earlier = self._state, prompt.fold or Folded(summary="")
         past = [(group.run, group.rounds) for group in fold.groups if group.run is not state]
         own = [round_ for group in fold.groups if group.run is state for round_ in group.rounds]
         messages = summaries.request(state, earlier.notes, [*past, (state, own)], room, fold.summary_room // 2)
+        request = Request(messages, user=state.started.user)
         try:
-            reply = await model.ask(
-                Request(messages, user=state.started.user), None, spans.attributes(state), replaceable=True
-            )
+            reply = await model.ask(request, None, spans.attributes(state), replaceable=True)
+            reply = replace(reply, estimate=estimates.tokens(messages))
+            await self._drop_if_cut(model, request, reply, None, replaceable=True)
         except ModelError as error:
             log.warning("Run %s folds without new notes. %s", state.run_id, error)
             reply = Replied()
@@ -152,11 +185,12 @@ class Asker:
         return "required" if answers.lacks_a_call(self._state) else None
 
     def _window(self, model: Model) -> int | None:
-        return self._state.windows.get(model.provider) or model.settings.context_window
+        known = (model.settings.context_window, model.window.tokens)
+        return self._state.windows.get(model.provider) or min(filter(None, known), default=None)
 
-    def _smaller(self, model: Model, error: ModelError, estimate: int) -> int:
-        """The window that the server names, unless the prompt that it refused would have fitted that."""
-        known, named = self._window(model), error.window
+    def _smaller(self, model: Model, named: int | None, estimate: int) -> int:
+        """The window that the server has named or shown, unless the prompt that was too long would have fitted that."""
+        known = self._window(model)
         if named and folding.room(self._state, model.provider, named, model.settings.max_tokens) < estimate:
             return min(named, known or named) if known != named else named * 3 // 4
         return min(estimate, known or estimate) * 3 // 4

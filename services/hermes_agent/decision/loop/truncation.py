@@ -1,0 +1,56 @@
+"""Whether a server has counted so few tokens that it may have cut the prompt without saying so.
+
+This is only a suspicion. A server may also leave cached tokens out of its count, or make the count up.
+"""
+
+import json
+
+from hermes_agent.decision.loop import estimates
+from hermes_agent.decision.loop.prompt import Prompt
+from hermes_agent.decision.loop.state import RunState
+from hermes_agent.decision.loop.steps import Replied
+
+LEAST_ESTIMATE = 1000  # Every window holds a prompt that is shorter.
+LEAST_COUNT = 200  # A lower count is a placeholder, not what a window has left of the prompt.
+LEAST_SHARE = 0.6  # Whole prompts come to about 0.7 to 1 of their estimate.
+CHARACTERS_PER_TOKEN = 5  # This bounds text that the estimate overrates, such as digits or Russian.
+
+
+def looks_cut(reply: Replied, messages: bytes, tools: bytes | None = None) -> bool:
+    """Whether the count is below what any tokenizer would give, or stops at a number that windows are set to."""
+    if not _can_be_judged(reply) or (count := reply.input_tokens) >= reply.estimate:
+        return False
+    is_round = count % 1024 in (0, 1023) or count % 1000 in (0, 999)
+    if is_round and count < (len(messages) + len(tools or b"")) // 4:
+        return True
+    # Servers show a model its tools in a shorter form than their JSON.
+    return count < reply.estimate * LEAST_SHARE and count < _least(_readable(messages)) + _least(tools or b"") // 2
+
+
+def has_stalled(state: RunState, prompt: Prompt, reply: Replied) -> bool:
+    """Whether the count has grown by less than the prompt has since the run's last request."""
+    if not (_can_be_judged(reply) and state.rounds and (groups := prompt.groups)):
+        return False
+    added, last = groups[-1], state.rounds[-1]
+    if added.run is not state or last.reply.provider != reply.provider:
+        return False
+    growth = _least(_readable(b"[" + added.encoded + b"]"))
+    removed = max(0, last.reply.estimate + added.tokens - reply.estimate)  # A fold, or the tools of a final request.
+    return reply.input_tokens < last.reply.input_tokens + max(1, growth) - 2 * removed
+
+
+def _can_be_judged(reply: Replied) -> bool:
+    return reply.input_tokens >= LEAST_COUNT and reply.estimate >= LEAST_ESTIMATE
+
+
+def _least(text: bytes) -> int:
+    """The fewest tokens that the text is likely to take."""
+    return int(min(estimates.tokens(text) * LEAST_SHARE, len(text.decode()) / CHARACTERS_PER_TOKEN))
+
+
+def _readable(messages: bytes) -> bytes:
+    """The texts and calls of the messages. Reasoning and signatures are sent back too, but many servers skip them."""
+    parts = []
+    for message in json.loads(messages):
+        parts += [message["content"] or "", *(call["function"]["arguments"] for call in message.get("tool_calls", ()))]
+    return " ".join(parts).encode(errors="replace")

@@ -1,0 +1,55 @@
+"""Checks that a reply was made to the whole of its prompt, and probes the server where its count leaves doubt."""
+
+from dataclasses import replace
+from functools import partial
+
+from hermes_agent.decision.loop import truncation
+from hermes_agent.decision.loop.prompt import Prompt
+from hermes_agent.decision.loop.steps import Replied
+from hermes_agent.decision.models.errors import ModelError
+from hermes_agent.decision.models.model import Model, Request
+from hermes_agent.decision.runs import spans
+from hermes_agent.decision.runs.journal import Journal
+
+REPLY_TOKENS = 16
+
+
+async def window_if_cut(
+    journal: Journal, model: Model, request: Request, reply: Replied, prompt: Prompt | None, *, replaceable: bool
+) -> int | None:
+    """The most tokens that the server is known to keep, if it has cut this request. Raises ModelError.
+
+    `prompt` is the run's own, if that is what the request held.
+    """
+    state, counted = journal.state, reply.input_tokens
+    is_suspect = (
+        counted == model.window.tokens
+        or truncation.looks_cut(reply, request.messages, request.tools)
+        or (prompt is not None and truncation.has_stalled(state, prompt, reply))
+    )
+    model.window.note(counted, reply.estimate)
+    if not is_suspect:
+        return None
+    # The estimate can be low, so a probe is also at least as long as the prompt at four bytes a token.
+    size = max(reply.estimate, (len(request.messages) + len(request.tools or b"")) // 4)
+    kept = await model.window.kept_of(size, counted, partial(_count, journal, model, replaceable=replaceable))
+    if kept is None:
+        return None
+    earlier = [each.reply.input_tokens for each in state.rounds if each.reply.provider == model.provider]
+    return max(kept, model.window.tokens or 0, *(tokens for tokens in earlier if tokens < size))
+
+
+async def _count(journal: Journal, model: Model, messages: bytes, *, replaceable: bool) -> int | None:
+    """The tokens that the server counts in a probe, or None if it refuses that as too long."""
+    request = Request(messages, user=journal.state.started.user, max_tokens=REPLY_TOKENS)
+    while True:
+        try:
+            reply = await model.ask(request, None, spans.attributes(journal.state), replaceable=replaceable)
+        except ModelError as error:
+            if error.kind == "context_length":
+                return None
+            if error.is_outage or not request.max_tokens:
+                raise
+            request = replace(request, max_tokens=None)  # Some models that reason refuse so low a limit.
+        else:
+            return reply.input_tokens
