@@ -64,7 +64,10 @@ services:
     environment:
       <<: *service-environment
       HERMES_CONSUL_URL: http://consul:8500
-    depends_on: [consul]
+      HERMES_STORE_URL: *store
+    depends_on:
+      consul: {condition: service_started}
+      postgres: {condition: service_healthy}
 
   executor:
     <<: *service

@@ -1,7 +1,10 @@
 import hashlib
+import json
 import logging
 
+from hermes_tools._wire import logs
 from tests.support.routing import echo
+from tests.support.stores import opened
 
 RULES = [
     {"tools": ["pay"], "allow_users": ["ana"]},
@@ -36,3 +39,38 @@ async def test_an_explanation_gives_every_rules_verdict_and_uses_no_quota(routin
     assert not (await router.explain("pay", {"amount": 1})).reason
     assert await router.status("pay", {"amount": 1}) == "ok"
     assert (await router.explain("pay", {"amount": 1})).rule == "tool_policies[2]"
+
+
+class Disk:
+    def __init__(self):
+        self.is_full = True
+
+    def write(self, text):
+        if self.is_full:
+            raise OSError(28, "No space left on device")
+
+
+async def test_while_the_log_cannot_be_written_only_reads_run(routing, caplog, monkeypatch):
+    caplog.set_level(logging.INFO, "hermes.audit")
+    monkeypatch.setattr(logging.getLogger("hermes.audit"), "handlers", [logs.Handler(disk := Disk())])
+    tools = [echo(effect, effect=effect) for effect in ("read", "idempotent", "write")]
+    router = await routing.start(*tools, tool_policies=[{"tools": ["*"], "rate_limit": {"rate": "1/hour"}}])
+    assert [await router.status(name) for name in ("read", "idempotent", "write")] == [
+        "ok",
+        "unavailable",
+        "unavailable",
+    ]
+    assert "No space left" in await router.problems()
+    disk.is_full = False
+    assert [await router.status("idempotent"), await router.status("write"), await router.problems()] == [
+        "ok",
+        "ok",
+        "",
+    ]
+
+
+async def test_a_writes_record_is_in_the_ledgers_own_row(routing, project, either_store):
+    await (await routing.start(echo("pay", effect="write"), tool_policies=RULES)).call("pay", {"amount": 1})
+    async with opened(project) as store:
+        [(record,)] = await store.database.read("SELECT audit FROM ledger")
+    assert {"user": "ana", "tool": "pay", "outcome": "allowed"}.items() <= json.loads(record).items()

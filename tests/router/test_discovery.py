@@ -46,7 +46,7 @@ async def test_the_catalog_outlasts_an_outage_and_then_drops_servers_that_do_not
     await asyncio.to_thread(consul.start)
     register(consul, await routing.serve(echo("fresh")), "fresh")
     await listed(router, ["fresh"])
-    assert not await router.problems()
+    assert await router.problems() == "Tool server `forgotten` is away. Runs that call its tools wait for it."
 
 
 async def test_a_router_starts_without_consul_and_says_so(routing):

@@ -22,6 +22,7 @@ from hermes_agent.cli.options import (
     User,
 )
 from hermes_agent.cli.run_commands import approvals, outcomes, runs, sessions
+from hermes_agent.cli.store_commands import store
 from hermes_agent.cli.tool_commands import policy, tools
 from hermes_agent.cli.trigger_commands import events, schedules
 
@@ -35,6 +36,7 @@ app.add_typer(schedules, name="schedules")
 app.add_typer(memory, name="memory")
 app.add_typer(approvals, name="approvals")
 app.add_typer(outcomes, name="outcomes")
+app.add_typer(store, name="store")
 app.command("eval")(evaluate)
 
 

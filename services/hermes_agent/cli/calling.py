@@ -61,7 +61,6 @@ def call(
 ) -> bool:
     """One after another. Returns whether all were ok."""
     given, succeeded = parse_context(context), True
-    target.note_passing_limits()
     with target.client() as client:
         for number, order in enumerate(orders, 1):
             made = (

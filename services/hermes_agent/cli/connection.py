@@ -20,11 +20,6 @@ from hermes_tools._wire.redact import printable
 
 NOTICE_SECONDS = 1.5
 
-_PASSING_LIMITS = (
-    "note: Rate limits are in memory, and last only as long as this command. "
-    "To keep them, use `hermes serve` or `rate_limit_store`."
-)
-
 
 class Target:
     def __init__(self, project: Path, address: str | None) -> None:
@@ -54,13 +49,6 @@ class Target:
             if not tls.from_environment() and self._named in (None, "", self.config.services.decision):
                 return self.config.tls
         return None
-
-    def note_passing_limits(self) -> None:
-        """For a command that makes calls, lest anyone take its rate limits for lasting ones."""
-        if self.address or self.config.rate_limit_store:
-            return
-        if any(rule.rate_limit for rule in self.config.tool_policies):
-            print(_PASSING_LIMITS, file=sys.stderr)
 
     @contextmanager
     def client(self, *, tools: bool = True, strict: bool = True) -> Iterator[Client]:

@@ -40,7 +40,6 @@ def run(target: Target, text: str | None, options: RunOptions, *, detach: bool, 
         agent := target.config.agents.get(options.get("agent") or "default")
     ):
         target.config.model(agent.model)  # say that there is none before anything starts
-    target.note_passing_limits()
     with target.client() as client:
         if text is None:
             return _converse(client, target, options, as_json)

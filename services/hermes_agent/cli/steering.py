@@ -49,7 +49,6 @@ def reject(target: Target, approval_id: str, reason: str, who: Who, as_json: boo
 
 def _go_on(target: Target, who: Who, as_json: bool, act: Callable[[Client], Run], done: str = "") -> int:
     """An approver is not shown the run's steps, so `done` says what they did."""
-    target.note_passing_limits()
     with target.client() as client:
         run = act(client)
         if done and not as_json:

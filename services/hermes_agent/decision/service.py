@@ -3,11 +3,13 @@
 import asyncio
 from collections.abc import Callable, Coroutine
 from contextlib import AsyncExitStack
+from functools import partial
 from typing import Any, Self
 
 from hermes_agent.config import Config
 from hermes_agent.config.trust import Trust
 from hermes_agent.config.watching import Watcher
+from hermes_agent.decision import restoring
 from hermes_agent.decision.api.authentication import Callers
 from hermes_agent.decision.api.handlers import Handlers
 from hermes_agent.decision.api.roles import CurrentRoles
@@ -30,6 +32,7 @@ from hermes_agent.decision.runs.tools import Tools
 from hermes_agent.decision.triggers import tables as trigger_tables
 from hermes_agent.decision.triggers.service import Triggers
 from hermes_agent.store import StoreError, open_store
+from hermes_agent.store.witness import Progress, Witness
 from hermes_tools._proto.v1 import decision_pb2, decision_pb2_grpc
 from hermes_tools._wire import limits, tasks, tracing
 from hermes_tools._wire.errors import SetupError
@@ -74,10 +77,6 @@ class Decision:
                 )
             )
             database = store.database
-            try:
-                await backfill(database)
-            except StoreError as error:
-                raise SetupError(str(error)) from None
             tools, models = (
                 Tools(trust.link_to_service(self._router, "the router"), tracer, store.id),
                 Models(config, tracer),
@@ -101,8 +100,15 @@ class Decision:
                 Outcomes(database),
                 CurrentRoles(callers, definitions).configured,
             )
+            progress = Progress("SELECT run_id, seq FROM runs WHERE run_id IN ({keys})", config.runs.keep)
+            witness = Witness(database, progress, partial(restoring.contain, database))
+            try:
+                await backfill(database)
+                await witness.check()
+            except StoreError as error:
+                raise SetupError(str(error)) from None
             patience = EMBEDDED_STORE_PATIENCE_SECONDS if embedded else STORE_PATIENCE_SECONDS
-            ground = Ground(database, Leases(database, config.runs.lease), means, tracer, patience)
+            ground = Ground(database, Leases(database, config.runs.lease), means, tracer, patience, witness)
             runner = Runner(ground, config.runs, embedded=embedded, program=self._program)
             triggers = Triggers(database, runner, means)
             handlers = Handlers(callers, runner, means, Approvals(database), DirectCalls(database, tools), triggers)

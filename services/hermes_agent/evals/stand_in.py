@@ -10,9 +10,10 @@ from typing import Any
 from hermes_agent.config import Config
 from hermes_agent.evals.cases import Case, Expected, includes
 from hermes_agent.executor import Executor
+from hermes_agent.store.counters import Counters
 from hermes_tools._proto.internal.v1.executor_pb2 import ExecuteRequest, Report
 from hermes_tools._proto.v1 import tool_pb2
-from hermes_tools._wire import jsontext, outcomes
+from hermes_tools._wire import jsontext, outcomes, reports
 from hermes_tools._wire.servers import Rpc
 
 DONE = "done"
@@ -80,7 +81,11 @@ class StandIn(Executor):
         script = await self._script_of(call.context.run_id)
         has_effect = request.effect != tool_pb2.EFFECT_READ
         outcome = script.answer(call.tool, jsontext.parse(call.arguments_json), has_effect=has_effect)
-        return await super().Execute(request, context) if outcome is None else Report(outcome=outcome)
+        if outcome is None:
+            return await super().Execute(request, context)
+        if request.limits and not await Counters(self._store.database).take(call.attempt, request.limits):
+            return reports.try_again("A rate limit has no room. Nothing ran.")
+        return Report(outcome=outcome)
 
 
 def _ok(result: Any) -> tool_pb2.Outcome:

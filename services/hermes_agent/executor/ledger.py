@@ -5,9 +5,11 @@ that succeeded because its row had just been deleted is sure to see that.
 """
 
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hermes_agent.store import Conflict, Database, Statement
+from hermes_agent.store import Conflict, Database, Statement, counters
+from hermes_agent.store.witness import Progress, Witness
 
 FORMATS = [
     [
@@ -19,7 +21,8 @@ FORMATS = [
         )""",
         "CREATE TABLE ledger_floor (highest_forgotten TEXT NOT NULL)",
         "INSERT INTO ledger_floor VALUES ('0')",
-    ]
+    ],
+    ["ALTER TABLE ledger ADD COLUMN audit TEXT"],  # the router's record of its decision, as JSON
 ]
 FORGET_AT_ONCE = 5000
 
@@ -38,7 +41,7 @@ class Sealed:
 
 
 class Forgotten:
-    """It is older than the ledger remembers."""
+    """It is older than the ledger remembers, or from before a restore, which may have lost its row."""
 
 
 class Ledger:
@@ -46,33 +49,41 @@ class Ledger:
 
     def __init__(self, database: Database) -> None:
         self._database = database
+        self.witness = Witness(database, Progress("SELECT attempt, 0 FROM ledger WHERE attempt IN ({keys})", 86400))
 
-    async def enter(self, attempt: str, to: Sent) -> bool:
-        """Whether the caller has won the right to send it."""
-        row = (attempt, to.server, to.address, to.process_id, to.seconds_left)
+    async def enter(self, attempt: str, to: Sent, audit: str = "", limits: Sequence[counters.Limit] = ()) -> bool:
+        """Whether the caller has won the right to send it. Then its record is kept, and it is charged to the limits."""
+        row = (attempt, to.server, to.address, to.process_id, to.seconds_left, audit)
         try:
             await self._database.write(
                 [
-                    Statement("INSERT INTO ledger VALUES (?, ?, ?, ?, {now} + ?, NULL)", row),
+                    Statement("INSERT INTO ledger VALUES (?, ?, ?, ?, {now} + ?, NULL, ?)", row),
                     Statement("SELECT 1 FROM ledger_floor WHERE highest_forgotten < ?", [attempt], required=True),
+                    *counters.charging(attempt, limits),
                 ]
             )
         except Conflict:
             return False
+        self.witness.saw(attempt)
         return True
 
     async def keep_outcome(self, attempt: str, outcome: str) -> None:
         await self._database.write([Statement("UPDATE ledger SET outcome = ? WHERE attempt = ?", (outcome, attempt))])
 
     async def look_up_or_seal(self, attempt: str) -> Sent | Sealed | Forgotten:
+        await self.witness.check()
         _, rows, above_floor = await self._database.write(
             [
-                Statement("INSERT INTO ledger VALUES (?, '', '', '', 0, NULL) ON CONFLICT DO NOTHING", [attempt]),
+                Statement("INSERT INTO ledger VALUES (?, '', '', '', 0, NULL, NULL) ON CONFLICT DO NOTHING", [attempt]),
                 Statement(
                     "SELECT server, address, process_id, deadline - {now}, outcome FROM ledger WHERE attempt = ?",
                     [attempt],
                 ),
-                Statement("SELECT 1 FROM ledger_floor WHERE highest_forgotten < ?", [attempt]),
+                Statement(
+                    """SELECT 1 FROM ledger_floor WHERE highest_forgotten < ?
+                    AND NOT EXISTS (SELECT 1 FROM restores WHERE cutoff > ?)""",
+                    [attempt, attempt],
+                ),
             ]
         )
         if rows and (sent := Sent(*rows[0])).address:

@@ -1,6 +1,7 @@
 """The executor's gRPC server."""
 
 import asyncio
+import contextlib
 import logging
 import time
 from collections.abc import Coroutine
@@ -18,7 +19,7 @@ from hermes_agent.executor.lanes import Lanes, Overloaded
 from hermes_agent.executor.replicas import Replicas
 from hermes_agent.executor.sending import Repeater
 from hermes_agent.executor.writes import Writes
-from hermes_agent.store import StoreError, open_store
+from hermes_agent.store import StoreError, counters, open_store
 from hermes_tools._proto.internal.v1 import executor_pb2, executor_pb2_grpc
 from hermes_tools._proto.internal.v1.executor_pb2 import ExecuteRequest, Report
 from hermes_tools._proto.v1 import tool_pb2
@@ -30,6 +31,7 @@ log = logging.getLogger("hermes.executor")
 Result = TypeVar("Result")
 
 FORGET_EVERY_SECONDS = 3600
+BEAT_SECONDS = 0.5
 LEAST_MEMORY_SECONDS = 2 * limits.MAX_TIMEOUT_SECONDS
 
 
@@ -49,7 +51,8 @@ class Executor(executor_pb2_grpc.ExecutorServiceServicer):
             server = self._trust.inner_server(self.address, "executor", insecure=self._insecure)
             server.add(executor_pb2_grpc.add_ExecutorServiceServicer_to_server, self, executor_pb2.DESCRIPTOR)
             tunnels.serve(server, {"Execute": (ExecuteRequest, self.Execute)})
-            self._store = await stack.enter_async_context(open_store(self._config, {"ledger": ledger.FORMATS}))
+            components = {"ledger": ledger.FORMATS, "counters": counters.FORMATS}
+            self._store = await stack.enter_async_context(open_store(self._config, components))
             self._ledger = ledger.Ledger(self._store.database)
             self._writes = Writes(self._replicas, self._ledger)
             stack.push_async_callback(self._replicas.close)
@@ -58,6 +61,7 @@ class Executor(executor_pb2_grpc.ExecutorServiceServicer):
                 self._replicas.close_idle(),
                 Watcher(self._config, self._trust.prepare).follow(),
                 forgetting,
+                self._watch_for_lost_commits(),
             ):
                 stack.push_async_callback(tasks.cancel, asyncio.create_task(upkeep))
             self.address = await server.start()
@@ -140,10 +144,18 @@ class Executor(executor_pb2_grpc.ExecutorServiceServicer):
             log.error("%s", reason)
             await rpc.abort(grpc.StatusCode.FAILED_PRECONDITION, reason)
 
+    async def _watch_for_lost_commits(self) -> None:
+        """The decision service acts on what this finds, also one that has started since."""
+        while True:
+            with contextlib.suppress(StoreError):
+                await self._ledger.witness.beat()
+            await asyncio.sleep(BEAT_SECONDS)
+
     async def _forget_old_writes(self, seconds: float) -> None:
         while True:
             try:
                 await self._ledger.forget(seconds)
+                await counters.Counters(self._store.database).forget_old()
             except StoreError as error:
                 log.warning("Old writes stay in the ledger for now. %s", error)
             await asyncio.sleep(FORGET_EVERY_SECONDS)

@@ -40,14 +40,13 @@ class Writes:
         span.set_attribute(conventions.ADDRESS, address)
         with self._replicas.using(connection):
             try:
-                won = await self._ledger.enter(
-                    request.invoke.attempt, Sent(request.server, address, process_ids[address], request.seconds_left)
-                )
+                sent = Sent(request.server, address, process_ids[address], request.seconds_left)
+                won = await self._ledger.enter(request.invoke.attempt, sent, request.audit_json, request.limits)
             except StoreError as error:
                 log.error("A write was not sent. %s", error)
                 return reports.try_again("The executor cannot reach its ledger. Nothing ran.")
             if not won:
-                return reports.settle("The ledger already has this attempt.")
+                return reports.settle("The ledger already has this attempt, or a rate limit has no room for it.")
             tried = await invoke(request, connection, time.monotonic() + request.seconds_left)
         connection.report(failed=tried.failed)
         if tried.unsent and len(process_ids) > 1:  # this replica has just gone, and another may take a new attempt
@@ -73,7 +72,7 @@ class Writes:
         if isinstance(found, Sealed):
             return reports.try_again(_NOT_RUN)
         if not isinstance(found, Sent):
-            return _unknown("The call is older than the ledger remembers.")
+            return _unknown("The call is older than the ledger remembers, or from before the store was restored.")
         if found.outcome:
             return Report(outcome=json_format.Parse(found.outcome, tool_pb2.Outcome(), ignore_unknown_fields=True))
         if not found.process_id or _has_vanished(found.address):

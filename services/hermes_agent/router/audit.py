@@ -1,13 +1,16 @@
 """One record and one count for each of the router's decisions, made before the call goes on."""
 
+import contextlib
 import hashlib
 import logging
 import os
+from functools import partial
 from pathlib import Path
 
 from hermes_tools._proto.internal.v1.router_pb2 import CallRequest
 from hermes_tools._wire import logs, metrics
 from hermes_tools._wire.errors import SetupError
+from hermes_tools._wire.redact import describe_exception
 
 log = logging.getLogger("hermes.audit")
 
@@ -19,22 +22,26 @@ class Audit:
         self._counter = metrics.meter("router").create_counter(
             "hermes.policy.decisions", unit="{call}", description="Calls that the router allowed or refused."
         )
-        self._log = log
+        self.problem = ""
+        self._log, self._file = log, None
         if file:
             try:
-                os.close(os.open(file, os.O_CREAT | os.O_APPEND | os.O_WRONLY, 0o600))
-                handler = logging.FileHandler(file)
+                self._file = open(file, "a", opener=partial(os.open, mode=0o600))  # noqa: SIM115 - until `close`
             except OSError as error:
                 raise SetupError(f"Cannot write audit records to {file}: {error.strerror}.") from None
+            handler = logs.Handler(self._file)
             handler.setFormatter(logs.JsonLines())
             self._log = logging.Logger(log.name, logging.INFO)
             self._log.addHandler(handler)
 
-    def record(self, call: CallRequest, tool: str, arguments: str, rule: str, outcome: str) -> None:
-        """`tool` is a name from the catalog or `unknown`, so that a model cannot make up new series of the metric."""
+    def record(self, call: CallRequest, tool: str, arguments: str, rule: str, outcome: str) -> dict[str, object] | None:
+        """The record, or None if it could not be written.
+
+        `tool` is a name from the catalog or `unknown`, so that a model cannot make up new series of the metric.
+        """
         caller = call.context
         self._counter.add(1, {"tool": tool, "rule": rule, "outcome": outcome})
-        fields = {
+        fields: dict[str, object] = {
             "user": caller.user,
             "roles": list(caller.roles),
             "actor": caller.actor or None,
@@ -48,8 +55,19 @@ class Audit:
             "outcome": outcome,
             "approved_by": [approval.user for approval in call.approvals],
         }
-        self._log.info("policy decision", extra={"fields": fields})
+        try:
+            self._log.info("policy decision", extra={"fields": fields, "required": True})
+        except (OSError, ValueError) as error:  # which is how a closed stream fails
+            if not self.problem:
+                self.problem = (
+                    f"Audit records cannot be written, so only reads are allowed. {describe_exception(error)}"
+                )
+                logging.getLogger("hermes.router").error("%s", self.problem)
+            return None
+        self.problem = ""
+        return fields
 
     def close(self) -> None:
-        for handler in self._log.handlers if self._log is not log else ():
-            handler.close()
+        if self._file:
+            with contextlib.suppress(OSError):
+                self._file.close()

@@ -12,6 +12,7 @@ from hermes_agent.config.watching import Commit
 from hermes_agent.router.admission import Roster
 from hermes_agent.router.endpoints import Endpoint
 from hermes_agent.router.offers import Offer
+from hermes_agent.router.sightings import Sighting
 from hermes_tools._wire import limits
 
 log = logging.getLogger("hermes.router")
@@ -32,9 +33,19 @@ class Variant:
 
 
 class Catalog:
+    """
+    Attributes:
+        absent: The tools of `remembered` servers that have no replica now, so their variants have no endpoints.
+        offered: `tools` and `absent` together, which is what a run is offered. All three are replaced at once.
+    """
+
     def __init__(self, config: Config, trust: Trust) -> None:
         self._trust, self._roster = trust, Roster(config)
         self.tools: Mapping[str, list[Variant]] = {}  # replaced whole on each change; the usual variant comes first
+        self.absent: Mapping[str, list[Variant]] = {}
+        self.offered = self.tools
+        self.remembered: Mapping[str, Sighting] = {}
+        self._away: set[str] = set()
         self._endpoints: dict[Instance, Endpoint] = {}
         self._conflicts: list[str] = []
         self._reported: set[str] = set()
@@ -72,6 +83,12 @@ class Catalog:
                     address, name, self._trust, lambda: self._roster, self._rebuild
                 )
         if gone:
+            self._rebuild()
+
+    def remember(self, sightings: Mapping[str, Sighting]) -> None:
+        """These servers' tools are absent, and not gone, whenever their server is."""
+        self.remembered = sightings
+        if self._servers_away() != self._away:
             self._rebuild()
 
     async def asked(self, addresses: Iterable[str] | None = None) -> None:
@@ -116,8 +133,20 @@ class Catalog:
                 variants = [Variant(owner, offer, endpoints) for offer, endpoints in claims[name][owner].items()]
                 variants.sort(key=lambda variant: -sum(endpoint.up for endpoint in variant.endpoints))
                 tools[name] = variants
-        self.tools = self._fitting(tools)
+        self._away = self._servers_away()
+        absent = {
+            offer.name: [Variant(server, offer, [])]
+            for server in sorted(self._away)
+            for offer in self.remembered[server].offers
+            if offer.name not in claims and self._roster.claim(server, offer)
+        }
+        self.offered = self._fitting(dict(sorted((tools | absent).items())))
+        self.absent = {name: variants for name, variants in absent.items() if name in self.offered}
+        self.tools = {name: variants for name, variants in self.offered.items() if name not in absent}
         self._report()
+
+    def _servers_away(self) -> set[str]:
+        return self.remembered.keys() - {each.server for each in self._endpoints.values() if each.up or each.offers}
 
     def _fitting(self, tools: dict[str, list[Variant]]) -> dict[str, list[Variant]]:
         """Less the largest servers' tools, if the listing would otherwise fail for everybody."""

@@ -46,6 +46,11 @@ class ConsulWatch:
             asyncio.create_task(self._end_grace()),
         ]
 
+    @property
+    def services(self) -> set[str]:
+        """The tool servers that Consul lists, healthy or not."""
+        return set(self._watches)
+
     async def asked(self) -> None:
         """Wait for the first full picture, or the first failure."""
         await self._listed.wait()

@@ -20,7 +20,7 @@ async def explain(call: CallRequest, tools: gate.Tools, policy: Policy, rate_lim
     try:
         admitted = await gate.admit(call, tools, policy)
         offer, arguments = admitted.variant.offer, admitted.arguments
-        if buckets := buckets_for(admitted.matching.rules, call.tool, call.context):
+        if buckets := buckets_for(admitted.matching.rules, call):
             await rate_limits.peek(buckets)
         answer = Explanation(status=outcomes.STATUS_NUMBERS["ok"], rule=admitted.matching.granted_by or "")
     except gate.Refused as refusal:

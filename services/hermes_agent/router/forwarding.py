@@ -1,8 +1,11 @@
 """Hands a permitted call to the executor, once."""
 
 import asyncio
+from collections.abc import Sequence
 
+from hermes_agent.router.endpoints import Endpoint
 from hermes_agent.router.gate import Admitted
+from hermes_agent.router.quota import Bucket
 from hermes_tools._proto.internal.v1 import executor_pb2, executor_pb2_grpc, router_pb2
 from hermes_tools._proto.v1 import tool_pb2
 from hermes_tools._wire import reports, tracing
@@ -14,6 +17,11 @@ QUEUE_SECONDS = 30  # or the tool's timeout, if that is longer
 CONNECT_SECONDS = 2
 REFRESH_SECONDS = 2
 SETTLE_SECONDS = 30
+
+
+async def refresh(endpoints: Sequence[Endpoint]) -> None:
+    if endpoints:
+        await asyncio.wait([endpoint.refresh() for endpoint in endpoints], timeout=REFRESH_SECONDS)
 
 
 class Forwarder:
@@ -33,9 +41,18 @@ class Forwarder:
         return None
 
     async def forward(
-        self, call: router_pb2.CallRequest, admitted: Admitted, waited: float, patience: float
+        self,
+        call: router_pb2.CallRequest,
+        admitted: Admitted,
+        waited: float,
+        patience: float,
+        audit_json: str,
+        charges: Sequence[Bucket],
     ) -> router_pb2.CallResponse:
-        """`patience` is how long the call could wait to start, of which `waited` has gone."""
+        """`patience` is how long the call could wait to start, of which `waited` has gone.
+
+        A write's audit record, and the buckets that it is yet to be charged to, are entered in the ledger with it.
+        """
         variant, offer, arguments = admitted.variant, admitted.variant.offer, admitted.arguments.text
         endpoints = [endpoint for endpoint in variant.endpoints if endpoint.up] or variant.endpoints
         replicas = [executor_pb2.Replica(address=each.address, process_id=each.process_id) for each in endpoints]
@@ -56,6 +73,8 @@ class Forwarder:
             max_concurrency=offer.spec.max_concurrency,
             queue_seconds=min(max(offer.timeout, QUEUE_SECONDS), patience - waited),
             store_id=call.store_id,
+            audit_json=audit_json,
+            limits=[executor_pb2.Limit(counter=b.counter, most=b.most, seconds=b.seconds) for b in charges],
             trace=tracing.carrier(),
         )
         try:
@@ -66,7 +85,7 @@ class Forwarder:
             report = reports.of_lost_call(error, "executor", may_write=offer.effect == tool_pb2.EFFECT_WRITE)
         else:
             if report.outcome.status == tool_pb2.CALL_STATUS_UNAVAILABLE and not report.next:
-                await asyncio.wait([endpoint.refresh() for endpoint in endpoints], timeout=REFRESH_SECONDS)
+                await refresh(endpoints)
                 if any(now.process_id != then.process_id for now, then in zip(endpoints, replicas, strict=True)):
                     report.next = executor_pb2.NEXT_TRY_AGAIN  # it was meant for a process that has been replaced
         return router_pb2.CallResponse(outcome=report.outcome, arguments_json=arguments, next=report.next)

@@ -2,28 +2,31 @@
 
 import asyncio
 import contextlib
-import math
 import time
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING, Self
 
-from opentelemetry.trace import Span, SpanKind
+from opentelemetry.trace import SpanKind
 
 from hermes_agent.config import Config
 from hermes_agent.config.trust import Trust
 from hermes_agent.config.watching import Watcher
-from hermes_agent.router import explaining, gate, overview
+from hermes_agent.router import explaining, overview, sightings
+from hermes_agent.router.absences import Absences
 from hermes_agent.router.audit import Audit
+from hermes_agent.router.calls import Calls
 from hermes_agent.router.catalog import Catalog, Instance
 from hermes_agent.router.forwarding import Forwarder
 from hermes_agent.router.listings import Listings
-from hermes_agent.router.quota import Bucket
-from hermes_agent.router.rate_limits import RateLimits, buckets_for
+from hermes_agent.router.rate_limits import RateLimits
+from hermes_agent.router.redis_counters import RedisCounters
 from hermes_agent.router.reloading import CurrentPolicy
+from hermes_agent.store import StoreError, counters, open_store
 from hermes_tools._proto.internal.v1 import executor_pb2, router_pb2, router_pb2_grpc
 from hermes_tools._proto.v1 import decision_pb2
-from hermes_tools._wire import conventions, limits, outcomes, tasks, tracing, tunnels
+from hermes_tools._wire import conventions, limits, tasks, tracing, tunnels
+from hermes_tools._wire.errors import SetupError
 from hermes_tools._wire.servers import Rpc
 
 if TYPE_CHECKING:
@@ -48,15 +51,15 @@ class Router(router_pb2_grpc.RouterServiceServicer):
     ) -> None:
         self.address = listen
         self._discovery, self._executor, self._local_tools = config.discovery, executor, local_tools
-        self._insecure, self._embedded = insecure, embedded
+        self._config, self._insecure, self._embedded = config, insecure, embedded
         self._audit_file = config.state_folder() / "audit.jsonl" if embedded else None
         self._tracer = tracing.Tracer("router")
         self._trust = Trust(config, embedded=embedded)
         self._catalog = Catalog(config, self._trust)
         self._current = CurrentPolicy(config, self._catalog)
         self._watcher = Watcher(config, self._trust.prepare, self._catalog.prepare, self._current.prepare)
-        self._listings = Listings()
-        self._rate_limits = RateLimits(config.rate_limit_store, self._tracer)
+        self._listings, self._listings_for_runs = Listings(), Listings()
+        self._redis = RedisCounters(config.rate_limit_store) if config.rate_limit_store else None
         self._consul: ConsulWatch | None = None
 
     async def __aenter__(self) -> Self:
@@ -73,10 +76,26 @@ class Router(router_pb2_grpc.RouterServiceServicer):
             self._audit = stack.enter_context(contextlib.closing(Audit(self._audit_file)))
             self._forwarder = Forwarder(self._trust.link_to_service(self._executor, "the executor"))
             stack.push_async_callback(self._forwarder.close)
-            stack.push_async_callback(self._rate_limits.close)
+            if self._redis:
+                stack.push_async_callback(self._redis.close)
+            components = {"counters": counters.FORMATS, "catalog": sightings.FORMATS}
+            store = await stack.enter_async_context(open_store(self._config, components))
+            self._rate_limits = RateLimits(self._redis or counters.Counters(store.database), self._tracer)
             await self._discover(stack)
+            self._absences = await self._load_absences(sightings.Sightings(store.database))
+            settled_at = time.monotonic() + (0 if self._embedded else SETTLING_IN_SECONDS)
+            self._calls = Calls(
+                self._catalog,
+                self._current,
+                self._absences,
+                self._rate_limits,
+                self._audit,
+                self._forwarder,
+                store.id,
+                settled_at,
+            )
             await self._current.lint()
-            for upkeep in (self._watcher.follow(), self._current.keep_linting()):
+            for upkeep in (self._watcher.follow(), self._current.keep_linting(), self._absences.keep_up()):
                 stack.push_async_callback(tasks.cancel, asyncio.create_task(upkeep))
             self.address = await server.start()
             stack.push_async_callback(server.stop, limits.DRAIN_SECONDS)
@@ -90,7 +109,11 @@ class Router(router_pb2_grpc.RouterServiceServicer):
         await self._catalog.refresh(self._local_tools)
 
     async def ListTools(self, request: router_pb2.ListToolsRequest, context: Rpc) -> router_pb2.ListToolsResponse:
-        response = self._listings.answer(request, self._catalog.tools, self._current.policy)
+        if request.context.run_id:
+            response = self._listings_for_runs.answer(request, self._catalog.offered, self._current.policy)
+            response.tools_away = self._absences.unmatched(request.patterns)
+        else:
+            response = self._listings.answer(request, self._catalog.tools, self._current.policy)
         response.problems.extend(self._problems())
         return response
 
@@ -98,66 +121,38 @@ class Router(router_pb2_grpc.RouterServiceServicer):
         return overview.of(self._catalog, self._current.policy, self._problems(), self._current.findings)
 
     async def Explain(self, request: router_pb2.CallRequest, context: Rpc) -> decision_pb2.Explanation:
-        return await explaining.explain(request, self._catalog.tools, self._current.policy, self._rate_limits)
+        return await explaining.explain(request, self._calls.tools(request), self._current.policy, self._rate_limits)
 
     async def Settle(self, request: executor_pb2.SettleRequest, context: Rpc) -> executor_pb2.Report:
-        return await self._forwarder.settle(request)
+        report = await self._forwarder.settle(request)
+        if report.next == executor_pb2.NEXT_TRY_AGAIN:  # which says that it has not run, and never will
+            await self._rate_limits.give_back(request.attempt)
+        return report
 
     async def Call(self, request: router_pb2.CallRequest, context: Rpc) -> router_pb2.CallResponse:
-        name = request.tool if request.tool in self._catalog.tools else "unknown"  # an invented name is content
+        name = request.tool if request.tool in self._catalog.offered else "unknown"  # an invented name is content
         attributes = conventions.call_attributes(name, request.context)
         with self._tracer.span(f"route {name}", attributes, parent=request.trace, kind=SpanKind.SERVER) as span:
-            response = await self._route(request, name, span)
+            response = await self._calls.route(request, name, span)
             conventions.record_outcome(span, response.outcome)
             return response
 
-    async def _route(self, call: router_pb2.CallRequest, name: str, span: Span) -> router_pb2.CallResponse:
-        began = time.monotonic()
-        patience = min(
-            (getattr(call, f) for f in ("seconds_left", "start_within") if call.HasField(f)), default=math.inf
-        )
-        admitted: gate.Admitted | None = None
-
-        async def admit() -> list[Bucket]:
-            nonlocal admitted
-            admitted = await gate.admit(call, self._catalog.tools, self._current.policy)
-            return buckets_for(admitted.matching.rules, call.tool, call.context)
-
-        try:
-            buckets = await admit()
-            if away := await self._forwarder.away():  # before any quota is used
-                return away
-            if buckets:
-                await self._rate_limits.take(buckets, patience, admit)
-        except gate.Refused as refusal:
-            arguments = refusal.arguments or (admitted.arguments if admitted else None)
-            text = arguments.text if arguments else ""
-            span.set_attribute(conventions.RULE, refusal.rule)
-            self._audit.record(call, name, text or call.arguments_json, refusal.rule, refusal.status)
-            outcome = outcomes.failure(refusal.status, str(refusal))
-            passing = refusal.status == "not_found" and call.agent.offered_effect and self._still_discovering()
-            then = executor_pb2.NEXT_TRY_AGAIN if passing else executor_pb2.NEXT_UNSPECIFIED
-            return router_pb2.CallResponse(
-                outcome=outcome, arguments_json=text, approval=refusal.approval, next=then, rule=refusal.rule
-            )
-        assert admitted
-        span.set_attribute(conventions.SERVER, admitted.variant.server)
-        self._audit.record(call, name, admitted.arguments.text, admitted.matching.granted_by or "", "allowed")
-        return await self._forwarder.forward(call, admitted, time.monotonic() - began, patience)
-
     def _problems(self) -> list[str]:
-        outages = [self._consul.problem if self._consul else "", self._rate_limits.problem, self._watcher.problem]
+        outages = [
+            self._consul.problem if self._consul else "",
+            self._rate_limits.problem,
+            self._audit.problem,
+            self._watcher.problem,
+        ]
+        away = sorted({usual.server for usual, *_ in self._catalog.absent.values()})
+        outages += [f"Tool server `{server}` is away. Runs that call its tools wait for it." for server in away]
         return [*filter(None, outages), *self._catalog.problems, *self._current.problems]
 
     async def _lack(self) -> str:
-        """Consul and the limits' store may be away without it: the last catalog stands, and other tools work."""
+        """Consul and the stores may be away without it: the last catalog stands, and other tools work."""
         if self._consul and not self._consul.ever_answered:
             return self._consul.problem or "Consul has not answered yet."
         return await self._forwarder.lack()
-
-    def _still_discovering(self) -> bool:
-        """A router that has just started may not yet know a tool that its predecessor offered to a run."""
-        return time.monotonic() < self._discovering_until or bool(self._consul and self._consul.problem)
 
     async def _discover(self, stack: AsyncExitStack) -> None:
         """Gives the servers a moment to answer, so that the first request does not find an empty catalog."""
@@ -176,4 +171,12 @@ class Router(router_pb2_grpc.RouterServiceServicer):
                 await self._catalog.asked()
         await self._catalog.asked(self._local_tools)
         self._catalog.open()
-        self._discovering_until = time.monotonic() + (0 if self._embedded else SETTLING_IN_SECONDS)
+
+    async def _load_absences(self, stored: sightings.Sightings) -> Absences:
+        static, transient = (*self._local_tools, *self._discovery.static), self._local_tools if self._embedded else ()
+        absences = Absences(self._catalog, stored, self._consul, static=static, transient=transient)
+        try:
+            await absences.load()
+        except StoreError as error:
+            raise SetupError(str(error)) from None
+        return absences

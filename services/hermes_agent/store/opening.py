@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from hermes_agent.config import Config
+from hermes_agent.store import witness
 from hermes_agent.store.database import Database, Statement, StoreError, newer_format
 from hermes_agent.store.sqlite import Sqlite
 from hermes_tools._wire.errors import SetupError
@@ -15,9 +16,18 @@ from hermes_tools._wire.extras import install_hint
 Formats = Sequence[Sequence[str]]
 
 # What this release writes. A service refuses a store in which any of these is newer, even one that it does not use.
-LAST_FORMATS = {"store": 1, "runs": 2, "ledger": 1, "tool_vectors": 1, "memory": 1, "triggers": 2}
+LAST_FORMATS = {
+    "store": 2,
+    "runs": 2,
+    "ledger": 2,
+    "counters": 2,
+    "catalog": 2,
+    "tool_vectors": 1,
+    "memory": 1,
+    "triggers": 2,
+}
 
-_OWN_FORMATS = [["CREATE TABLE identity (one INTEGER PRIMARY KEY, store_id TEXT NOT NULL)"]]
+_OWN_FORMATS = [["CREATE TABLE identity (one INTEGER PRIMARY KEY, store_id TEXT NOT NULL)"], witness.TABLES]
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,9 @@ import asyncio
 import pytest
 
 from hermes_agent import HermesError
-from hermes_agent.decision.runs import retention
 from hermes_tools import OutcomeUnknown, ToolError, tool
 from tests.support.credentials import entry, token_of
 from tests.support.scripted_model import call
-from tests.support.stores import opened
 from tests.support.waiting import eventually_async
 
 TOKENS = [entry("ana"), entry("bo"), entry("lea", roles=["lead"]), entry("root", roles=["admin"])]
@@ -189,16 +187,18 @@ async def test_a_direct_call_opens_one_too(start, pays, bank, request_key):
     assert ((await pays(ana, 50)).state, (await pays(ana, 7)).state) == ("paused", "succeeded")
 
 
-async def test_it_outlives_its_run_until_it_is_resolved(start, pays, project):
-    ana, *_ = await start()
+async def test_it_outlives_its_run_until_it_is_resolved(start, pays):
+    ana, *_ = await start(runs={"keep": "1s"})
     await pays(ana, 50)
-    async with opened(project) as store:
-        await retention.delete_old(store.database, -60)
-        (outcome,) = await ana.list_outcomes()
-        assert (await ana.list_runs(), (await pays(ana, 50)).state) == ([], "paused")
-        await ana.resolve_outcome(outcome.outcome_id, "happened")
-        await retention.delete_old(store.database, -60)
-    assert await ana.list_outcomes(include_resolved=True) == []
+
+    async def is_empty(listing):
+        return not await listing
+
+    await eventually_async(lambda: is_empty(ana.list_runs()))
+    (outcome,) = await ana.list_outcomes()
+    assert (await pays(ana, 50)).state == "paused"
+    await ana.resolve_outcome(outcome.outcome_id, "happened")
+    await eventually_async(lambda: is_empty(ana.list_outcomes(include_resolved=True)))
 
 
 async def test_with_too_many_to_compare_every_call_of_the_tool_is_held(start, pays, bank, monkeypatch):

@@ -26,14 +26,13 @@ data:
 {{- if ne $role "gateway" }}
 {{ include "hermes.credentialEnv" (list $ "HERMES_MESH_TOKEN" "mesh" $mesh) }}
 {{ include "hermes.credentialEnv" (list $ "HERMES_MESH_TOKEN_ALSO" "mesh" $also) }}
+{{ include "hermes.credentialEnv" (list $ "HERMES_STORE_URL" "postgres" $.Values.postgres) }}
 {{- end }}
 {{- if eq $role "router" }}
 {{ include "hermes.consulEnv" (list $ $.Values.consul.tokenSecret) }}
 {{- if include "hermes.hasValkey" $ }}
 {{ include "hermes.credentialEnv" (list $ "HERMES_VALKEY_URL" "valkey" $.Values.valkey) }}
 {{- end }}
-{{- else if ne $role "gateway" }}
-{{ include "hermes.credentialEnv" (list $ "HERMES_STORE_URL" "postgres" $.Values.postgres) }}
 {{- end }}
 {{- if eq $role "decision" }}
 # With HERMES_TOKEN, this lets `kubectl exec` run the hermes command as it is.
@@ -54,7 +53,7 @@ data:
 {{- range $role, $port := include "hermes.ports" . | fromYaml }}
 {{- $secrets := dict
   "decision" (list $.Values.postgres.url $.Values.model.apiKey)
-  "router" $.Values.valkey.url
+  "router" (list $.Values.postgres.url $.Values.valkey.url)
   "executor" $.Values.postgres.url }}
 ---
 {{ include "hermes.workload" (dict
@@ -70,7 +69,7 @@ data:
   "checksum" (toJson (list $needsRestart (get $secrets $role)))
   "isService" true
   "usesConsul" (eq $role "router")
-  "usesStore" (has $role (list "decision" "executor"))) }}
+  "usesStore" (ne $role "gateway")) }}
 ---
 apiVersion: v1
 kind: Service

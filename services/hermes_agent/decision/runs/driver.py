@@ -15,7 +15,7 @@ from hermes_agent.decision.loop import decide, previews, scripts
 from hermes_agent.decision.loop.decide import Signal
 from hermes_agent.decision.loop.machine import IllegalMove
 from hermes_agent.decision.loop.state import Round
-from hermes_agent.decision.loop.steps import Attempted, NotRun, Observed, Prepared, RolesChanged, Started, Step
+from hermes_agent.decision.loop.steps import Attempted, Noted, NotRun, Observed, Prepared, RolesChanged, Started, Step
 from hermes_agent.decision.loop.toolset import Toolset
 from hermes_agent.decision.models.errors import ModelError
 from hermes_agent.decision.models.registry import Models
@@ -32,7 +32,7 @@ from hermes_agent.decision.runs.recalling import Recaller
 from hermes_agent.decision.runs.refusals import Stopping
 from hermes_agent.decision.runs.sessions import SessionHeld, Sessions
 from hermes_agent.decision.runs.steplog import StepLog
-from hermes_agent.decision.runs.tools import Tools, new_span_id
+from hermes_agent.decision.runs.tools import Tools, ToolsAway, new_span_id
 from hermes_agent.store import Database, StoreError
 from hermes_tools._proto.internal.v1.router_pb2 import CallRequest
 from hermes_tools._wire import jsontext, tracing
@@ -83,6 +83,7 @@ class Driver:
         self._children = Children(journal, runs, means.definitions, means.step_log, self._observe)
         self._setbacks = 0  # in a row, that the model is not told of
         self._trouble = ""
+        self._waited_for: set[str] = set()  # the reasons that watchers have been told
 
     async def drive(self) -> None:
         """Until the run is at rest and let go. Raises StoreError or LeaseLost."""
@@ -192,10 +193,14 @@ class Driver:
     async def _offered_tools(self) -> Toolset:
         while self._toolset is None:
             try:
-                self._toolset = await self._tools.toolset(calls.caller(self._state), self._agent.tools)
+                self._toolset = await self._tools.toolset(calls.caller(self._state), self._agent.tools, whole=True)
             except LinkError as error:
                 if error.code in _FOR_AN_OPERATOR:
                     raise RunFailed(f"The tools cannot be listed. {error}") from None
+                await self._set_back(str(error))
+            except ToolsAway as error:
+                self._say_that_it_waits(str(error))
+                await self.journal.commit()
                 await self._set_back(str(error))
         return self._toolset
 
@@ -208,7 +213,7 @@ class Driver:
 
     async def _ask(self, final: bool) -> None:
         asker, toolset = await self._asker(), await self._offered_tools()
-        self._setbacks, self._trouble = 0, ""
+        self._setbacks, self._trouble, self._waited_for = 0, "", set()
         await asker.ask(toolset, final=final)
 
     async def _follow_script(self) -> None:
@@ -257,6 +262,13 @@ class Driver:
         if isinstance(step, NotRun):
             self._trouble = step.reason
         await self._observe(step, began)
+        if response.tools_away:
+            self._say_that_it_waits(response.outcome.error)
+
+    def _say_that_it_waits(self, reason: str) -> None:
+        if reason not in self._waited_for:
+            self._waited_for.add(reason)
+            self.journal.append(Noted(kind="tools_away", text=f"{reason} The run waits."))
 
     async def _request(self, round_: Round, position: int) -> CallRequest:
         """The attempt's own commit has just said whether the user has unknown outcomes, so most calls read nothing."""

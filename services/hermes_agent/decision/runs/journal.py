@@ -14,6 +14,7 @@ from hermes_agent.decision.loop.steps import Entry, Noted, Step
 from hermes_agent.decision.runs import appending
 from hermes_agent.decision.runs.leases import Lease
 from hermes_agent.store import Conflict, Database, Row, Statement, StoreError
+from hermes_agent.store.witness import Witness
 
 log = logging.getLogger("hermes.runs")
 
@@ -36,14 +37,16 @@ class Journal:
     `signal` and `user_has_outcomes`, which says whether the user has any unknown outcome, are what the last one found.
     """
 
-    def __init__(self, database: Database, lease: Lease, stored: Sequence[Entry], patience: float) -> None:
+    def __init__(
+        self, database: Database, lease: Lease, stored: Sequence[Entry], patience: float, witness: Witness | None = None
+    ) -> None:
         self.lease, self.patience = lease, patience
         self.state = RunState.fold(lease.run_id, stored)
         self.stored = list(stored)
         self.signal: Signal | None = None
         self.user_has_outcomes = False
         self.failure: StoreError | None = None
-        self._database = database
+        self._database, self._witness = database, witness
         self._unstored: list[appending.Change] = []
         self._committing = asyncio.Lock()
         self._draft: list[str] = []
@@ -54,6 +57,7 @@ class Journal:
         """Store the first step, which was given as stored. Raises StoreError, or Conflict for a used request key."""
         first = appending.statements(self.state, [(self.stored[0], "pending")], self.lease, let_go=False)
         await self._database.write([*creation, *first])
+        self._note_commit()
 
     def append(self, step: Step, latency: float = 0) -> None:
         entry, before = Entry(self.state.seq + 1, time.time(), latency, step), self.state.name
@@ -114,6 +118,7 @@ class Journal:
             await self._write([*statements, *alongside], self.state.seq)
             del self._unstored[: len(changes)]
             self.stored += [entry for entry, _ in changes]
+            self._note_commit()
             self._draft = []
             self._notify()
 
@@ -146,6 +151,10 @@ class Journal:
         if not rows or rows[0][0] != self.lease.epoch:
             raise LeaseLost
         return [rows[0][2:]] if rows[0][1] == seq and len(self.stored) < seq else None
+
+    def _note_commit(self) -> None:
+        if self._witness:
+            self._witness.saw(self.lease.run_id, len(self.stored))
 
     def _notify(self) -> None:
         self._changed.set()

@@ -21,6 +21,7 @@ from hermes_agent.decision.runs.journal import Journal, LeaseLost
 from hermes_agent.decision.runs.leases import Lease, Leases
 from hermes_agent.decision.runs.tools import new_span_id
 from hermes_agent.store import Database, Statement, StoreError
+from hermes_agent.store.witness import Witness
 from hermes_tools._wire import conventions, tracing
 
 log = logging.getLogger("hermes.runs")
@@ -38,6 +39,7 @@ class Ground:
     means: Means
     tracer: tracing.Tracer
     patience: float
+    witness: Witness
 
 
 class Stretch:
@@ -65,17 +67,20 @@ class Stretch:
     ) -> None:
         """Raises Conflict if the request key is taken, or StoreError."""
         ground = self._ground
+        if started.trigger:
+            await ground.witness.check()
         with ground.tracer.span(spans.name(started.agent.name), {}, parent=parent, kind=SpanKind.SERVER) as span:
             own, callers = tracing.carrier().get("traceparent", ""), parent.get("traceparent", "")[:128]
             first = Entry(1, time.time(), 0, replace(started, traceparent=own, caller_traceparent=callers))
-            journal = Journal(ground.database, self.lease, [first], ground.patience)
+            journal = Journal(ground.database, self.lease, [first], ground.patience, ground.witness)
             await journal.create([*alongside, appending.creation(journal.state, ground.leases, request)])
             await self._drive(journal, span)
 
     async def go_on(self, first_steps: Sequence[Step], alongside: Sequence[Statement]) -> None:
         ground, lease = self._ground, self.lease
         entries = await ground.means.step_log.entries(lease.run_id)
-        journal = Journal(ground.database, lease, entries, ground.patience)
+        await ground.witness.check()  # If the log has lost steps, this takes the lease away.
+        journal = Journal(ground.database, lease, entries, ground.patience, ground.witness)
         started, span_id = journal.state.started, new_span_id()
         if not first_steps and journal.state.paused and journal.state.paused.on_children is not None:
             first_steps = [Resumed()]  # to look at its children again

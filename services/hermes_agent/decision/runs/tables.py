@@ -60,6 +60,7 @@ FORMATS = [
         """UPDATE runs SET problems = NULL WHERE run_id IN (SELECT run_id FROM steps
             WHERE (kind = 'observed' AND body NOT LIKE '%,"status":"ok",%')
             OR (kind = 'returned' AND body NOT LIKE '%,"unknown":[],%'))""",
+        "ALTER TABLE runs ADD COLUMN paused_for TEXT NOT NULL DEFAULT ''",  # the cutoff of the last restore that did so
         "CREATE INDEX runs_to_backfill ON runs (run_id) WHERE problems IS NULL",
         # `outcome_id` is the write's attempt. `root` is the topmost run, `session` that run's session, and `lineage`
         # the ids of the run and all above it. A direct call has none of these. `resolution` is empty while it is open.

@@ -29,6 +29,10 @@ LONGEST_PAUSE_SECONDS = 2
 _ONLY_OF_REAL_TOOLS = ("ok", "error", "timeout", "denied", "rate_limited", "approval_required")
 
 
+class ToolsAway(Exception):
+    """The tools that a run needs may be on a server that has not answered. The message says which."""
+
+
 def new_span_id() -> str:
     return secrets.token_hex(8)
 
@@ -49,11 +53,13 @@ class Tools:
         request = router_pb2.ListToolsRequest(context=caller, patterns=patterns, known_digest=known_digest)
         return await self._tunnel.call("ListTools", request, router_pb2.ListToolsResponse, timeout=LIST_SECONDS)
 
-    async def toolset(self, caller: tool_pb2.CallContext, patterns: tuple[str, ...]) -> Toolset:
-        """Raises LinkError."""
+    async def toolset(self, caller: tool_pb2.CallContext, patterns: tuple[str, ...], *, whole: bool = False) -> Toolset:
+        """Raises LinkError, or ToolsAway if it must be `whole`."""
         last = self._last.get(patterns)
         with self._tracer.span("list_tools", conventions.caller_attributes(caller), kind=SpanKind.CLIENT):
             listing = await self.listing(caller, patterns, last.digest if last is not None else "")
+        if whole and listing.tools_away:
+            raise ToolsAway(listing.tools_away)
         if last is not None and listing.digest == last.digest:
             return last
         if listing.digest not in self._by_digest:

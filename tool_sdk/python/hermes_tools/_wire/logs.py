@@ -5,10 +5,20 @@ import logging
 import os
 import sys
 from datetime import UTC, datetime
+from typing import TextIO
 
 from opentelemetry import trace
 
 from hermes_tools._wire.redact import printable, redact
+
+
+class Handler(logging.StreamHandler[TextIO]):
+    """A record logged with `extra={"required": True}` raises if it cannot be written, where another is dropped."""
+
+    def handleError(self, record: logging.LogRecord) -> None:
+        if getattr(record, "required", False) and (error := sys.exception()):
+            raise error
+        super().handleError(record)
 
 
 def debugging() -> bool:
@@ -17,7 +27,7 @@ def debugging() -> bool:
 
 def configure(*, service: bool) -> None:
     """A service reports what it does, as JSON unless a terminal is watching. A command reports only warnings."""
-    handler = logging.StreamHandler()
+    handler = Handler()
     for_machines = service and not sys.stderr.isatty()
     handler.setFormatter(JsonLines() if for_machines else _Plain(tracebacks=service or debugging()))
     logging.basicConfig(handlers=[handler], level=logging.WARNING)

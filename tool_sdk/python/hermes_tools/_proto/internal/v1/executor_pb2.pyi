@@ -165,6 +165,8 @@ class ExecuteRequest(_message.Message):
     MAX_CONCURRENCY_FIELD_NUMBER: _builtins.int
     QUEUE_SECONDS_FIELD_NUMBER: _builtins.int
     STORE_ID_FIELD_NUMBER: _builtins.int
+    LIMITS_FIELD_NUMBER: _builtins.int
+    AUDIT_JSON_FIELD_NUMBER: _builtins.int
     effect: _tool_pb2.Effect.ValueType
     """The tool's effect."""
     server: _builtins.str
@@ -179,6 +181,8 @@ class ExecuteRequest(_message.Message):
     """The database that holds the caller's runs. An executor whose ledger is in
     another answers FAILED_PRECONDITION to a write, and sends nothing.
     """
+    audit_json: _builtins.str
+    """For a write: the router's audit record, which the ledger keeps with it."""
     @_builtins.property
     def invoke(self) -> _tool_pb2.InvokeRequest:
         """What the tool server gets, less its `process_id`."""
@@ -190,6 +194,12 @@ class ExecuteRequest(_message.Message):
     @_builtins.property
     def trace(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """W3C trace context."""
+
+    @_builtins.property
+    def limits(self) -> _containers.RepeatedCompositeFieldContainer[Global___Limit]:
+        """For a write: the limits that it is charged to in the ledger's transaction.
+        If one has no room, nothing is entered or sent.
+        """
 
     def __init__(
         self,
@@ -203,14 +213,46 @@ class ExecuteRequest(_message.Message):
         max_concurrency: _builtins.int = ...,
         queue_seconds: _builtins.float = ...,
         store_id: _builtins.str = ...,
+        limits: _abc.Iterable[Global___Limit] | None = ...,
+        audit_json: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["invoke", b"invoke"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["effect", b"effect", "invoke", b"invoke", "max_concurrency", b"max_concurrency", "queue_seconds", b"queue_seconds", "replicas", b"replicas", "seconds_left", b"seconds_left", "server", b"server", "store_id", b"store_id", "trace", b"trace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit_json", b"audit_json", "effect", b"effect", "invoke", b"invoke", "limits", b"limits", "max_concurrency", b"max_concurrency", "queue_seconds", b"queue_seconds", "replicas", b"replicas", "seconds_left", b"seconds_left", "server", b"server", "store_id", b"store_id", "trace", b"trace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ExecuteRequest: _TypeAlias = ExecuteRequest  # noqa: Y015
+
+@_typing.final
+class Limit(_message.Message):
+    """At most so many calls on a counter in any window of time."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COUNTER_FIELD_NUMBER: _builtins.int
+    MOST_FIELD_NUMBER: _builtins.int
+    SECONDS_FIELD_NUMBER: _builtins.int
+    counter: _builtins.str
+    """What is counted."""
+    most: _builtins.int
+    """How many calls."""
+    seconds: _builtins.float
+    """The window."""
+    def __init__(
+        self,
+        *,
+        counter: _builtins.str = ...,
+        most: _builtins.int = ...,
+        seconds: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["counter", b"counter", "most", b"most", "seconds", b"seconds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Limit: _TypeAlias = Limit  # noqa: Y015
 
 @_typing.final
 class Replica(_message.Message):

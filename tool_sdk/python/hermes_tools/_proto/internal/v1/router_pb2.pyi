@@ -34,7 +34,7 @@ class ListToolsRequest(_message.Message):
     """If the answer would have this digest, `tools` is left out."""
     @_builtins.property
     def context(self) -> _tool_pb2.CallContext:
-        """Who would call them."""
+        """Who would call them. A run is also offered the tools of servers that are away."""
 
     @_builtins.property
     def patterns(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -64,8 +64,13 @@ class ListToolsResponse(_message.Message):
     DIGEST_FIELD_NUMBER: _builtins.int
     TOOLS_FIELD_NUMBER: _builtins.int
     PROBLEMS_FIELD_NUMBER: _builtins.int
+    TOOLS_AWAY_FIELD_NUMBER: _builtins.int
     digest: _builtins.str
     """Identifies the list's content."""
+    tools_away: _builtins.str
+    """For a run: set if one of `patterns` matches no tool, while a tool server
+    or Consul has not answered. The run should wait, for this reason.
+    """
     @_builtins.property
     def tools(self) -> _containers.RepeatedCompositeFieldContainer[_decision_pb2.ListedTool]:
         """Sorted by name."""
@@ -80,10 +85,11 @@ class ListToolsResponse(_message.Message):
         digest: _builtins.str = ...,
         tools: _abc.Iterable[_decision_pb2.ListedTool] | None = ...,
         problems: _abc.Iterable[_builtins.str] | None = ...,
+        tools_away: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "problems", b"problems", "tools", b"tools"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "problems", b"problems", "tools", b"tools", "tools_away", b"tools_away"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -373,12 +379,15 @@ class CallResponse(_message.Message):
     NEXT_FIELD_NUMBER: _builtins.int
     APPROVAL_FIELD_NUMBER: _builtins.int
     RULE_FIELD_NUMBER: _builtins.int
+    TOOLS_AWAY_FIELD_NUMBER: _builtins.int
     arguments_json: _builtins.str
     """The arguments after coercion and defaults. Empty if it did not get that far."""
     next: _executor_pb2.Next.ValueType
     """What to do next."""
     rule: _builtins.str
     """If the router refused the call: what decided."""
+    tools_away: _builtins.bool
+    """With TRY_AGAIN: it is the tool's server that is away."""
     @_builtins.property
     def outcome(self) -> _tool_pb2.Outcome:
         """The outcome."""
@@ -395,10 +404,11 @@ class CallResponse(_message.Message):
         next: _executor_pb2.Next.ValueType = ...,
         approval: Global___NeededApproval | None = ...,
         rule: _builtins.str = ...,
+        tools_away: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "outcome", b"outcome"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "arguments_json", b"arguments_json", "next", b"next", "outcome", b"outcome", "rule", b"rule"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "arguments_json", b"arguments_json", "next", b"next", "outcome", b"outcome", "rule", b"rule", "tools_away", b"tools_away"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,0 +1,102 @@
+"""The counts behind rate limits, exact over any number of processes.
+
+The router takes from them, or has the executor do so in the transaction that enters a write in the ledger. A counter
+knows no maximum and no window of its own, so changing a limit does not start its count anew.
+"""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from hermes_agent.store.database import Conflict, Database, Statement
+
+FORMATS = [
+    [],  # The first release kept no counts.
+    [
+        # A counter's row is the lock on it. `issued` numbers its charges, and `time` never goes back.
+        "CREATE TABLE counters (counter TEXT PRIMARY KEY, issued BIGINT NOT NULL, time DOUBLE PRECISION NOT NULL)",
+        """CREATE TABLE charges (
+            attempt TEXT NOT NULL, counter TEXT NOT NULL, time DOUBLE PRECISION NOT NULL, number BIGINT NOT NULL,
+            PRIMARY KEY (attempt, counter)
+        )""",
+        "CREATE INDEX charges_in_order ON charges (counter, time, number)",
+    ],
+]
+LONGEST_WINDOW_SECONDS = 86400
+FORGET_AT_ONCE = 5000
+
+_LOCK = """INSERT INTO counters VALUES (?, 1, {now}) ON CONFLICT (counter) DO UPDATE SET issued = counters.issued + 1,
+    time = CASE WHEN excluded.time > counters.time THEN excluded.time ELSE counters.time END"""
+_IN_WINDOW = "FROM charges WHERE charges.counter = counters.counter AND charges.time > counters.time - ?"
+# The numbers give an upper bound with one look at the index. Only a counter that is nearly full is counted.
+_HAS_ROOM = f"""CASE
+    WHEN issued - COALESCE((SELECT number {_IN_WINDOW} ORDER BY charges.time, number LIMIT 1), issued) < ?
+    THEN TRUE ELSE (SELECT count(*) {_IN_WINDOW}) < ? END"""
+
+
+class Limit(Protocol):
+    """At most `most` charges on the counter in any `seconds`."""
+
+    @property
+    def counter(self) -> str: ...
+    @property
+    def most(self) -> int: ...
+    @property
+    def seconds(self) -> float: ...
+
+
+@dataclass(frozen=True)
+class Room:
+    """How many more calls a limit allows now, and if none, the seconds until it allows one."""
+
+    calls: int
+    seconds: float = 0
+
+
+def charging(attempt: str, limits: Sequence[Limit]) -> list[Statement]:
+    """One charge on each counter. Their transaction raises Conflict if any limit has no room."""
+    statements = []
+    for counter in sorted({limit.counter for limit in limits}):  # in one order, so that no two calls deadlock
+        own = [limit for limit in limits if limit.counter == counter]
+        sql = f"""INSERT INTO charges SELECT ?, counter, time, issued FROM counters
+            WHERE counter = ? AND {" AND ".join([_HAS_ROOM] * len(own))} RETURNING 1"""
+        windows = [value for limit in own for value in (limit.seconds, limit.most) * 2]
+        statements += [Statement(_LOCK, [counter]), Statement(sql, (attempt, counter, *windows), required=True)]
+    return statements
+
+
+class Counters:
+    """Every method raises StoreError."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def room(self, limit: Limit) -> Room:
+        sql = """SELECT count(*), min(time) - {now} FROM
+            (SELECT time FROM charges WHERE counter = ? AND time > {now} - ? ORDER BY time DESC LIMIT ?) AS latest"""
+        [(used, oldest)] = await self._database.read(sql, limit.counter, limit.seconds, limit.most)
+        return Room(limit.most - used) if used < limit.most else Room(0, oldest + limit.seconds)
+
+    async def take(self, attempt: str, limits: Sequence[Limit]) -> bool:
+        """From all of the limits, or from none."""
+        try:
+            await self._database.write(charging(attempt, limits))
+        except Conflict:
+            return False
+        return True
+
+    async def give_back(self, attempt: str, limits: Sequence[Limit] = ()) -> None:
+        await self._database.write([Statement("DELETE FROM charges WHERE attempt = ?", [attempt])])
+
+    async def forget_old(self) -> None:
+        """An attempt's id begins with its time, in 14 hex digits of microseconds."""
+        cutoff = f"{int((time.time() - LONGEST_WINDOW_SECONDS) * 1e6):014x}"
+        old = "SELECT attempt FROM charges WHERE attempt < ? AND time < {now} - ? LIMIT ?"
+        deleting = Statement(
+            f"DELETE FROM charges WHERE attempt IN ({old}) RETURNING 1",
+            (cutoff, LONGEST_WINDOW_SECONDS, FORGET_AT_ONCE),
+        )
+        while (await self._database.write([deleting]))[0]:
+            pass
+        await self._database.write([Statement("DELETE FROM counters WHERE time < {now} - ?", [LONGEST_WINDOW_SECONDS])])

@@ -1,0 +1,129 @@
+"""Notices that the store has lost commits: it was restored from a backup, or failed over to a replica that lagged.
+
+A process remembers what it has committed. Every so often it raises its own number in `witnesses`, and then looks for
+the commits since the time before. A store loses its latest commits first, so that number stands for all older ones.
+A break of the connection, or another server at its end, is no evidence.
+"""
+
+import asyncio
+import logging
+import secrets
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+
+from hermes_agent.store.database import Conflict, Database, Statement
+
+log = logging.getLogger("hermes.store")
+
+TABLES = [
+    "CREATE TABLE witnesses (process TEXT PRIMARY KEY, beat BIGINT NOT NULL, time DOUBLE PRECISION NOT NULL)",
+    # Ids below `cutoff` were made before the restore. It is `contained` once no older work can go on by itself.
+    "CREATE TABLE restores (number INTEGER PRIMARY KEY, cutoff TEXT NOT NULL, contained INTEGER NOT NULL DEFAULT 0)",
+]
+KEYS_AT_ONCE = 64
+ROW_KEPT_SECONDS = 7 * 86400  # A dead process's row is deleted after twice this.
+
+_STANDING = """SELECT (SELECT beat FROM witnesses WHERE process = ?), (SELECT max(number) FROM restores),
+    (SELECT count(*) FROM restores WHERE contained = 0)"""
+
+
+@dataclass(frozen=True)
+class Progress:
+    """Where a process's commits show: `sql` selects a key and a number for each key in `({keys})`.
+
+    The number never falls, and the row is not deleted within `kept_seconds` of a commit.
+    """
+
+    sql: str
+    kept_seconds: float
+
+
+async def report_restore(database: Database, number: int | None = None) -> None:
+    """Processes that report the same `number` have seen the same restore. Raises StoreError.
+
+    A dump makes its unique indexes last, so while one is still being loaded, ON CONFLICT fails.
+    """
+    sql = """INSERT INTO restores (number, cutoff)
+        SELECT COALESCE(CAST(? AS INTEGER), (SELECT max(number) + 1 FROM restores), 1), ? WHERE TRUE
+        ON CONFLICT (number) DO NOTHING"""
+    await database.write([Statement(sql, (number, f"{time.time_ns() // 1000:014x}"))])
+
+
+class Witness:
+    """`contain` is called for a restore that no process has contained yet. `restores` is how many it knows of."""
+
+    def __init__(
+        self, database: Database, progress: Progress, contain: Callable[[], Awaitable[object]] | None = None
+    ) -> None:
+        self.restores = 0
+        self._database, self._progress, self._contain = database, progress, contain
+        self._process, self._beat, self._beat_time = secrets.token_hex(8), 0, 0.0
+        self._commits: dict[str, tuple[int, float]] = {}  # since the last beat
+        self._lock, self._begun, self._passed = asyncio.Lock(), 0, 0
+
+    def saw(self, key: str, number: int = 0) -> None:
+        """A commit has been acknowledged."""
+        self._commits[key] = (number, time.monotonic())
+
+    async def check(self) -> None:
+        """Call this before acting on what the store holds. Concurrent callers share a check. Raises StoreError."""
+        earliest = self._begun + 1
+        async with self._lock:
+            if self._passed < earliest:
+                await self._check(dict(self._commits))
+
+    async def beat(self) -> None:
+        """A check, after which the commits that it found need not be looked for again. Raises StoreError."""
+        async with self._lock:
+            if commits := dict(self._commits):
+                await self._raise_number()
+            await self._check(commits)
+            self._commits = {key: each for key, each in self._commits.items() if commits.get(key) != each}
+
+    async def _raise_number(self) -> None:
+        if self._expects_row():
+            sql = "UPDATE witnesses SET beat = ?, time = {now} WHERE process = ? AND beat >= ? RETURNING 1"
+            statements = [Statement(sql, (self._beat + 1, self._process, self._beat), required=True)]
+        else:
+            statements = [
+                Statement(
+                    "DELETE FROM witnesses WHERE process = ? OR time < {now} - ?", (self._process, 2 * ROW_KEPT_SECONDS)
+                ),
+                Statement("INSERT INTO witnesses VALUES (?, ?, {now})", (self._process, self._beat + 1)),
+            ]
+        try:
+            await self._database.write(statements)
+        except Conflict:
+            return  # The check that follows finds the same.
+        self._beat, self._beat_time = self._beat + 1, time.time()
+
+    def _expects_row(self) -> bool:
+        return time.time() - self._beat_time < ROW_KEPT_SECONDS
+
+    async def _check(self, commits: Mapping[str, tuple[int, float]]) -> None:
+        self._begun += 1
+        [(beat, restores, open_restores)] = await self._database.read(_STANDING, self._process)
+        restores = restores or 0
+        has_lost = (self._expects_row() and (beat or 0) < self._beat) or not await self._has_all(commits)
+        if has_lost and restores <= self.restores:
+            log.error("The store has lost commits, so work from before now will not go on without a person.")
+            await report_restore(self._database, self.restores + 1)
+            restores, open_restores = self.restores + 1, 1
+        if has_lost:
+            self._commits, self._beat_time = {}, 0
+        self.restores = max(self.restores, restores)
+        if open_restores and self._contain:
+            await self._contain()
+        self._passed = self._begun
+
+    async def _has_all(self, commits: Mapping[str, tuple[int, float]]) -> bool:
+        keys, sql = list(commits), self._progress.sql.format(keys=", ".join("?" * KEYS_AT_ONCE))
+        stored: dict[str, int] = {}
+        for start in range(0, len(keys), KEYS_AT_ONCE):
+            some = keys[start : start + KEYS_AT_ONCE]
+            stored |= dict(await self._database.read(sql, *some, *[""] * (KEYS_AT_ONCE - len(some))))
+        may_be_deleted = time.monotonic() - self._progress.kept_seconds / 2
+        return all(
+            stored[key] >= number if key in stored else when < may_be_deleted for key, (number, when) in commits.items()
+        )
