@@ -1,4 +1,5 @@
 import asyncio
+import json
 import re
 import shutil
 
@@ -6,23 +7,27 @@ import pytest
 
 from hermes_agent.config import Config
 from hermes_agent.decision.runs.steplog import StepLog
-from tests.compatibility.stores import POSTGRESQL, SQLITE, USER, start_shop
+from tests.compatibility import stores, troubles
+from tests.compatibility.stores import USER, start_shop
+from tests.support.scripted_model import call
 from tests.support.stores import opened
 
 
 @pytest.fixture
 def earlier_store(request, project, either_store, monkeypatch):
+    """The files of the module `stores`, or of the one that the test names."""
+    files = getattr(request, "param", stores)
     monkeypatch.setenv("LOGNAME", USER)
     # Retention would delete the finished run once the files are a month old.
     monkeypatch.setattr("hermes_agent.decision.runs.retention.delete_old", lambda *_: asyncio.sleep(0))
     if either_store == "sqlite":
-        shutil.copy(SQLITE, Config(project.path).state_folder() / "hermes.db")
+        shutil.copy(files.SQLITE, Config(project.path).state_folder() / "hermes.db")
     else:
-        request.getfixturevalue("postgres").psql(POSTGRESQL.read_text(encoding="utf-8"), project.config["store"])
+        request.getfixturevalue("postgres").psql(files.POSTGRESQL.read_text(encoding="utf-8"), project.config["store"])
 
 
 def calls(run):
-    return [(call.tool, call.arguments, call.result) for call in run.calls if call.status == "ok"]
+    return [(made.tool, made.arguments, made.result) for made in run.calls if made.status == "ok"]
 
 
 def purchase(item):
@@ -52,7 +57,29 @@ async def test_an_earlier_store_is_read_whole_and_its_paused_run_finishes(earlie
     assert "The tea is paid for." in request.texts("assistant")
 
 
-@pytest.mark.parametrize("file", [SQLITE, POSTGRESQL], ids=lambda file: file.name)
+@pytest.mark.parametrize("earlier_store", [troubles], indirect=True, ids=["troubles"])
+async def test_the_problems_and_unknown_outcomes_of_format_1_are_found(earlier_store, routing, model):
+    client = await troubles.start_bank(routing, model, effects := [])
+    runs = (await client.list_runs())[::-1]
+    assert [run.problems for run in runs] == [[], ["error"], *[["outcome_unknown"]] * 4]
+    assert [(await client.get_run(run.run_id)).problems for run in runs] == [run.problems for run in runs]
+    assert [each.arguments["amount"] for each in await client.list_outcomes()] == [1, 2, 3]
+    exported = [json.loads(line) async for line in client._export(runs[3].run_id, {})]
+    assert [line["step"]["unknown"] for line in exported if "unknown" in line["step"]] == [[], ["transfer"]]
+
+    for session, amount in [("chat", 500), ("team", 500), (None, 1)]:
+        model.script(call("transfer", amount=amount))
+        assert (await client.run("Try again.", session=session)).approvals[0].outcome_ids
+    model.script("Paid.")
+    run = await client.get_run(runs[-1].run_id)
+    while run.approvals:
+        run = await client.approve(run.approvals[0].approval_id)
+    assert (run.state, effects) == ("succeeded", [300])
+
+
+@pytest.mark.parametrize(
+    "file", [stores.SQLITE, stores.POSTGRESQL, troubles.SQLITE, troubles.POSTGRESQL], ids=lambda file: file.name
+)
 def test_a_store_holds_no_path_or_user_of_the_machine_that_made_it(file):
     content = file.read_bytes()
     assert not re.findall(rb"/(?:tmp|home|root|var|Users)/|unix:|OWNER TO", content)

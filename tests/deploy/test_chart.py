@@ -16,8 +16,6 @@ from tests.deploy.chart import CHART, EVALUATION, INGRESS, PRODUCTION, ROOT, Man
     [
         ({"postgres": {}}, "cannot share SQLite"),
         ({"postgres": {"url": "sqlite:///runs.db"}}, "cannot share SQLite"),
-        ({"valkey": {}}, "each of 2 routers"),
-        ({"valkey": {}, "router": {"replicas": 1, "autoscaling": {"enabled": True}}}, "each of 6 routers"),
         ({"consul": {}}, "Set consul.url"),
         (EVALUATION, "brings its own"),
         ({"adminToken": {"enabled": False}}, "authenticate callers"),
@@ -51,8 +49,8 @@ def test_memory_settings_reach_the_config():
     assert given.items() <= config.items()
 
 
-def test_one_router_needs_no_valkey():
-    manifests = render(PRODUCTION | {"valkey": {}, "router": {"replicas": 1}})
+def test_several_routers_need_no_valkey():
+    manifests = render(PRODUCTION | {"valkey": {}, "router": {"replicas": 3}})
     config = yaml.safe_load(manifests.data("ConfigMap", "hermes-config")["config.yaml"])
     assert "rate_limit_store" not in config
     assert config["default_policy"] == "deny"
@@ -69,7 +67,7 @@ def test_each_pod_gets_only_the_secrets_that_it_uses():
     assert {name: secrets(name) for name in manifests.all("Deployment")} == {
         "hermes-decision": {"mesh", "postgres", "admin", "model", "gateway"},
         "hermes-gateway": {"gateway"},
-        "hermes-router": {"mesh", "valkey", "acl"},
+        "hermes-router": {"mesh", "postgres", "valkey", "acl"},
         "hermes-executor": {"mesh", "postgres"},
         "hermes-tool-billing": {"tool-billing"},
     }

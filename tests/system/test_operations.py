@@ -86,8 +86,22 @@ def test_after_the_restore_steps_no_unfinished_run_goes_on(project, model, postg
     running.kill()
     (project.path / "begun").unlink()
     postgres.psql("DELETE FROM ledger", url)  # as in a backup from the moment before the write was sent
-    postgres.psql(re.search(r"```sql\n(.*?)```", MANUAL, re.DOTALL)[1], url)
+    assert project.json("store", "restored") == {"paused_runs": 1, "unknown_outcomes": 1, "dead_messages": 0}
     (listed,) = project.json("runs", "list")
-    run = project.json("runs", "wait", listed["run_id"], code=1)
-    assert (run["state"], [made["status"] for made in run["calls"]]) == ("cancelled", ["outcome_unknown"])
+    run = project.json("runs", "wait", listed["run_id"], code=3)
+    assert (run["state"], [made["status"] for made in run["calls"]]) == ("paused", ["outcome_unknown"])
+    assert [each["run_id"] for each in project.json("outcomes", "list")] == [run["run_id"]]
+    assert not (project.path / "begun").exists()
+
+
+def test_the_write_of_a_killed_command_is_not_made_again_by_the_next(project, model):
+    project.add_tools(TOOLS)
+    project.use_model(model)
+    model.script(call("ship"), call("ship"))
+    running = project.start("run", "Ship.")
+    eventually((project.path / "begun").exists)
+    running.kill()
+    (project.path / "begun").unlink()
+    (approval,) = project.json("run", "Ship.", code=3)["approvals"]
+    assert project.json("runs", "list")[1]["run_id"] in approval["reason"]
     assert not (project.path / "begun").exists()

@@ -15,6 +15,7 @@ config:
 
 # Give each URL here, or in an existing Secret under `key`.
 postgres: {url: "", existingSecret: "", key: url}
+# Optional: it takes the counts of rate limits off PostgreSQL, for high rates.
 valkey: {url: "", existingSecret: "", key: url}
 
 consul:

@@ -83,6 +83,8 @@ def call(
                 output.print_json(made.result, indent=2)
             else:
                 output.line(output.status(made.status), f": {printable(made.error or '')}", console=output.err)
+                if made.status == "outcome_unknown":
+                    output.line("Record what you find: ", target.command("outcomes", "list"), console=output.err)
     return succeeded
 
 

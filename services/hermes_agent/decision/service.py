@@ -87,7 +87,7 @@ class Decision:
             stack.push_async_callback((recall := Recall(config, database)).close)
             if not embedded:
                 await self._check_config(models)
-            definitions = Definitions(config, self._program)
+            definitions, leases = Definitions(config, self._program), Leases(database, config.runs.lease)
             means = Means(
                 models,
                 tools,
@@ -97,7 +97,7 @@ class Decision:
                 definitions,
                 tracer,
                 database,
-                Outcomes(database),
+                Outcomes(database, leases.holder if embedded else None),
                 CurrentRoles(callers, definitions).configured,
             )
             progress = Progress("SELECT run_id, seq FROM runs WHERE run_id IN ({keys})", config.runs.keep)
@@ -108,7 +108,7 @@ class Decision:
             except StoreError as error:
                 raise SetupError(str(error)) from None
             patience = EMBEDDED_STORE_PATIENCE_SECONDS if embedded else STORE_PATIENCE_SECONDS
-            ground = Ground(database, Leases(database, config.runs.lease), means, tracer, patience, witness)
+            ground = Ground(database, leases, means, tracer, patience, witness)
             runner = Runner(ground, config.runs, embedded=embedded, program=self._program)
             triggers = Triggers(database, runner, means)
             handlers = Handlers(callers, runner, means, Approvals(database), DirectCalls(database, tools), triggers)

@@ -1,4 +1,4 @@
-from hermes_tools import tool
+from hermes_tools import OutcomeUnknown, tool
 from tests.support.scripted_model import call, http_error
 from tests.support.waiting import eventually_async
 
@@ -29,13 +29,13 @@ async def test_each_notice_is_made_once_by_two_replicas(bus, model):
     await bus.send("a")
     await bus.send("a", ttl=1e-6)
     await bus.send("b")
-    await eventually_async(lambda: len(told) >= 6)
+    await eventually_async(lambda: len(told) >= 7)
     await bus.stop()
     await bus.add_replica()  # which looks at the same steps again
     await bus.client.approve(paused.approvals[0].approval_id)
     await eventually_async(lambda: any(paused.run_id in text for _, text in told))
-    kinds = ["approval.needed", "message.dead", "message.expired", "message.unclaimed", "run.finished", "run.finished"]
-    assert sorted(kind for kind, _ in told) == [*kinds, "schedule.failed"]
+    kinds = ["approval.needed", "message.dead", "message.expired", "message.unclaimed", "outcome.unknown"]
+    assert sorted(kind for kind, _ in told) == [*kinds, "run.finished", "run.finished", "schedule.failed"]
     assert dict(told)["schedule.failed"].endswith(f"\nhttp://127.0.0.1:7000/#/runs/{failed.run_id}")
     assert "424242" not in str(told)
 
@@ -44,12 +44,19 @@ async def test_nothing_that_befalls_a_notice_makes_another(one_bus, model):
     def reply(request):
         return "Done." if request.texts("user") == ["Go."] else call("note")
 
+    @tool
+    async def lose(text: str) -> None:
+        one_bus.desk.seen.append(text)
+        raise OutcomeUnknown("The line dropped.")
+
     model.always(reply)
     await one_bus.start(
+        lose,
+        events={"console_url": "http://127.0.0.1:7000/"},  # so that each notice has a text of its own
         teams={"t": {"steps": [{"agent": "default"}]}},
         subscribers={
             "pauses": {"events": ["hermes.*"], "team": "t"},
-            "dies": {"events": ["hermes.*"], "tool": "doubt"},
+            "dies": {"events": ["hermes.*"], "tool": "lose"},
             "declines": {"events": ["hermes.*"], "tool": "refuse"},
             "all": {"events": ["*"], "tool": "hold"},
         },

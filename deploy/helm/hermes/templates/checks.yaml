@@ -14,12 +14,6 @@
   {{- end -}}
 {{- end -}}
 
-{{- $router := include "hermes.settings" (list . $values.router) | fromYaml -}}
-{{- $routers := ternary $router.autoscaling.maxReplicas $router.replicas $router.autoscaling.enabled | int -}}
-{{- if and (gt $routers 1) (not (include "hermes.hasValkey" .)) -}}
-  {{- fail (printf "With rate limits in memory, each of %d routers would allow the whole rate. Set valkey.url or valkey.existingSecret, or run one router." $routers) -}}
-{{- end -}}
-
 {{- range $part, $field := dict "postgres" "url" "valkey" "url" "model" "apiKey" -}}
   {{- if and (index $values $part $field) (index $values $part "existingSecret") -}}
     {{- fail (printf "Set %s.%s or %s.existingSecret, not both." $part $field $part) -}}

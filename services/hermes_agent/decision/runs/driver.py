@@ -275,10 +275,11 @@ class Driver:
         state, root = self._state, await self._topmost()
         request = calls.request(state, round_, position, self._means.definitions.config.unknown_outcomes.roles)
         request.root_run_id = root.run_id
-        if round_.reply.calls[position].effect == "write" and (state.unknown or self.journal.user_has_outcomes):
-            request.earlier_writes.extend(
-                await self._means.outcomes.earlier_writes(state.started.user, request.tool, root)
-            )
+        if round_.reply.calls[position].effect == "write":
+            outcomes, user = self._means.outcomes, state.started.user
+            request.earlier_writes.extend(await outcomes.unsettled_writes(user, request.tool))
+            if state.unknown or self.journal.user_has_outcomes:
+                request.earlier_writes.extend(await outcomes.earlier_writes(user, request.tool, root))
         return request
 
     async def _topmost(self) -> lineage.Root:

@@ -6,7 +6,7 @@ from typing import Literal
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import Observed
 from hermes_agent.decision.runs.lineage import TOPMOST, Root
-from hermes_agent.decision.runs.steplog import Sight
+from hermes_agent.decision.runs.steplog import Sight, StepLog
 from hermes_agent.store import Database, Statement
 from hermes_tools._proto.internal.v1.router_pb2 import CallRequest, CallResponse, EarlierWrite
 from hermes_tools._wire import jsontext, limits
@@ -16,6 +16,7 @@ Resolution = Literal["", "happened", "not-happened"]
 PAGE_ROWS = 500
 PAGE_BYTES = 3 * limits.MIB
 MOST_COMPARED = 1000
+MOST_UNSETTLED = 100
 COMPARED_CHARACTERS = 2 * limits.MIB
 
 # A condition on a row of `runs`: whether `earlier_writes` could find anything for that run's user.
@@ -72,10 +73,10 @@ def of_direct_call(call: CallRequest, response: CallResponse) -> Statement:
 
 
 class Outcomes:
-    """Every method raises StoreError."""
+    """Every method raises StoreError. `lone_holder` is this process, if it takes over no run from one that died."""
 
-    def __init__(self, database: Database) -> None:
-        self._database = database
+    def __init__(self, database: Database, lone_holder: str | None) -> None:
+        self._database, self._lone_holder = database, lone_holder
 
     async def get(self, outcome_id: str) -> UnknownOutcome | None:
         return next((UnknownOutcome(*row) for row in await self._database.read(_SELECT, outcome_id)), None)
@@ -119,6 +120,25 @@ class Outcomes:
             ORDER BY is_near DESC, outcome_id DESC LIMIT ?"""
         values = (MOST_COMPARED, COMPARED_CHARACTERS, root.run_id, root.session, user, tool, MOST_COMPARED)
         return [_earlier_write(tool, *row) for row in await self._database.read(sql, *values)]
+
+    async def unsettled_writes(self, user: str, tool: str) -> list[EarlierWrite]:
+        """Those under way in other processes. If one was killed, nothing will record that its outcome is unknown."""
+        if self._lone_holder is None:
+            return []
+        # The `||` makes SQLite use the index of runs that are due, and not that of all the user's runs.
+        sql = """SELECT run_id FROM runs WHERE due >= 0 AND state = 'waiting_tool' AND holder <> ? AND owner || '' = ?
+            ORDER BY due DESC LIMIT ?"""
+        found = []
+        for (run_id,) in await self._database.read(sql, self._lone_holder, user, MOST_UNSETTLED):
+            state = await StepLog(self._database).state(run_id)
+            reason = f"The same call is under way in run {run_id}, whose process may have died. This could repeat it."
+            found += [
+                EarlierWrite(arguments_json=round_.arguments(at), reason=reason)
+                for round_ in (state.rounds[-1:] if state else ())
+                for at in round_.attempts
+                if round_.reply.calls[at].tool == tool
+            ]
+        return found
 
 
 def _earlier_write(tool: str, outcome_id: str, resolution: str, is_near: bool, arguments: str | None) -> EarlierWrite:

@@ -53,7 +53,12 @@ def of_message(config: Config, message: Message) -> list[Statement]:
     if message.quiet or message.state not in ("dead", "expired", "unclaimed"):
         return []
     text = f"A message of type {message.event_type or '(none)'} is {message.state}. {message.reason}"
-    data = {"message_id": message.message_id, "type": message.event_type, "reason": message.reason}
+    data = {
+        "message_id": message.message_id,
+        "publisher": message.publisher,
+        "type": message.event_type,
+        "reason": message.reason,
+    }
     subject = f"{message.key}.{message.version}.{new_id()}"
     return creations(config, f"hermes.message.{message.state}", subject, text, "events", data, message.traceparent)
 

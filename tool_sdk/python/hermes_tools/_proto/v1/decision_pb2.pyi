@@ -2032,7 +2032,7 @@ class ForgetFactsRequest(_message.Message):
     namespace: _builtins.str
     """Empty means that of the agent `default`."""
     all: _builtins.bool
-    """Instead: every fact, and the summaries of earlier tasks."""
+    """Instead: the user's earlier tasks, and every fact unless the namespace is shared."""
     user: _builtins.str
     """On whose behalf: see the service."""
     @_builtins.property
@@ -2497,7 +2497,9 @@ class Event(_message.Message):
     event_type: _builtins.str
     """Empty if it has none."""
     payload_json: _builtins.str
-    """A JSON object. Empty, as is `context_json`, where a list has reached 3 MiB."""
+    """A JSON object. Empty, as is `context_json`, where a list has reached 3 MiB
+    or the caller may not read it.
+    """
     context_json: _builtins.str
     """As it was published."""
     priority: _builtins.int
