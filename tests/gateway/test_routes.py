@@ -91,6 +91,14 @@ async def test_a_message_is_named_by_its_publisher(project):
             assert (await door.post(f"/v1/events/m/replay?publisher={user}"))[1]["publisher"] == user
 
 
+async def test_the_catalog_tells_which_problems_are_the_policys(project):
+    project.configure(tool_policies=[{"tools": ["Pay"], "require_approval": True}])
+    async with gateway(project, [pay]) as door:
+        _, catalog = await door.get("/v1/catalog")
+        [problem] = catalog["policy_problems"]
+        assert "Pay" in problem and problem in catalog["problems"]
+
+
 async def test_each_caller_is_judged_by_their_own_token(project, model, monkeypatch):
     monkeypatch.setenv("HERMES_TOKEN", TOKENS[1]["token"])
     project.use_model(model)
