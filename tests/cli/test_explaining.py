@@ -19,7 +19,7 @@ def test_explain_names_the_rule_and_runs_nothing_and_a_real_call_is_audited(proj
     assert not (project.path / "paid").exists()
 
     called = project.run("tools", "call", "pay", '{"amount": 7}', "--user", "ana", env=collector.env)
-    assert "last only as long as this command" in called.stderr
+    assert not called.stderr
     (record,) = map(json.loads, (project.path / ".hermes/audit.jsonl").read_text().splitlines())
     assert (record["user"], record["outcome"]) == ("ana", "allowed")
     assert "route pay" in [span.name for span in collector.trace(record["trace_id"])]

@@ -116,3 +116,13 @@ async def test_a_slip_holds_from_the_first_call_after_each_change(routing, proje
     await eventually_async(reloaded)
     assert (await client.status("pay"), await client.status("void")) == ("ok", "denied")
     assert "may mean `void`" in (await catalog()).policy_problems[0]
+
+
+async def test_a_rule_for_a_tool_that_is_away_is_no_slip(routing):
+    away = await routing.serve(echo("get_user"), name="away")
+    first = await routing.start(echo("get_users"), tool_policies=[{"tools": ["get_user"], "allow_users": []}])
+    assert await first.status("get_users") == "ok"
+    await away.__aexit__(None, None, None)
+    restarted = await routing.start()
+    assert list(restarted.router._catalog.absent) == ["get_user"]
+    assert await restarted.status("get_users") == "ok" and "tool_policies" not in await restarted.problems()

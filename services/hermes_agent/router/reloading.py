@@ -19,18 +19,18 @@ class CurrentPolicy:
         """Raises ConfigError."""
         self._first, self._catalog = config, catalog
         self._policy = self._compile(config)
-        self._basis: object = None  # This is the `Catalog.tools` that the policy was last seen to fit.
+        self._basis: object = None  # This is the `Catalog.offered` that the policy was last seen to fit.
         self._restart: list[str] = []
         self._logged: set[str] = set()
 
     @property
     def policy(self) -> Policy:
         """It always fits the catalog of this moment, and is the same object until the rules or the tools change."""
-        if self._basis is not self._catalog.tools:
+        if self._basis is not self._catalog.offered:
             last, tools = self._policy, self._known_tools()
             if last.tools != frozenset(tools):
                 self._policy = Policy(last.rules, tools, default_allows=last.default_allows)
-            self._basis = self._catalog.tools
+            self._basis = self._catalog.offered
         return self._policy
 
     @property
@@ -72,4 +72,5 @@ class CurrentPolicy:
         return Policy(compile_rules(config), self._known_tools(), default_allows=config.default_policy == "allow")
 
     def _known_tools(self) -> list[Offer]:
-        return [variant.offer for variants in self._catalog.tools.values() for variant in variants]
+        """They include the tools of servers that are away, so that a rule for one of those is not taken for a slip."""
+        return [variant.offer for variants in self._catalog.offered.values() for variant in variants]
