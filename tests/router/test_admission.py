@@ -4,12 +4,17 @@ import pytest
 
 from hermes_agent.config import Config
 from hermes_agent.config.trust import Trust
+from hermes_agent.executor.replicas import Replicas
 from hermes_tools import ToolServer
-from hermes_tools._proto.v1.tool_pb2 import DescribeResponse, Tool
+from hermes_tools._proto.v1.tool_pb2 import DescribeRequest, DescribeResponse, SettleRequest, Tool
+from hermes_tools._wire import keys
 from hermes_tools._wire.errors import SetupError
+from hermes_tools._wire.links import LinkError
 from tests.support.credentials import MESH, key_of
 from tests.support.routing import ForeignServer, echo
 from tests.support.waiting import eventually_async
+
+NEW = "next-" + "2" * 27
 
 
 class Listener(ForeignServer):
@@ -61,7 +66,6 @@ async def test_a_server_in_consul_that_is_not_listed_is_never_contacted(routing,
 
 
 async def test_the_mesh_token_rotates_under_load_with_no_failed_call(routing, project, quick_reload):
-    new = "next-" + "2" * 27
     server = await routing.serve(echo(effect="write"), key=key_of("tools"))
     router = await routing.start_all(auth={"mesh_token": MESH})
     client, statuses = routing.caller(router), []
@@ -78,12 +82,56 @@ async def test_the_mesh_token_rotates_under_load_with_no_failed_call(routing, pr
         await eventually_async(lambda: len(statuses) > enough)
 
     calling = asyncio.create_task(keep_calling())
-    await rotate(MESH, new)
-    await rotate(new, MESH)
-    server._keys.secrets = (key_of("tools", new),)
-    await rotate(new)
+    await rotate(MESH, NEW)
+    await rotate(NEW, MESH)
+    server._keys.secrets = (key_of("tools", NEW),)
+    await rotate(NEW)
     calling.cancel()
     assert set(statuses) == {"ok"}
+
+
+@pytest.fixture
+def presented(monkeypatch):
+    """Every key that a tool server is sent, by the keys that it holds."""
+    found, tool_guard = {}, keys.tool_guard
+
+    def recording(ring, name):
+        async def guard(rpc):
+            found.setdefault(ring.secrets, set()).update(filter(None, keys.bearer(rpc).split(",")))
+            await tool_guard(ring, name)(rpc)
+
+        return guard
+
+    monkeypatch.setattr(keys, "tool_guard", recording)
+    return found
+
+
+@pytest.mark.parametrize("tokens", [[MESH, NEW], [NEW, MESH]])
+async def test_during_a_rotation_each_replica_is_sent_only_the_key_that_it_holds(routing, presented, tokens):
+    own = [key_of("tools", token) for token in tokens]
+    for key in own:
+        await routing.serve(echo(effect="write"), key=key)
+    client = routing.caller(await routing.start_all(auth={"mesh_token": tokens}))
+    assert {(await client.call_tool("echo")).status for _ in range(6)} == {"ok"}
+    assert presented == {(key,): {key} for key in own}
+
+
+@pytest.mark.parametrize("tokens", [[NEW, MESH], [NEW]])
+async def test_a_process_that_takes_over_an_address_must_prove_a_key_anew(project, presented, tokens):
+    project.configure(auth={"mesh_token": tokens})
+    replicas, old = Replicas(Trust(Config(project.path))), key_of("tools")
+    async with ToolServer([echo()], "127.0.0.1:0", key=key_of("tools", NEW)) as first:
+        connection = replicas.connection("tools", first.address)
+        await connection.link.call(connection.stub.Describe, DescribeRequest())
+    async with ToolServer([echo()], first.address, key=old):
+        await asyncio.sleep(0.7)  # in which a channel that reconnects by itself would do so unseen
+        try:
+            await connection.link.call(connection.stub.Settle, SettleRequest(attempt="a"), patience=10)
+        except LinkError as error:
+            assert not error.sent and error.cause == "it does not hold its key"
+        assert await connection._is_healthy() == (MESH in tokens)
+    await replicas.close()
+    assert presented[old,] == ({old} if MESH in tokens else set())
 
 
 async def test_nothing_listens_beyond_loopback_without_credentials(project):

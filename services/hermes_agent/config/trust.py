@@ -8,6 +8,7 @@ from hermes_tools._wire import addresses, keys
 from hermes_tools._wire.links import Link
 from hermes_tools._wire.servers import Server
 from hermes_tools._wire.tls import Certificates
+from hermes_tools._wire.tool_links import ToolLink
 
 log = logging.getLogger("hermes.config")
 
@@ -53,14 +54,9 @@ class Trust:
         return Link(address, peer, certificates=self.certificates, bearer=self.tokens.first)
 
     def link_to_tool_server(self, address: str, name: str) -> Link:
-        """Its certificate must carry `name`. It gets that name's keys, and never the mesh token."""
-
-        def bearer() -> str:
-            return "" if addresses.is_unix(address) else ",".join(self.tokens.tool_keys(name))
-
-        return Link(
-            address, "the tool server", keepalive=False, certificates=self.certificates, name=name, bearer=bearer
-        )
+        """Its certificate must carry `name`. It gets the key that it proves, and never the mesh token."""
+        ring = keys.Keyring() if addresses.is_unix(address) else self.tokens
+        return ToolLink(address, name, lambda: ring.tool_keys(name), self.certificates)
 
     def link_to_stranger(self, address: str, name: str | None) -> Link:
         """Carries no secret. Without a name, the certificate must carry the address's host."""

@@ -1,6 +1,5 @@
 """Which tool servers the router deals with, and what each may offer."""
 
-import hmac
 import secrets
 
 import grpc
@@ -68,13 +67,12 @@ async def identify(stranger: Link, registered: str | None, trust: Trust, roster:
     except LinkError as error:
         if error.code is not grpc.StatusCode.UNAUTHENTICATED:
             raise
-        own_name, shown = error.trailers.get(keys.SERVER, ""), error.trailers.get(keys.PROOF, "").split(",")
+        own_name, shown = error.trailers.get(keys.SERVER, ""), error.trailers.get(keys.PROOF, "")
     name = registered or own_name
     roster.check(name)
     if shown is not None and not needs_key:
         raise NotAdmitted(f"`{name}` wants its key, and this router has no `auth.mesh_token` to make it from.")
-    expected = keys.proofs(trust.tokens.tool_keys(name), challenge)
-    if needs_key and not any(hmac.compare_digest(a.encode(), b.encode()) for a in expected for b in shown or ()):
+    if needs_key and not keys.proved(trust.tokens.tool_keys(name), challenge, shown or ""):
         fault = "lets anyone call it" if shown is None else f"does not hold the key of `{name}`"
         raise NotAdmitted(f"it {fault}, so it is not used. Set its HERMES_TOOL_KEY to `hermes tools key {name}`.")
     return name

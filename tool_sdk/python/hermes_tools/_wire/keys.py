@@ -48,6 +48,12 @@ def proofs(keys: Sequence[str], challenge: str) -> list[str]:
     return [_mac(key, f"hermes proof {challenge}") for key in keys]
 
 
+def proved(keys: Sequence[str], challenge: str, answer: str) -> str | None:
+    """The first of the keys that a server's answer to the challenge shows it to hold."""
+    shown = Keyring(answer.split(","))
+    return next((key for key in keys if shown.accepts(proofs([key], challenge))), None)
+
+
 def mesh_guard(tokens: Keyring, name: str) -> Guard:
     async def guard(rpc: Rpc) -> None:
         if tokens.secrets and not tokens.accepts([bearer(rpc)]):

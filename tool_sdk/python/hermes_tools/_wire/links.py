@@ -23,7 +23,6 @@ _OPTIONS = [
     ("grpc.enable_channelz", 0),
     ("grpc.enable_retries", 0),  # gRPC must never send a write again by itself
     ("grpc.enable_http_proxy", 0),
-    ("grpc.lb_policy_name", "round_robin"),
     ("grpc.service_config_disable_resolution", 1),
     ("grpc.use_local_subchannel_pool", 1),
     ("grpc.initial_reconnect_backoff_ms", 100),
@@ -71,6 +70,8 @@ class Link:
         bearer: Gives the secret to send with each call.
     """
 
+    _BALANCING = "round_robin"
+
     def __init__(
         self,
         address: str,
@@ -84,7 +85,8 @@ class Link:
         self.address = address
         self.peer = f"{peer} at {address}"
         self._bearer = bearer
-        local, options = addresses.is_unix(address), _OPTIONS + _KEEPALIVE if keepalive else _OPTIONS
+        local = addresses.is_unix(address)
+        options = [*_OPTIONS, *(_KEEPALIVE if keepalive else ()), ("grpc.lb_policy_name", self._BALANCING)]
         target = address if local else f"dns:///{addresses.join(*addresses.split(address))}"
         self.channel: grpc.aio.Channel
         if certificates and not local:
