@@ -12,6 +12,48 @@ from hermes_agent.config import values
 from hermes_agent.config.section import Name, Section
 from hermes_tools._wire import addresses, specs
 
+# Issuers at which anyone can have an account or a job, as globs over the URL without its scheme.
+_PUBLIC_ISSUERS = (
+    "accounts.google.com",
+    "login.live.com",
+    "login.*/common",
+    "login.*/consumers",
+    "login.*/organizations",
+    "*/9188040d-6c67-4c5b-b112-36a304b66dad",  # Microsoft's tenant of personal accounts
+    "appleid.apple.com",
+    "account.apple.com",
+    "token.actions.githubusercontent.com",
+    "github.com/login/oauth",
+    "gitlab.com",
+    "codeberg.org",
+    "agent.buildkite.com",
+    "app.terraform.io",
+    "oidc.vercel.com",
+    "oauth2.sigstore.dev/auth",
+    "huggingface.co",
+    "orcid.org",
+    "facebook.com",
+    "limited.facebook.com",
+    "linkedin.com",
+    "linkedin.com/oauth",
+    "slack.com",
+    "discord.com",
+    "id.twitch.tv/oauth2",
+    "login.salesforce.com",
+    "test.salesforce.com",
+    "api.login.yahoo.com",
+    "access.line.me",
+    "kauth.kakao.com",
+    "paypal.com",
+)
+_CLAIMS_OF_EVERYONE = {"iss", "aud", "azp", "email_verified"}
+
+
+def _serves_everyone(issuer: str) -> bool:
+    parts = urlsplit(issuer.lower())
+    place = (parts.hostname or "").removeprefix("www.").rstrip(".") + parts.path.rstrip("/").removesuffix("/v2.0")
+    return any(fnmatch.fnmatchcase(place, pattern) for pattern in _PUBLIC_ISSUERS)
+
 
 def _one_or_more(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
@@ -86,7 +128,17 @@ class Oidc(Section):
     jwks_url: IssuerUrl | None = None
     user_claim: Name = "sub"
     roles_claim: Name = "roles"
+    require: dict[Name, Annotated[tuple[Name, ...], Field(min_length=1), _ONE_OR_MORE]] = {}
     act_as: dict[Name, ActAs] = {}
+
+    @model_validator(mode="after")
+    def _keeps_strangers_out(self) -> Self:
+        if _serves_everyone(self.issuer) and self.require.keys() <= _CLAIMS_OF_EVERYONE:
+            raise ValueError(
+                "needs `require`, since anyone can get a token from this issuer. Name a claim that only your own "
+                "people have, such as `require: {hd: corp.example}`, or list them under `sub`"
+            )
+        return self
 
 
 class DirectCalls(Section):

@@ -1,10 +1,14 @@
 """Identity and rights, on a mesh with a scripted model."""
 
+import asyncio
+import contextlib
 import logging
 import os
 from unittest import mock
 
+import grpc
 import pytest
+from google.protobuf import message_factory
 
 from hermes_agent import HermesError
 from hermes_agent.config import Config, ConfigError
@@ -15,6 +19,7 @@ from hermes_tools._proto.v1 import decision_pb2, decision_pb2_grpc
 from hermes_tools._wire.links import Link
 from tests.support.credentials import entry, token_of
 from tests.support.routing import echo
+from tests.support.scripted_model import call, reply
 from tests.support.waiting import eventually_async
 
 TOKENS = [
@@ -36,6 +41,7 @@ def start(routing, project, model):
         project.use_model(model)
         model.always("Done.")
         router = await routing.start_all(whoami, echo(), auth={"tokens": TOKENS, **dict(auth)}, **sections)
+        start.front = router.front
         return lambda user: routing.caller(router, user and token_of(user))
 
     return start
@@ -55,8 +61,8 @@ async def test_only_act_as_lets_a_request_name_its_user_and_roles(start):
     async def who(caller, **named):
         return (await as_(caller).call_tool("whoami", **named)).result
 
-    assert await who("eve", user="ana", roles=["ops"]) == ["eve"]
-    assert await who("root", user="ana") == ["root", "admin"]
+    assert await who("eve", user="eve", roles=["ops"]) == await who("eve", roles=["ops"]) == ["eve"]
+    assert await code(who("eve", user="ana")) == await code(who("root", user="ana")) == "PERMISSION_DENIED"
     assert await who("shop") == await who("shop", user="shop", roles=["customer"]) == ["shop", "ops"]
     assert await who("shop", user="customer-1") == ["customer-1"]
     assert await who("shop", user="customer-1", roles=["customer"]) == ["customer-1", "customer"]
@@ -101,10 +107,89 @@ async def test_a_run_is_visible_to_its_user_its_actor_and_admins(start):
             assert await code(anext(as_(caller).watch(run_id, **named))) == expected
         return listed
 
-    assert (await sees("ana"), await sees("eve"), await sees("eve", user="ana")) == ({anas}, set(), set())
+    assert (await sees("ana"), await sees("eve")) == ({anas}, set())
     assert (await sees("shop"), await sees("shop", user="customer-1")) == ({first, second}, {first})
     assert await sees("root") == {anas, first, second}
     assert (await as_("root").get_run(first)).actor == "shop"
+
+
+async def test_every_rpc_but_the_lists_refuses_a_user_whom_the_caller_may_not_act_for(start):
+    await start()
+    service, taken = decision_pb2.DESCRIPTOR.services_by_name["DecisionService"], set()
+    async with grpc.aio.insecure_channel(start.front) as channel:
+        for method in service.methods:
+            request = message_factory.GetMessageClass(method.input_type)()
+            getattr(request, "call", request).user = "ana"
+            rpc = channel.unary_stream(f"/{service.full_name}/{method.name}")(
+                request.SerializeToString(), metadata=[("authorization", f"Bearer {token_of('root')}")]
+            )
+            if method.name == "WatchRuns":  # which says nothing until a run changes
+                await rpc.initial_metadata()
+                rpc.cancel()
+            else:
+                with contextlib.suppress(grpc.aio.AioRpcError):
+                    await rpc.read()
+            if await rpc.code() is not grpc.StatusCode.PERMISSION_DENIED:
+                taken.add(method.name)
+    assert taken == {"ListRuns", "WatchRuns", "ListApprovals", "ListOutcomes", "ListEvents", "ExplainCall"}
+
+
+async def test_a_user_narrows_a_list_and_never_widens_it(start, model):
+    rules = [{"tools": ["echo"], "require_approval": {"roles": ["ops"]}}]
+    as_ = await start(tool_policies=rules, events={"types": {"note": {}}})
+    model.always(call("echo"))
+    for user in ("eve", "root"):
+        await as_(user).run("Go.")
+        await as_(user).publish("note", {})
+
+    async def listed(caller, **named):
+        client = as_(caller)
+        return (
+            sorted(each.user for each in await client.list_runs(**named)),
+            sorted(each.user for each in await client.list_approvals(**named)),
+            sorted(each.publisher for each in await client.list_events(event_type="note", **named)),
+        )
+
+    assert await listed("root") == (["eve", "root"],) * 3
+    assert await listed("root", user="eve") == await listed("eve", user="eve") == (["eve"],) * 3
+    assert await listed("root", user="root") == (["root"],) * 3
+    assert await listed("eve", user="root") == ([], [], [])
+    assert await listed("ana", user="eve") == await listed("shop", user="eve") == ([], ["eve"], [])
+    assert await listed("ana", user="ana", roles=["ops"]) == ([], ["eve", "root"], [])
+
+
+async def test_a_stream_ends_with_the_rights_that_opened_it(start, project, model, quick_reload):
+    as_ = await start()
+    model.always(reply("Done.", end="stall"))
+    run = await as_("eve").start("Go.")
+    async with grpc.aio.insecure_channel(start.front) as channel:
+        stub = decision_pb2_grpc.DecisionServiceStub(channel)
+
+        def open_as(user, method, request):
+            return method(request, metadata=[("authorization", f"Bearer {token_of(user)}")])
+
+        async def ending(stream):
+            with pytest.raises(grpc.aio.AioRpcError) as caught:
+                async for _ in stream:
+                    pass
+            return caught.value.code().name
+
+        streams = [
+            open_as("eve", stub.WatchRun, decision_pb2.WatchRunRequest(run_id=run.run_id)),
+            open_as("eve", stub.ConsumeEvents, decision_pb2.ConsumeEventsRequest(event_types=["*"])),
+            open_as("eve", stub.WatchRuns, decision_pb2.WatchRunsRequest()),
+            open_as("shop", stub.WatchRuns, decision_pb2.WatchRunsRequest(user="customer-1")),
+            open_as("root", stub.WatchRuns, decision_pb2.WatchRunsRequest()),
+        ]
+        kept = open_as("ana", stub.WatchRuns, decision_pb2.WatchRunsRequest())
+        for stream in (*streams[2:], kept):
+            await stream.initial_metadata()
+        project.configure(auth={"tokens": [entry("ana", roles=["ops", "lead"]), entry("root"), entry("shop")]})
+        async with asyncio.timeout(30):
+            assert [await ending(each) for each in streams] == ["UNAUTHENTICATED"] * 3 + ["UNAVAILABLE"] * 2
+        anas = await as_("ana").start("Go.")
+        assert (await kept.read()).run_id == anas.run_id
+    model.release()
 
 
 async def test_sessions_go_by_the_user_that_is_acted_for(start, model):
@@ -147,7 +232,7 @@ async def test_roles_decide_what_is_listed_and_only_an_admin_may_ask_about_other
     assert ["typo" in problems[0] for _, problems in listed.values()] == [False, True, False]
     assert (await as_("root")._explain("echo", "{}", None, {"user": "bo"}, None)).reason
     assert not (await as_("root")._explain("echo", "{}", None, {"user": "bo", "roles": ["ops"]}, None)).reason
-    assert (await as_("eve")._explain("echo", "{}", None, {"user": "ana", "roles": ["ops"]}, None)).reason
+    assert await code(as_("eve")._explain("echo", "{}", None, {"user": "ana"}, None)) == "PERMISSION_DENIED"
 
 
 @pytest.mark.parametrize(
@@ -194,7 +279,7 @@ async def test_tokens_reload_from_the_config_and_from_the_env_file(start, projec
         await settles("bo", "UNAUTHENTICATED")
         project.configure(auth={})
         await eventually_async(lambda: "Letting anyone in needs a restart" in caplog.text)
-        assert await code(as_(None).list_runs()) == "UNAUTHENTICATED"
+        assert await code(as_(None).list_runs()) == await code(as_("bo2").list_runs()) == "UNAUTHENTICATED"
 
 
 @pytest.mark.parametrize(

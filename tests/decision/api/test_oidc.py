@@ -4,12 +4,15 @@ import json
 import time
 from contextlib import closing
 
+import grpc
 import jwt
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from hermes_agent import HermesError
+from hermes_agent.config import Config, ConfigError
 from hermes_tools import ToolContext, tool
+from hermes_tools._proto.v1 import decision_pb2, decision_pb2_grpc
 from tests.support.waiting import eventually_async
 from tests.support.web import WebServer
 
@@ -99,9 +102,66 @@ async def test_claims_are_configurable_and_a_backend_can_act_for_users(start, is
     act_as = {"shop@corp.example": {"users": ["customer-*"]}}
     who = await start(user_claim="email", roles_claim="realm_access.roles", act_as=act_as)
     many = [f"group-with-a-long-name-{number}" for number in range(400)]
-    assert await who(issuer.sign(email="a@corp.example", realm_access={"roles": many})) == ["a@corp.example", *many]
-    assert "not verified" in await who(issuer.sign(email="a@corp.example", email_verified=False))
-    assert await who(issuer.sign(email="shop@corp.example"), user="customer-1") == ["customer-1"]
+    token = issuer.sign(email="a@corp.example", email_verified=True, realm_access={"roles": many})
+    assert await who(token) == ["a@corp.example", *many]
+    for verified in (False, "false", None, "no", 1):
+        assert "not verified" in await who(issuer.sign(email="a@corp.example", email_verified=verified))
+    assert await who(issuer.sign(email="shop@corp.example", email_verified="true"), user="customer-1") == ["customer-1"]
+
+
+async def test_a_token_must_have_each_required_claim(start, issuer):
+    who = await start(require={"hd": "corp.example", "groups": ["ops", "dev"], "org.id": 7, "staff": True})
+    good = {"hd": "corp.example", "groups": ["sales", "dev"], "org": {"id": 7}, "staff": True}
+    assert await who(issuer.sign(**good)) == await who(issuer.sign(**good | {"groups": "ops"})) == ["ana"]
+    for bad in ({"hd": None}, {"hd": "corp"}, {"hd": {"corp.example": 1}}, {"groups": []}, {"org": 7}, {"staff": 1}):
+        assert "claim that this service requires" in await who(issuer.sign(**good | bad))
+
+
+async def test_a_required_address_must_be_verified(start, issuer):
+    who = await start(require={"email": ["a@corp.example"]})
+    assert "not verified" in await who(issuer.sign(email="a@corp.example"))
+    assert await who(issuer.sign(email="a@corp.example", email_verified=True)) == ["ana"]
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        "https://accounts.google.com",
+        "https://Accounts.Google.com:443/",
+        "https://login.microsoftonline.com/common/v2.0",
+        "https://login.microsoftonline.com/9188040d-6c67-4c5b-b112-36a304b66dad/v2.0",
+        "https://appleid.apple.com",
+        "https://token.actions.githubusercontent.com",
+        "https://gitlab.com",
+    ],
+)
+def test_an_issuer_that_serves_everyone_needs_a_required_claim(project, url):
+    """Only the config is read, so no issuer is contacted."""
+    for require in ({}, {"email_verified": True}):
+        project.configure(auth={"oidc": {"issuer": url, "audience": "hermes", "require": require}})
+        with pytest.raises(ConfigError, match=r"`auth\.oidc` needs `require`"):
+            Config(project.path)
+    project.configure(auth={"oidc": {"issuer": url, "audience": "hermes", "require": {"sub": "7"}}})
+    assert Config(project.path).auth("oidc").oidc.require == {"sub": ("7",)}
+
+
+async def test_a_stream_ends_when_its_token_expires(routing, issuer, monkeypatch):
+    monkeypatch.setattr("hermes_agent.decision.api.authentication.RECHECK_SECONDS", 0.02)
+    monkeypatch.setattr("hermes_agent.decision.api.oidc.LEEWAY_SECONDS", 3600)
+    router = await routing.start_all(auth={"oidc": {"issuer": issuer.url, "audience": "hermes"}})
+    async with grpc.aio.insecure_channel(router.front) as channel:
+        stream = decision_pb2_grpc.DecisionServiceStub(channel).WatchRuns(
+            decision_pb2.WatchRunsRequest(),
+            metadata=[("authorization", f"Bearer {issuer.sign(exp=time.time() - 60)}")],
+            timeout=30,
+        )
+        await stream.initial_metadata()
+        assert not stream.done()
+        monkeypatch.setattr("hermes_agent.decision.api.oidc.LEEWAY_SECONDS", 0)
+        assert (await stream.code(), await stream.details()) == (
+            grpc.StatusCode.UNAUTHENTICATED,
+            "The token has expired.",
+        )
 
 
 async def test_a_new_key_works_at_once_and_a_withdrawn_one_stops(start, issuer, monkeypatch):

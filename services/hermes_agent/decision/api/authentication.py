@@ -1,8 +1,10 @@
 """From a request to who is calling, and for whom."""
 
+import asyncio
+import contextlib
 import hashlib
 import logging
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -27,6 +29,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("hermes.auth")
 
 MOST_ROLES = 256
+RECHECK_SECONDS = 2  # for a stream's JWT, which may expire or lose its key at any time
 
 
 @dataclass(frozen=True)
@@ -42,12 +45,11 @@ class Callers:
         """Raises SetupError."""
         self.authenticates = False
         self._verifier: Verifier | None = None
+        self._reloaded = asyncio.Event()
         self.prepare(config)()
 
     def prepare(self, config: Config) -> Commit:
         auth = config.auth("mesh_token", "tokens", "oidc", "direct_calls", "trusted_proxies")
-        if self.authenticates and not config.authenticates_callers:
-            raise config.document.error(("auth",), "has lost `tokens` and `oidc`. Letting anyone in needs a restart.")
         tokens = _by_digest(config, auth.tokens or (), auth.mesh_token)
         kept = self._verifier if self._verifier and self._verifier.settings == auth.oidc else None
         verifier = kept or (_verifier(config, auth.oidc) if auth.oidc else None)
@@ -63,11 +65,19 @@ class Callers:
                 tokens,
                 verifier,
             )
+            self._reloaded.set()
+            self._reloaded = asyncio.Event()
 
         return commit
 
-    async def identify(self, rpc: Rpc, user: str, roles: Sequence[str], *, supposing: bool = False) -> Caller:
-        """`user` and `roles` are what the request names. An admin who is only `supposing` may name anyone."""
+    async def identify(
+        self, rpc: Rpc, user: str, roles: Sequence[str], *, supposing: bool = False, listing: bool = False
+    ) -> Caller:
+        """`user` and `roles` are what the request names. Raises BadRequest.
+
+        A user whom the caller may not act for is refused, with two exceptions. An admin who is only `supposing` may
+        name anyone. Whoever is `listing` stays who they are, and the name is then a filter.
+        """
         address = peers.address(rpc, self._auth.trusted_proxies)
         try:
             principal = await self._authenticate(keys.bearer(rpc)) if self.authenticates else None
@@ -80,11 +90,27 @@ class Callers:
                 )
             if supposing and ADMIN in principal.roles:
                 principal = replace(principal, act_as=ActAs.model_construct(users=("*",), roles=roles))
+            if listing and not (principal.act_as and principal.act_as.covers(user)):
+                user = ""
             return _acting(principal, user, roles, address)
         except BadRequest as error:
             if error.code is not grpc.StatusCode.PERMISSION_DENIED:  # which `forbidden` has logged
                 log_refusal(error, address)
             raise
+
+    async def until_revoked(self, caller: Caller, identify: Callable[[], Awaitable[Caller]]) -> BadRequest:
+        """Waits until `identify` no longer gives all of the caller's rights, and returns the reason."""
+        while True:
+            reloaded = self._reloaded
+            try:
+                now = await identify()
+            except BadRequest as error:
+                return error
+            if replace(now, roles=caller.roles) != caller or not set(caller.roles) <= set(now.roles):
+                return BadRequest("The caller's rights have changed. Ask again.", grpc.StatusCode.UNAVAILABLE)
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(RECHECK_SECONDS if caller.by_oidc else None):
+                    await reloaded.wait()
 
     def configured_roles(self, user: str, actor: str, by_oidc: bool) -> frozenset[str] | None:
         """The most roles that `user` can hold under the auth now in force, or None if the config does not bound them.
@@ -126,10 +152,10 @@ def _unknown(reason: str) -> BadRequest:
 def _acting(principal: _Principal, user: str, roles: tuple[str, ...], address: str) -> Caller:
     """A backend's own roles never pass to the users that it acts for."""
     own, act_as = principal.user, principal.act_as
-    if act_as is None or user in ("", own):
+    if user in ("", own):
         sight = Sight(None) if ADMIN in principal.roles else Sight(own, or_acted=True)
         return Caller(own, principal.roles, "", address, sight=sight, authenticated=True, by_oidc=principal.by_oidc)
-    if not act_as.covers(user):
+    if act_as is None or not act_as.covers(user):
         raise forbidden(f"`{own}` may not act for user `{user}`.", address)
     if beyond := [role for role in roles if role not in act_as.roles]:
         raise forbidden(f"`{own}` may not give a user the role `{beyond[0]}`.", address)

@@ -53,6 +53,7 @@ class Verifier:
             raise _invalid("is not signed with a public-key algorithm")
         for key in await self._candidates(header.get("kid"), algorithm):
             if claims := self._decode(token, key, algorithm):
+                self._check_required(claims)
                 return self._user(claims), _roles(_claim(claims, self.settings.roles_claim))
         raise _invalid("is not signed by any of the issuer's keys")
 
@@ -79,12 +80,22 @@ class Verifier:
         except (jwt.PyJWTError, TypeError, ValueError, OverflowError, RecursionError) as error:
             raise _invalid(_REASONS.get(type(error), "is malformed")) from None
 
+    def _check_required(self, claims: dict[str, Any]) -> None:
+        """A claim that is a list passes by any of its items. A refusal does not say what would pass."""
+        for name, wanted in self.settings.require.items():
+            claim = _claim(claims, name)
+            given = [each for each in (claim if isinstance(claim, list) else [claim]) if isinstance(each, str | int)]
+            if not any((each if isinstance(each, str) else jsontext.dump(each)) in wanted for each in given):
+                raise _invalid(f"lacks the `{name}` claim that this service requires")
+        if "email" in (self.settings.user_claim, *self.settings.require):
+            verified = claims.get("email_verified")
+            if verified is not True and verified != "true":
+                raise _invalid("has an e-mail address that is not verified: its `email_verified` claim is not true")
+
     def _user(self, claims: dict[str, Any]) -> str:
         user = _claim(claims, name := self.settings.user_claim)
         if not (isinstance(user, str) and 0 < len(user) <= NAME_CHARACTERS and user.isprintable()):
             raise _invalid(f"has no user's name in its `{name}` claim")
-        if name == "email" and claims.get("email_verified") in (False, "false"):
-            raise _invalid("has an e-mail address that is not verified")
         return user
 
     async def _candidates(self, key_id: object, algorithm: str) -> list[dict[str, Any]]:

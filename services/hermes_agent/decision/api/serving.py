@@ -1,10 +1,12 @@
 """What all handlers share: who is calling, and which status each failure becomes."""
 
+import asyncio
+import functools
 import re
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 import grpc
 
@@ -23,8 +25,10 @@ from hermes_agent.decision.runs.driver import Means
 from hermes_agent.decision.runs.refusals import Busy, Stopping
 from hermes_agent.decision.runs.runner import Runner
 from hermes_agent.decision.runs.sessions import SessionHeld
+from hermes_agent.decision.runs.steplog import Sight
 from hermes_agent.decision.triggers.service import Triggers
 from hermes_agent.store import StoreError
+from hermes_tools._proto.v1 import decision_pb2 as pb
 from hermes_tools._wire.links import LinkError
 from hermes_tools._wire.servers import Rpc
 
@@ -34,6 +38,20 @@ PAGE_SIZE = 50
 LARGEST_PAGE = 500
 ID = re.compile("[0-9a-f]{26}")
 
+# In these requests, a `user` whom the caller does not act for narrows the list.
+_LISTS = (
+    pb.ListRunsRequest,
+    pb.WatchRunsRequest,
+    pb.ListApprovalsRequest,
+    pb.ListOutcomesRequest,
+    pb.ListEventsRequest,
+)
+# These lists also hold what a caller sees by a role, which no Sight narrows. Each RPC has the field of its items.
+_LISTS_BY_ROLE = {"ListApprovals": "approvals", "ListOutcomes": "outcomes"}
+# These stay open for as long as the caller likes, so they end when the caller's rights do.
+_STREAMS = (pb.WatchRunRequest, pb.WatchRunsRequest, pb.ConsumeEventsRequest)
+_NOTHING = Sight("\x01")  # no user's name has a control character
+
 
 class OnBehalf(Protocol):
     """Every request may name a user and roles."""
@@ -42,6 +60,9 @@ class OnBehalf(Protocol):
     def user(self) -> str: ...
     @property
     def roles(self) -> Sequence[str]: ...
+
+
+Handler = Callable[[OnBehalf, Rpc], Awaitable[Any]]
 
 
 @dataclass
@@ -55,6 +76,10 @@ class Serving:
     watchers: int = 0
     reload_problem: Callable[[], str] = str
 
+    def __post_init__(self) -> None:
+        for method, field in _LISTS_BY_ROLE.items():
+            setattr(self, method, self._filtering(getattr(self, method), field))
+
     @property
     def config(self) -> Config:
         return self.means.definitions.config
@@ -62,8 +87,21 @@ class Serving:
     @asynccontextmanager
     async def _serving(self, request: OnBehalf, rpc: Rpc, *, supposing: bool = False) -> AsyncIterator[Caller]:
         """Identifies the caller before anything else."""
+        listing = isinstance(request, _LISTS)
+        identify = functools.partial(
+            self.callers.identify, rpc, request.user, request.roles, supposing=supposing, listing=listing
+        )
         try:
-            yield await self.callers.identify(rpc, request.user, request.roles, supposing=supposing)
+            caller = narrowed = await identify()
+            if listing and _is_filter(request, caller):
+                narrowed = replace(
+                    caller, sight=Sight(request.user) if caller.sight.user in (None, request.user) else _NOTHING
+                )
+            if isinstance(request, _STREAMS):
+                async with _ended_by(self.callers.until_revoked(caller, identify)):
+                    yield narrowed
+            else:
+                yield narrowed
         except BadRequest as error:
             await _abort(rpc, error.code, str(error))
         except Undefined as error:
@@ -80,6 +118,21 @@ class Serving:
             await _abort(rpc, grpc.StatusCode.RESOURCE_EXHAUSTED, str(error))
         except (Stopping, StoreError, LinkError, RecallError) as error:
             await _abort(rpc, grpc.StatusCode.UNAVAILABLE, str(error))
+
+    def _filtering(self, handler: Handler, field: str) -> Handler:
+        """The handler of a list, with other users' items left out where the request filters by a user."""
+
+        async def filtered(request: OnBehalf, rpc: Rpc) -> Any:
+            page = await handler(request, rpc)
+            if request.user:
+                async with self._serving(request, rpc) as caller:
+                    if _is_filter(request, caller):
+                        items = getattr(page, field)
+                        kept = {field: [each for each in items if each.user == request.user]}
+                        return type(page)(**kept, next_page_token=page.next_page_token)
+            return page
+
+        return filtered
 
     async def _run(self, run_id: str, caller: Caller) -> RunState:
         return (await self._log(run_id, caller))[0]
@@ -109,6 +162,36 @@ class Serving:
             yield
         finally:
             self.watchers -= 1
+
+
+def _is_filter(request: OnBehalf, caller: Caller) -> bool:
+    """Callers who give their own name together with roles are saying who they are, as they would with no token."""
+    introduction = request.user == caller.user and request.roles
+    return bool(request.user) and caller.authenticated and not caller.actor and not introduction
+
+
+@asynccontextmanager
+async def _ended_by(refusal: Coroutine[None, None, BadRequest]) -> AsyncIterator[None]:
+    """Interrupts the block when the refusal comes, and raises that."""
+    waiting = asyncio.create_task(refusal)
+    limit = asyncio.timeout(None)
+
+    def interrupt(_: object) -> None:
+        if not left:
+            limit.reschedule(0)
+
+    left = False
+    waiting.add_done_callback(interrupt)
+    try:
+        async with limit:
+            yield
+    except TimeoutError:
+        if not limit.expired():
+            raise
+        raise waiting.result() from None
+    finally:
+        left = True
+        waiting.cancel()
 
 
 async def _abort(rpc: Rpc, code: grpc.StatusCode, detail: str) -> None:
