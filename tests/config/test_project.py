@@ -117,7 +117,7 @@ def test_an_agent_must_name_a_model_that_exists(load):
 
 
 def test_the_default_model_comes_from_the_environment(load):
-    config = load("")
+    config = load("{}")
     with pytest.raises(ConfigError, match="LLM_BASE_URL="):
         config.model("default")
     os.environ["LLM_BASE_URL"] = "http://127.0.0.1:1/v1"
@@ -134,4 +134,4 @@ def test_a_config_under_the_other_extension_is_not_silently_ignored(project):
 
 
 def test_state_is_private(load):
-    assert stat.S_IMODE(load("").state_folder().stat().st_mode) == 0o700
+    assert stat.S_IMODE(load("{}").state_folder().stat().st_mode) == 0o700

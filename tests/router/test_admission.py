@@ -7,9 +7,9 @@ from hermes_agent.config.trust import Trust
 from hermes_agent.executor.replicas import Replicas
 from hermes_tools import ToolServer
 from hermes_tools._proto.v1.tool_pb2 import DescribeRequest, DescribeResponse, SettleRequest, Tool
-from hermes_tools._wire import keys
+from hermes_tools._wire import keys, servers, tunnels
 from hermes_tools._wire.errors import SetupError
-from hermes_tools._wire.links import LinkError
+from hermes_tools._wire.links import Link, LinkError
 from tests.support.credentials import MESH, key_of
 from tests.support.routing import ForeignServer, echo
 from tests.support.waiting import eventually_async
@@ -132,6 +132,26 @@ async def test_a_process_that_takes_over_an_address_must_prove_a_key_anew(projec
         assert await connection._is_healthy() == (MESH in tokens)
     await replicas.close()
     assert presented[old,] == ({old} if MESH in tokens else set())
+
+
+async def test_a_stream_takes_no_call_once_its_mesh_token_is_retired(monkeypatch):
+    monkeypatch.setattr(servers, "STREAM_TRUST_SECONDS", 0)
+    monkeypatch.setattr(tunnels, "OPEN_SECONDS", 600)
+
+    async def answer(request, _):
+        return request
+
+    tokens = keys.Keyring([MESH])
+    server = servers.Server("127.0.0.1:0", guard=keys.mesh_guard(tokens, "router"))
+    tunnels.serve(server, {"Echo": (Tool, answer)})
+    link = Link(await server.start(), "the router", bearer=lambda: MESH)
+    tunnel = tunnels.Tunnel(link, None)
+    assert await tunnel.call("Echo", Tool(name="a"), Tool, timeout=30) == Tool(name="a")
+    tokens.secrets = (NEW,)
+    with pytest.raises(LinkError):
+        await tunnel.call("Echo", Tool(name="a"), Tool, timeout=30)
+    await link.close()
+    await server.stop(0)
 
 
 async def test_nothing_listens_beyond_loopback_without_credentials(project):

@@ -29,7 +29,7 @@ async def test_a_saved_change_applies_and_keeps_the_quota_that_was_used(routing,
     [
         ("tool_policies:\n  - tools: [echo]\n    alow_users: [eve]\n", "config.yaml:3"),
         ("tool_policies:\n  - tools: [echo]\n    when: nonsense(\n", "not valid CEL"),
-        ("", "missing or empty"),
+        ("", "config.yaml is empty"),
         (None, "missing or empty"),
     ],
 )

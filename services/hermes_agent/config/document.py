@@ -27,6 +27,8 @@ _COLON = re.compile(r"\s*:")
 class ConfigError(SetupError):
     """The message names the file, the line and the key. It quotes no value, since any might be a secret."""
 
+    path: Path | None = None  # the file at fault, where a key is
+
 
 class Bare(str):
     """Text that was written without quotes, so that where any JSON value fits, `5` can be the number."""
@@ -47,6 +49,11 @@ def read_file(path: Path, most: int = FILE_BYTES) -> bytes | None:
         raise unreadable(path, error) from None
 
 
+def is_blank(content: bytes) -> bool:
+    """Whether it has nothing but white space, NULs and byte order marks, in UTF-8 or UTF-16."""
+    return not content.strip(b" \t\r\n\f\v\0\xef\xbb\xbf\xff\xfe\xc2\xa0")
+
+
 def unreadable(path: Path, error: OSError) -> ConfigError:
     link = f", a link to {os.readlink(path)}" if os.path.islink(path) else ""
     return ConfigError(f"Cannot read {path}{link}: {error.strerror}.")
@@ -65,18 +72,25 @@ class _Loader(yaml.SafeLoader):
 
 
 class Document:
-    def __init__(self, path: Path) -> None:
-        """A file that does not exist is an empty one."""
+    def __init__(self, path: Path, content: bytes | None) -> None:
+        """`content` is None for a file that does not exist, which sets nothing."""
         self.path = path
         self._lines: dict[Place, int] = {}
         self._values = 0
-        self.content = read_file(path)
-        node = self._compose(self.content or b"")
+        self.content = content
+        if content is not None and is_blank(content):
+            raise ConfigError(
+                f"{path} is empty, as a failed copy would leave it, and any policy in it would be lost. "
+                "Restore it, or write `{}` in it if it is meant to set nothing."
+            )
+        node = self._compose(content or b"")
         self.tree: Tree = None if node is None else self._read(node, ())
 
     def error(self, place: Place, problem: str) -> ConfigError:
         key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")
-        return ConfigError(f"{self.locate(place)}: {f'`{key}`' if key else 'the file'} {problem}")
+        error = ConfigError(f"{self.locate(place)}: {f'`{key}`' if key else 'the file'} {problem}")
+        error.path = self.path
+        return error
 
     def locate(self, place: Place) -> str:
         """FILE:LINE of the key, or of the nearest key above it."""

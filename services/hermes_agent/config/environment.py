@@ -12,10 +12,13 @@ _from_files: dict[Path, dict[str, str]] = {}  # what each .env has put into os.e
 _withheld: dict[str, str | None] = {}  # with the real environment's value, if it had one
 
 
-def load(folder: Path) -> dict[str, str]:
-    """Add .env to os.environ, where the real environment wins. Returns all variables, withheld ones too."""
+def load(folder: Path, values: dict[str, str] | None = None) -> dict[str, str]:
+    """Add .env to os.environ, where the real environment wins. Returns all variables, withheld ones too.
+
+    `values` are those of .env, if it has been read already.
+    """
     path = folder.resolve() / ".env"
-    values = envfile.read(path)
+    values = envfile.read(path) if values is None else values
     with _lock:
         earlier = _still_set(_from_files.get(path, {}))
         own = {k: v for k, v in values.items() if (k in earlier or k not in os.environ) and k not in _withheld}

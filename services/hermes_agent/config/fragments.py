@@ -1,8 +1,9 @@
 """config.d/*.yaml, merged into config.yaml in the order of their names. Nothing is ever overridden."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
-from hermes_agent.config.document import ConfigError, Document, Place, Tree, unreadable
+from hermes_agent.config.document import ConfigError, Document, Place, Tree, read_file, unreadable
 
 FOLDER = "config.d"
 MOST_FILES = 500
@@ -21,18 +22,23 @@ def files(project: Path) -> list[Path]:
         if isinstance(error, FileNotFoundError) and not (project / FOLDER).is_symlink():
             return []
         raise unreadable(project / FOLDER, error) from None
-    return [path for path in found if not path.name.startswith(".") and path.suffix.lower() in (".yaml", ".yml")]
+    paths = [path for path in found if not path.name.startswith(".") and path.suffix.lower() in (".yaml", ".yml")]
+    if len(paths) > MOST_FILES:
+        raise ConfigError(f"{project / FOLDER} has {len(paths):,} files, and the limit is {MOST_FILES}.")
+    return paths
+
+
+def read(project: Path) -> list[Document]:
+    """config.yaml, and then the files of config.d."""
+    return [Document(path, read_file(path)) for path in (project / "config.yaml", *files(project))]
 
 
 class Merged:
     """Answers for all the files as a Document does for one, with each key's own file and line."""
 
-    def __init__(self, project: Path) -> None:
-        self.main = Document(project / "config.yaml")
+    def __init__(self, documents: Sequence[Document]) -> None:
+        self.documents, self.main = documents, documents[0]
         self.path = self.main.path
-        if len(paths := files(project)) > MOST_FILES:
-            raise ConfigError(f"{project / FOLDER} has {len(paths):,} files, and the limit is {MOST_FILES}.")
-        self.documents = [self.main, *map(Document, paths)]
         self._origins: dict[Place, tuple[Document, Place]] = {(): (self.main, ())}
         self.tree: Tree = self.main.tree
         for fragment in self.documents[1:]:

@@ -1,7 +1,8 @@
 """A project folder and its settings."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -9,10 +10,10 @@ from typing import Any, Literal, TypeVar
 import pydantic
 import tzlocal
 
-from hermes_agent.config import default_model, environment, faults, fragments, variables
+from hermes_agent.config import default_model, envfile, environment, faults, fragments, variables
 from hermes_agent.config.auth import Auth
 from hermes_agent.config.collaboration import Events, Schedule, Subscriber, Team, Trigger
-from hermes_agent.config.document import ConfigError, Place, Tree, read_file
+from hermes_agent.config.document import ConfigError, Document, Place, Tree
 from hermes_agent.config.imports import Import
 from hermes_agent.config.recall import EmbeddingSettings, MemorySettings
 from hermes_agent.config.sections import (
@@ -32,6 +33,18 @@ from hermes_tools._wire.tls import Tls, from_environment
 Entry = TypeVar("Entry", AgentSettings, Team)
 
 
+@dataclass(frozen=True)
+class Sources:
+    """What a config is made of. A reload puts these together from the versions of the files that can be used.
+
+    `pinned` holds the last good values of variables, while a change of .env is at fault. `auth` never uses those.
+    """
+
+    documents: Sequence[Document]
+    dotenv: dict[str, str]
+    pinned: Mapping[str, str]
+
+
 class Config:
     """The whole file is checked at once, but a ${VAR} is resolved only when its section is read.
 
@@ -40,15 +53,16 @@ class Config:
 
     reloads = True  # whether services follow changes of its files
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, sources: Sources | None = None) -> None:
         if not folder.is_dir():
             raise ConfigError(f"The project folder {folder} does not exist. `hermes init {folder}` makes one.")
         self.folder = folder.resolve()
-        dotenv = _content(folder / ".env")
-        self._environment = environment.load(folder)
-        self.document = fragments.Merged(folder)
-        self.files: tuple[bytes | None, ...] = (*(each.content for each in self.document.documents), dotenv)
-        if (misnamed := folder / "config.yml").exists() and not self.document.path.exists():
+        self.dotenv_content = None if sources else envfile.content_of(self.folder / ".env")
+        self.dotenv = sources.dotenv if sources else envfile.parse(self.folder / ".env", self.dotenv_content)
+        self.variables = environment.load(folder, self.dotenv)
+        self._pinned = sources.pinned if sources else {}
+        self.document = fragments.Merged(sources.documents if sources else fragments.read(folder))
+        if not sources and (misnamed := folder / "config.yml").exists() and not self.document.path.exists():
             raise ConfigError(f"{misnamed} would be ignored. Rename it to config.yaml.")
         self._tree = _without_empty_sections(self.document.tree)
         self._chains: dict[str, list[str]] = {}
@@ -213,6 +227,15 @@ class Config:
         return self._section("auth", *keys).auth
 
     @property
+    def written_auth(self) -> dict[str, Any]:
+        """The section as the files have it, with its variables unresolved. A reload may replace it."""
+        return dict(self._tree.get("auth", {}))
+
+    @written_auth.setter
+    def written_auth(self, auth: dict[str, Any]) -> None:
+        self._tree = self._tree | {"auth": auth}
+
+    @property
     def authenticates_callers(self) -> bool:
         return not {"tokens", "oidc"}.isdisjoint(self._tree.get("auth", ()))
 
@@ -275,19 +298,11 @@ class Config:
         part: Tree = {key: self._tree[key]} if key in self._tree else {}
         if entries:
             part = {key: {entry: value for entry, value in self._tree.get(key, {}).items() if entry in entries}}
+        known = {**self.variables, **os.environ, **({} if key == "auth" else self._pinned)}
         try:
-            return Settings.model_validate(variables.resolve(part, (), self.document, self._environment | os.environ))
+            return Settings.model_validate(variables.resolve(part, (), self.document, known))
         except pydantic.ValidationError as error:
             raise self.document.error(*faults.explain(error.errors()[0])) from None
-
-
-def read_files(folder: Path) -> tuple[bytes | None, ...]:
-    """What the config's files and .env hold, to tell when they change."""
-    try:
-        parts = fragments.files(folder)[: fragments.MOST_FILES + 1]
-    except ConfigError:
-        return ()
-    return *map(_content, [folder / "config.yaml", *parts]), _content(folder / ".env")
 
 
 def _overridden(kind: type[Entry], base: Entry | None, settings: dict[str, Any], what: str) -> Entry:
@@ -297,13 +312,6 @@ def _overridden(kind: type[Entry], base: Entry | None, settings: dict[str, Any],
     except pydantic.ValidationError as error:
         (key, *_), problem = faults.explain(error.errors()[0])
         raise ConfigError(f"`{key}` of {what} {problem}") from None
-
-
-def _content(path: Path) -> bytes | None:
-    try:
-        return read_file(path)
-    except ConfigError:
-        return None
 
 
 def _without_empty_sections(tree: Tree) -> Any:

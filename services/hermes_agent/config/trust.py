@@ -15,12 +15,6 @@ log = logging.getLogger("hermes.config")
 SHORT_SECRET = 16
 
 
-def reloaded_tokens(config: Config, *, needed: bool) -> tuple[str, ...]:
-    if not (tokens := config.auth("mesh_token").mesh_token) and needed:
-        raise config.document.error(("auth", "mesh_token"), "is gone. Doing without it needs a restart.")
-    return tokens
-
-
 class Trust:
     def __init__(self, config: Config, *, embedded: bool = False) -> None:
         """Raises SetupError. An embedded mesh listens on private sockets, so it needs TLS only to reach others."""
@@ -30,7 +24,7 @@ class Trust:
         self.certificates = Certificates(self._tls) if self._tls else None
 
     def prepare(self, config: Config) -> Commit:
-        tokens = reloaded_tokens(config, needed=bool(self.tokens.secrets))
+        tokens = config.auth("mesh_token").mesh_token
         if not self._embedded and config.tls != self._tls:
             log.warning("A change of `tls` needs a restart. Until then this service goes on as it started.")
         return lambda: setattr(self.tokens, "secrets", tokens)

@@ -2,29 +2,29 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
 
-from hermes_agent.config.document import ConfigError
-from hermes_agent.config.project import Config, read_files
-from hermes_tools._wire.errors import SetupError
+from hermes_agent.config.project import Config
+from hermes_agent.config.versions import Commit, Files, Prepare, Versions, read_files
 from hermes_tools._wire.redact import describe_exception
+
+__all__ = ["Commit", "Prepare", "Watcher"]
 
 log = logging.getLogger("hermes.config")
 
 POLL_SECONDS = 1
-
-Commit = Callable[[], None]
-Prepare = Callable[[Config], Commit]
+FAULTS_SHOWN = 10
 
 
 class Watcher:
-    """Each part prepares its change in a thread, and may raise ConfigError. Only if none does are all committed."""
+    """Each part prepares its change in a thread, and may raise ConfigError.
+
+    The file at fault then keeps its last good version, and the parts prepare again. So preparing must change nothing.
+    """
 
     def __init__(self, config: Config, *parts: Prepare) -> None:
         self.problem = ""
-        self._first, self._parts = config, parts
-        self._had_content = config.document.main.tree is not None
-        self._loaded = self._seen = config.files
+        self._first, self._versions = config, Versions(config, parts)
+        self._loaded = self._seen = self._versions.first_files
 
     async def follow(self) -> None:
         """Runs for good, if the config is one that reloads."""
@@ -39,30 +39,20 @@ class Watcher:
                 await self._reload(files)
             self._seen = files
 
-    async def _reload(self, files: tuple[bytes | None, ...]) -> None:
+    async def _reload(self, files: Files) -> None:
         try:
-            commits = await asyncio.to_thread(self._prepare, files)
+            commits, faults = await asyncio.to_thread(self._versions.prepare, files)
         except Exception as error:  # or no later change, such as a token's removal, would be followed
-            reason = error if isinstance(error, SetupError) else describe_exception(error)
-            self.problem = f"The config was not reloaded, and the last good one stands. {reason}"
+            commits, faults = [], [describe_exception(error)]
+        for commit in commits:
+            commit()
+        self._loaded = files
+        if faults:
+            self.problem = (
+                "The config was not reloaded in full. Where a file has a fault, the last good one stands, "
+                f"less what its `auth` has lost. {' '.join(faults[:FAULTS_SHOWN])}"
+            )
             log.error("%s", self.problem)
         else:
-            if commits is None:
-                return
-            for commit in commits:
-                commit()
             self.problem = ""
             log.info("The config was reloaded.")
-        self._loaded = files
-
-    def _prepare(self, files: tuple[bytes | None, ...]) -> list[Commit] | None:
-        """None if the files have changed again."""
-        config = Config(self._first.folder)
-        if config.files != files:
-            return None
-        if config.document.main.tree is None and self._had_content:
-            raise ConfigError(
-                f"{config.document.path} is missing or empty. To lift every rule, write `tool_policies: []`."
-            )
-        self._had_content = config.document.main.tree is not None
-        return [prepare(config) for prepare in self._parts]

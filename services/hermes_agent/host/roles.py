@@ -10,7 +10,6 @@ from pathlib import Path
 
 from hermes_agent import gateway
 from hermes_agent.config import Config, environment, forwarding
-from hermes_agent.config.trust import reloaded_tokens
 from hermes_agent.config.watching import Commit, Watcher
 from hermes_tools._wire import addresses, jsontext, probes, process
 from hermes_tools._wire.errors import SetupError
@@ -80,7 +79,7 @@ def tool_keys(config: Config, server: str) -> list[str]:
 
 def _follow_mesh_token(config: Config, server: str, keys: Keyring) -> None:
     def prepare(config: Config) -> Commit:
-        fresh = Keyring(reloaded_tokens(config, needed=True)).tool_keys(server)
+        fresh = tool_keys(config, server)
         environment.withhold(config.secret_variables)
         return lambda: setattr(keys, "secrets", tuple(fresh))
 
@@ -121,7 +120,7 @@ def _serve_tools(role: Role, config: Config, on_ready: OnReady | None, on_file: 
         ]
         for warning in advice.warnings(described):
             logging.getLogger("hermes.tools").warning("%s", warning)
-    if key:
+    if derives_key:
         _follow_mesh_token(config, role.server_name, server._keys)
     own_problems = list(server.problems)  # an import's do not stop a command
     _server.run(server, None if on_ready is None else lambda address: on_ready(address, own_problems))

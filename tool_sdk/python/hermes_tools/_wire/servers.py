@@ -1,6 +1,7 @@
 """The one place that makes gRPC servers. Each has health, reflection and the mesh's limits."""
 
 import socket
+import time
 from collections.abc import Awaitable, Callable
 from types import SimpleNamespace
 from typing import Any, TypeVar
@@ -19,6 +20,8 @@ from hermes_tools._wire.tls import Certificates
 __all__ = ["Rpc", "Server", "refuse_exposure"]
 
 Servicer = TypeVar("Servicer")
+
+STREAM_TRUST_SECONDS = 1  # longer than our own services put new calls on a stream
 
 _OPTIONS = [
     ("grpc.max_receive_message_length", limits.MESSAGE_BYTES),
@@ -68,9 +71,9 @@ class Server:
         self._names: list[str] = []
 
     def add(self, register: Callable[[Servicer, Any], None], servicer: Servicer, file: FileDescriptor) -> None:
-        methods = [method.name for service in file.services_by_name.values() for method in service.methods]
+        methods = [method for service in file.services_by_name.values() for method in service.methods]
         guarded: Any = self._guard and SimpleNamespace(
-            **{m: _behind(self._guard, getattr(servicer, m)) for m in methods}
+            **{m.name: _behind(self._guard, getattr(servicer, m.name), m.client_streaming) for m in methods}
         )
         register(guarded or servicer, self._grpc)
         self._names += [service.full_name for service in file.services_by_name.values()]
@@ -112,10 +115,29 @@ def refuse_exposure(listen: str, lacking: str) -> None:
         )
 
 
-def _behind(guard: Guard, handler: Callable[[Any, Rpc], Awaitable[Any]]) -> Callable[[Any, Rpc], Awaitable[Any]]:
+class _GuardedStream:
+    """A stream's context that checks the caller again for each late message, since a secret may be retired."""
+
+    def __init__(self, rpc: Rpc, guard: Guard) -> None:
+        self._rpc, self._guard = rpc, guard
+        self._trusted_until = time.monotonic() + STREAM_TRUST_SECONDS
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._rpc, name)
+
+    async def read(self) -> Any:
+        message = await self._rpc.read()
+        if message is not grpc.aio.EOF and time.monotonic() > self._trusted_until:
+            await self._guard(self._rpc)
+        return message
+
+
+def _behind(
+    guard: Guard, handler: Callable[[Any, Any], Awaitable[Any]], streams: bool
+) -> Callable[[Any, Rpc], Awaitable[Any]]:
     async def guarded(request: Any, rpc: Rpc) -> Any:
         await guard(rpc)
-        return await handler(request, rpc)
+        return await handler(request, _GuardedStream(rpc, guard) if streams else rpc)
 
     return guarded
 

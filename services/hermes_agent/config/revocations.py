@@ -1,0 +1,248 @@
+"""What is taken out of `auth` stops working, even while the config has a fault.
+
+These functions work on the section as it is written. `old` is a part that was valid, and `new` is whatever stands in
+its place in a faulty file. A faulty file can take rights away, and never gives any.
+"""
+
+import difflib
+import fnmatch
+import re
+import secrets
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pydantic
+
+from hermes_agent.config import variables
+from hermes_agent.config.auth import ActAs, Auth, DirectCalls, Oidc, Token, ToolServerRights
+from hermes_agent.config.document import ConfigError, Document, Tree
+from hermes_agent.config.fragments import Merged
+from hermes_agent.config.salvage import Unparsed
+from hermes_agent.config.section import Section
+from hermes_agent.config.sections import Settings
+
+Written = dict[str, Any]
+Variables = Mapping[str, str]
+
+_NO_FILE = Merged([Document(Path(), None)])  # for errors that nobody is shown
+
+# Each of these keeps somebody out, so a process that has had one goes on demanding it until it restarts.
+_GUARDS = {
+    "tokens": "`auth` has lost `tokens` and `oidc`, so no caller is let in. Letting anyone in needs a restart.",
+    "mesh_token": "`auth` has lost `mesh_token`, so the services refuse each other. Doing without it needs a restart.",
+    "tool_servers": "`auth` has lost `tool_servers`, so no server is used. Letting any server in needs a restart.",
+}
+
+
+def narrowed(old: Written, file: Tree, known: Variables) -> Written:
+    """A file's last good `auth`, less what its faulty version no longer has."""
+    new, kept = _field(file, "auth", Settings), dict(old)
+    if "tokens" in old:
+        kept["tokens"] = [token for each in old["tokens"] if (token := _token(each, file))]
+    if "mesh_token" in old:
+        given = _field(new, "mesh_token", Auth)
+        kept["mesh_token"] = given if _is_mesh_token(given, known) else _common(old["mesh_token"], file)
+    if "oidc" in old:
+        oidc = _oidc(old["oidc"], _field(new, "oidc", Auth))
+        is_spoilt = _is_valid({"oidc": old["oidc"]}, known) and not _is_valid({"oidc": oidc}, known)
+        kept["oidc"] = None if is_spoilt else oidc
+    if "direct_calls" in old and (limit := _field(new, "direct_calls", Auth)) is not None:
+        roles = _field(limit, "allow_roles", DirectCalls)
+        kept["direct_calls"] = {"allow_roles": _common(old["direct_calls"]["allow_roles"], roles)}
+    if "trusted_proxies" in old:
+        kept["trusted_proxies"] = _common(old["trusted_proxies"], _field(new, "trusted_proxies", Auth))
+    if "tool_servers" in old:
+        servers = _field(new, "tool_servers", Auth)
+        kept["tool_servers"] = {
+            name: _tool_server(rights or {}, _entry(servers, name))
+            for name, rights in old["tool_servers"].items()
+            if _has(servers, name)
+        }
+    return {key: value for key, value in kept.items() if value or key not in ("mesh_token", "oidc")}
+
+
+def usable(auth: Written, known: Variables, suspects: Collection[str] | None = None) -> tuple[Written, set[str]]:
+    """Leaves out each entry that is not valid, and gives the names of the variables in those.
+
+    With `suspects`, only an entry that uses one of those variables is judged. Any other is its file's to answer for.
+    """
+    kept, blamed = dict(auth), set()
+
+    def is_usable(key: str, entry: Tree, *, unique: bool = True) -> bool:
+        names = variables.names(entry)
+        if suspects is not None and not (names := names.intersection(suspects)):
+            return True
+        if not (valid := unique and _is_valid({key: entry}, known)):
+            blamed.update(names)
+        return valid
+
+    for key, value in auth.items():
+        if key == "tokens":
+            tokens = [each for each in _listed(value) if is_usable(key, [each])]
+            written = [*(each["token"] for each in tokens), *_listed(auth.get("mesh_token"))]
+            in_use = Counter(_secret(each, known) for each in written)
+            kept[key] = [
+                each
+                for each in tokens
+                if in_use[_secret(each["token"], known)] == 1 or is_usable(key, [each], unique=False)
+            ]
+        elif key in ("mesh_token", "trusted_proxies"):
+            kept[key] = [each for each in _listed(value) if is_usable(key, [each])]
+        elif key == "tool_servers":
+            servers = value.items() if isinstance(value, dict) else ()
+            kept[key] = {name: each or {} for name, each in servers if is_usable(key, {name: each or {}})}
+        elif not is_usable(key, value):
+            kept[key] = {"allow_roles": []} if key == "direct_calls" else None
+    return {key: value for key, value in kept.items() if value or key not in ("mesh_token", "oidc")}, blamed
+
+
+def guards(auth: Written) -> set[str]:
+    return {key for key in _GUARDS if key in auth or (key == "tokens" and "oidc" in auth)}
+
+
+def guarded(auth: Written, needed: set[str], faulty: Sequence[Tree], known: Variables) -> tuple[Written, list[str]]:
+    """Adds the guards that are `needed`, or that a faulty file means to add, and says what it has added.
+
+    Without a guard anyone gets in, so here a faulty file's valid entries may be taken: they give nobody more.
+    """
+    meant = {key: value for file in faulty for key, value in _meant(file).items()}
+    lacking = (needed | guards(meant)) - guards(auth)
+    notes = [
+        f"Until that is mended, `auth.{key}` admits only its valid entries." if key in guards(meant) else _GUARDS[key]
+        for key in sorted(lacking)
+    ]
+    if not _is_mesh_token(meant.get("mesh_token"), known):
+        meant.pop("mesh_token", None)
+    taken = lacking | {"direct_calls"} | ({"oidc"} if "tokens" in lacking else set())
+    added, _ = usable({key: value for key, value in meant.items() if key in taken}, known)
+    shut: Written = {"tokens": [], "mesh_token": secrets.token_hex(32), "tool_servers": {}}
+    return {key: shut[key] for key in lacking} | added | auth, notes
+
+
+def _meant(file: Tree) -> Written:
+    """The keys of `auth` in a faulty file, even misspelt or at the top. One too broken to tell stands for `tokens`."""
+    section = _field(file, "auth", Settings)
+    found = {
+        key: value
+        for key in Auth.model_fields
+        for value in (_field(file, key, Settings), _field(section, key, Auth))
+        if value is not None
+    }
+    is_unclear = len(section) > len(found) if isinstance(section, dict) else section is not None and not found
+    return {"tokens": []} | found if is_unclear else found
+
+
+def _is_mesh_token(new: Tree, known: Variables) -> bool:
+    return not any(isinstance(each, Unparsed) for each in _listed(new)) and _is_valid({"mesh_token": new}, known)
+
+
+def _token(old: Written, file: Tree) -> Written | None:
+    """The entry is looked for in the whole file, since the fault may be in the keys or the indentation above it."""
+    for new in _holders(file, old["token"]):
+        if _has(_field(new, "user", Token), old["user"]):
+            kept = old | {"roles": _common(old.get("roles"), _field(new, "roles", Token))}
+            return kept | ({"act_as": _act_as(old["act_as"], _field(new, "act_as", Token))} if "act_as" in old else {})
+    return None
+
+
+def _act_as(old: Written, new: Tree) -> Written:
+    users, roles = _field(new, "users", ActAs), _field(new, "roles", ActAs)
+    return {"users": _common_globs(old["users"], users), "roles": _common(old.get("roles"), roles)}
+
+
+def _tool_server(old: Written, new: Tree) -> Written:
+    tools = _field(new, "tools", ToolServerRights)
+    if tools is None:
+        return old
+    return {"tools": [each for each in _common_globs(old.get("tools", ["*"]), tools) if "@" not in each]}
+
+
+def _oidc(old: Written, new: Tree) -> Written | None:
+    """None if it is gone, names another issuer or claim, or requires something that cannot be read."""
+    for key in ("issuer", "jwks_url", "user_claim", "roles_claim"):
+        given = _field(new, key, Oidc)
+        if not (_has(given, old[key]) if key in old else given is None):
+            return None
+    require, more = dict(old.get("require", {})), _field(new, "require", Oidc)
+    if isinstance(more, dict):
+        for name, wanted in more.items():
+            readable = [each for each in _listed(wanted) if isinstance(each, str) and each]
+            require[name] = _common(require.get(name, readable), wanted)
+    elif more is not None:
+        require = {name: _common(wanted, more) for name, wanted in require.items()} or {"": []}
+    audience, actors = _common(old["audience"], _field(new, "audience", Oidc)), _field(new, "act_as", Oidc)
+    act_as = {name: _act_as(each, _entry(actors, name)) for name, each in old.get("act_as", {}).items()}
+    kept = old | {"audience": audience, "require": require, "act_as": act_as}
+    return kept if audience and all(require.values()) else None
+
+
+def _field(new: Tree, key: str, section: type[Section]) -> Tree:
+    """The value of a key, even a misspelt one. It is None if the key is missing, and `[]` if it has no value."""
+    if isinstance(new, list):  # a key that is given twice, or a stray dash
+        return next((found for each in reversed(new) if (found := _field(each, key, section)) is not None), None)
+    if not isinstance(new, dict):
+        return Unparsed(new) if new and re.search(rf"\b{key}\b", new) else None
+    unknown = [each for each in new if each == key or each not in section.model_fields]
+    if not (close := difflib.get_close_matches(key, unknown, n=1, cutoff=0.7)):
+        return None
+    return [] if new[close[0]] is None else new[close[0]]
+
+
+def _entry(new: Tree, name: str) -> Tree:
+    return new.get(name) if isinstance(new, dict) else new
+
+
+def _holders(new: Tree, text: str) -> Iterator[Tree]:
+    """The mappings that have the text as a value, and the unparsed parts that have it as a word."""
+    children = list(new.values()) if isinstance(new, dict) else new if isinstance(new, list) else []
+    if (isinstance(new, dict) and text in children) or (isinstance(new, str) and new != text and _has(new, text)):
+        yield Unparsed(new) if isinstance(new, str) else new
+    for each in children:
+        yield from _holders(each, text)
+
+
+def _has(new: Tree, text: str) -> bool:
+    if isinstance(new, dict | list):
+        return text in new or any(_has(each, text) for each in (new.values() if isinstance(new, dict) else new))
+    if isinstance(new, Unparsed):
+        return bool(re.search(rf"(?<![\w.*@-]){re.escape(text)}(?![\w.*@-])", new))
+    return new == text
+
+
+def _common(old: Any, new: Tree) -> list[str]:
+    return [each for each in _listed(old) if _has(new, each)]
+
+
+def _common_globs(old: list[str], new: Tree) -> list[str]:
+    """Also the new patterns that an old one plainly covers, such as `billing.*` in place of `*`."""
+    wide = [each for each in old if not re.search(r"[?\[]", each)]
+    given = [each for each in _listed(new) if isinstance(each, str) and re.fullmatch(r"[\w.*@-]{1,256}", each)]
+    inside = [each for each in given if any(fnmatch.fnmatchcase(each, pattern) for pattern in wide)]
+    return list(dict.fromkeys([*_common(old, new), *inside]))
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+def _resolved(tree: Tree, known: Variables) -> Tree:
+    """Raises ConfigError."""
+    return variables.resolve(tree, (), _NO_FILE, known)
+
+
+def _is_valid(auth: Tree, known: Variables) -> bool:
+    try:
+        Auth.model_validate(_resolved(auth, known))
+    except (ConfigError, pydantic.ValidationError):
+        return False
+    return True
+
+
+def _secret(written: str, known: Variables) -> str:
+    """It stays as it is written where this process lacks its variable."""
+    try:
+        return str(_resolved(written, known)).strip()
+    except ConfigError:
+        return written

@@ -1,0 +1,65 @@
+"""Reads what can still be read of a YAML file that has a syntax error, to tell what has been taken out of it."""
+
+import codecs
+import re
+from pathlib import Path
+
+from hermes_agent.config.document import ConfigError, Document, Tree
+
+DEPTH = 6  # that of the deepest key under `auth`
+
+_ITEM = re.compile(r"( *)-( |$)")
+_KEY = re.compile(r"""\s*["']?([\w.@-]+)["']?\s*(?::|$)(.*)""")
+
+
+class Unparsed(str):
+    """The text of a part that is not valid YAML, without its comments."""
+
+
+def decode(content: bytes) -> str:
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return content.decode("utf-16" if wide else "utf-8-sig", errors="replace").replace("\0", "")
+
+
+def read(content: bytes) -> Tree:
+    try:
+        return Document(Path(), content).tree
+    except ConfigError:
+        lines = [re.sub(r"(^|\s)#.*", "", line).expandtabs(2) for line in decode(content).splitlines()]
+        return _split([line for line in lines if line.strip() not in ("", "---")], DEPTH)
+
+
+def _parse(lines: list[str], depth: int) -> Tree:
+    try:
+        return Document(Path(), "\n".join(lines).encode()).tree
+    except ConfigError:
+        return _split(lines, depth)
+
+
+def _split(lines: list[str], depth: int) -> Tree:
+    """Parses each item or key by itself, going by the indentation, so that a fault spoils only its own."""
+    whole = Unparsed("\n".join(lines))
+    if not lines or not depth:
+        return whole
+    is_list, indent = bool(_ITEM.match(lines[0])), _indent(lines[0])
+    blocks: list[list[str]] = []
+    for line in lines:
+        if _indent(line) <= indent and (_ITEM if is_list else _KEY).match(line) and is_list == bool(_ITEM.match(line)):
+            blocks.append([])
+        if not blocks:
+            return whole
+        blocks[-1].append(line)
+    if is_list:
+        return [_parse([first.replace("-", " ", 1), *rest], depth - 1) for first, *rest in blocks]
+    found: dict[str, Tree] = {}
+    for first, *rest in blocks:
+        match = _KEY.match(first)
+        assert match
+        key, inline = match.groups()
+        value = _parse([inline, *rest] if inline.strip() else rest, depth - 1)
+        found[key] = [found[key], value] if key in found else value
+    return found
+
+
+def _indent(line: str) -> int:
+    return len(line) - len(line.lstrip())
