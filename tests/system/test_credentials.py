@@ -49,6 +49,8 @@ TAKEN = {
     "hermes.v1.DecisionService/ConsumeEvents": {"caller"},
     "hermes.v1.DecisionService/ListApprovals": {"caller"},
     "hermes.v1.DecisionService/DecideApproval": {"caller"},
+    "hermes.v1.DecisionService/ListOutcomes": {"caller"},
+    "hermes.v1.DecisionService/ResolveOutcome": {"caller"},
     "hermes.internal.v1.RouterService/Settle": {"mesh"},
     "hermes.internal.v1.ExecutorService/Settle": {"mesh"},
     "hermes.internal.v1.TunnelService/Carry": {"mesh"},
