@@ -5,12 +5,10 @@ import time
 
 from hermes_agent.cli import FAILED, output
 from hermes_agent.cli.connection import Target
-from hermes_agent.client import Client, background
-from hermes_agent.client.requests import build
+from hermes_agent.client import Client
 from hermes_agent.host import presence
 from hermes_agent.router import overview
 from hermes_agent.router.policy import compile_rules
-from hermes_tools._proto.v1 import decision_pb2 as pb
 from hermes_tools._wire.redact import printable
 
 RELOAD_SECONDS = 10
@@ -23,7 +21,7 @@ def check(target: Target, *, as_json: bool) -> int:
     logging.disable(logging.WARNING)  # An embedded router would log what the report says.
     with target.client() as client:
         current = not target.address or target.address != presence.find(target.project) or _reloaded(client, target)
-        catalog = background.wait(_catalog(client))
+        catalog = client._whole_catalog({})
     problems = [*catalog.policy_problems, *([] if current else [_NOT_LOADED])]
     warnings = [problem for problem in catalog.problems if problem not in problems]
     if as_json:
@@ -42,14 +40,8 @@ def _reloaded(client: Client, target: Target) -> bool:
     """Waits until the project's own mesh has the rules of its files, or a check just after a save would miss them."""
     saved = [overview.shown(rule).settings_json for rule in compile_rules(target.config)]
     deadline = time.monotonic() + RELOAD_SECONDS
-    while [rule.settings_json for rule in background.wait(_catalog(client)).rules] != saved:
+    while [rule.settings_json for rule in client._whole_catalog({}).rules] != saved:
         if time.monotonic() > deadline:
             return False
         time.sleep(POLL_SECONDS)
     return True
-
-
-async def _catalog(client: Client) -> pb.Catalog:
-    channel = client._async._channel
-    catalog: pb.Catalog = await channel.call(channel.stub.GetCatalog, build(pb.ListToolsRequest, {}))
-    return catalog

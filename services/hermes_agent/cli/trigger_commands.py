@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, Typer
 
-from hermes_agent.cli.options import HERE, Address, Context, Json, Project, Roles, User
+from hermes_agent.cli.options import HERE, Address, Context, Json, Project, RequestKey, Roles, User
 
 events = Typer(no_args_is_help=True, rich_markup_mode=None, help="Publish messages, and see what became of them.")
 schedules = Typer(no_args_is_help=True, rich_markup_mode=None, help="See when schedules fire, and rehearse them.")
@@ -158,6 +158,7 @@ def next_times(
 def trigger(
     name: Name,
     at: Annotated[str, Option(metavar="TIME", help="What the run takes for now. Its calls are real.")] = "",
+    request_key: RequestKey = None,
     project: Project = HERE,
     address: Address = None,
     as_json: Json = False,
@@ -166,4 +167,4 @@ def trigger(
     from hermes_agent.cli import connection, following
 
     with (target := connection.Target(project, address)).client() as client:
-        raise Exit(following.follow(client, target, client._trigger(name, at, {}), {}, as_json))
+        raise Exit(following.follow(client, target, client._trigger(name, at, {}, request_key), {}, as_json))

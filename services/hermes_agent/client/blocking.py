@@ -75,6 +75,7 @@ class Client:
     check_policy = _waiting(AsyncClient.check_policy)
     _export = _iterating(AsyncClient._export)
     _catalog = _waiting(AsyncClient._catalog)
+    _whole_catalog = _waiting(AsyncClient._whole_catalog)
     _explain = _waiting(AsyncClient._explain)
     _search_tools = _waiting(AsyncClient._search_tools)
     _triggers = _waiting(AsyncClient._triggers)

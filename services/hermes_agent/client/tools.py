@@ -53,8 +53,10 @@ class ToolMethods:
 
     async def check_policy(self, **who: Unpack[Who]) -> list[str]:
         """The mistakes in `tool_policies`, given the tools that the mesh has. It needs the role `admin`."""
-        catalog = await self._channel.call(self._channel.stub.GetCatalog, build(pb.ListToolsRequest, who))
-        return list(catalog.policy_problems)
+        return list((await self._whole_catalog(who)).policy_problems)
+
+    async def _whole_catalog(self, who: Who) -> pb.Catalog:
+        return await self._channel.call(self._channel.stub.GetCatalog, build(pb.ListToolsRequest, who))
 
     async def _catalog(self, who: Who) -> tuple[list[ToolInfo], list[str]]:
         """The tools, and why others may be missing."""

@@ -69,8 +69,7 @@ async def get_prompt(run_id: str, seq: Annotated[int, Query(ge=1, le=LAST_SEQ)],
 @router.get("/catalog", response_model=Catalog, tags=["catalog"])
 async def get_catalog(caller: Caller) -> Response:
     """Every tool, whoever may call it, with its server's replicas and the rules that cover it. It needs `admin`."""
-    channel = caller.client._channel
-    known = await channel.call(channel.stub.GetCatalog, build(pb.ListToolsRequest, caller.who))
+    known = await caller.client._whole_catalog(caller.who)
     tools = [
         GovernedTool(**vars(results.tool(each.listed)), rules=list(each.rules), granted=each.granted)
         for each in known.tools
