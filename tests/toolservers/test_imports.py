@@ -56,6 +56,37 @@ async def test_the_common_keys_choose_and_shape_the_tools(project, model):
         ]
 
 
+@pytest.mark.parametrize(
+    ("keys", "left_out"),
+    [
+        ({"exclude": ["wiki.deletePage"]}, {"deletePage"}),
+        ({"exclude": ["delete_page"]}, {"deletePage"}),
+        ({"exclude": ["deltePage"]}, {"deletePage"}),
+        ({"exclude": ["delte*"]}, {"deletePage"}),
+        ({"fields": {"GetUser": ["name"]}}, {"getUser"}),
+        ({"fields": {"find": ["name"]}}, {"find_get_a", "find_get_b"}),
+        ({"views": {"brief": {"getUsr": ["name"]}}}, {"getUser"}),
+        ({"effects": {"getuser": "write"}}, {"getUser"}),
+        ({"effects": {"deletepage": "read"}}, set()),
+        ({"exclude": ["admin*"]}, set()),
+    ],
+)
+async def test_a_slip_in_a_key_that_restricts_leaves_out_the_tool_that_it_may_mean(project, keys, left_out):
+    routes = [
+        ("/page", "delete", "deletePage"),
+        ("/user", "get", "getUser"),
+        ("/a", "get", "find"),
+        ("/b", "get", "find"),
+    ]
+    paths = {path: {method: {"operationId": name}} for path, method, name in routes}
+    project.write("api.json", json.dumps({"openapi": "3.1.0", "paths": paths}))
+    wiki = {"openapi": {"spec": "api.json", "base_url": f"http://{free_address()}"}, **keys}
+    async with importing(project, wiki=wiki) as served:
+        names = {name.removeprefix("wiki.") for name in await served.effects()}
+        assert sum("may mean it" in problem for problem in served.server.problems) == len(left_out)
+    assert {"deletePage", "getUser", "find_get_a", "find_get_b"} - names == left_out
+
+
 async def test_an_import_that_would_overfill_the_server_is_left_out(project, monkeypatch):
     monkeypatch.setattr("hermes_tools._wire.limits.TOOLS_PER_SERVER", 7)
     async with importing(project, a=ODD_SERVER, b=ODD_SERVER, c=ODD_SERVER) as served:

@@ -23,7 +23,7 @@ class Exchange(http.server.BaseHTTPRequestHandler):
             self.rfile.readline()
         self.server.answer(self)
 
-    do_GET = do_PUT = do_POST
+    do_GET = do_PATCH = do_PUT = do_POST
 
     def begin(self, status: int, headers: Mapping[str, object]) -> None:
         self.send_response(status)

@@ -11,7 +11,7 @@ from typing import Any, Self, TypeVar
 
 from hermes_agent.config import Config
 from hermes_agent.config.imports import Import
-from hermes_agent.toolservers import fields
+from hermes_agent.toolservers import fields, slips
 from hermes_agent.toolservers.sources import Imported, Source
 from hermes_tools import Tool, ToolServer, tool
 from hermes_tools._wire import limits, specs, tasks
@@ -81,12 +81,18 @@ class ImportingServer(ToolServer):
         wanted = [each for each in imported if self._wants(prefix, each.name)]
         counts, own = Counter(each.name for each in wanted), {each.name for each in self._own}
         tools, problems = [], [*problems]
+        unmatched = slips.unmatched(settings, self._seen[prefix]) if self._seen[prefix] else []
         for each in wanted:
             try:
                 if counts[each.name] > 1:
                     raise ValueError("two of its tools have this name")
                 if f"{prefix}.{each.name}" in own:
                     raise ValueError(f"tools/ has a tool named `{prefix}.{each.name}`")
+                for key, pattern in unmatched:
+                    if slips.restricts(settings, key, pattern, each.effect) and slips.may_mean(
+                        pattern, each.name, prefix
+                    ):
+                        raise ValueError(f"`{key}` may mean it by `{pattern}`. Correct that name, or remove it.")
                 tools.append(_tool(prefix, settings, each))
             except (TypeError, ValueError) as error:
                 problems.append(f"`{each.name[:128]}` is left out: {error}")
@@ -95,7 +101,8 @@ class ImportingServer(ToolServer):
             limit = f"a server has at most {limits.TOOLS_PER_SERVER:,}"
             tools, problems = [], [f"its {len(tools):,} tools are left out, since {limit}. Choose some with `include`."]
         if self._seen[prefix]:
-            problems = [*_idle_patterns(settings, self._seen[prefix]), *dict.fromkeys(problems)]
+            idle = "`{}` names `{}`, which matches none of its tools. Names here have no prefix."
+            problems = [*(idle.format(*each) for each in unmatched), *dict.fromkeys(problems)]
         self._published[prefix] = tools, [printable(f"Import `{prefix}`: {problem}") for problem in problems]
         self.offer(
             [*self._own, *(tool for tools, _ in self._published.values() for tool in tools)],
@@ -128,15 +135,3 @@ def _tool(prefix: str, settings: Import, imported: Imported) -> Tool[..., Any]:
         if kept := _chosen(by_pattern, imported.name):
             made.cleaner(view=view)(fields.keeper(kept))
     return made
-
-
-def _idle_patterns(settings: Import, names: set[str]) -> list[str]:
-    """A misspelt name would leave a tool served, or with an effect or a field, against the config's intent."""
-    views = [pattern for by_pattern in settings.views.values() for pattern in by_pattern]
-    named = {key: getattr(settings, key) for key in ("include", "exclude", "effects", "fields")} | {"views": views}
-    return [
-        f"`{key}` names `{pattern}`, which matches none of its tools. Names here have no prefix."
-        for key, patterns in named.items()
-        for pattern in patterns
-        if not fnmatch.filter(names, pattern)
-    ]
