@@ -111,6 +111,24 @@ async def test_a_task_that_cannot_fit_fails_and_names_the_cause(project, model, 
     assert "silently cut a prompt" in run.error and "`context_window`" in run.error
 
 
+async def test_a_slight_cut_is_noticed_where_the_estimate_is_below_the_window(project, model, office):
+    model.always(server := Server(CUTS["keeps its window"]))
+    async with mesh(project, office.tools) as running:
+        run = await running.client.run("some word " * 1600)
+    assert estimates.tokens(server.cut[0].raw) < WINDOW
+    assert (run.state, run.calls) == ("failed", [])
+
+
+async def test_a_slight_cut_is_noticed_with_a_tokenizer_that_counts_more_than_most(project, model, office):
+    server = Server(lambda _: 8192, count=lambda request: 2 * size(request))
+    server.sizes = list(range(5300, 5306))
+    model.always(server)
+    async with mesh(project, office.tools) as running:
+        run = await running.client.run("Go.")
+    assert size(server.cut[0]) < 1.2 * WINDOW
+    assert (run.answer, [made.tool for made in run.calls]) == ("Done.", ["fill"] * 6)
+
+
 async def test_a_fallback_takes_a_task_that_cannot_fit(project, model, office):
     model.always(Server(CUTS["keeps its window"]))
     with closing(ScriptedModel()) as backup:

@@ -18,10 +18,10 @@ CHARACTERS_PER_TOKEN = 5  # This bounds text that the estimate overrates, such a
 
 def looks_cut(reply: Replied, messages: bytes, tools: bytes | None = None) -> bool:
     """Whether the count is below what any tokenizer would give, or stops at a number that windows are set to."""
-    if not _can_be_judged(reply) or (count := reply.input_tokens) >= reply.estimate:
+    if not _can_be_judged(reply):
         return False
-    is_round = count % 1024 in (0, 1023) or count % 1000 in (0, 999)
-    if is_round and count < (len(messages) + len(tools or b"")) // 4:
+    count = reply.input_tokens
+    if _is_round(count) and count < (len(messages) + len(tools or b"")) // 4:
         return True
     # Servers show a model its tools in a shorter form than their JSON.
     return count < reply.estimate * LEAST_SHARE and count < _least(_readable(messages)) + _least(tools or b"") // 2
@@ -34,6 +34,10 @@ def has_stalled(state: RunState, prompt: Prompt, reply: Replied) -> bool:
     added, last = groups[-1], state.rounds[-1]
     if added.run is not state or last.reply.provider != reply.provider:
         return False
+    # At the last request's rate the count is known closely, so even a slight shortfall at a round number is suspect.
+    expected = reply.estimate * last.reply.input_tokens / max(last.reply.estimate, 1)
+    if _is_round(reply.input_tokens) and reply.input_tokens < 0.98 * expected:
+        return True
     growth = _least(_readable(b"[" + added.encoded + b"]"))
     removed = max(0, last.reply.estimate + added.tokens - reply.estimate)  # A fold, or the tools of a final request.
     return reply.input_tokens < last.reply.input_tokens + max(1, growth) - 2 * removed
@@ -41,6 +45,11 @@ def has_stalled(state: RunState, prompt: Prompt, reply: Replied) -> bool:
 
 def _can_be_judged(reply: Replied) -> bool:
     return reply.input_tokens >= LEAST_COUNT and reply.estimate >= LEAST_ESTIMATE
+
+
+def _is_round(count: int) -> bool:
+    """Whether a window may be set to this number, or to one more."""
+    return count % 1024 in (0, 1023) or count % 1000 in (0, 999)
 
 
 def _least(text: bytes) -> int:

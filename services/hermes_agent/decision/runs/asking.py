@@ -120,9 +120,8 @@ class Asker:
         await self._journal.commit()
         model.window.learn(kept)
         cause = (
-            f"The server of `{model.name}` silently cut a prompt of about {reply.estimate:,} tokens to "
-            f"{reply.input_tokens:,}, so its reply was dropped. Give the server a larger window, and set "
-            "`context_window` to it."
+            f"The server of `{model.name}` silently cut a prompt to {reply.input_tokens:,} tokens, so its reply was "
+            "dropped. Give the server a larger window, and set `context_window` to it."
         )
         log.warning("Run %s: %s", self._state.run_id, cause)
         raise PromptCut(cause)

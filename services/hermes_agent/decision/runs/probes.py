@@ -30,8 +30,8 @@ async def window_if_cut(
     model.window.note(counted, reply.estimate)
     if not is_suspect:
         return None
-    # The estimate can be low, so a probe is also at least as long as the prompt at four bytes a token.
-    size = max(reply.estimate, (len(request.messages) + len(request.tools or b"")) // 4)
+    # The estimate can be low, so a probe is also as long as the prompt at four bytes a token, and outruns the count.
+    size = max(reply.estimate, (len(request.messages) + len(request.tools or b"")) // 4, counted * 21 // 20)
     kept = await model.window.kept_of(size, counted, partial(_count, journal, model, replaceable=replaceable))
     if kept is None:
         return None
