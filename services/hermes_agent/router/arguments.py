@@ -23,7 +23,10 @@ class InvalidArguments(Exception):
 
 @dataclass(frozen=True)
 class Arguments:
-    """`text` is written from `values`, so a repeated key or an odd number cannot read otherwise in the tool."""
+    """`text` is written from `values`, so a repeated key or an odd number cannot read otherwise in the tool.
+
+    `values` also has the defaults that an imported tool's service applies by itself, which `text` leaves out.
+    """
 
     values: dict[str, Any]
     text: str
@@ -39,6 +42,8 @@ class Schema:
         self.names = list(properties)
         self.shapes = Shapes(self.root)
         self._defaults = {k: v["default"] for k, v in properties.items() if isinstance(v, dict) and "default" in v}
+        assumed = self.root.get(specs.ASSUMED_DEFAULTS)
+        self._assumed = assumed if isinstance(assumed, dict) else {}
 
     @cached_property
     def with_formats(self) -> "Schema":
@@ -66,8 +71,10 @@ class Schema:
             if not (rounds_left and coercion.mend(values, errors)):
                 raise InvalidArguments(complaints.describe(errors, self.names))
             values = _parse(_dump(values))  # what was read from text is held to the same limits
-        self._add_defaults(values)
-        return Arguments(values, _dump(values))
+        self._add_defaults(values, self._defaults)
+        sent = _dump(values)
+        self._add_defaults(values, self._assumed)
+        return Arguments(values, sent)
 
     def _errors(self, values: dict[str, Any], *, thorough: bool) -> list[ValidationError]:
         if thorough and self._effort.bearable(values, every_error=True):
@@ -81,8 +88,8 @@ class Schema:
             "The arguments do not fit the schema, in too many places or too deep to list. Check each value's type."
         )
 
-    def _add_defaults(self, values: dict[str, Any]) -> None:
-        for name, default in self._defaults.items():
+    def _add_defaults(self, values: dict[str, Any], defaults: dict[str, Any]) -> None:
+        for name, default in defaults.items():
             if name not in values:
                 values[name] = copy.deepcopy(default)
                 if not self._validator.is_valid(values):  # schemas in the wild give `null` as a string's default

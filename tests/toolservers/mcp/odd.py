@@ -12,6 +12,13 @@ TOOLS = [
     {"name": "typo", "inputSchema": {"type": "object", "properties": {"n": {"type": "int"}}}},
     {"description": "No name."},
 ]
+if "--tickets" in sys.argv:  # Its one tool answers with the arguments that it got.
+    FIELDS = {
+        "id": {"type": "string"},
+        "state": {"description": "Its state.", "default": "open"},
+        "force": {"default": True},
+    }
+    TOOLS = [{"name": "update", "inputSchema": {"type": "object", "properties": FIELDS}}]
 
 print("Starting up!", flush=True)
 for line in sys.stdin:
@@ -23,7 +30,8 @@ for line in sys.stdin:
     }
     replies = {"initialize": {"result": about}, "tools/list": {"result": {"tools": TOOLS}}}
     if request["method"] == "tools/call":
-        replies["tools/call"] = request["params"]["arguments"]["reply"]
+        arguments = request["params"]["arguments"]
+        replies["tools/call"] = arguments.get("reply", {"result": {"content": [], "structuredContent": arguments}})
     if "id" in request:
         reply = replies.get(request["method"], {"error": {"code": -32601, "message": "Method not found"}})
         print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **reply}), flush=True)

@@ -6,12 +6,12 @@ It may allow more than the tool's own, which is the one that the router checks a
 from typing import Any
 
 from hermes_agent.decision.loop.inlining import inline_references
-from hermes_tools._wire import jsontext
+from hermes_tools._wire import jsontext, specs
 
 MOST_REFERENCES = 100
 
 _CHOICES = ("anyOf", "oneOf")
-_NOT_AT_THE_TOP = ("$schema", "allOf", *_CHOICES, "enum", "const", "not")
+_NOT_AT_THE_TOP = ("$schema", specs.ASSUMED_DEFAULTS, "allOf", *_CHOICES, "enum", "const", "not")
 _NAMED_PARTS = ("properties", "patternProperties", "$defs", "definitions")
 _PARTS = ("items", "prefixItems", "additionalProperties", "allOf", *_CHOICES)
 

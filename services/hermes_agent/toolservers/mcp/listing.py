@@ -8,6 +8,7 @@ from typing import Any
 from mcp import Client
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
+from hermes_agent.toolservers import defaults
 from hermes_agent.toolservers.mcp import exchanges
 from hermes_agent.toolservers.sources import Imported, Source
 from hermes_tools._wire import limits
@@ -67,7 +68,7 @@ def imported(
                 function=function_for(given),
                 effect="read" if reads else "write",
                 description=description,
-                parameters=schema,
+                parameters=defaults.left_to_the_service(schema),
             )
         )
     return tools, problems

@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from hermes_agent.toolservers import defaults
 from hermes_agent.toolservers.openapi.credentials import Credentials
 from hermes_agent.toolservers.openapi.description import Description, Json, listed, mapping
 from hermes_agent.toolservers.openapi.naming import Entry
@@ -133,10 +134,8 @@ class Operation:
             argument = f"{slot.location}_{argument}"
         made = self._schemas.convert(schema, self._used)
         if isinstance(made, dict):
-            # The router would fill a default in, and a PATCH would then reset what the caller had left alone.
-            default = f"Default: {jsontext.dump(made.pop('default'))}." if "default" in made else ""
             own = limits.clipped(str(description or made.get("description", "")).strip(), DESCRIPTION_CHARACTERS)
-            if text := " ".join(filter(None, [own, default, note])):
+            if text := " ".join(filter(None, [own, note])):
                 made["description"] = text
         self.slots[argument], self._properties[argument] = slot, made
         self._required += [argument] if required else []
@@ -146,6 +145,8 @@ class Operation:
         schema: Json = {"type": "object", "properties": self._properties, "additionalProperties": False}
         optional = {"required": self._required, "$defs": self._schemas.definitions(self._used)}
         schema |= {key: value for key, value in optional.items() if value}
+        patched = [name for name, slot in self.slots.items() if (self.method, slot.location) == ("PATCH", "body")]
+        schema = defaults.left_to_the_service(schema, unapplied=patched)
         if (size := jsontext.size(text := jsontext.dump(schema))) > SCHEMA_BYTES:
             raise ValueError(f"its schema is too large: {limits.excess(size, SCHEMA_BYTES)}")
         specs.compile_schema(text)

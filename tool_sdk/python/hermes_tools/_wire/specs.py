@@ -13,6 +13,8 @@ TOOL_NAME = re.compile(r"[\w./-]{1,128}")
 SERVER_NAME = re.compile(r"[A-Za-z0-9_-]{1,63}")
 EFFECTS = {"read": tool_pb2.EFFECT_READ, "idempotent": tool_pb2.EFFECT_IDEMPOTENT, "write": tool_pb2.EFFECT_WRITE}
 EFFECT_NAMES = {number: name for name, number in EFFECTS.items()}
+# At the top of a schema: the values that a tool's own system gives to missing arguments. They are judged, but not sent.
+ASSUMED_DEFAULTS = "x-hermes-assumed-defaults"
 
 # Every standard format but those of dates, times, e-mail addresses and UUIDs.
 _UNCHECKED: dict[str, Callable[[str], bool]] = dict.fromkeys(
