@@ -13,6 +13,7 @@ from hermes_agent.decision import restoring
 from hermes_agent.decision.api.authentication import Callers
 from hermes_agent.decision.api.handlers import Handlers
 from hermes_agent.decision.api.roles import CurrentRoles
+from hermes_agent.decision.models import stored_windows
 from hermes_agent.decision.models.registry import Models
 from hermes_agent.decision.recall import tool_vectors
 from hermes_agent.decision.recall.service import Recall
@@ -73,13 +74,18 @@ class Decision:
             store = await stack.enter_async_context(
                 open_store(
                     config,
-                    {"runs": tables.FORMATS, "tool_vectors": tool_vectors.FORMATS, "triggers": trigger_tables.FORMATS},
+                    {
+                        "runs": tables.FORMATS,
+                        "tool_vectors": tool_vectors.FORMATS,
+                        "triggers": trigger_tables.FORMATS,
+                        "windows": stored_windows.FORMATS,
+                    },
                 )
             )
             database = store.database
             tools, models = (
                 Tools(trust.link_to_service(self._router, "the router"), tracer, store.id),
-                Models(config, tracer),
+                Models(config, tracer, database),
             )
             self._needs = (store.lack, tools.lack)
             stack.push_async_callback(tools.close)

@@ -25,6 +25,7 @@ LAST_FORMATS = {
     "tool_vectors": 1,
     "memory": 1,
     "triggers": 2,
+    "windows": 1,
 }
 
 _OWN_FORMATS = [["CREATE TABLE identity (one INTEGER PRIMARY KEY, store_id TEXT NOT NULL)"], witness.TABLES]

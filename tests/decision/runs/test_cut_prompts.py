@@ -8,7 +8,8 @@ import pytest
 
 from hermes_agent import Step, Text
 from hermes_agent.decision.loop import estimates
-from hermes_agent.decision.models import window
+from hermes_agent.decision.loop.steps import Overflowed, Spent
+from hermes_agent.decision.models import registry
 from tests.support.mesh import mesh
 from tests.support.scripted_model import ScriptedModel, call, http_error, reply
 
@@ -47,7 +48,7 @@ class Server:
         else:
             parts = [call("fill", size=self.sizes.pop())] if self.sizes and request.tools else ["Done."]
         tokens = (self.kept if is_cut else self.count)(request)
-        self.counted += 0 if is_probe(request) else tokens
+        self.counted += tokens
         made = reply(*parts, usage=(tokens, 5))
         made.deltas[0] |= {"reasoning_content": self.thought} if self.thought else {}
         return made
@@ -90,8 +91,32 @@ async def test_a_reply_to_a_cut_prompt_is_dropped_and_later_runs_know_the_window
     assert (run.answer, notices, server.cut) == ("Done.", [], [])
 
 
+async def test_the_next_process_knows_the_window_until_another_is_configured(project, model, office, either_store):
+    cuts = []
+    for settings in ({}, {}, {"context_window": 64_000}):
+        project.use_model(model, **settings)
+        model.always(server := Server(CUTS["keeps its window"]))
+        async with mesh(project, office.tools) as running:
+            assert (await running.client.run("Go.")).answer == "Done."
+        cuts.append(len(server.cut))
+    assert cuts == [1, 0, 1]
+
+
+async def test_a_slow_watcher_too_is_told_that_the_text_restarts(new_journal):
+    journal = await new_journal()
+    following = journal.follow(journal.state.seq)
+    journal.write("A guess.")
+    assert (await anext(following)).text == "A guess."
+    journal.discard()
+    journal.append(Spent())
+    journal.append(Overflowed(provider="p", window=WINDOW, cut=True))
+    await journal.commit()
+    _, restart, dropped = [await anext(following) for _ in range(3)]
+    assert restart.restarted and dropped.step.cut
+
+
 async def test_a_window_that_was_learnt_lapses(project, model, office, monkeypatch):
-    monkeypatch.setattr(window, "REMEMBERED_SECONDS", 0)
+    monkeypatch.setattr(registry, "REMEMBERED_SECONDS", 0)
     async with mesh(project, office.tools) as running:
         model.always(Server(CUTS["keeps its window"]))
         await running.client.run("Go.")

@@ -25,6 +25,7 @@ async def test_every_kind_of_step_reads_back_as_it_was_written(new_journal, runs
         steps.Observed(**at, status="ok", result_json="9007199254740993"),
         steps.Told(kind="no_progress", text="Stop."),
         steps.Noted(kind="budget", text="Spent."),
+        steps.Spent(input_tokens=7),
         steps.Overflowed(provider="p", window=4096),
         steps.Folded(summary="So far.", through_run="earlier", through_seq=3, cost=0.5),
         steps.Recalled(facts=("A fact.",), tasks=(("In.", "Out."),)),
@@ -41,7 +42,7 @@ async def test_every_kind_of_step_reads_back_as_it_was_written(new_journal, runs
     log, run_id = StepLog(runs_database), journal.state.run_id
     assert {type(entry.step) for entry in journal.stored} == set(get_args(steps.Step))
     assert await log.entries(run_id) == journal.stored
-    assert [entry.seq for entry in await log.entries(run_id, after_seq=22)] == [23, 24]
+    assert [entry.seq for entry in await log.entries(run_id, after_seq=23)] == [24, 25]
     assert vars(await log.state(run_id)) == vars(journal.state)
 
 

@@ -129,6 +129,8 @@ class RunState:
             case steps.Folded():
                 self.folded = step
                 self._count(step, 0)
+            case steps.Spent():
+                self._count(step, 0)
             case steps.Overflowed():
                 self.windows[step.provider] = step.window
                 self._count(step, 0)
@@ -232,7 +234,7 @@ class RunState:
         """How the model names a result. It is short, and unique within a session."""
         return f"{self.run_id[-6:]}-{observed.reply_seq}-{observed.position}"
 
-    def _count(self, step: Replied | steps.Folded | steps.Overflowed, estimate: int) -> None:
+    def _count(self, step: Replied | steps.Folded | steps.Overflowed | steps.Spent, estimate: int) -> None:
         self.input_tokens += step.input_tokens
         self.output_tokens += step.output_tokens
         self.spent += (step.input_tokens or estimate) + step.output_tokens

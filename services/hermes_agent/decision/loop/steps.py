@@ -216,6 +216,15 @@ class Folded:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Spent:
+    """A request to the model, such as a probe of its window, took these tokens and left no other step."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class Overflowed:
     """A prompt was too long for the provider, which is taken to have this window.
 
@@ -397,6 +406,7 @@ Step = (
     | Told
     | Noted
     | Folded
+    | Spent
     | Overflowed
     | Attempted
     | NotRun

@@ -6,15 +6,19 @@ import importlib
 from hermes_agent.config import Config, ConfigError, ModelSettings
 from hermes_agent.config.watching import Commit
 from hermes_agent.decision.loop.state import RunState
+from hermes_agent.decision.models import stored_windows
 from hermes_agent.decision.models.model import Model
+from hermes_agent.store import Database
 from hermes_tools._wire import tracing
+
+REMEMBERED_SECONDS = 3600  # After this, a server that has been given a larger window is used in full again.
 
 _TRANSPORT = "hermes_agent.decision.models.transport"
 
 
 class Models:
-    def __init__(self, config: Config, tracer: tracing.Tracer) -> None:
-        self._config, self._tracer = config, tracer
+    def __init__(self, config: Config, tracer: tracing.Tracer, database: Database) -> None:
+        self._config, self._tracer, self._database = config, tracer, database
         self._models: dict[str, Model] = {}
         self._lock = asyncio.Lock()
 
@@ -30,8 +34,14 @@ class Models:
                 if name not in self._models:
                     # Importing aiohttp and loading certificates take a while, and many commands need neither.
                     transport = await asyncio.to_thread(lambda: importlib.import_module(_TRANSPORT).Transport(settings))
-                    self._models[name] = Model(settings, transport, self._tracer)
+                    await stored_windows.load(self._database, model := Model(settings, transport, self._tracer))
+                    self._models[name] = model
         return self._models[name]
+
+    async def learn_window(self, model: Model, tokens: int) -> None:
+        """Later runs keep their prompts within it."""
+        model.window.learn(tokens, REMEMBERED_SECONDS)
+        await stored_windows.save(self._database, model, tokens, REMEMBERED_SECONDS)
 
     def chain(self, name: str) -> list[str]:
         """The model, and its fallbacks in order. Raises ConfigError."""

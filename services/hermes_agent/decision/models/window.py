@@ -11,7 +11,6 @@ from collections.abc import Awaitable, Callable
 
 from hermes_tools._wire import jsontext
 
-REMEMBERED_SECONDS = 3600  # After this, a server that has been given a larger window is used in full again.
 SHORT_PROBE_WORDS = 100
 WORDS_PER_MESSAGE = 250  # A server that drops whole messages then still counts nearly its whole window.
 
@@ -32,8 +31,8 @@ class Window:
         """The most that the server has been seen to keep, if it has lately cut a prompt."""
         return self._tokens if time.time() < self._lapses else None
 
-    def learn(self, tokens: int) -> None:
-        self._tokens, self._lapses = tokens, time.time() + REMEMBERED_SECONDS
+    def learn(self, tokens: int, seconds: float) -> None:
+        self._tokens, self._lapses = tokens, time.time() + seconds
 
     def note(self, counted: int, estimate: int) -> None:
         """Takes the count of any reply. One far above the estimate is a made-up number, if it ever comes again."""

@@ -118,7 +118,7 @@ class Asker:
         )
         self._journal.append(dropped)
         await self._journal.commit()
-        model.window.learn(kept)
+        await self._models.learn_window(model, kept)
         cause = (
             f"The server of `{model.name}` silently cut a prompt to {reply.input_tokens:,} tokens, so its reply was "
             "dropped. Give the server a larger window, and set `context_window` to it."

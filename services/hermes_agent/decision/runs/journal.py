@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from hermes_agent.decision.loop import machine
 from hermes_agent.decision.loop.decide import Signal
 from hermes_agent.decision.loop.state import RunState
-from hermes_agent.decision.loop.steps import Entry, Noted, Step
+from hermes_agent.decision.loop.steps import Entry, Noted, Overflowed, Spent, Step
 from hermes_agent.decision.runs import appending
 from hermes_agent.decision.runs.leases import Lease
 from hermes_agent.store import Conflict, Database, Row, Statement, StoreError
@@ -93,8 +93,11 @@ class Journal:
         """Everything after a step until the journal closes. Each watcher has its own pace, and no queue."""
         cursor, shown, draft = after_seq, 0, self._draft
         while True:
-            if cursor < len(self.stored):
-                cursor, shown = cursor + 1, 0
+            if cursor < len(self.stored) and shown and isinstance(self.stored[cursor].step, Overflowed):
+                shown = 0  # This watcher is too late to see the dropped draft go.
+                yield Text("", restarted=True)
+            elif cursor < len(self.stored):
+                cursor, shown = cursor + 1, shown if isinstance(self.stored[cursor].step, Spent) else 0
                 yield self.stored[cursor - 1]
             elif draft is not self._draft or (shown and self._closed):
                 restarted, draft, shown = shown > 0, self._draft, 0

@@ -5,7 +5,7 @@ from functools import partial
 
 from hermes_agent.decision.loop import truncation
 from hermes_agent.decision.loop.prompt import Prompt
-from hermes_agent.decision.loop.steps import Replied
+from hermes_agent.decision.loop.steps import Replied, Spent
 from hermes_agent.decision.models.errors import ModelError
 from hermes_agent.decision.models.model import Model, Request
 from hermes_agent.decision.runs import spans
@@ -32,7 +32,11 @@ async def window_if_cut(
         return None
     # The estimate can be low, so a probe is also as long as the prompt at four bytes a token, and outruns the count.
     size = max(reply.estimate, (len(request.messages) + len(request.tools or b"")) // 4, counted * 21 // 20)
-    kept = await model.window.kept_of(size, counted, partial(_count, journal, model, replaceable=replaceable))
+    try:
+        kept = await model.window.kept_of(size, counted, partial(_count, journal, model, replaceable=replaceable))
+    except ModelError:  # The reply stays in doubt, and is not used.
+        journal.append(_spent(reply))
+        raise
     if kept is None:
         return None
     earlier = [each.reply.input_tokens for each in state.rounds if each.reply.provider == model.provider]
@@ -52,4 +56,9 @@ async def _count(journal: Journal, model: Model, messages: bytes, *, replaceable
                 raise
             request = replace(request, max_tokens=None)  # Some models that reason refuse so low a limit.
         else:
+            journal.append(_spent(reply))
             return reply.input_tokens
+
+
+def _spent(reply: Replied) -> Spent:
+    return Spent(input_tokens=reply.input_tokens, output_tokens=reply.output_tokens, cost=reply.cost)
