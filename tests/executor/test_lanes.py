@@ -4,6 +4,7 @@ import threading
 import pytest
 
 from hermes_tools import ToolContext, tool
+from hermes_tools._wire.queueing import FairQueue
 from tests.support.routing import echo
 from tests.support.waiting import eventually_async
 
@@ -91,3 +92,23 @@ async def test_a_sync_tool_that_blocks_all_its_threads_leaves_other_tools_theirs
     assert await router.status("echo") == "ok"
     release.set()
     assert set(await calls) == {"ok"}
+
+
+async def test_users_take_turns_at_the_threads_of_a_sync_tool(routing, monkeypatch):
+    monkeypatch.setattr("hermes_tools._invoke.THREADS_PER_TOOL", 1)
+    queues = []
+    monkeypatch.setattr("hermes_tools._invoke.FairQueue", lambda slots: queues.append(FairQueue(slots)) or queues[-1])
+    release, served = threading.Event(), []
+
+    @tool
+    def blocks(context: ToolContext):
+        served.append(context.user)
+        release.wait(60)
+
+    router = await routing.start(blocks)
+    calls = [asyncio.create_task(router.status("blocks", user="noisy")) for _ in range(5)]
+    await eventually_async(lambda: queues[0].waiting == 4, "the backlog")
+    calls.append(asyncio.create_task(router.status("blocks", user="quiet")))
+    await eventually_async(lambda: queues[0].waiting == 5, "the other user's call")
+    release.set()
+    assert (set(await asyncio.gather(*calls)), served.index("quiet")) == ({"ok"}, 2)

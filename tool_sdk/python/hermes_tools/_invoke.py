@@ -20,6 +20,7 @@ from hermes_tools._signature import ToolContext
 from hermes_tools._threads import DaemonPool
 from hermes_tools._tool import Tool
 from hermes_tools._wire import limits, outcomes
+from hermes_tools._wire.queueing import FairQueue
 from hermes_tools._wire.redact import describe_exception, redact
 
 log = logging.getLogger("hermes.tools")
@@ -33,7 +34,9 @@ class Invoker:
     def __init__(self, tool: Tool[..., Any]) -> None:
         self.tool = tool
         self.effect = tool._spec.effect
-        self.turns = asyncio.Semaphore(tool._spec.max_concurrency) if tool._spec.max_concurrency else None
+        is_async = inspect.iscoroutinefunction(tool._function) or inspect.isasyncgenfunction(tool._function)
+        slots = tool._spec.max_concurrency or (0 if is_async else THREADS_PER_TOOL)
+        self.queue = FairQueue(slots) if slots else None
         self._threads = DaemonPool(tool._spec.max_concurrency or THREADS_PER_TOOL)
 
     async def invoke(self, arguments_json: str, context: ToolContext, view: str) -> tool_pb2.Outcome:

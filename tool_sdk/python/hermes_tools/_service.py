@@ -5,6 +5,7 @@ import hashlib
 import secrets
 from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
@@ -16,6 +17,7 @@ from hermes_tools._proto.v1 import tool_pb2, tool_pb2_grpc
 from hermes_tools._signature import ToolContext
 from hermes_tools._tool import Tool
 from hermes_tools._wire import conventions, jsontext, limits, outcomes, tracing
+from hermes_tools._wire.queueing import QueueTimeout
 from hermes_tools._wire.servers import Rpc
 
 Work = Coroutine[Any, Any, tool_pb2.Outcome]
@@ -104,18 +106,12 @@ class ToolService(tool_pb2_grpc.ToolServiceServicer):
         self, invoker: Invoker, request: tool_pb2.InvokeRequest, context: ToolContext
     ) -> tool_pb2.Outcome:
         """The executor's cap is not enough: there may be several executors, and a write outlives its deadline."""
-        if invoker.turns:
-            seconds = (context.deadline - datetime.now(UTC)).total_seconds() if context.deadline else None
-            try:
-                async with asyncio.timeout(seconds):
-                    await invoker.turns.acquire()
-            except TimeoutError:
-                return outcomes.failure("unavailable", "The call's deadline passed while it was queued. Nothing ran.")
+        seconds = (context.deadline - datetime.now(UTC)).total_seconds() if context.deadline else None
         try:
-            return await self.dispatch(context, invoker.invoke(request.arguments_json, context, request.view))
-        finally:
-            if invoker.turns:
-                invoker.turns.release()
+            async with invoker.queue.slot(context.user, seconds=seconds) if invoker.queue else nullcontext():
+                return await self.dispatch(context, invoker.invoke(request.arguments_json, context, request.view))
+        except QueueTimeout:
+            return outcomes.failure("unavailable", "The call's deadline passed while it was queued. Nothing ran.")
 
 
 def _tool_context(call: tool_pb2.CallContext, rpc: Rpc) -> ToolContext:
