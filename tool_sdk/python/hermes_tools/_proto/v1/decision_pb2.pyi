@@ -1275,7 +1275,7 @@ class Notice(_message.Message):
     kind: _builtins.str
     """One of `began`, `approval_asked`, `approved`, `rejected`, `expired`,
     `paused`, `resumed`, `recovered`, `retried`, `plan`, `require_tool`,
-    `output`, `no_progress`, `budget`, `fallback`, `prompt_cut`, `overflowed`,
+    `output`, `no_progress`, `budget`, `fallback`, `overflowed`,
     `folded`, `recalled`, `memory`, `retrieval`, `tools_away`, `restored`,
     `roles`, `delegated` and `ended`. More may come.
     """
