@@ -5,6 +5,7 @@ import threading
 import pytest
 
 from hermes_agent import Agent, Client, HermesError, Run, Step, Text
+from hermes_tools import OutcomeUnknown
 from tests.support.scripted_model import call, http_error
 from tests.support.waiting import PATIENCE, eventually
 
@@ -30,6 +31,18 @@ def test_a_run_calls_a_function_and_streams(agent, model):
     assert "".join(event.text for event in events if isinstance(event, Text)) == run.answer == "It is five."
     assert [event.call for event in events if isinstance(event, Step) and event.call] == run.calls
     assert (results(run), run.user, add(1, 1)) == ([5], "ana", 2)
+
+
+def test_an_unknown_outcome_holds_the_next_run_until_it_is_resolved(agent, model):
+    @agent.tool
+    def pay():
+        raise OutcomeUnknown("No answer.")
+
+    model.script(call("pay"), "Perhaps.", call("pay"), call("pay"), "Perhaps.")
+    assert [agent.run("Pay.").state for _ in range(2)] == ["succeeded", "paused"]
+    (outcome,) = agent.list_outcomes()
+    assert agent.resolve_outcome(outcome.outcome_id, "not-happened").resolution == "not-happened"
+    assert agent.run("Pay.").state == "succeeded"
 
 
 async def test_async_tools_run_in_the_loop_of_an_async_caller(agent, model):

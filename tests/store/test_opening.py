@@ -13,6 +13,7 @@ from hermes_agent.config import Config, ConfigError
 from hermes_agent.decision import Decision
 from hermes_agent.decision.recall import pgvector
 from hermes_agent.executor import Executor
+from hermes_agent.router import Router
 from hermes_agent.store import opening
 from hermes_tools._wire.errors import SetupError
 from tests.support.ports import free_address
@@ -24,6 +25,7 @@ SECOND = ["ALTER TABLE notes ADD COLUMN text TEXT NOT NULL DEFAULT 'none'"]
 
 SERVICES = {
     "decision": lambda config: Decision(config, ANY_PORT, free_address(), embedded=True),
+    "router": lambda config: Router(config, ANY_PORT, free_address()),
     "executor": lambda config: Executor(config, ANY_PORT),
 }
 

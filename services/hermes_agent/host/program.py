@@ -8,8 +8,9 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator, Mappi
 from contextlib import AsyncExitStack, aclosing, contextmanager
 from typing import Any, Self, TypeVar, Unpack
 
-from hermes_agent.client import Approval, AsyncClient, HermesError, Run, background
+from hermes_agent.client import Approval, AsyncClient, HermesError, Run, UnknownOutcome, background
 from hermes_agent.client.asynchronous import Event, last_run
+from hermes_agent.client.outcomes import Resolution
 from hermes_agent.client.requests import RunOptions, TaskOptions, Who, only_who
 from hermes_agent.config import Config
 from hermes_agent.host.embedded import EmbeddedMesh
@@ -57,6 +58,16 @@ class Program:
     def list_approvals(self, **who: Unpack[Who]) -> list[Approval]:
         """The open ones of the project's runs, also from before this program started."""
         return background.wait(self._steer(lambda client: client.list_approvals(**who)))
+
+    def list_outcomes(self, **who: Unpack[Who]) -> list[UnknownOutcome]:
+        """The project's writes whose outcome is unknown, and that nobody has resolved."""
+        return background.wait(self._steer(lambda client: client.list_outcomes(**who)))
+
+    def resolve_outcome(
+        self, outcome_id: str, resolution: Resolution, note: str = "", **who: Unpack[Who]
+    ) -> UnknownOutcome:
+        """Record whether such a write `happened` or `not-happened`."""
+        return background.wait(self._steer(lambda client: client.resolve_outcome(outcome_id, resolution, note, **who)))
 
     def approve(self, approval_id: str, arguments: Mapping[str, Any] | None = None, **who: Unpack[Who]) -> Run:
         """`arguments` replace the model's. Blocks until the run next ends or pauses, as do the three below."""

@@ -74,7 +74,7 @@ async def test_a_replay_has_the_roles_that_the_config_has_since_given(one_bus, d
 
 async def test_a_changed_config_is_no_way_to_repeat_a_write_and_nor_is_a_deleted_run(one_bus, desk):
     await one_bus.start(subscribers={"s": NOTE | {"tool": "doubt"}})
-    [first], [second] = await one_bus.send("a"), await one_bus.send("a")
+    [first], [second] = await one_bus.send("a"), await one_bus.send("a", {"n": 1})
     await restart(one_bus, subscribers={"s": NOTE | {"tool": "doubt", "roles": ["new"]}})
     assert (await one_bus.replay(first))[0].state == "processing"
     await restart(one_bus, runs={"keep": 0.01})

@@ -21,10 +21,11 @@ log = logging.getLogger("hermes.auth")
 
 @dataclass(frozen=True, kw_only=True)
 class Caller(Identity):
-    """`sight` is the runs that it may see."""
+    """`sight` is the runs that it may see. `only_user` is the one user whose items it wants in a list, if any."""
 
     sight: Sight
     authenticated: bool
+    only_user: str = ""
 
     @property
     def is_operator(self) -> bool:

@@ -21,7 +21,8 @@ class Deciding(Steering):
     async def ListApprovals(self, request: pb.ListApprovalsRequest, context: Rpc) -> pb.ListApprovalsResponse:
         async with self._serving(request, context) as caller:
             found, token = await self.approvals.page(caller.sight, caller.roles, page_token(request.page_token))
-            listed = [views.approval(each, caller) for each in found if not _has_expired(each)]
+            wanted = (each for each in found if caller.only_user in ("", each.user))
+            listed = [views.approval(each, caller) for each in wanted if not _has_expired(each)]
             return pb.ListApprovalsResponse(approvals=listed, next_page_token=token)
 
     async def DecideApproval(self, request: pb.DecideApprovalRequest, context: Rpc) -> pb.Run:

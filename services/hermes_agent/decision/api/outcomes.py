@@ -30,7 +30,7 @@ class OutcomeHandlers(Serving):
                 raise BadRequest(f"There is no run {request.run_id[:64]!r}. A run's id is 26 hex digits.")
             sight = caller.sight
             if caller.resolves_for_all(self.config.unknown_outcomes.roles):
-                sight = Sight(request.user if caller.authenticated and request.user not in ("", caller.user) else None)
+                sight = Sight(caller.only_user or None)
             found, token = await self.means.outcomes.page(
                 sight, page_token(request.page_token), run_id=request.run_id, include_resolved=request.include_resolved
             )

@@ -3,10 +3,10 @@
 import asyncio
 import functools
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Protocol
 
 import grpc
 
@@ -46,8 +46,6 @@ _LISTS = (
     pb.ListOutcomesRequest,
     pb.ListEventsRequest,
 )
-# These lists also hold what a caller sees by a role, which no Sight narrows. Each RPC has the field of its items.
-_LISTS_BY_ROLE = {"ListApprovals": "approvals", "ListOutcomes": "outcomes"}
 # These stay open for as long as the caller likes, so they end when the caller's rights do.
 _STREAMS = (pb.WatchRunRequest, pb.WatchRunsRequest, pb.ConsumeEventsRequest)
 _NOTHING = Sight("\x01")  # no user's name has a control character
@@ -62,9 +60,6 @@ class OnBehalf(Protocol):
     def roles(self) -> Sequence[str]: ...
 
 
-Handler = Callable[[OnBehalf, Rpc], Awaitable[Any]]
-
-
 @dataclass
 class Serving:
     callers: Callers
@@ -75,10 +70,6 @@ class Serving:
     triggers: Triggers
     watchers: int = 0
     reload_problem: Callable[[], str] = str
-
-    def __post_init__(self) -> None:
-        for method, field in _LISTS_BY_ROLE.items():
-            setattr(self, method, self._filtering(getattr(self, method), field))
 
     @property
     def config(self) -> Config:
@@ -94,9 +85,8 @@ class Serving:
         try:
             caller = narrowed = await identify()
             if listing and _is_filter(request, caller):
-                narrowed = replace(
-                    caller, sight=Sight(request.user) if caller.sight.user in (None, request.user) else _NOTHING
-                )
+                sight = Sight(request.user) if caller.sight.user in (None, request.user) else _NOTHING
+                narrowed = replace(caller, sight=sight, only_user=request.user)
             if isinstance(request, _STREAMS):
                 async with _ended_by(self.callers.until_revoked(caller, identify)):
                     yield narrowed
@@ -118,21 +108,6 @@ class Serving:
             await _abort(rpc, grpc.StatusCode.RESOURCE_EXHAUSTED, str(error))
         except (Stopping, StoreError, LinkError, RecallError) as error:
             await _abort(rpc, grpc.StatusCode.UNAVAILABLE, str(error))
-
-    def _filtering(self, handler: Handler, field: str) -> Handler:
-        """The handler of a list, with other users' items left out where the request filters by a user."""
-
-        async def filtered(request: OnBehalf, rpc: Rpc) -> Any:
-            page = await handler(request, rpc)
-            if request.user:
-                async with self._serving(request, rpc) as caller:
-                    if _is_filter(request, caller):
-                        items = getattr(page, field)
-                        kept = {field: [each for each in items if each.user == request.user]}
-                        return type(page)(**kept, next_page_token=page.next_page_token)
-            return page
-
-        return filtered
 
     async def _run(self, run_id: str, caller: Caller) -> RunState:
         return (await self._log(run_id, caller))[0]
