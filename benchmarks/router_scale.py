@@ -12,6 +12,7 @@ import yaml
 
 from benchmarks import report
 from benchmarks.processes import BenchmarkError, Processes, free_ports
+from hermes_agent.decision.runs.ids import new_id
 from hermes_tools._proto.internal.v1 import router_pb2, router_pb2_grpc
 from hermes_tools._proto.v1 import tool_pb2
 from hermes_tools._wire.links import Link
@@ -72,7 +73,7 @@ async def measure(processes: Processes, address: str, tools: int, rules: int, ch
         for number in chance.choices(range(tools), k=CALLS // AT_ONCE):
             arguments = '{"amount": "20", "url": "https://im.corp.example/hook"}'
             request = router_pb2.CallRequest(
-                tool=f"group{number % rules}.tool{number}", arguments_json=arguments, context=caller
+                tool=f"group{number % rules}.tool{number}", arguments_json=arguments, context=caller, attempt=new_id()
             )
             if (outcome := (await link.call(stub.Call, request)).outcome).status != tool_pb2.CALL_STATUS_OK:
                 raise BenchmarkError(f"a call failed: {outcome.error}")

@@ -22,7 +22,7 @@ _HERE = Path(__file__).parent
 _CALLS = {
     "client": ("decision",),
     "decision": ("router", "postgres", "model"),
-    "router": ("executor", "consul"),
+    "router": ("executor", "consul", "postgres"),
     "executor": ("postgres",),
     "tools": ("consul",),
 }
@@ -151,6 +151,7 @@ class Cluster:
             discovery={"consul": "http://${TO_CONSUL}"},
             services={role: f"${{TO_{role.upper()}:-{free_address()}}}" for role in SERVICES},
             runs={"lease": LEASE_SECONDS},
+            tool_policies=[{"tools": ["pay"], "rate_limit": {"rate": "1000000/day"}}],  # never reached, always counted
             agents={"default": {"max_steps": 50, "timeout": "1h"}},  # so that a stuck run cannot pass as timed out
         )
 

@@ -67,7 +67,7 @@ async def run(folder, seed, count, *, resend=False):
         async with Cluster(folder, model, resend=resend) as cluster:
             struck, errors = await _under_load(cluster, workload, planned)
             logs, effects = cluster.logs(), cluster.effects()
-            errors += cluster.crashes()
+            errors += cluster.crashes() + cluster.miscounts(effects)
     (folder / "steps.json").write_text(json.dumps(logs))
     timed = [asdict(fault) | {"struck": at} for fault, at in zip(planned, struck, strict=True)]
     (folder / "faults.json").write_text(json.dumps(timed))

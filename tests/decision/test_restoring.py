@@ -158,7 +158,7 @@ async def test_a_keyed_call_that_was_under_way_is_not_sent_again(shop, backups, 
 
 
 async def test_a_schedule_does_not_catch_up_on_what_it_may_have_done(shop, project, either_store):
-    await shop.start(schedules={"s": {"cron": "@monthly", "input": "Go.", "catch_up": "31d"}})
+    await shop.start(schedules={"s": {"cron": "0 0 1 * *", "input": "Go.", "catch_up": "31d"}})
     async with opened(project) as store:
         await eventually_async(lambda: store.database.read("SELECT 1 FROM schedules"))
         await shop.stop_decision()

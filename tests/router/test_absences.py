@@ -14,6 +14,7 @@ from hermes_tools import ToolServer, tool
 from tests.support.ports import free_address
 from tests.support.routing import ANY_PORT, echo
 from tests.support.scripted_model import call
+from tests.support.stores import execute, opened
 from tests.support.waiting import eventually_async
 
 
@@ -120,11 +121,13 @@ async def test_a_run_does_not_begin_without_a_tool_that_a_silent_server_may_have
 
 
 @pytest.mark.parametrize("mesh", ["consul"], indirect=True)
-async def test_a_new_router_knows_the_tools_while_consul_is_away(mesh, model, consul, monkeypatch):
-    monkeypatch.setattr("hermes_agent.router.absences.DEREGISTERED_SECONDS", 0)
+async def test_a_new_router_knows_the_tools_while_consul_is_away(mesh, model, consul, project):
     await mesh.start()
     consul.stop()
-    await mesh.restart_router()
+    await mesh.router.aclose()
+    async with opened(project) as store:  # The router has been away for an hour, and Consul will come back empty.
+        await execute(store.database, "UPDATE tool_servers SET seen = seen - 3600")
+    await mesh.start_router()
     model.script(call("pay"), "Paid.")
     await mesh.until_it_waits(run := await mesh.client.start("Pay."))
     await asyncio.to_thread(consul.start)

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 REVIEW_SECONDS = 0.5
 DEREGISTERED_SECONDS = 300  # A server leaves Consul to restart, too.
-UNCONFIRMED_SECONDS = 86400  # While Consul is away, a server that was seen this recently is taken to be in it.
+REMEMBERED_SECONDS = 86400  # This bounds that wait for routers that never live so long, as a command's does not.
 
 
 class Absences:
@@ -34,6 +34,7 @@ class Absences:
         self._catalog, self._sightings, self._consul = catalog, sightings, consul
         self._static, self._transient = set(static), set(transient)
         self._present: dict[str, Sighting] = {}
+        self._consul_since = time.time()  # Since then, this router has known what is in Consul.
 
     async def load(self) -> None:
         """Once the servers that are there have answered. Raises StoreError."""
@@ -59,21 +60,27 @@ class Absences:
 
     def silence(self) -> str:
         """What has not answered, and might have tools that the catalog lacks."""
-        if self._consul and (self._consul.problem or not self._consul.ever_answered):
+        if self._consul and not self._hears_consul():
             return "Consul does not answer"
         endpoints = [each for each in self._catalog.endpoints if each.address not in self._transient]
         unhealthy = self._consul and not self._consul.services <= {each.server for each in endpoints}
         return "a tool server does not answer" if unhealthy or any(_is_silent(each) for each in endpoints) else ""
 
     async def _review(self) -> None:
+        if not self._hears_consul():
+            self._consul_since = time.time()
         replicas = defaultdict(list)
         for endpoint in self._catalog.endpoints:
             if not _is_silent(endpoint) and endpoint.address not in self._transient:
                 replicas[endpoint.server].append(endpoint)
         self._present = {server: self._sighting(endpoints) for server, endpoints in replicas.items()}
         away = {server: each for server, each in self._catalog.remembered.items() if self._is_away(server, each)}
+        gone = self._catalog.remembered.keys() - away.keys() - self._present.keys()
         self._catalog.remember(away | self._present)
-        await self._sightings.save(self._present)
+        await self._sightings.save(self._present, gone)
+
+    def _hears_consul(self) -> bool:
+        return bool(self._consul and self._consul.ever_answered and not self._consul.problem)
 
     def _sighting(self, replicas: list[Endpoint]) -> Sighting:
         static = tuple(sorted(each.address for each in replicas if each.address in self._static))
@@ -86,9 +93,9 @@ class Absences:
             return any(_is_silent(each) and each.address in last.addresses for each in self._catalog.endpoints)
         if self._consul is None:
             return False
-        is_confirmed = self._consul.ever_answered and not self._consul.problem
-        patience = DEREGISTERED_SECONDS if is_confirmed else UNCONFIRMED_SECONDS
-        return server in self._consul.services or time.time() - last.seen < patience
+        now = time.time()
+        may_return = not self._hears_consul() or now - max(last.seen, self._consul_since) < DEREGISTERED_SECONDS
+        return server in self._consul.services or (may_return and now - last.seen < REMEMBERED_SECONDS)
 
 
 def _is_silent(endpoint: Endpoint) -> bool:

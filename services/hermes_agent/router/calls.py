@@ -58,7 +58,7 @@ class Calls:
             assert admitted
             if away := await self.forwarder.away() or await self._tool_away(call, admitted.variant):
                 return away
-            if buckets and call.store_id != self.store_id:
+            if buckets and self.rate_limits.in_store and call.store_id not in ("", self.store_id):
                 raise gate.Refused("unavailable", _OTHER_STORE, buckets[0].rule)
             deferred = admitted.variant.offer.effect == EFFECT_WRITE and self.rate_limits.may_defer(buckets)
             if buckets and not deferred:

@@ -29,7 +29,7 @@ Recheck = Callable[[], Awaitable[Sequence[Bucket]]]
 
 class RateLimits:
     def __init__(self, counters: Counters | RedisCounters, tracer: tracing.Tracer) -> None:
-        self._quota, self._in_store = Quota(counters), isinstance(counters, Counters)
+        self._quota, self.in_store = Quota(counters), isinstance(counters, Counters)
         self._tracer = tracer
         self._turns: dict[Bucket, asyncio.Lock] = {}
         self._waiting: Counter[Bucket] = Counter()
@@ -43,7 +43,7 @@ class RateLimits:
         That is so if nobody waits for these buckets and they seem to have room. Where another router has just used it
         up, the executor sends nothing, and the call's next attempt comes to `take`.
         """
-        return self._in_store and self._turns.keys().isdisjoint(buckets) and self._quota.promise(buckets)
+        return self.in_store and self._turns.keys().isdisjoint(buckets) and self._quota.promise(buckets)
 
     async def give_back(self, attempt: str, buckets: Sequence[Bucket] = ()) -> None:
         """For a write that is known not to have run. If the store is away, its quota stays used."""

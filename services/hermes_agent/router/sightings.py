@@ -4,11 +4,11 @@ import asyncio
 import base64
 import logging
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from hermes_agent.router.offers import Offer, compile_offers
-from hermes_agent.store import Database, Statement, StoreError
+from hermes_agent.store import Conflict, Database, Statement, StoreError
 from hermes_tools._proto.v1 import tool_pb2
 from hermes_tools._wire import jsontext
 
@@ -47,27 +47,38 @@ class Sightings:
         for server, static, age in await self._database.read(
             "SELECT server, addresses, {now} - seen FROM tool_servers"
         ):
-            if is_wanted(server, sighting := Sighting((), tuple(jsontext.parse(static)), time.time() - age)):
-                [(text,)] = await self._database.read("SELECT tools FROM tool_servers WHERE server = ?", server)
+            sighting = Sighting((), tuple(jsontext.parse(static)), time.time() - age)
+            reading = "SELECT tools FROM tool_servers WHERE server = ?"
+            for (text,) in await self._database.read(reading, server) if is_wanted(server, sighting) else ():
                 tools = tool_pb2.DescribeResponse.FromString(base64.b64decode(text)).tools
                 offers, _ = await asyncio.to_thread(compile_offers, tools)
                 found[server] = replace(sighting, offers=offers)
         return found
 
-    async def save(self, present: Mapping[str, Sighting]) -> None:
-        """Those that have changed, and now and then the time at which the others were seen."""
-        for server, sighting in present.items():
-            saved = self._saved.get(server)
-            is_same = saved is not None and replace(saved, seen=sighting.seen) == sighting
-            if saved and is_same and sighting.seen - saved.seen < TOUCH_SECONDS:
-                continue
-            touching = Statement("UPDATE tool_servers SET seen = {now} WHERE server = ?", [server])
+    async def save(self, present: Mapping[str, Sighting], gone: Collection[str]) -> None:
+        """While the store is away, nothing is saved, and the next call makes up for it."""
+        try:
+            for server in gone:
+                self._saved.pop(server, None)
+                await self._database.write([Statement("DELETE FROM tool_servers WHERE server = ?", [server])])
+            for server, sighting in present.items():
+                await self._save(server, sighting)
+        except StoreError as error:
+            log.debug("The tool servers are not remembered yet. %s", error)
+
+    async def _save(self, server: str, sighting: Sighting) -> None:
+        """Its tools if they have changed, and otherwise now and then the time."""
+        if (saved := self._saved.get(server)) is None or replace(saved, seen=sighting.seen) != sighting:
+            await self._database.write([_storing(server, sighting)])
+        elif sighting.seen - saved.seen < TOUCH_SECONDS:
+            return
+        else:
+            touching = "UPDATE tool_servers SET seen = {now} WHERE server = ? RETURNING 1"
             try:
-                await self._database.write([touching if is_same else _storing(server, sighting)])
-            except StoreError as error:
-                log.debug("The tools of `%s` are not remembered yet. %s", server, error)
-                return
-            self._saved[server] = sighting
+                await self._database.write([Statement(touching, [server], required=True)])
+            except Conflict:  # Another router took it for gone.
+                await self._database.write([_storing(server, sighting)])
+        self._saved[server] = sighting
 
 
 def _storing(server: str, sighting: Sighting) -> Statement:

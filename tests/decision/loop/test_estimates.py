@@ -4,7 +4,7 @@ import uuid
 
 import pytest
 
-from hermes_agent.decision.loop import estimates, folding
+from hermes_agent.decision.loop import estimates, truncation
 from hermes_tools._wire import jsontext
 
 NOISE = [hashlib.sha256(bytes([number])).digest() for number in range(40)]
@@ -46,7 +46,7 @@ def test_the_estimate_errs_high_by_little(kind):
 
 @pytest.mark.parametrize("kind", TEXTS)
 def test_a_whole_prompt_is_far_from_looking_cut(kind):
-    assert COUNTS[kind] / estimates.tokens(jsontext.dump(TEXTS[kind]).encode()) > 1.8 * folding.CUT_BELOW
+    assert COUNTS[kind] / estimates.tokens(jsontext.dump(TEXTS[kind]).encode()) > 1.05 * truncation.LEAST_SHARE
 
 
 @pytest.mark.parametrize("kind", TEXTS)
