@@ -137,6 +137,14 @@ class Cluster:
         sql = "SELECT count(*) FROM runs WHERE end_time IS NULL AND state <> 'paused'"
         return int(self._postgres.psql(sql, self._database))
 
+    def miscounts(self, effects):
+        """Payments that a rate limit did not count, and restores that the services believed in."""
+        charges, restores = (
+            int(self._postgres.psql(f"SELECT count(*) FROM {t}", self._database)) for t in ("charges", "restores")
+        )
+        uncounted = [f"{len(effects)} payments made {charges} charges"] if charges < len(effects) else []
+        return uncounted + ["a fault that lost no commit was taken for a restore"] * restores
+
     def crashes(self):
         return [f"{name}: {_last_line(life)}" for name in PROCESSES for life in self.parts[name].crashes]
 

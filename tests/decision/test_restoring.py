@@ -13,7 +13,7 @@ from hermes_agent.decision import Decision
 from hermes_agent.decision.restoring import Contained, declare_restored
 from hermes_agent.store.witness import Progress, Witness
 from hermes_tools import tool
-from tests.support.scripted_model import call
+from tests.support.scripted_model import call, http_error
 from tests.support.stores import execute, opened
 from tests.support.waiting import eventually_async
 
@@ -141,6 +141,21 @@ async def test_a_restored_teams_approval_lapses_and_its_writes_are_asked_about(s
         assert approval.arguments == {"k": k} and "lost part of this run's history" in approval.reason
         run = await shop.client.reject(approval.approval_id)
     assert (run.state, shop.paid) == ("succeeded", ["A", "B"])
+
+
+async def test_a_retry_that_the_backup_lacks_is_not_made_again_without_staff(shop, backups, project, model):
+    await shop.start(unknown_outcomes={"roles": ["lead"]})
+    shop.go.set()
+    model.script(http_error(400), call("pay", k="A"), "Paid.", call("pay", k="A"))
+    run = await shop.client.run("Pay.")
+    await backups.take()
+    await shop.client.retry(run.run_id)
+    await shop.stop_decision()
+    await backups.restore()
+    await declare_restored(Config(project.path))
+    await shop.start_decision()
+    (approval,) = (await shop.client.retry(run.run_id)).approvals
+    assert (approval.roles, approval.outcome_ids, shop.paid) == (["lead"], [], ["A"])
 
 
 async def test_a_keyed_call_that_was_under_way_is_not_sent_again(shop, backups, project):

@@ -10,6 +10,7 @@ from hermes_agent.config import Config
 from hermes_agent.decision import Decision
 from hermes_agent.executor import Executor
 from hermes_agent.router import Router
+from hermes_agent.toolservers.imports import ImportingServer
 from hermes_tools import ToolServer, tool
 from tests.support.ports import free_address
 from tests.support.routing import ANY_PORT, echo
@@ -46,13 +47,17 @@ class Mesh:
         if bank:
             await eventually_async(lambda: "bank" in self._router._absences._sightings._saved)
 
-    async def start_bank(self):
+    async def start_bank(self, *, import_is_down=False):
         @tool
         async def pay():
             self.paid.append("paid")
 
         registering = {"consul": self._consul.url} if self._consul else {}
-        await self.bank.enter_async_context(ToolServer([pay], self._bank_address, name="bank", **registering))
+        server = ToolServer([pay], self._bank_address, name="bank", **registering)
+        if import_is_down:  # as if `pay` came from an MCP server that is now away
+            self._project.configure(imports={"books": {"mcp": {"url": f"http://{free_address()}/mcp"}}})
+            server = ImportingServer(Config(self._project.path), [], self._bank_address, name="bank", **registering)
+        await self.bank.enter_async_context(server)
 
     async def start_router(self):
         router = Router(Config(self._project.path), self._router_address, self._executor.address)
@@ -143,3 +148,24 @@ async def test_a_server_that_has_gone_for_good_is_forgotten(mesh, model, project
     model.script("Hello.")
     await mesh.client.run("Hello.")
     assert set(model.requests[0].tools) == {"echo"}
+
+
+async def test_the_tools_of_an_import_that_has_yet_to_answer_are_away(mesh, model):
+    await mesh.start()
+    await mesh.bank.aclose()
+    await mesh.start_bank(import_is_down=True)
+    for _ in range(2):  # The first of these routers must not have stored the shorter list.
+        await mesh.restart_router()
+    model.script(call("pay"), "Paid.")
+    await mesh.until_it_waits(run := await mesh.client.start("Pay."))
+    await mesh.bank.aclose()
+    await mesh.start_bank()
+    assert ((await mesh.client.wait(run.run_id)).problems, mesh.paid) == ([], ["paid"])
+
+
+async def test_no_run_waits_for_a_server_that_is_not_let_in(routing, project, model):
+    project.use_model(model)
+    await routing.serve(echo("pay"), name="bank")
+    auth, agents = {"tool_servers": {"other": {"tools": ["*"]}}}, {"default": {"tools": ["pay"]}}
+    model.script("Hello.")
+    assert (await routing.caller(await routing.start_all(auth=auth, agents=agents)).run("Hi.")).state == "succeeded"

@@ -132,6 +132,7 @@ class Decision:
                 retention.keep_deleting(database, config.runs.keep),
             ):
                 stack.push_async_callback(tasks.cancel, asyncio.create_task(upkeep))
+            stack.push_async_callback(handlers.direct.close, EMBEDDED_DRAIN_SECONDS)
             stack.push_async_callback(self._drain, server, runner)
             self._stack = stack.pop_all()
         return self

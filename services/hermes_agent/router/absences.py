@@ -33,13 +33,15 @@ class Absences:
     ) -> None:
         self._catalog, self._sightings, self._consul = catalog, sightings, consul
         self._static, self._transient = set(static), set(transient)
-        self._present: dict[str, Sighting] = {}
         self._consul_since = time.time()  # Since then, this router has known what is in Consul.
 
     async def load(self) -> None:
         """Once the servers that are there have answered. Raises StoreError."""
+        whole = {each.server for each in self._catalog.endpoints if each.is_described and not each.incomplete}
+        self._catalog.remember(
+            await self._sightings.load(lambda server, last: server not in whole and self._is_away(server, last))
+        )
         await self._review()
-        self._catalog.remember(await self._sightings.load(self._is_away) | self._present)
 
     async def keep_up(self) -> None:
         while True:
@@ -63,41 +65,40 @@ class Absences:
         if self._consul and not self._hears_consul():
             return "Consul does not answer"
         endpoints = [each for each in self._catalog.endpoints if each.address not in self._transient]
-        unhealthy = self._consul and not self._consul.services <= {each.server for each in endpoints}
-        return "a tool server does not answer" if unhealthy or any(_is_silent(each) for each in endpoints) else ""
+        unhealthy = self._consul.services - {each.server for each in endpoints} if self._consul else ()
+        is_silent = any(each.incomplete or not (each.is_described or each.refused) for each in endpoints)
+        return "a tool server does not answer" if is_silent or any(map(self._catalog.may_offer, unhealthy)) else ""
 
     async def _review(self) -> None:
         if not self._hears_consul():
             self._consul_since = time.time()
         replicas = defaultdict(list)
         for endpoint in self._catalog.endpoints:
-            if not _is_silent(endpoint) and endpoint.address not in self._transient:
+            if endpoint.is_described and endpoint.address not in self._transient:
                 replicas[endpoint.server].append(endpoint)
-        self._present = {server: self._sighting(endpoints) for server, endpoints in replicas.items()}
-        away = {server: each for server, each in self._catalog.remembered.items() if self._is_away(server, each)}
-        gone = self._catalog.remembered.keys() - away.keys() - self._present.keys()
-        self._catalog.remember(away | self._present)
-        await self._sightings.save(self._present, gone)
+        present = {server: self._sighting(server, endpoints) for server, endpoints in replicas.items()}
+        missing = {server: each for server, each in self._catalog.remembered.items() if server not in present}
+        away = {server: each for server, each in missing.items() if self._is_away(server, each)}
+        self._catalog.remember(away | present)
+        await self._sightings.save(present, missing.keys() - away.keys())
 
     def _hears_consul(self) -> bool:
         return bool(self._consul and self._consul.ever_answered and not self._consul.problem)
 
-    def _sighting(self, replicas: list[Endpoint]) -> Sighting:
+    def _sighting(self, server: str, replicas: list[Endpoint]) -> Sighting:
         static = tuple(sorted(each.address for each in replicas if each.address in self._static))
-        return Sighting(max(replicas, key=lambda each: each.up).offers, static, time.time())
+        best = max(replicas, key=lambda each: (not each.incomplete, each.up))
+        if not (best.incomplete and (last := self._catalog.remembered.get(server))):
+            return Sighting(best.offers, static, time.time())
+        offers = {offer.name: offer for offer in (*last.offers, *best.offers)}
+        return Sighting(list(offers.values()), static, time.time())
 
     def _is_away(self, server: str, last: Sighting) -> bool:
-        if server in self._present:
-            return False
         if last.addresses:
-            return any(_is_silent(each) and each.address in last.addresses for each in self._catalog.endpoints)
+            there = [each for each in self._catalog.endpoints if each.address in last.addresses]
+            return any(each.incomplete or not each.is_described for each in there)
         if self._consul is None:
             return False
         now = time.time()
         may_return = not self._hears_consul() or now - max(last.seen, self._consul_since) < DEREGISTERED_SECONDS
         return server in self._consul.services or (may_return and now - last.seen < REMEMBERED_SECONDS)
-
-
-def _is_silent(endpoint: Endpoint) -> bool:
-    """It has not said what it offers, or was not believed."""
-    return not (endpoint.up or endpoint.offers)

@@ -60,11 +60,15 @@ class Calls:
                 return away
             if buckets and self.rate_limits.in_store and call.store_id not in ("", self.store_id):
                 raise gate.Refused("unavailable", _OTHER_STORE, buckets[0].rule)
-            deferred = admitted.variant.offer.effect == EFFECT_WRITE and self.rate_limits.may_defer(buckets)
-            if buckets and not deferred:
-                await self.rate_limits.take(call.attempt, buckets, patience, admit)
+            unpaid = () if call.quota_held_by else buckets
+            deferred = admitted.variant.offer.effect == EFFECT_WRITE and self.rate_limits.may_defer(unpaid)
+            has_waited = unpaid and not deferred and await self.rate_limits.take(call.attempt, unpaid, patience, admit)
+            if has_waited and call.context.run_id:
+                return _try_again("The call has waited for its turn.", quota_held_by=call.attempt)
         except gate.Refused as refusal:
             span.set_attribute(conventions.RULE, refusal.rule)
+            if call.quota_held_by:
+                await self.rate_limits.give_back(call.quota_held_by, buckets)
             return self._refuse(call, name, refusal, admitted)
         span.set_attribute(conventions.SERVER, admitted.variant.server)
         effect = admitted.variant.offer.effect
@@ -73,13 +77,13 @@ class Calls:
             response = _try_again("The call's audit record cannot be written. Nothing ran.")
         else:
             audit_json = jsontext.dump(record) if effect == EFFECT_WRITE else ""
-            waited, charges = time.monotonic() - began, buckets if deferred else ()
+            waited, charges = time.monotonic() - began, unpaid if deferred else ()
             response = await self.forwarder.forward(call, admitted, waited, patience, audit_json, charges)
         if response.next:
             self.rate_limits.doubt(buckets)
         if response.outcome.status == CALL_STATUS_UNAVAILABLE:
             if buckets and (effect == EFFECT_WRITE or record is None):
-                await self.rate_limits.give_back(call.attempt, buckets)
+                await self.rate_limits.give_back(call.quota_held_by or call.attempt, buckets)
             if call.approvals:  # A person's yes is not spent on a call that did not run.
                 response.next = NEXT_TRY_AGAIN
             return await self._tool_away(call, admitted.variant) or response
@@ -109,5 +113,6 @@ class Calls:
         return CallResponse(outcome=outcome, arguments_json=text, approval=refusal.approval, rule=refusal.rule)
 
 
-def _try_again(reason: str, *, tools_away: bool = False) -> CallResponse:
-    return CallResponse(outcome=outcomes.failure("unavailable", reason), next=NEXT_TRY_AGAIN, tools_away=tools_away)
+def _try_again(reason: str, *, tools_away: bool = False, quota_held_by: str = "") -> CallResponse:
+    outcome = outcomes.failure("unavailable", reason)
+    return CallResponse(outcome=outcome, next=NEXT_TRY_AGAIN, tools_away=tools_away, quota_held_by=quota_held_by)

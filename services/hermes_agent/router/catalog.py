@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from hermes_agent.config import Config
 from hermes_agent.config.trust import Trust
 from hermes_agent.config.watching import Commit
-from hermes_agent.router.admission import Roster
+from hermes_agent.router.admission import NotAdmitted, Roster
 from hermes_agent.router.endpoints import Endpoint
 from hermes_agent.router.offers import Offer
 from hermes_agent.router.sightings import Sighting
@@ -35,7 +35,7 @@ class Variant:
 class Catalog:
     """
     Attributes:
-        absent: The tools of `remembered` servers that have no replica now, so their variants have no endpoints.
+        absent: The tools of `remembered` servers that no replica offers now. Their variants have no endpoints.
         offered: `tools` and `absent` together, which is what a run is offered. All three are replaced at once.
     """
 
@@ -58,6 +58,14 @@ class Catalog:
     @property
     def problems(self) -> list[str]:
         return [problem for endpoint in self._endpoints.values() for problem in endpoint.problems] + self._conflicts
+
+    def may_offer(self, server: str) -> bool:
+        """Whether `auth.tool_servers` lets a server of this name in."""
+        try:
+            self._roster.check(server)
+        except NotAdmitted:
+            return False
+        return True
 
     def prepare(self, config: Config) -> Commit:
         roster = Roster(config)
@@ -146,7 +154,9 @@ class Catalog:
         self._report()
 
     def _servers_away(self) -> set[str]:
-        return self.remembered.keys() - {each.server for each in self._endpoints.values() if each.up or each.offers}
+        return self.remembered.keys() - {
+            each.server for each in self._endpoints.values() if each.is_described and not each.incomplete
+        }
 
     def _fitting(self, tools: dict[str, list[Variant]]) -> dict[str, list[Variant]]:
         """Less the largest servers' tools, if the listing would otherwise fail for everybody."""

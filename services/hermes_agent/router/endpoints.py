@@ -36,11 +36,12 @@ class Endpoint:
         self.process_id = ""
         self.offers: Sequence[Offer] = ()
         self.up = False
+        self.incomplete = False  # it has said that some of its tools are yet to come
         self.asked = asyncio.Event()  # set after the first try, whatever came of it
         self._registered_name, self._trust, self._roster, self._on_change = registered_name, trust, roster, on_change
         self._digest = ""
         self._failure = ""
-        self._refused = False
+        self.refused = False
         self._own_problems: list[str] = []
         self._tool_problems: list[str] = []
         self._link: Link | None = None  # to the process that was identified, and with its key
@@ -52,6 +53,11 @@ class Endpoint:
         found = [self._failure] if self._failure else self._own_problems + self._tool_problems
         who = f"Tool server `{self.server}`" if self.server else "The tool server"
         return [f"{who} at {self.address}: {problem}" for problem in found[:PROBLEMS_KEPT]]
+
+    @property
+    def is_described(self) -> bool:
+        """Whether it has said what it offers, and was believed."""
+        return self.up or bool(self.offers)
 
     def note_if_silent(self) -> None:
         """A short command would be over before the first question timed out, with nothing said about this server."""
@@ -71,21 +77,21 @@ class Endpoint:
     async def _poll(self) -> None:
         while True:
             await asyncio.wait([self.refresh()])
-            await asyncio.sleep(POLL_SECONDS if self.up or self._refused else RETRY_SECONDS)
+            await asyncio.sleep(POLL_SECONDS if self.up or self.refused else RETRY_SECONDS)
 
     async def _refresh(self) -> None:
         before = self._facts()
         try:
             await self._describe()
-            self.up, self._refused, self._failure = True, False, ""
+            self.up, self.refused, self._failure = True, False, ""
         except LinkError as error:
             cause = f"Describe failed with {error.code.name}: {_clean(str(error))}" if error.sent else error.cause
-            self.up, self._refused = False, error.code in _BAD_REPLY
-            fault = "its answer cannot be used" if self._refused else "it does not answer"
+            self.up, self.refused = False, error.code in _BAD_REPLY
+            fault = "its answer cannot be used" if self.refused else "it does not answer"
             self._failure = f"{fault} ({cause or 'no connection'})."
             await self._hang_up()
         except admission.NotAdmitted as error:
-            self.up, self._refused, self._failure = False, True, str(error)
+            self.up, self.refused, self._failure = False, True, str(error)
             self.offers, self._digest, self.process_id = (), "", ""
             await self._hang_up()
         if self._facts() != before:
@@ -117,6 +123,7 @@ class Endpoint:
         if not reply.digest or reply.digest != self._digest:
             self.offers, self._tool_problems = await asyncio.to_thread(compile_offers, reply.tools)
         self.server, self.process_id, self._digest = name, reply.process_id, reply.digest
+        self.incomplete = reply.incomplete
         self._own_problems = [_clean(problem) for problem in reply.problems[:PROBLEMS_KEPT]]
 
     async def _hang_up(self) -> None:
@@ -125,7 +132,7 @@ class Endpoint:
             await link.close()
 
     def _facts(self) -> tuple[object, ...]:
-        return self.up, self.server, self.offers, self.problems
+        return self.up, self.server, self.offers, self.incomplete, self.problems
 
 
 def _clean(text: str) -> str:

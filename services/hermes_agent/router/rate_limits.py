@@ -53,8 +53,11 @@ class RateLimits:
     def doubt(self, buckets: Sequence[Bucket]) -> None:
         self._quota.doubt(buckets)
 
-    async def take(self, attempt: str, buckets: Sequence[Bucket], patience: float, recheck: Recheck) -> None:
-        """Raises Refused. After any wait `recheck` gives the buckets anew, since policy may have changed meanwhile."""
+    async def take(self, attempt: str, buckets: Sequence[Bucket], patience: float, recheck: Recheck) -> bool:
+        """Returns whether it had to wait. Raises Refused.
+
+        After any wait `recheck` gives the buckets anew, since policy may have changed meanwhile.
+        """
         began = time.monotonic()
 
         def may_wait(shortage: Shortage) -> bool:
@@ -65,6 +68,7 @@ class RateLimits:
         shortage = (
             self._behind_queue(bucket) if bucket else await self._ask(self._quota.take(attempt, buckets), buckets)
         )
+        waits = shortage is not None
         while shortage and may_wait(shortage) and not self._crowded(shortage.bucket):
             bucket = shortage.bucket
             seconds = began + min(bucket.wait, patience) - time.monotonic()
@@ -74,6 +78,7 @@ class RateLimits:
                 break
         if shortage:
             raise _used_up(await self._ask(self._quota.peek(buckets), buckets) or shortage)
+        return waits
 
     async def peek(self, buckets: Sequence[Bucket]) -> None:
         """Raises Refused if the call would be, and uses no quota."""

@@ -25,7 +25,7 @@ KEYS_AT_ONCE = 64
 ROW_KEPT_SECONDS = 7 * 86400  # A dead process's row is deleted after twice this.
 
 _STANDING = """SELECT (SELECT beat FROM witnesses WHERE process = ?), (SELECT max(number) FROM restores),
-    (SELECT count(*) FROM restores WHERE contained = 0)"""
+    (SELECT max(cutoff) FROM restores),    (SELECT count(*) FROM restores WHERE contained = 0)"""
 
 
 @dataclass(frozen=True)
@@ -51,12 +51,15 @@ async def report_restore(database: Database, number: int | None = None) -> None:
 
 
 class Witness:
-    """`contain` is called for a restore that no process has contained yet. `restores` is how many it knows of."""
+    """`contain` is called for a restore that no process has contained yet.
+
+    `restores` is how many it knows of, and `restore_time` when the last one was found.
+    """
 
     def __init__(
         self, database: Database, progress: Progress, contain: Callable[[], Awaitable[object]] | None = None
     ) -> None:
-        self.restores = 0
+        self.restores, self.restore_time = 0, 0.0
         self._database, self._progress, self._contain = database, progress, contain
         self._process, self._beat, self._beat_time = secrets.token_hex(8), 0, 0.0
         self._commits: dict[str, tuple[int, float]] = {}  # since the last beat
@@ -103,13 +106,13 @@ class Witness:
 
     async def _check(self, commits: Mapping[str, tuple[int, float]]) -> None:
         self._begun += 1
-        [(beat, restores, open_restores)] = await self._database.read(_STANDING, self._process)
-        restores = restores or 0
+        [(beat, restores, cutoff, open_restores)] = await self._database.read(_STANDING, self._process)
+        restores, self.restore_time = restores or 0, int(cutoff or "0", 16) / 1e6
         has_lost = (self._expects_row() and (beat or 0) < self._beat) or not await self._has_all(commits)
         if has_lost and restores <= self.restores:
             log.error("The store has lost commits, so work from before now will not go on without a person.")
             await report_restore(self._database, self.restores + 1)
-            restores, open_restores = self.restores + 1, 1
+            restores, open_restores, self.restore_time = self.restores + 1, 1, time.time()
         if has_lost:
             self._commits, self._beat_time = {}, 0
         self.restores = max(self.restores, restores)

@@ -104,6 +104,7 @@ class ImportingServer(ToolServer):
             idle = "`{}` names `{}`, which matches none of its tools. Names here have no prefix."
             problems = [*(idle.format(*each) for each in unmatched), *dict.fromkeys(problems)]
         self._published[prefix] = tools, [printable(f"Import `{prefix}`: {problem}") for problem in problems]
+        self._service.incomplete = any(why and not self._seen[name] for name, (_, why) in self._published.items())
         self.offer(
             [*self._own, *(tool for tools, _ in self._published.values() for tool in tools)],
             [*self._own_problems, *(problem for _, problems in self._published.values() for problem in problems)],

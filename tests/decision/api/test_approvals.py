@@ -144,3 +144,15 @@ async def test_a_client_can_be_asked_on_the_spot(start, model, paid):
     model.script([call("pay", amount=n) for n in (1, 2, 3, 4)])
     run = await ana.run("Go.", on_approval=lambda approval: answers[approval.arguments["amount"] - 1])
     assert (run.state, statuses(run), paid) == ("paused", ["ok", "denied", "ok"], [1, 30])
+
+
+async def test_a_write_that_crashed_holds_the_same_call_in_the_session_until_the_tool_has_worked(start, model, paid):
+    ana, crashing = (await start())["ana"], call("pay", amount=1, fails="crash")
+    model.script(
+        crashing, "It failed.", "Hello.", crashing, "Not paid.", call("pay", amount=2), "Paid.", crashing, "No."
+    )
+    assert [(await ana.run("Go.", session="s")).problems for _ in range(2)] == [["error"], []]
+    (approval,) = (await ana.run("Try again.", session="s")).approvals
+    await ana.reject(approval.approval_id)
+    assert [(await ana.run("Go.", session="s")).state for _ in range(2)] == ["succeeded"] * 2
+    assert paid == [1, 2, 1]

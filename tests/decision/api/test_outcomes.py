@@ -18,11 +18,13 @@ class Bank:
     """Loses its answer to the first `losses` payments."""
 
     def __init__(self):
-        self.paid, self.told, self.losses = [], [], 1
+        self.paid, self.told, self.losses, self.answers = [], [], 1, asyncio.Event()
+        self.answers.set()
 
         @tool
         async def pay(amount: int, currency: str = "EUR"):
             self.paid.append(amount)
+            await self.answers.wait()
             if len(self.paid) <= self.losses:
                 raise OutcomeUnknown("The bank did not answer.")
 
@@ -126,6 +128,7 @@ async def test_staff_and_admins_rule_on_it_and_its_user_does_not(start, pays, ba
     for staff in (lea, root):
         (approval,) = (await pays(ana, 50)).approvals
         assert await code(ana.approve(approval.approval_id)) == "PERMISSION_DENIED"
+        assert await code(staff.approve(approval.approval_id, {"amount": 9000})) == "PERMISSION_DENIED"
         assert (await staff.approve(approval.approval_id)).state == "succeeded"
     assert await code(ana.resolve_outcome(outcome.outcome_id, "not-happened")) == "PERMISSION_DENIED"
     assert (await root.resolve_outcome(outcome.outcome_id, "not-happened")).resolved_by == "root"
@@ -185,6 +188,25 @@ async def test_a_direct_call_opens_one_too(start, pays, bank, request_key):
     assert (await ana.call_tool("pay", {"amount": 50}, request_key=request_key)).status == "outcome_unknown"
     assert [(each.run_id, each.arguments["amount"]) for each in await ana.list_outcomes()] == [(None, 50)]
     assert ((await pays(ana, 50)).state, (await pays(ana, 7)).state) == ("paused", "succeeded")
+
+
+@pytest.mark.parametrize("request_key", [None, "k"])
+async def test_so_does_one_whose_caller_has_gone(start, bank, request_key):
+    ana, *_ = await start()
+    bank.answers.clear()
+    calling = asyncio.create_task(ana.call_tool("pay", {"amount": 50}, request_key=request_key))
+    await eventually_async(lambda: bank.paid)
+    calling.cancel()
+    await ana.list_runs()  # By its answer, the service has seen the cancellation.
+    bank.answers.set()
+    assert [each.arguments["amount"] for each in await eventually_async(ana.list_outcomes)] == [50]
+
+
+async def test_a_call_that_waited_for_its_rate_limit_is_held_and_gives_its_turn_back(start, pays, bank):
+    ana, bo, *_ = await start(tool_policies=[{"tools": ["pay"], "rate_limit": {"rate": "1/second", "wait": "1m"}}])
+    runs = await asyncio.gather(*(pays(ana, 50) for _ in range(3)))
+    assert (sorted(run.state for run in runs), bank.paid) == (["paused", "paused", "succeeded"], [50])
+    assert [run.problems for run in await asyncio.gather(pays(bo, 1), pays(bo, 2))] == [[], []]
 
 
 async def test_it_outlives_its_run_until_it_is_resolved(start, pays):

@@ -8,7 +8,7 @@ from hermes_agent import HermesError
 from hermes_tools import tool
 from tests.decision.api.test_oidc import Issuer
 from tests.support.credentials import entry, token_of
-from tests.support.scripted_model import call, http_error
+from tests.support.scripted_model import call, http_error, reply
 from tests.support.waiting import eventually_async
 
 FINANCE = {"tools": ["pay"], "allow_roles": ["finance"]}
@@ -113,3 +113,25 @@ async def test_a_subscribers_run_loses_a_role_that_the_config_takes_away(shop, p
     project.configure(subscribers={"payer": payer})
     await shop.set_tokens(ROOT)
     assert ((await root.approve(approval.approval_id)).problems, shop.paid) == (["denied"], [])
+
+
+async def test_a_teams_later_steps_lose_the_role_that_a_token_shown_to_one_step_lacks(shop, model):
+    with closing(Issuer()) as issuer:
+        agents = {name: {"instructions": f"You are {name}."} for name in ("first", "slow", "last")}
+        team = {"steps": [{"parallel": [{"agent": "first"}, {"agent": "slow"}]}, {"agent": "last"}]}
+        rule = {"tools": ["pay"], "require_approval": {"if": 'agent == "first"'}}
+        auth = {"oidc": {"issuer": issuer.url, "audience": "hermes"}}
+        await shop.start(auth, rule, agents=agents, teams={"t": team})
+
+        def answer(request):
+            if "You are slow." in request.texts("system")[0]:
+                return reply("Done.", end="stall")
+            return "Done." if request.messages[-1]["role"] == "tool" else call("pay")
+
+        model.always(answer)
+        before, after = shop.client(issuer.sign(roles=["finance"])), shop.client(issuer.sign())
+        run = await before.start("Pay.", team="t")
+        (approval,) = await eventually_async(after.list_approvals)
+        await after.approve(approval.approval_id, wait=False)
+        model.release()
+        assert ((await after.wait(run.run_id)).state, shop.paid) == ("succeeded", [])

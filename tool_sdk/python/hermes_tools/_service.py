@@ -30,6 +30,7 @@ class ToolService(tool_pb2_grpc.ToolServiceServicer):
         self.process_id = secrets.token_hex(8)
         self.tracer = tracing.Tracer(name)
         self.dispatch: Dispatch = lambda _, work: work  # where calls run; a host program may choose another loop
+        self.incomplete = False  # whether some of its tools are yet to come
         self._problems = problems
         self._calls: Counter[str] = Counter()
         self._running: set[asyncio.Task[tool_pb2.Outcome]] = set()
@@ -51,6 +52,7 @@ class ToolService(tool_pb2_grpc.ToolServiceServicer):
             digest=self.digest,
             tools=() if request.known_digest == self.digest else self._specs,
             problems=self._problems,
+            incomplete=self.incomplete,
         )
 
     async def Invoke(self, request: tool_pb2.InvokeRequest, context: Rpc) -> tool_pb2.Outcome:

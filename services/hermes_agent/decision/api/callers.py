@@ -43,11 +43,11 @@ class Caller(Identity):
             return self.may_resolve(approval.user, asked.roles)
         if asked.roles:
             return may_approve(self.user, self.roles, asked.roles, own=own, allow_self=asked.allow_self)
-        return self._stands_for(approval.user)
+        return self.stands_for(approval.user)
 
     def may_resolve(self, user: str, resolvers: Sequence[str]) -> bool:
         """Whether it may rule on an unknown outcome of this user's, where `unknown_outcomes.roles` is `resolvers`."""
-        return self.resolves_for_all(resolvers) or (not resolvers and self._stands_for(user))
+        return self.resolves_for_all(resolvers) or (not resolvers and self.stands_for(user))
 
     def resolves_for_all(self, resolvers: Sequence[str]) -> bool:
         return not {*resolvers, ADMIN}.isdisjoint(self.roles)
@@ -59,7 +59,7 @@ class Caller(Identity):
     def may_use(self, guarded: Guarded) -> bool:
         return guarded.allows(self.user, self.roles)
 
-    def _stands_for(self, user: str) -> bool:
+    def stands_for(self, user: str) -> bool:
         """Where nobody is authenticated, a caller who names no user could name any, and need not.
 
         A schedule's or a subscriber's name is no person, so an operator decides in its place.

@@ -47,6 +47,14 @@ class Deciding(Steering):
                 others = "" if approval.asked.allow_self else ", other than the run's own user"
                 who = f"someone with the role {roles}{others}" if roles else f"the run's user, `{approval.user}`"
                 raise forbidden(f"This approval is decided by {who}.")
+            if (
+                request.HasField("arguments_json")
+                and approval.asked.outcome_ids
+                and not caller.stands_for(approval.user)
+            ):
+                raise forbidden(
+                    "You rule on whether this call may be repeated. Only its user may change its arguments."
+                )
             self._check_program(state)
             return [await self._decision(request, state, approval, caller)]
 

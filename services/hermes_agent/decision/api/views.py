@@ -8,6 +8,7 @@ from hermes_agent.decision.loop.builtins import Plan
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import Entry, Observed, OpenApproval, Replied
 from hermes_agent.decision.runs import approvals, ids
+from hermes_agent.decision.runs.calls import LOST_HISTORY
 from hermes_agent.decision.runs.steplog import Change, Summary
 from hermes_tools._proto.v1 import decision_pb2 as pb
 from hermes_tools._wire import limits, outcomes
@@ -112,7 +113,7 @@ def approval(found: OpenApproval, caller: Caller) -> pb.Approval:
         reason=asked.reason,
         roles=asked.roles,
         decidable=caller.may_decide(found),
-        outcome_ids=asked.outcome_ids,
+        outcome_ids=[each for each in asked.outcome_ids if each != LOST_HISTORY],
     )
     message.ask_time.FromMicroseconds(ids.microseconds(asked.approval_id))
     if asked.expires_at is not None:

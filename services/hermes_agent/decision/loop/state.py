@@ -1,7 +1,7 @@
 """A run's state is a fold over its log."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from hermes_agent.decision.loop import steps
@@ -57,7 +57,8 @@ class RunState:
         worked: The seconds that count towards the timeout: not those in which no process had the run.
         started: The first step, but with the roles that the user has now. `first_roles` are those that it gave.
         unknown: The attempts of its own writes whose outcome is unknown, by the reply's step and the position.
-        crashed: By tool, the arguments of each write that failed without promising that nothing happened.
+        crashed: By tool, the arguments of each write that failed without promising that nothing happened. It
+            includes those of its parent and its session, and `own_crashes` only its own and its children's.
         tried: The rounds since the run began or was last retried. `told` counts, by kind, over the same stretch.
         spent: The tokens that count towards the budget, estimated where the server counts none.
         plans: The arguments of each plan that was accepted.
@@ -91,6 +92,7 @@ class RunState:
         self.unknown: dict[tuple[int, int], Attempted] = {}
         self._problems: dict[tuple[int, int], tuple[str, ...]] = {}
         self.crashed = {tool: list(calls) for tool, calls in first.step.crashed.items()}
+        self.own_crashes: dict[str, list[str]] = {}
         self.descendants = 0
         self._returns: dict[tuple[int, int], steps.Returned] = {}
         self.deciders: set[str] = set()
@@ -112,6 +114,7 @@ class RunState:
         match step:
             case steps.Prepared():
                 self.prepared, self.selected = step, step.selected
+                _merge(self.crashed, step.crashed)
             case steps.Recalled():
                 self.recalled = step
             case steps.Found():
@@ -160,7 +163,8 @@ class RunState:
                 self.ended, self.end_time, self.prepared, self.worked = None, None, None, 0
                 self.told, self.windows = Counter(), {}
                 self.tried = [round_ for round_ in self.rounds[-1:] if round_.open]
-                self._beware(step)
+                self.restored = self.restored or step.restored
+                _merge(self.crashed, step.crashed)
                 for round_ in self.tried:  # any of its children may be at work from now on, before the log says so
                     round_.returned, round_.to_retry = {}, set(round_.open_children)
                 if self.rounds and not self.rounds[-1].kept:  # a reply that was no answer is no good step
@@ -253,11 +257,11 @@ class RunState:
         self.output_tokens += step.output_tokens - before.output_tokens
         if step.cost is not None:
             self.cost = (self.cost or 0) + step.cost - (before.cost or 0)
-        self._beware(step)
+        self._add_crashes(step.crashed)
 
-    def _beware(self, step: steps.Returned | steps.Retried) -> None:
-        for tool, calls in step.crashed.items():
-            self.crashed[tool] = list(dict.fromkeys([*self.crashed.get(tool, ()), *calls]))
+    def _add_crashes(self, crashed: dict[str, list[str]]) -> None:
+        _merge(self.crashed, crashed)
+        _merge(self.own_crashes, crashed)
 
     def _add_problems(self, place: tuple[int, int], *statuses: str) -> None:
         if problems := [status for status in statuses if status != "ok"]:
@@ -281,7 +285,7 @@ class RunState:
         if call.effect == "write" and step.status == "outcome_unknown" and attempt:
             self.unknown[place] = attempt
         elif call.effect == "write" and step.status == "error" and not step.declined:
-            self.crashed.setdefault(call.tool, []).append(self.arguments(step))
+            self._add_crashes({call.tool: [self.arguments(step)]})
 
     def _decide(self, round_: Round, step: Decided) -> None:
         position = next(at for at, asked in round_.asked.items() if asked.approval_id == step.approval_id)
@@ -293,3 +297,19 @@ class RunState:
             round_.refusals[position] = step
         if not round_.asked:
             self.paused = None
+
+
+def last_crashes(history: Sequence[RunState]) -> dict[str, list[str]]:
+    """By tool, the crashed writes of a session's runs, less those of a tool that has worked in a later run."""
+    crashed: dict[str, list[str]] = {}
+    for run in history:
+        for seen in run.observations() if crashed else ():
+            if seen.status == "ok":
+                crashed.pop(run.proposed(seen).tool, None)
+        _merge(crashed, run.own_crashes)
+    return crashed
+
+
+def _merge(crashed: dict[str, list[str]], more: dict[str, list[str]]) -> None:
+    for tool, calls in more.items():
+        crashed[tool] = list(dict.fromkeys([*crashed.get(tool, ()), *calls]))

@@ -102,12 +102,14 @@ class Prepared:
     """What the prompt begins with: the tools on offer, and the session's earlier runs, oldest first.
 
     Of those in `dialogue`, only the task and the answer are shown. `selected` is None where every tool is offered.
+    `crashed` has the writes of those runs that this one must beware of repeating.
     """
 
     tools_digest: str
     history: tuple[str, ...] = ()
     dialogue: tuple[str, ...] = ()
     selected: tuple[str, ...] | None = None
+    crashed: dict[str, list[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -352,9 +354,13 @@ class Resumed:
 
 @dataclass(frozen=True, kw_only=True)
 class Retried:
-    """A child is told of the `crashed` writes that its parent has learnt of since it began."""
+    """A child is told of the `crashed` writes that its parent has learnt of since it began.
+
+    `restored` says that the store was restored after the run had ended, and may have lost an earlier retry.
+    """
 
     by: str = ""
+    restored: bool = False
     crashed: dict[str, list[str]] = field(default_factory=dict)
 
 

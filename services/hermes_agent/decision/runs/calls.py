@@ -19,6 +19,7 @@ from hermes_tools._proto.v1 import tool_pb2
 from hermes_tools._wire import limits, outcomes, specs
 
 CRASHED_CHARACTERS = 2 * limits.MIB
+LOST_HISTORY = "restored"  # It stands for an outcome's id, so that those who rule on outcomes decide.
 
 
 def caller(state: RunState) -> tool_pb2.CallContext:
@@ -92,9 +93,12 @@ def step(
 def _earlier_writes(state: RunState, tool: str) -> list[EarlierWrite]:
     """Those that the run's own log tells of. Unknown outcomes have a table of their own."""
     if state.restored:
-        return [EarlierWrite(reason="The store has lost part of this run's history, so this could repeat a write.")]
+        reason = "The store has lost part of this run's history, so this could repeat a write."
+        return [EarlierWrite(outcome_id=LOST_HISTORY, reason=reason)]
     crashed = state.crashed.get(tool, [])
     if sum(map(len, crashed)) > CRASHED_CHARACTERS:  # too much to send along, so any call counts as the same
-        return [EarlierWrite(reason=f"Calls of `{tool}` crashed earlier in this run, so this could repeat one.")]
-    reason = "The same call crashed earlier in this run, perhaps after it had acted, so this could repeat it."
+        return [EarlierWrite(reason=f"Calls of `{tool}` crashed earlier, so this could repeat one.")]
+    reason = (
+        "The same call crashed earlier in this run or session, perhaps after it had acted, so this could repeat it."
+    )
     return [EarlierWrite(arguments_json=arguments, reason=reason) for arguments in crashed]

@@ -93,6 +93,8 @@ class Children:
         """Until each has ended or paused. This run then pauses with those that have. Raises StepFailed."""
         children = await self._at_rest(round_, ended=False)
         for at, child in children.items():
+            if set(child.started.roles) < set(self._state.started.roles):  # The user has shown it a newer token.
+                self._journal.append(RolesChanged(roles=child.started.roles))
             if child.ended:
                 self._journal.append(_returned(round_, at, child))
             if child.name == "succeeded" or (child.ended and not self._state.started.team):
@@ -216,7 +218,7 @@ def _returned(round_: Round, at: int, child: RunState) -> Returned:
         position=at,
         state=child.name,
         problems=child.problems,
-        crashed=child.crashed,
+        crashed=child.own_crashes,
         runs=child.descendants + 1,
         spent=child.spent,
         input_tokens=child.input_tokens,

@@ -4,6 +4,7 @@ import asyncio
 import logging
 import random
 import time
+from collections.abc import Coroutine
 
 from google.protobuf import json_format
 
@@ -33,31 +34,63 @@ class KeyReused(Exception):
 class DirectCalls:
     def __init__(self, database: Database, tools: Tools) -> None:
         self._database, self._tools = database, tools
+        self._upkeep: set[asyncio.Task[None]] = set()  # work that outlasts its caller
 
     async def make(self, call: CallRequest, request: RequestKey, parent: tracing.Carrier) -> CallResponse:
         """Raises KeyReused or StoreError. A key is used up only by a call that reached its tool."""
         began, tries = time.monotonic(), 0
         while True:
             call.attempt = new_id()
-            response = await (self._once_for_key(call, request, parent) if request.key else self._once(call, parent))
+            response = await (self._once_for_key(call, request, parent) if request.key else self._send(call, parent))
             if response.next != NEXT_TRY_AGAIN or (tries and time.monotonic() - began > TRY_AGAIN_SECONDS):
                 return response
             await asyncio.sleep(min(0.05 * 2 ** (tries := tries + 1), 1) * random.uniform(0.5, 1.5))
 
-    async def _once(self, call: CallRequest, parent: tracing.Carrier) -> CallResponse:
-        """The caller is told of an unknown outcome even if the store cannot be, or it might simply call again."""
-        response = await self._tools.call(call, parent=parent)
+    async def close(self, seconds: float) -> None:
+        """A call that has no outcome by then is recorded as unknown."""
+        for _ in range(2):  # The second round gives up on a store that does not answer.
+            if self._upkeep:
+                await asyncio.wait(self._upkeep, timeout=seconds)
+            for task in self._upkeep:
+                task.cancel()
+
+    async def _send(self, call: CallRequest, parent: tracing.Carrier) -> CallResponse:
+        try:
+            response = await self._tools.call(call, parent=parent)
+        except asyncio.CancelledError:  # The caller has gone, perhaps in the middle of a write.
+            self._keep_up(self._follow_up(call, parent))
+            raise
+        return await self._noted(call, response)
+
+    async def _follow_up(self, call: CallRequest, parent: tracing.Carrier) -> None:
+        response = CallResponse(outcome=outcomes.in_doubt("Its caller left, and then the decision service stopped."))
+        try:
+            response = await self._tools.settle(call, parent)
+        finally:
+            await self._open_outcome(call, response)
+
+    async def _noted(self, call: CallRequest, response: CallResponse) -> CallResponse:
+        if response.outcome.status == CALL_STATUS_OUTCOME_UNKNOWN:
+            await asyncio.shield(self._keep_up(self._open_outcome(call, response)))
+        return response
+
+    async def _open_outcome(self, call: CallRequest, response: CallResponse) -> None:
+        """If it is unknown. The caller is told so even if the store cannot be, or it might simply call again."""
         deadline = time.monotonic() + STORE_PATIENCE_SECONDS
         while response.outcome.status == CALL_STATUS_OUTCOME_UNKNOWN:
             try:
-                await asyncio.shield(self._database.write([of_direct_call(call, response)]))
+                await self._database.write([of_direct_call(call, response)])
                 break
             except StoreError as error:
                 if time.monotonic() > deadline:
-                    log.error("Only its caller knows of the unknown outcome of a call of `%s`. %s", call.tool, error)
+                    log.error("The unknown outcome of a direct call of `%s` is not recorded. %s", call.tool, error)
                     break
                 await asyncio.sleep(0.5)
-        return response
+
+    def _keep_up(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
+        self._upkeep.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._upkeep.discard)
+        return task
 
     async def _once_for_key(self, call: CallRequest, request: RequestKey, parent: tracing.Carrier) -> CallResponse:
         own, row, key = call.attempt, "owner = ? AND request_key = ?", (call.context.user, request.key)
@@ -83,10 +116,10 @@ class DirectCalls:
         if stored is not None:
             return json_format.Parse(stored, CallResponse(), ignore_unknown_fields=True)
         if call.attempt == own:
-            response = await self._tools.call(call, parent=parent)
+            response = await self._send(call, parent)
         else:
             await asyncio.sleep(max(0, min(HEAD_START_SECONDS, HEAD_START_SECONDS - age)))
-            response = await self._tools.settle(call, parent)
+            response = await self._noted(call, await self._tools.settle(call, parent))
         unanswered = f"WHERE {row} AND attempt = ? AND outcome IS NULL"
         if not response.next and outcomes.STATUS_NAMES[response.outcome.status] in _REACHED_THE_TOOL:
             noting = Statement(
@@ -95,6 +128,5 @@ class DirectCalls:
             )
         else:
             noting = Statement(f"UPDATE calls SET attempt = '' {unanswered}", (*key, call.attempt))
-        is_unknown = response.outcome.status == CALL_STATUS_OUTCOME_UNKNOWN
-        await self._database.write([noting, *([of_direct_call(call, response)] if is_unknown else [])])
+        await self._database.write([noting])
         return response

@@ -14,7 +14,7 @@ from hermes_agent.config import ConfigError
 from hermes_agent.decision.loop import decide, previews, scripts
 from hermes_agent.decision.loop.decide import Signal
 from hermes_agent.decision.loop.machine import IllegalMove
-from hermes_agent.decision.loop.state import Round
+from hermes_agent.decision.loop.state import Round, last_crashes
 from hermes_agent.decision.loop.steps import Attempted, Noted, NotRun, Observed, Prepared, RolesChanged, Started, Step
 from hermes_agent.decision.loop.toolset import Toolset
 from hermes_agent.decision.models.errors import ModelError
@@ -78,6 +78,7 @@ class Driver:
         self._interruptible: asyncio.Timeout | None = None
         self._toolset: Toolset | None = None
         self._asking: Asker | None = None
+        self._quota_held: dict[tuple[int, int], str] = {}  # by call: an attempt that waited for its rate limit
         self._root: lineage.Root | None = None
         self._recaller = Recaller(journal, means.recall, means.step_log, means.tracer)
         self._children = Children(journal, runs, means.definitions, means.step_log, self._observe)
@@ -187,7 +188,13 @@ class Driver:
         if self._state.started.memory_scope:
             await self._recaller.memory(history, self._means.models.window(self._state))
         self.journal.append(
-            Prepared(tools_digest=catalog.digest, history=tuple(earlier), dialogue=dialogue, selected=selected)
+            Prepared(
+                tools_digest=catalog.digest,
+                history=tuple(earlier),
+                dialogue=dialogue,
+                selected=selected,
+                crashed=last_crashes(history),
+            )
         )
 
     async def _offered_tools(self) -> Toolset:
@@ -259,7 +266,9 @@ class Driver:
             request.seconds_left = request.start_within + 1
         response = await self._tools.call(request, span_id=round_.attempts[position].span_id)
         step = calls.step(round_, position, response, self._means.definitions.config.unknown_outcomes.roles)
-        if isinstance(step, NotRun):
+        if response.quota_held_by:
+            self._quota_held[round_.seq, position] = response.quota_held_by
+        elif isinstance(step, NotRun):
             self._trouble = step.reason
         await self._observe(step, began)
         if response.tools_away:
@@ -274,7 +283,7 @@ class Driver:
         """The attempt's own commit has just said whether the user has unknown outcomes, so most calls read nothing."""
         state, root = self._state, await self._topmost()
         request = calls.request(state, round_, position, self._means.definitions.config.unknown_outcomes.roles)
-        request.root_run_id = root.run_id
+        request.root_run_id, request.quota_held_by = root.run_id, self._quota_held.pop((round_.seq, position), "")
         if round_.reply.calls[position].effect == "write":
             outcomes, user = self._means.outcomes, state.started.user
             request.earlier_writes.extend(await outcomes.unsettled_writes(user, request.tool))

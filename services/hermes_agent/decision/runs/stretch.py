@@ -12,7 +12,7 @@ from opentelemetry.trace import Span, SpanKind
 from hermes_agent.decision.loop import decide
 from hermes_agent.decision.loop.decide import Signal
 from hermes_agent.decision.loop.state import RunState
-from hermes_agent.decision.loop.steps import Claimed, Entry, Resumed, Started, Step
+from hermes_agent.decision.loop.steps import Claimed, Entry, Resumed, Retried, Started, Step
 from hermes_agent.decision.meters import meters
 from hermes_agent.decision.runs import appending, spans
 from hermes_agent.decision.runs.children import Runs
@@ -84,6 +84,8 @@ class Stretch:
         started, span_id = journal.state.started, new_span_id()
         if not first_steps and journal.state.paused and journal.state.paused.on_children is not None:
             first_steps = [Resumed()]  # to look at its children again
+        if (ended := journal.state.end_time) is not None and ended < ground.witness.restore_time:
+            first_steps = [replace(step, restored=True) if isinstance(step, Retried) else step for step in first_steps]
         if lease.lapses >= (MOST_LAPSES_OF_A_PARENT if journal.state.awaited else MOST_LAPSES):
             reason = f"The run was given up: {lease.lapses} processes in a row stopped while they had it."
             self.interrupt(Signal("fail", reason=reason))

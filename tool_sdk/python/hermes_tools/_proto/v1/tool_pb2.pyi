@@ -171,6 +171,7 @@ class DescribeResponse(_message.Message):
     DIGEST_FIELD_NUMBER: _builtins.int
     TOOLS_FIELD_NUMBER: _builtins.int
     PROBLEMS_FIELD_NUMBER: _builtins.int
+    INCOMPLETE_FIELD_NUMBER: _builtins.int
     server_name: _builtins.str
     """The name that all replicas of this server share: letters, digits, `_` and
     `-`, up to 63 characters. For a server found through Consul, the name that
@@ -180,6 +181,10 @@ class DescribeResponse(_message.Message):
     """Random, and new each time the process starts."""
     digest: _builtins.str
     """Changes whenever `tools` does. If empty, `tools` is read every time."""
+    incomplete: _builtins.bool
+    """Set while a source of its tools, such as an MCP server, has yet to answer.
+    The tools that it offered before and lacks now then count as away.
+    """
     @_builtins.property
     def tools(self) -> _containers.RepeatedCompositeFieldContainer[Global___Tool]:
         """At most 10,000."""
@@ -198,10 +203,11 @@ class DescribeResponse(_message.Message):
         digest: _builtins.str = ...,
         tools: _abc.Iterable[Global___Tool] | None = ...,
         problems: _abc.Iterable[_builtins.str] | None = ...,
+        incomplete: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "problems", b"problems", "process_id", b"process_id", "server_name", b"server_name", "tools", b"tools"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "incomplete", b"incomplete", "problems", b"problems", "process_id", b"process_id", "server_name", b"server_name", "tools", b"tools"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -27,7 +27,7 @@ from hermes_tools._proto.v1 import decision_pb2 as hermes_dot_v1_dot_decision__p
 from hermes_tools._proto.v1 import tool_pb2 as hermes_dot_v1_dot_tool__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1fhermes/internal/v1/router.proto\x12\x12hermes.internal.v1\x1a!hermes/internal/v1/executor.proto\x1a\x18hermes/v1/decision.proto\x1a\x14hermes/v1/tool.proto\"c\n\x10ListToolsRequest\x12\'\n\x07\x63ontext\x18\x01 \x01(\x0b\x32\x16.hermes.v1.CallContext\x12\x10\n\x08patterns\x18\x02 \x03(\t\x12\x14\n\x0cknown_digest\x18\x03 \x01(\t\"o\n\x11ListToolsResponse\x12\x0e\n\x06\x64igest\x18\x01 \x01(\t\x12$\n\x05tools\x18\x02 \x03(\x0b\x32\x15.hermes.v1.ListedTool\x12\x10\n\x08problems\x18\x03 \x03(\t\x12\x12\n\ntools_away\x18\x04 \x01(\t\"\x13\n\x11GetCatalogRequest\"\xf4\x03\n\x0b\x43\x61llRequest\x12\x0c\n\x04tool\x18\x01 \x01(\t\x12\x16\n\x0e\x61rguments_json\x18\x02 \x01(\t\x12\'\n\x07\x63ontext\x18\x03 \x01(\x0b\x32\x16.hermes.v1.CallContext\x12-\n\x05\x61gent\x18\x04 \x01(\x0b\x32\x1e.hermes.internal.v1.AgentScope\x12\x19\n\x0cseconds_left\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\x39\n\x05trace\x18\x06 \x03(\x0b\x32*.hermes.internal.v1.CallRequest.TraceEntry\x12\x19\n\x0cstart_within\x18\x07 \x01(\x01H\x01\x88\x01\x01\x12\x0f\n\x07\x61ttempt\x18\x08 \x01(\t\x12\x10\n\x08store_id\x18\t \x01(\t\x12\x34\n\tapprovals\x18\n \x03(\x0b\x32!.hermes.internal.v1.GivenApproval\x12\x38\n\x0e\x65\x61rlier_writes\x18\x0b \x03(\x0b\x32 .hermes.internal.v1.EarlierWrite\x12\x13\n\x0broot_run_id\x18\x0c \x01(\t\x1a,\n\nTraceEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x0f\n\r_seconds_leftB\x0f\n\r_start_within\"b\n\x0c\x45\x61rlierWrite\x12\x12\n\noutcome_id\x18\x01 \x01(\t\x12\x1b\n\x0e\x61rguments_json\x18\x02 \x01(\tH\x00\x88\x01\x01\x12\x0e\n\x06reason\x18\x03 \x01(\tB\x11\n\x0f_arguments_json\"A\n\rGivenApproval\x12\x0c\n\x04user\x18\x01 \x01(\t\x12\r\n\x05roles\x18\x02 \x03(\t\x12\x13\n\x0boutcome_ids\x18\x03 \x03(\t\"\x8a\x01\n\x0eNeededApproval\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\r\n\x05roles\x18\x02 \x03(\t\x12\x12\n\nallow_self\x18\x03 \x01(\x08\x12\x1c\n\x0f\x65xpires_seconds\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x13\n\x0boutcome_ids\x18\x05 \x03(\tB\x12\n\x10_expires_seconds\"W\n\nAgentScope\x12\x10\n\x08patterns\x18\x01 \x03(\t\x12)\n\x0eoffered_effect\x18\x02 \x01(\x0e\x32\x11.hermes.v1.Effect\x12\x0c\n\x04view\x18\x03 \x01(\t\"\xcb\x01\n\x0c\x43\x61llResponse\x12#\n\x07outcome\x18\x01 \x01(\x0b\x32\x12.hermes.v1.Outcome\x12\x16\n\x0e\x61rguments_json\x18\x02 \x01(\t\x12&\n\x04next\x18\x03 \x01(\x0e\x32\x18.hermes.internal.v1.Next\x12\x34\n\x08\x61pproval\x18\x04 \x01(\x0b\x32\".hermes.internal.v1.NeededApproval\x12\x0c\n\x04rule\x18\x05 \x01(\t\x12\x12\n\ntools_away\x18\x06 \x01(\x08\x32\x8a\x03\n\rRouterService\x12X\n\tListTools\x12$.hermes.internal.v1.ListToolsRequest\x1a%.hermes.internal.v1.ListToolsResponse\x12G\n\nGetCatalog\x12%.hermes.internal.v1.GetCatalogRequest\x1a\x12.hermes.v1.Catalog\x12I\n\x04\x43\x61ll\x12\x1f.hermes.internal.v1.CallRequest\x1a .hermes.internal.v1.CallResponse\x12\x42\n\x07\x45xplain\x12\x1f.hermes.internal.v1.CallRequest\x1a\x16.hermes.v1.Explanation\x12G\n\x06Settle\x12!.hermes.internal.v1.SettleRequest\x1a\x1a.hermes.internal.v1.ReportBQ\n\x16\x63om.hermes.internal.v1B\x0bRouterProtoP\x01Z(hermes/gen/hermes/internal/v1;internalv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1fhermes/internal/v1/router.proto\x12\x12hermes.internal.v1\x1a!hermes/internal/v1/executor.proto\x1a\x18hermes/v1/decision.proto\x1a\x14hermes/v1/tool.proto\"c\n\x10ListToolsRequest\x12\'\n\x07\x63ontext\x18\x01 \x01(\x0b\x32\x16.hermes.v1.CallContext\x12\x10\n\x08patterns\x18\x02 \x03(\t\x12\x14\n\x0cknown_digest\x18\x03 \x01(\t\"o\n\x11ListToolsResponse\x12\x0e\n\x06\x64igest\x18\x01 \x01(\t\x12$\n\x05tools\x18\x02 \x03(\x0b\x32\x15.hermes.v1.ListedTool\x12\x10\n\x08problems\x18\x03 \x03(\t\x12\x12\n\ntools_away\x18\x04 \x01(\t\"\x13\n\x11GetCatalogRequest\"\x8b\x04\n\x0b\x43\x61llRequest\x12\x0c\n\x04tool\x18\x01 \x01(\t\x12\x16\n\x0e\x61rguments_json\x18\x02 \x01(\t\x12\'\n\x07\x63ontext\x18\x03 \x01(\x0b\x32\x16.hermes.v1.CallContext\x12-\n\x05\x61gent\x18\x04 \x01(\x0b\x32\x1e.hermes.internal.v1.AgentScope\x12\x19\n\x0cseconds_left\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\x39\n\x05trace\x18\x06 \x03(\x0b\x32*.hermes.internal.v1.CallRequest.TraceEntry\x12\x19\n\x0cstart_within\x18\x07 \x01(\x01H\x01\x88\x01\x01\x12\x0f\n\x07\x61ttempt\x18\x08 \x01(\t\x12\x10\n\x08store_id\x18\t \x01(\t\x12\x34\n\tapprovals\x18\n \x03(\x0b\x32!.hermes.internal.v1.GivenApproval\x12\x38\n\x0e\x65\x61rlier_writes\x18\x0b \x03(\x0b\x32 .hermes.internal.v1.EarlierWrite\x12\x13\n\x0broot_run_id\x18\x0c \x01(\t\x12\x15\n\rquota_held_by\x18\r \x01(\t\x1a,\n\nTraceEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x42\x0f\n\r_seconds_leftB\x0f\n\r_start_within\"b\n\x0c\x45\x61rlierWrite\x12\x12\n\noutcome_id\x18\x01 \x01(\t\x12\x1b\n\x0e\x61rguments_json\x18\x02 \x01(\tH\x00\x88\x01\x01\x12\x0e\n\x06reason\x18\x03 \x01(\tB\x11\n\x0f_arguments_json\"A\n\rGivenApproval\x12\x0c\n\x04user\x18\x01 \x01(\t\x12\r\n\x05roles\x18\x02 \x03(\t\x12\x13\n\x0boutcome_ids\x18\x03 \x03(\t\"\x8a\x01\n\x0eNeededApproval\x12\x0e\n\x06reason\x18\x01 \x01(\t\x12\r\n\x05roles\x18\x02 \x03(\t\x12\x12\n\nallow_self\x18\x03 \x01(\x08\x12\x1c\n\x0f\x65xpires_seconds\x18\x04 \x01(\x01H\x00\x88\x01\x01\x12\x13\n\x0boutcome_ids\x18\x05 \x03(\tB\x12\n\x10_expires_seconds\"W\n\nAgentScope\x12\x10\n\x08patterns\x18\x01 \x03(\t\x12)\n\x0eoffered_effect\x18\x02 \x01(\x0e\x32\x11.hermes.v1.Effect\x12\x0c\n\x04view\x18\x03 \x01(\t\"\xe2\x01\n\x0c\x43\x61llResponse\x12#\n\x07outcome\x18\x01 \x01(\x0b\x32\x12.hermes.v1.Outcome\x12\x16\n\x0e\x61rguments_json\x18\x02 \x01(\t\x12&\n\x04next\x18\x03 \x01(\x0e\x32\x18.hermes.internal.v1.Next\x12\x34\n\x08\x61pproval\x18\x04 \x01(\x0b\x32\".hermes.internal.v1.NeededApproval\x12\x0c\n\x04rule\x18\x05 \x01(\t\x12\x12\n\ntools_away\x18\x06 \x01(\x08\x12\x15\n\rquota_held_by\x18\x07 \x01(\t2\x8a\x03\n\rRouterService\x12X\n\tListTools\x12$.hermes.internal.v1.ListToolsRequest\x1a%.hermes.internal.v1.ListToolsResponse\x12G\n\nGetCatalog\x12%.hermes.internal.v1.GetCatalogRequest\x1a\x12.hermes.v1.Catalog\x12I\n\x04\x43\x61ll\x12\x1f.hermes.internal.v1.CallRequest\x1a .hermes.internal.v1.CallResponse\x12\x42\n\x07\x45xplain\x12\x1f.hermes.internal.v1.CallRequest\x1a\x16.hermes.v1.Explanation\x12G\n\x06Settle\x12!.hermes.internal.v1.SettleRequest\x1a\x1a.hermes.internal.v1.ReportBQ\n\x16\x63om.hermes.internal.v1B\x0bRouterProtoP\x01Z(hermes/gen/hermes/internal/v1;internalv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -44,19 +44,19 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_GETCATALOGREQUEST']._serialized_start=352
   _globals['_GETCATALOGREQUEST']._serialized_end=371
   _globals['_CALLREQUEST']._serialized_start=374
-  _globals['_CALLREQUEST']._serialized_end=874
-  _globals['_CALLREQUEST_TRACEENTRY']._serialized_start=796
-  _globals['_CALLREQUEST_TRACEENTRY']._serialized_end=840
-  _globals['_EARLIERWRITE']._serialized_start=876
-  _globals['_EARLIERWRITE']._serialized_end=974
-  _globals['_GIVENAPPROVAL']._serialized_start=976
-  _globals['_GIVENAPPROVAL']._serialized_end=1041
-  _globals['_NEEDEDAPPROVAL']._serialized_start=1044
-  _globals['_NEEDEDAPPROVAL']._serialized_end=1182
-  _globals['_AGENTSCOPE']._serialized_start=1184
-  _globals['_AGENTSCOPE']._serialized_end=1271
-  _globals['_CALLRESPONSE']._serialized_start=1274
-  _globals['_CALLRESPONSE']._serialized_end=1477
-  _globals['_ROUTERSERVICE']._serialized_start=1480
-  _globals['_ROUTERSERVICE']._serialized_end=1874
+  _globals['_CALLREQUEST']._serialized_end=897
+  _globals['_CALLREQUEST_TRACEENTRY']._serialized_start=819
+  _globals['_CALLREQUEST_TRACEENTRY']._serialized_end=863
+  _globals['_EARLIERWRITE']._serialized_start=899
+  _globals['_EARLIERWRITE']._serialized_end=997
+  _globals['_GIVENAPPROVAL']._serialized_start=999
+  _globals['_GIVENAPPROVAL']._serialized_end=1064
+  _globals['_NEEDEDAPPROVAL']._serialized_start=1067
+  _globals['_NEEDEDAPPROVAL']._serialized_end=1205
+  _globals['_AGENTSCOPE']._serialized_start=1207
+  _globals['_AGENTSCOPE']._serialized_end=1294
+  _globals['_CALLRESPONSE']._serialized_start=1297
+  _globals['_CALLRESPONSE']._serialized_end=1523
+  _globals['_ROUTERSERVICE']._serialized_start=1526
+  _globals['_ROUTERSERVICE']._serialized_end=1920
 # @@protoc_insertion_point(module_scope)

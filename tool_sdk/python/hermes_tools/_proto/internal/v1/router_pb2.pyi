@@ -150,6 +150,7 @@ class CallRequest(_message.Message):
     APPROVALS_FIELD_NUMBER: _builtins.int
     EARLIER_WRITES_FIELD_NUMBER: _builtins.int
     ROOT_RUN_ID_FIELD_NUMBER: _builtins.int
+    QUOTA_HELD_BY_FIELD_NUMBER: _builtins.int
     tool: _builtins.str
     """The tool's name."""
     arguments_json: _builtins.str
@@ -166,6 +167,8 @@ class CallRequest(_message.Message):
     """As in ExecuteRequest."""
     root_run_id: _builtins.str
     """The topmost run above `context.run_id`, or that run itself."""
+    quota_held_by: _builtins.str
+    """From the answer to the attempt just before. This one takes no quota of its own."""
     @_builtins.property
     def context(self) -> _tool_pb2.CallContext:
         """Who calls."""
@@ -203,10 +206,11 @@ class CallRequest(_message.Message):
         approvals: _abc.Iterable[Global___GivenApproval] | None = ...,
         earlier_writes: _abc.Iterable[Global___EarlierWrite] | None = ...,
         root_run_id: _builtins.str = ...,
+        quota_held_by: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_seconds_left", b"_seconds_left", "_start_within", b"_start_within", "agent", b"agent", "context", b"context", "seconds_left", b"seconds_left", "start_within", b"start_within"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seconds_left", b"_seconds_left", "_start_within", b"_start_within", "agent", b"agent", "approvals", b"approvals", "arguments_json", b"arguments_json", "attempt", b"attempt", "context", b"context", "earlier_writes", b"earlier_writes", "root_run_id", b"root_run_id", "seconds_left", b"seconds_left", "start_within", b"start_within", "store_id", b"store_id", "tool", b"tool", "trace", b"trace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seconds_left", b"_seconds_left", "_start_within", b"_start_within", "agent", b"agent", "approvals", b"approvals", "arguments_json", b"arguments_json", "attempt", b"attempt", "context", b"context", "earlier_writes", b"earlier_writes", "quota_held_by", b"quota_held_by", "root_run_id", b"root_run_id", "seconds_left", b"seconds_left", "start_within", b"start_within", "store_id", b"store_id", "tool", b"tool", "trace", b"trace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__seconds_left: _TypeAlias = _typing.Literal["seconds_left"]  # noqa: Y015
     _WhichOneofArgType__seconds_left: _TypeAlias = _typing.Literal["_seconds_left", b"_seconds_left"]  # noqa: Y015
@@ -380,6 +384,7 @@ class CallResponse(_message.Message):
     APPROVAL_FIELD_NUMBER: _builtins.int
     RULE_FIELD_NUMBER: _builtins.int
     TOOLS_AWAY_FIELD_NUMBER: _builtins.int
+    QUOTA_HELD_BY_FIELD_NUMBER: _builtins.int
     arguments_json: _builtins.str
     """The arguments after coercion and defaults. Empty if it did not get that far."""
     next: _executor_pb2.Next.ValueType
@@ -388,6 +393,11 @@ class CallResponse(_message.Message):
     """If the router refused the call: what decided."""
     tools_away: _builtins.bool
     """With TRY_AGAIN: it is the tool's server that is away."""
+    quota_held_by: _builtins.str
+    """With TRY_AGAIN: this attempt waited for a rate limit, and now holds its
+    quota. The run's roles and unknown outcomes may have changed meanwhile, so
+    it should say anew what they are, in a new attempt and at once.
+    """
     @_builtins.property
     def outcome(self) -> _tool_pb2.Outcome:
         """The outcome."""
@@ -405,10 +415,11 @@ class CallResponse(_message.Message):
         approval: Global___NeededApproval | None = ...,
         rule: _builtins.str = ...,
         tools_away: _builtins.bool = ...,
+        quota_held_by: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "outcome", b"outcome"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "arguments_json", b"arguments_json", "next", b"next", "outcome", b"outcome", "rule", b"rule", "tools_away", b"tools_away"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "arguments_json", b"arguments_json", "next", b"next", "outcome", b"outcome", "quota_held_by", b"quota_held_by", "rule", b"rule", "tools_away", b"tools_away"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
