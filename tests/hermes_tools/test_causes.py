@@ -72,5 +72,26 @@ def test_a_status_that_a_proxy_gives_for_a_lost_answer_leaves_doubt(client):
             assert leaves_doubt(caught.value) == doubtful, status
 
 
+@pytest.mark.parametrize("method", ["POST", "GET"])
+@pytest.mark.parametrize("client", ["httpx", "httpx, following", "requests", "aiohttp"])
+def test_a_redirect_after_a_write_leaves_doubt_even_if_it_was_followed(client, method):
+    async def with_aiohttp(url):
+        async with aiohttp.ClientSession() as session:
+            (await session.request(method, url)).raise_for_status()
+
+    def answer(exchange):
+        exchange.send(404 if exchange.path == "/receipt" else 303, "", headers={"Location": "/receipt"})
+
+    send = {
+        "httpx": lambda url: httpx2.request(method, url).raise_for_status(),
+        "httpx, following": lambda url: httpx2.request(method, url, follow_redirects=True).raise_for_status(),
+        "requests": lambda url: requests.request(method, url).raise_for_status(),
+        "aiohttp": lambda url: asyncio.run(with_aiohttp(url)),
+    }[client]
+    with closing(WebServer(answer)) as server, pytest.raises(Exception, match=r"303|404") as caught:
+        send(server.url)
+    assert leaves_doubt(caught.value) == (method == "POST")
+
+
 def test_other_errors_are_neither():
     assert not any(leaves_doubt(error) or never_connected(error) for error in (KeyError(), FileNotFoundError()))

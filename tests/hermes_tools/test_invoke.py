@@ -160,6 +160,22 @@ async def test_only_a_write_can_be_in_doubt(effect):
     assert failure(await invoke(raising(OutcomeUnknown(), effect)))[0] == "error"
 
 
+@pytest.mark.parametrize(
+    ("link", "behind", "effect", "expected"),
+    [
+        ("__cause__", TimeoutError(), "write", ("outcome_unknown", False)),
+        ("__cause__", TimeoutError(), "idempotent", ("error", False)),
+        ("__cause__", TimeoutError(), "read", ("error", True)),
+        ("__cause__", ConnectionRefusedError(), "write", ("error", True)),
+        ("__context__", TimeoutError(), "write", ("error", True)),
+    ],
+)
+async def test_a_tool_error_declines_unless_its_stated_cause_leaves_doubt(link, behind, effect, expected):
+    setattr(error := ToolError("The bank refused."), link, behind)
+    outcome = await invoke(raising(error, effect, sync=False))
+    assert (failure(outcome)[0], outcome.declined) == expected
+
+
 async def test_a_long_error_is_cut():
     _, error = failure(await invoke(raising(ToolError("x" * 10_000))))
     assert error == "x" * (limits.ERROR_CHARACTERS - 1) + "…"

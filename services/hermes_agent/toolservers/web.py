@@ -8,7 +8,7 @@ import aiohttp
 from yarl import URL
 
 from hermes_tools import OutcomeUnknown, ToolError
-from hermes_tools._causes import status_leaves_doubt
+from hermes_tools._causes import redirect_leaves_doubt, status_leaves_doubt
 from hermes_tools._wire import jsontext, limits
 from hermes_tools._wire.redact import redact
 
@@ -73,9 +73,7 @@ class Reply:
         if self.status < 400:
             place = self.headers.get("Location", "").partition("?")[0]
             message = redact(f"{answered}, a redirect to `{place}`, which is not followed.", *secrets)
-            # Many services answer a write that they have made with one of these.
-            acted = self.status in (301, 302, 303) and self.method not in ("GET", "HEAD")
-            raise NoAnswer(message) if acted else ToolError(message)
+            raise NoAnswer(message) if redirect_leaves_doubt(self.status, self.method) else ToolError(message)
         if wait := self.headers.get("Retry-After"):
             answered += f" (Retry-After: {wait[:40]})"
         quoted = redact(self.text, *secrets).strip()[:QUOTED_CHARACTERS]

@@ -11,6 +11,7 @@ const DRIVERS_WORDS =
 const MOST_LINKS = 100;
 // Where fetch's Response, axios, ky, got, and the clients of Stripe and AWS keep an HTTP status.
 const STATUS_PATHS = ["status", "statusCode", "response.status", "response.statusCode", "$metadata.httpStatusCode"];
+const METHOD_PATHS = ["request.method", "config.method", "options.method"];
 const STATED_FAILURES = [500, 501, 505, 506, 507, 508, 510, 511];
 
 type Link = Partial<Record<"name" | "code" | "message" | "cause" | "errors" | "metadata", unknown>>;
@@ -30,11 +31,16 @@ function roots(error: unknown, chain: Link[], seen: Set<unknown>): Link[][] {
   return behind.length ? behind.flatMap((next) => roots(next, [...chain, link], seen)) : [[...chain, link]];
 }
 
-/** The status of the response that the error was thrown for, or 0. */
-function httpStatus(link: Link): number {
+function valuesAt(link: Link, paths: string[]): unknown[] {
   const step = (found: unknown, name: string) => (found as Record<string, unknown> | undefined)?.[name];
-  const values = STATUS_PATHS.map((path) => path.split(".").reduce(step, link));
-  return values.find((value) => typeof value === "number") ?? 0;
+  return paths.map((path) => path.split(".").reduce(step, link));
+}
+
+/** Judges the response that the error was thrown for. Many services answer a write that they made with a redirect. */
+function answerLeavesDoubt(link: Link): boolean {
+  const code = valuesAt(link, STATUS_PATHS).find((value) => typeof value === "number") ?? 0;
+  if (code < 301 || code > 303) return statusLeavesDoubt(code);
+  return !valuesAt(link, METHOD_PATHS).some((method) => /^(GET|HEAD)$/i.test(String(method)));
 }
 
 /**
@@ -47,7 +53,7 @@ function statusLeavesDoubt(code: number): boolean {
 }
 
 function judge(chain: Link[]): "doubt" | "refused" | undefined {
-  if (chain.some((link) => link.name === "OutcomeUnknown" || statusLeavesDoubt(httpStatus(link)))) return "doubt";
+  if (chain.some((link) => link.name === "OutcomeUnknown" || answerLeavesDoubt(link))) return "doubt";
   // The deepest link that says anything counts: a library wraps a refusal in its own ConnectionError.
   for (const link of chain.toReversed()) {
     const names = [link.name, link.code, link.constructor?.name].filter((name) => typeof name === "string").join(" ");

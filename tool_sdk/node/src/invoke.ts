@@ -97,7 +97,8 @@ export class Invoker {
   }
 
   private failed(error: unknown): Outcome {
-    if (error instanceof ToolError)
+    // A ToolError promises that nothing was changed, which its own cause may belie.
+    if (error instanceof ToolError && !(this.hasEffect && networkFault(error.cause) === "doubt"))
       return { ...failure("ERROR", error.message || "The tool declined."), declined: true };
     this.report(error);
     const fault = networkFault(error);

@@ -104,14 +104,19 @@ test("what a tool throws decides its status", async (t) => {
     { statusCode: status },
     { $metadata: { httpStatusCode: status } },
   ];
-  for (const status of [404, 408, 500, 502, 503, 504, 524]) {
+  for (const status of [303, 404, 408, 500, 502, 503, 504, 524]) {
     const stated = status === 404 || status === 500;
     for (const carrier of carriers(status)) {
       const fail = () => Promise.reject(Object.assign(new Error("The shop failed."), carrier));
       assert.equal(await ending("write", fail), stated ? "ERROR" : "OUTCOME_UNKNOWN");
       assert.equal(await ending("read", fail), stated ? "ERROR" : "ERROR transient");
+      const decline = () => fail().catch((cause) => Promise.reject(new ToolError("No.", { cause })));
+      assert.equal(await ending("write", decline), stated ? "ERROR declined" : "OUTCOME_UNKNOWN");
+      assert.equal(await ending("read", decline), "ERROR declined");
     }
   }
+  const moved = Object.assign(new Error("Moved."), { status: 303, config: { method: "get" } });
+  assert.equal(await ending("write", () => Promise.reject(moved)), "ERROR");
   web.close().closeAllConnections();
   await once(web, "close");
   assert.equal(await ending("write", () => fetch(url.replace("http:", "https:"))), "ERROR transient");

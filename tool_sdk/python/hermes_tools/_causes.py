@@ -7,9 +7,12 @@ aiohttp's ServerDisconnectedError and so on. An HTTP status is looked for wherev
 import contextlib
 import re
 import socket
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TypeVar
 
 from hermes_tools._errors import OutcomeUnknown
+
+Found = TypeVar("Found")
 
 _BEFORE_SENDING = re.compile("ConnectError|ConnectTimeout|PoolTimeout|NewConnectionError|ClientConnectorError")
 _AFTER_SENDING = re.compile(
@@ -25,6 +28,8 @@ _STATUS_PATHS = (
     "response.status_code",  # requests and httpx
     "response.ResponseMetadata.HTTPStatusCode",  # botocore
 )
+_METHOD_PATHS = ("request.method", "request_info.method")
+_HISTORY_PATHS = ("response.history", "history")  # the redirects that the client followed
 _RETRIED_STATUS = re.compile("too many ([0-9]{3}) error responses")  # urllib3's retries keep it only in their message
 _STATED_FAILURES = (500, 501, 505, 506, 507, 508, 510, 511)
 
@@ -39,10 +44,15 @@ def status_leaves_doubt(status: int) -> bool:
     return status in (408, 499) or (500 <= status <= 599 and status not in _STATED_FAILURES)
 
 
+def redirect_leaves_doubt(status: int, method: str) -> bool:
+    """Many services answer a write that they have made with one of these redirects."""
+    return status in (301, 302, 303) and method not in ("GET", "HEAD")
+
+
 def leaves_doubt(error: BaseException) -> bool:
     """A timeout, a broken connection or a proxy's status is behind it, so a request may have been acted on."""
     for chain in _chains(error):
-        if any(isinstance(link, OutcomeUnknown) or status_leaves_doubt(_http_status(link)) for link in chain):
+        if any(isinstance(link, OutcomeUnknown) or _has_doubtful_answer(link) for link in chain):
             return True
         if any(map(_is_broken_exchange, chain)) and not _is_refusal(chain):
             return True
@@ -65,15 +75,28 @@ def _chains(error: BaseException) -> Iterator[list[BaseException]]:
     yield chain
 
 
-def _http_status(error: BaseException) -> int:
-    """The status of the response that the exception was raised for, or 0."""
-    for path in _STATUS_PATHS:
+def _has_doubtful_answer(error: BaseException) -> bool:
+    history = _find(error, _HISTORY_PATHS, list) or _find(error, _HISTORY_PATHS, tuple) or ()
+    return status_leaves_doubt(_http_status(error)) or any(
+        redirect_leaves_doubt(_http_status(each), _find(each, _METHOD_PATHS, str) or "") for each in (error, *history)
+    )
+
+
+def _find(holder: object, paths: Iterable[str], kind: type[Found]) -> Found | None:
+    for path in paths:
         with contextlib.suppress(Exception):  # a library's property may raise anything
-            found: object = error
+            found = holder
             for name in path.split("."):
                 found = found[name] if isinstance(found, Mapping) else getattr(found, name)
-            if isinstance(found, int):
+            if isinstance(found, kind):
                 return found
+    return None
+
+
+def _http_status(error: object) -> int:
+    """The status of a response, or of the one that an exception was raised for, or 0."""
+    if status := _find(error, _STATUS_PATHS, int):
+        return status
     retried = _RETRIED_STATUS.search(str(error)) if type(error).__name__ == "MaxRetryError" else None
     return int(retried[1]) if retried else 0
 

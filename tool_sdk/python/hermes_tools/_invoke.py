@@ -84,7 +84,9 @@ class Invoker:
         return tool_pb2.Outcome(status=tool_pb2.CALL_STATUS_OK, result_json=text.decode())
 
     def _failed(self, error: BaseException) -> tool_pb2.Outcome:
-        if isinstance(error, ToolError):
+        # A ToolError promises that nothing was changed, which its own stated cause may belie.
+        belied = self.effect != tool_pb2.EFFECT_READ and error.__cause__ and leaves_doubt(error.__cause__)
+        if isinstance(error, ToolError) and not belied:
             outcome = outcomes.failure("error", str(error) or "The tool declined.")
             outcome.declined = True
             return outcome
