@@ -90,7 +90,9 @@ def rule(tool, key="allow_roles"):
 
 
 @pytest.mark.parametrize("name", ["config.yaml", "config.d/team.yaml"])
-@pytest.mark.parametrize("content", [b"", b" \r\n\t\n", b"\xef\xbb\xbf\n", b"\xff\xfe\n\0", b"\0" * 4096])
+@pytest.mark.parametrize(
+    "content", [b"", b" \r\n\t\n", b"\xef\xbb\xbf\n", b"\xff\xfe\n\0", b"\0" * 4096, b"---\n", b"null"]
+)
 def test_a_blank_file_is_refused_at_the_start_and_drops_no_rule_later(project, name, content):
     project.write(name, rule("pay"))
     process = Process(project)
@@ -110,9 +112,9 @@ def test_a_link_that_breaks_drops_no_rule(project):
 @pytest.mark.parametrize("fault", [rule("b2", "alow_roles"), "tool_policies: [", "default_policy: allow", ""])
 def test_each_file_keeps_its_own_last_good_version(project, fault):
     process = Process(project, main="default_policy: deny", a=rule("a1"), b=rule("b1"), c=rule("c1"))
-    assert "b.yaml" in process.save(a=rule("a2"), b=fault, c=None, d=rule("d1"))
-    assert process.ruled == ["a2", "b1", "d1"]
-    assert "b.yaml" in process.save(a=rule("a3")) and process.ruled == ["a3", "b1", "d1"]
+    assert "b.yaml" in process.save(a=rule("a1").replace("[{", "[{tools: [a2]}, {"), b=fault, d=rule("d1"))
+    assert process.ruled == ["a2", "a1", "b1", "c1", "d1"]
+    assert "b.yaml" in process.save(a=rule("a3"), c=None) and process.ruled == ["a2", "a1", "b1", "c1", "d1"]
     assert not process.save(b=rule("b3")) and process.ruled == ["a3", "b3", "d1"]
 
 
@@ -122,12 +124,73 @@ def test_a_change_that_breaks_another_file_is_held_back_alone(project):
     assert (list(process.config.agents), process.ruled) == (["clerk"], ["pay"])
 
 
-@pytest.mark.parametrize("left", [None, "tool_policies: []"])
-def test_a_rule_that_moves_into_a_faulty_file_is_not_lost(project, left):
-    process = Process(project, a=rule("pay"))
-    assert "its rule for `pay` moves" in process.save(a=left, b=rule("pay", "alow_roles"))
-    assert process.ruled == ["pay"]
-    assert not process.save(b=rule("pay")) and process.ruled == ["pay"]
+RESTRICTIONS = [
+    rule("pay"),
+    "default_policy: deny\n",
+    "events: {types: {paid: {allow_roles: [ops]}}}\n",
+    "unknown_outcomes: {roles: [ops]}\n",
+    "memory: {namespaces: {hr: {allow_roles: [ops]}}}\n",
+    "agents: {default: {tools: []}}\n",
+    "auth: {direct_calls: {allow_roles: [ops]}}\n",
+]
+
+
+def restricted(config):
+    sections = ("tool_policies", "default_policy", "events", "unknown_outcomes", "memory", "agents")
+    return [config.auth().direct_calls, *(getattr(config, each) for each in sections)]
+
+
+@pytest.mark.parametrize("left", [None, "{}"])
+@pytest.mark.parametrize("restriction", RESTRICTIONS)
+def test_a_restriction_that_moves_into_a_faulty_file_is_not_lost(project, left, restriction):
+    process = Process(project, a=restriction)
+    before = restricted(process.config)
+    assert "a.yaml waits too" in process.save(a=left, b="") and restricted(process.config) == before
+    assert process.save(b=restriction + "oops: 1") and restricted(process.config) == before
+    assert not process.save(b=restriction) and restricted(process.config) == before
+    assert not process.save(b=None) and restricted(process.config) != before
+
+
+def test_a_file_that_waits_still_revokes(project):
+    process = Process(project, main=MAIN)
+    assert "waits too" in process.save(main=NARROWER.replace("[pay]", "[mail]"), b=rule("pay*", "alow_roles"))
+    assert (process.users, process.ruled) == ({"ana": ["ops"], "shop": []}, ["pay"])
+
+
+def test_a_fault_holds_back_neither_a_move_between_sound_files_nor_a_new_default_of_deny(project):
+    process = Process(project, main="default_policy: allow", a=rule("pay"))
+    assert "waits" not in process.save(main="default_policy: deny", a=None, b="", c=rule("pay"))
+    assert (process.config.default_policy, process.ruled) == ("deny", ["pay"])
+
+
+@pytest.mark.parametrize("name", ["main", "team"])
+@pytest.mark.parametrize("left", ["tool_policies:\n", "runs: {}\ntool_policies:\n  # Pay", "# Rules", "---\n# Rules"])
+def test_a_file_that_is_cut_off_drops_no_rule(project, name, left):
+    process = Process(project, **{name: rule("pay")})
+    assert "`tool_policies: []`" in process.save(**{name: left}) and process.ruled == ["pay"]
+    assert Config(project.path).tool_policies == ()
+    assert not process.save(**{name: "tool_policies: []"}) and process.ruled == []
+
+
+ANA, BO = "{token: secret-of-ana, user: ana, roles: [ops]}", "{token: secret-of-bo, user: bo, roles: [lead]}"
+
+
+@pytest.mark.parametrize(
+    ("text", "users"),
+    [
+        (f"auth:\n  tokens: [{BO}]\n  revoked: [{ANA}]", {"bo": ["lead"]}),
+        (f"auth:\n  tokens: [{BO}]\nrevoked:\n  tokens: [{ANA}]", {"bo": ["lead"]}),
+        (f"auth: {{tokens: [{BO}], revoked: [{ANA}]", {"bo": ["lead"]}),
+        (f"auth:\n  tokens: [{ANA}, {BO}", {"ana": ["ops"], "bo": ["lead"]}),
+        (f"auth: {{tokens: [{BO}, {ANA}}}", {"ana": ["ops"], "bo": ["lead"]}),
+        (f"auth:\n  tokens: [{ANA[:-1]}, {BO}]", {"ana": ["ops"], "bo": ["lead"]}),
+        (f"auth:\n  tokens: [{ANA}, {BO[1:]}]", {}),
+        (f"auth:\n  tokens: [{ANA[:-1]}, act_as: {{users: [bo], roles: [lead]}}}}", {"ana": ["ops"]}),
+    ],
+)
+def test_in_a_faulty_file_a_token_keeps_only_what_its_own_entry_of_tokens_has(project, text, users):
+    process = Process(project, main=f"auth: {{tokens: [{ANA.replace('ops', 'ops, lead')}, {BO}]}}")
+    assert process.save(main=text) and process.users == users
 
 
 @pytest.mark.parametrize(

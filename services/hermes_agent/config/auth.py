@@ -15,6 +15,8 @@ from hermes_tools._wire import addresses, specs
 # Issuers at which anyone can have an account or a job, as globs over the URL without its scheme.
 _PUBLIC_ISSUERS = (
     "accounts.google.com",
+    "securetoken.google.com/*",  # Firebase
+    "cognito-identity.amazonaws.com",
     "login.live.com",
     "login.*/common",
     "login.*/consumers",

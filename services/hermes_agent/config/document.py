@@ -78,13 +78,13 @@ class Document:
         self._lines: dict[Place, int] = {}
         self._values = 0
         self.content = content
-        if content is not None and is_blank(content):
+        node = None if content is None or is_blank(content) else self._compose(content)
+        self.tree: Tree = None if node is None else self._read(node, ())
+        if content is not None and self.tree is None and b"#" not in content:
             raise ConfigError(
                 f"{path} is empty, as a failed copy would leave it, and any policy in it would be lost. "
                 "Restore it, or write `{}` in it if it is meant to set nothing."
             )
-        node = self._compose(content or b"")
-        self.tree: Tree = None if node is None else self._read(node, ())
 
     def error(self, place: Place, problem: str) -> ConfigError:
         key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")

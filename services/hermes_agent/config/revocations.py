@@ -40,7 +40,8 @@ def narrowed(old: Written, file: Tree, known: Variables) -> Written:
     """A file's last good `auth`, less what its faulty version no longer has."""
     new, kept = _field(file, "auth", Settings), dict(old)
     if "tokens" in old:
-        kept["tokens"] = [token for each in old["tokens"] if (token := _token(each, file))]
+        entries = list(_entries([_field(new, "tokens", Auth), _field(file, "tokens", Settings)]))
+        kept["tokens"] = [token for each in old["tokens"] if (token := _token(each, entries))]
     if "mesh_token" in old:
         given = _field(new, "mesh_token", Auth)
         kept["mesh_token"] = given if _is_mesh_token(given, known) else _common(old["mesh_token"], file)
@@ -138,10 +139,9 @@ def _is_mesh_token(new: Tree, known: Variables) -> bool:
     return not any(isinstance(each, Unparsed) for each in _listed(new)) and _is_valid({"mesh_token": new}, known)
 
 
-def _token(old: Written, file: Tree) -> Written | None:
-    """The entry is looked for in the whole file, since the fault may be in the keys or the indentation above it."""
-    for new in _holders(file, old["token"]):
-        if _has(_field(new, "user", Token), old["user"]):
+def _token(old: Written, entries: list[Tree]) -> Written | None:
+    for new in entries:
+        if _has(new, old["token"]) and _has(_field(new, "user", Token), old["user"]):
             kept = old | {"roles": _common(old.get("roles"), _field(new, "roles", Token))}
             return kept | ({"act_as": _act_as(old["act_as"], _field(new, "act_as", Token))} if "act_as" in old else {})
     return None
@@ -183,7 +183,7 @@ def _field(new: Tree, key: str, section: type[Section]) -> Tree:
     if isinstance(new, list):  # a key that is given twice, or a stray dash
         return next((found for each in reversed(new) if (found := _field(each, key, section)) is not None), None)
     if not isinstance(new, dict):
-        return Unparsed(new) if new and re.search(rf"\b{key}\b", new) else None
+        return Unparsed(new).value_of(key) if new and re.search(rf"\b{key}\b", new) else None
     unknown = [each for each in new if each == key or each not in section.model_fields]
     if not (close := difflib.get_close_matches(key, unknown, n=1, cutoff=0.7)):
         return None
@@ -191,16 +191,18 @@ def _field(new: Tree, key: str, section: type[Section]) -> Tree:
 
 
 def _entry(new: Tree, name: str) -> Tree:
-    return new.get(name) if isinstance(new, dict) else new
+    return new.get(name) if isinstance(new, dict) else new.value_of(name) if isinstance(new, Unparsed) else new
 
 
-def _holders(new: Tree, text: str) -> Iterator[Tree]:
-    """The mappings that have the text as a value, and the unparsed parts that have it as a word."""
-    children = list(new.values()) if isinstance(new, dict) else new if isinstance(new, list) else []
-    if (isinstance(new, dict) and text in children) or (isinstance(new, str) and new != text and _has(new, text)):
-        yield Unparsed(new) if isinstance(new, str) else new
-    for each in children:
-        yield from _holders(each, text)
+def _entries(tokens: Tree) -> Iterator[Tree]:
+    """Entries that have run together are left out, since nobody can tell whose roles are whose."""
+    if isinstance(tokens, list):
+        for each in tokens:
+            yield from _entries(each)
+    elif isinstance(tokens, dict):
+        yield tokens
+    elif tokens:
+        yield from (each for each in Unparsed(tokens).mappings() if len(re.findall(r"""\btoken["']? *:""", each)) < 2)
 
 
 def _has(new: Tree, text: str) -> bool:

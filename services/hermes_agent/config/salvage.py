@@ -10,10 +10,26 @@ DEPTH = 6  # that of the deepest key under `auth`
 
 _ITEM = re.compile(r"( *)-( |$)")
 _KEY = re.compile(r"""\s*["']?([\w.@-]+)["']?\s*(?::|$)(.*)""")
+_MAPPING_ITEM = re.compile(r"(?<=[\[,}])\s*\{|^ *- +(?=\{|\w+:)", re.MULTILINE)
 
 
 class Unparsed(str):
     """The text of a part that is not valid YAML, without its comments."""
+
+    def value_of(self, key: str) -> "Unparsed":
+        """What follows the outermost such key, up to where its brackets close. It is all of the text if unclear."""
+        if not (found := list(re.finditer(rf"""(?<![\w.@-]){re.escape(key)}["']? *: *""", self))):
+            return self
+        rest, depth = self[min(found[:100], key=lambda each: _depth(self[: each.start()])).end() :], 0
+        for sign in () if rest.startswith("\n") else re.finditer(r"[][{},]", rest):
+            depth += _depth(sign[0])
+            if depth < 0 or (depth == 0 and sign[0] == ","):
+                return Unparsed(rest[: sign.start()])
+        return Unparsed(rest)
+
+    def mappings(self) -> list["Unparsed"]:
+        """The text, cut wherever a mapping begins as an item of a list."""
+        return [Unparsed(each) for each in _MAPPING_ITEM.split(self)]
 
 
 def decode(content: bytes) -> str:
@@ -59,6 +75,10 @@ def _split(lines: list[str], depth: int) -> Tree:
         value = _parse([inline, *rest] if inline.strip() else rest, depth - 1)
         found[key] = [found[key], value] if key in found else value
     return found
+
+
+def _depth(text: str) -> int:
+    return sum(map(text.count, "[{")) - sum(map(text.count, "]}"))
 
 
 def _indent(line: str) -> int:

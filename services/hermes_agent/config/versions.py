@@ -3,15 +3,14 @@
 import contextlib
 import copy
 import functools
-import re
-from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 from typing import Any
 
-from hermes_agent.config import envfile, environment, fragments, revocations, salvage
+from hermes_agent.config import envfile, environment, fragments, restrictions, revocations, salvage
 from hermes_agent.config.document import ConfigError, Document, Tree, is_blank, read_file
 from hermes_agent.config.project import Config, Sources
+from hermes_agent.config.sections import MAY_BE_EMPTY
 from hermes_tools._wire.errors import SetupError
 from hermes_tools._wire.redact import describe_exception
 
@@ -64,9 +63,9 @@ class Versions:
             taken, refused, (config, commits, notes) = _choose(
                 offered, functools.partial(self._attempt, files, changes, faults)
             )
-            if not (moving := self._moving_rules(files, changes, taken, [*faults, *refused])):
+            if not (waiting := self._loosening(changes, taken, {*faults, *refused})):
                 break
-            offered, faults = offered - moving.keys(), faults | moving
+            offered, faults = offered - waiting.keys(), faults | waiting
         faults = refused | faults
         self._good = self._documents(files, changes, taken, faults)
         self._revoked = (self._revoked - taken) | (faults.keys() & self._good.keys())
@@ -100,28 +99,36 @@ class Versions:
                 continue
             try:
                 document = Document(path, _readable(content))
-                if path == self._main and good and good.tree is not None and document.tree is None:
-                    raise ConfigError(f"{path} is missing or empty. To lift every rule, write `tool_policies: []`.")
+                if good:
+                    self._refuse_cut_off(good, document)
                 changes[path] = document
             except ConfigError as error:
                 faults[path] = str(error)
         return changes
 
-    def _moving_rules(
-        self, files: Files, changes: dict[Path, Document], taken: set[Path], held: Collection[Path]
-    ) -> dict[Path, str]:
-        """The files that give up a rule which a faulty one seems to take over. They wait, or the rule would be lost."""
-        waiting = {}
-        faulty = [(_text(files.get(path)), self._good.get(path)) for path in held if path != self._env]
-        for path in taken & changes.keys() & self._good.keys() if faulty else ():
-            for tool in _ruled_tools(self._good[path].tree) - _ruled_tools(changes[path].tree):
-                word = re.compile(rf"(?<![\w.*-]){re.escape(tool)}(?![\w.*-])")
-                if any(
-                    len(word.findall(new)) > len(word.findall(_text(old.content if old else None)))
-                    for new, old in faulty
-                ):
-                    waiting[path] = f"The change of {path} waits too, since its rule for `{tool}` moves to that file."
-        return waiting
+    def _refuse_cut_off(self, good: Document, new: Document) -> None:
+        """A write that was cut short may leave valid YAML, with nothing in it or nothing under its last heading."""
+        sections = {keys[0] for keys, _ in restrictions.of(good.tree)}
+        if new.tree is None and good.tree is not None:
+            if new.path == self._main or (sections and new.content is not None):
+                raise ConfigError(f"{new.path} is missing or empty. To lift every rule, write `tool_policies: []`.")
+        elif isinstance(new.tree, dict):
+            for key in sorted(sections & MAY_BE_EMPTY & new.tree.keys()):
+                if new.tree[key] is None:
+                    nothing = "[]" if key == "tool_policies" else "{}"
+                    raise new.error((key,), f"has lost all its entries. To lift them, write `{key}: {nothing}`.")
+
+    def _loosening(self, changes: dict[Path, Document], taken: set[Path], faulty: set[Path]) -> dict[Path, str]:
+        """The files that give up a restriction while another has a fault. They wait, since it may have moved there."""
+        if faulty <= {self._env, Path()}:  # neither can hold a restriction
+            return {}
+        chosen = self._good | {path: changes[path] for path in taken & changes.keys()}
+        kept = restrictions.of(*(each.tree for each in chosen.values()))
+        return {
+            path: f"The change of {path} waits too, since it removes or alters `{'.'.join(min(lost)[0])}`."
+            for path in sorted(taken & self._good.keys())
+            if (lost := restrictions.of(self._good[path].tree) - kept)
+        }
 
     def _documents(
         self, files: Files, changes: dict[Path, Document], taken: set[Path], held: Collection[Path]
@@ -209,17 +216,6 @@ def _readable(content: bytes | str | None) -> bytes | None:
 
 def _salvaged(content: bytes | str | None) -> Tree:
     return salvage.read(content) if isinstance(content, bytes) else None
-
-
-def _text(content: bytes | str | None) -> str:
-    return salvage.decode(content) if isinstance(content, bytes) else ""
-
-
-def _ruled_tools(tree: Tree) -> Counter[str]:
-    """How many rules of a file name each tool or pattern."""
-    rules = tree.get("tool_policies") if isinstance(tree, dict) else None
-    lists = [rule.get("tools") for rule in rules if isinstance(rule, dict)] if isinstance(rules, list) else []
-    return Counter(tool for each in lists if isinstance(each, list) for tool in each if isinstance(tool, str))
 
 
 def _reason(error: Exception) -> str:

@@ -133,6 +133,8 @@ async def test_a_required_address_must_be_verified(start, issuer):
         "https://appleid.apple.com",
         "https://token.actions.githubusercontent.com",
         "https://gitlab.com",
+        "https://securetoken.google.com/shop",
+        "https://cognito-identity.amazonaws.com",
     ],
 )
 def test_an_issuer_that_serves_everyone_needs_a_required_claim(project, url):
