@@ -3,9 +3,17 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import BadParameter, Option
 
 HERE = Path()
+
+
+def _named(user: str | None) -> str | None:
+    """A shell variable that is not set must not turn a command on the caller's own data."""
+    if user == "":
+        raise BadParameter("it is empty. Name a user, or leave the option out.")
+    return user
+
 
 Project = Annotated[
     Path, Option("--project", metavar="DIR", help="The project folder. Default: the current one.", show_default=False)
@@ -19,9 +27,11 @@ Address = Annotated[
     ),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON and nothing else.")]
-User = Annotated[str | None, Option("--user", metavar="NAME", help="On whose behalf. Default: the login name.")]
+User = Annotated[
+    str | None, Option("--user", metavar="NAME", callback=_named, help="On whose behalf. Default: the login name.")
+]
 Roles = Annotated[list[str] | None, Option("--role", metavar="NAME", help="A role of that user. May be repeated.")]
-Owner = Annotated[str | None, Option("--user", metavar="NAME", help="Only this user's runs.")]
+Owner = Annotated[str | None, Option("--user", metavar="NAME", callback=_named, help="Only this user's runs.")]
 Context = Annotated[
     str | None,
     Option("--context", metavar="JSON", help="An object for the prompt and the tools, which the model cannot alter."),

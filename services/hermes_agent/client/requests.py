@@ -54,6 +54,8 @@ def build(kind: Callable[..., Message], who: Who, **fields: object) -> Message:
         raise TypeError(f"unexpected keyword argument `{unknown.pop()}`")
     if isinstance(roles := who.get("roles"), str):
         raise TypeError(f"roles must be a list, such as [{roles!r}]")
+    if who.get("user") == "":  # The service could not tell it from no user, and would act on the caller's own data.
+        raise HermesError("`user` is empty. Name a user, or leave it out.", "INVALID_ARGUMENT")
     try:
         return kind(**who, **fields)
     except UnicodeError:
