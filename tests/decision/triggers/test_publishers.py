@@ -115,14 +115,34 @@ async def test_a_publisher_follows_its_chain_but_reads_only_the_types_that_are_o
     assert [each.payload["n"] for each in await clients["op"].get_events(chain[0].message_id)] == [1, 2, 3]
 
 
-async def test_a_subscribers_memory_shows_no_publisher_the_message_of_another(one_bus, start, model):
-    one_bus.configure(agents={"default": {"memory_namespace": "desk"}})
-    clients = await start({"*": {}}, s={"events": ["asked"], "agent": "default", "emits": ["answered"]})
+@pytest.mark.parametrize("target", [{"agent": "default"}, {"team": "desk"}])
+async def test_a_subscribers_memory_shows_nobody_the_message_of_another(either_store, one_bus, start, model, target):
+    one_bus.configure(agents={"default": {"memory_namespace": "desk"}}, teams={"desk": {"steps": [{}]}})
+    clients = await start({"*": {}}, s={"events": ["asked"], "user": "aud", "emits": ["answered"], **target})
     model.always("Done.")
+    await clients["aud"].run("Plan the audit.")
     await send(clients["ana"], "asked", {"text": "What is my salary?"})
     await send(clients["shop"], "asked", {"text": "What is new?"})
     [task] = model.requests[-1].texts("user")
-    assert "What is new?" in task and "salary" not in task
+    assert "What is new?" in task and "salary" not in task and "audit" not in task
+    await clients["aud"].run("Go on.")
+    [task] = model.requests[-1].texts("user")
+    assert "Plan the audit." in task and "salary" not in task
+
+
+async def test_an_id_that_comes_again_with_another_type_is_refused(start, desk):
+    ana = (await start({"*": {}}, s=on("order.*")))["ana"]
+    await send(ana, "order.created", {"n": 1}, message_id="7")
+    with pytest.raises(HermesError, match="another type") as caught:
+        await ana.publish("order.paid", {"n": 1}, message_id="7")
+    assert caught.value.code == "ALREADY_EXISTS"
+    assert (await ana.publish("order.created", {"n": 2}, message_id="7")).payload == {"n": 1}
+    assert desk.seen == [("s", 1)]
+
+
+async def test_an_empty_user_does_not_stand_for_the_caller(start):
+    with pytest.raises(HermesError, match="`user` is empty"):
+        await (await start({"*": {}}))["shop"].publish("a", user="")
 
 
 async def test_each_publisher_has_its_own_ids_and_chains(either_store, start, desk):

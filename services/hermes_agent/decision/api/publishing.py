@@ -130,6 +130,9 @@ class Publishing(Serving):
         if first.actor not in (None, repeat.actor) and not same:
             refusal = f"Another caller has used that message id for user `{repeat.publisher}`."
             raise BadRequest(refusal, grpc.StatusCode.ALREADY_EXISTS)
+        if first.event_type != repeat.event_type:
+            refusal = "That message id has been used for a message of another type. Give each message its own id."
+            raise BadRequest(refusal, grpc.StatusCode.ALREADY_EXISTS)
         return first
 
     async def _routed(self, message: Message) -> list[Message]:

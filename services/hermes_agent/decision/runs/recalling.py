@@ -58,9 +58,7 @@ class Recaller:
             return
         scope = self._started.memory_scope
         shown = {self._state.run_id, *(run.run_id for run in history)}
-        # A subscriber's earlier tasks are the messages of all publishers, any of whom may be shown this run's answer.
-        user = self._started.user
-        own = [] if user.startswith("subscriber:") else await self._step_log.remembered(scope, user, TASKS)
+        own = await self._step_log.remembered(self._state.run_id, scope, self._started.user, TASKS)
         ended = [each for each in own if each.run_id not in shown]
         room, facts, tasks = (window or 1_000_000) // 5, [], []
         for fact in await self._facts(scope):

@@ -15,6 +15,11 @@ LATE_SECONDS = 6  # a change is stamped before its transaction commits, by at mo
 _SUMMARIES = """SELECT run_id, owner, actor, session, agent, input, trace_id, start_time, state, answer, error,
     end_time, input_tokens, output_tokens, cost, parent, trigger, COALESCE(problems, '') FROM runs"""
 _IN_MEMORY = "memory_scope = ? AND memory_scope <> '' AND owner = ?"
+# Whether a row of `runs` handles a message, or descends from a run that does. Only a topmost run has a trigger.
+_FOR_A_MESSAGE = """EXISTS (WITH RECURSIVE above (parent, trigger) AS (
+    SELECT runs.parent, runs.trigger UNION ALL
+    SELECT up.parent, up.trigger FROM above JOIN runs AS up ON up.run_id = above.parent
+) SELECT 1 FROM above WHERE above.trigger <> '' AND above.trigger NOT LIKE 'schedule:%')"""
 
 
 @dataclass(frozen=True)
@@ -98,9 +103,15 @@ class StepLog:
             rows += await self._database.read(sql, *filter(None, [sight.user]), *wanted.values(), before or "g", most)
         return [Summary(*row) for row in sorted(rows, key=lambda row: row[0], reverse=True)[:most]]
 
-    async def remembered(self, scope: str, user: str, most: int) -> list[Summary]:
-        """The user's runs that succeeded with this memory, newest first. A shared memory has others' runs too."""
-        sql = f"{_SUMMARIES} WHERE {_IN_MEMORY} AND state = 'succeeded' ORDER BY run_id DESC LIMIT ?"
+    async def remembered(self, run_id: str, scope: str, user: str, most: int) -> list[Summary]:
+        """What a run recalls: its user's runs that succeeded with this memory, newest first.
+
+        A subscriber's runs share one user, whoever published the message. So they neither recall nor are recalled.
+        """
+        if await self._database.read(f"SELECT 1 FROM runs WHERE run_id = ? AND {_FOR_A_MESSAGE}", run_id):
+            return []
+        sql = f"""{_SUMMARIES} WHERE {_IN_MEMORY} AND state = 'succeeded' AND NOT {_FOR_A_MESSAGE}
+            ORDER BY run_id DESC LIMIT ?"""
         return [Summary(*row) for row in await self._database.read(sql, scope, user, most)]
 
     async def forget(self, scope: str, user: str) -> None:
