@@ -59,6 +59,7 @@ async def ask(url, sql):
         "postgresql://postgres@/postgres?host=127.0.0.1,127.0.0.1&port={closed},{port}",
         "postgresql://postgres@localhost:{port}/postgres?hostaddr=127.0.0.1&options=-c%20work_mem%3D7MB",
         "postgresql://postgres@127.0.0.1:{port}/postgres?target_session_attrs=prefer-standby",
+        "postgresql://postgres@127.0.0.1:{port}/postgres?sslcert=absent&sslkey=absent&sslrootcert=absent",
         "postgresql:///template1?service=shop",
     ],
 )
@@ -87,6 +88,9 @@ def test_hosts_may_be_sockets_and_ipv6_addresses_with_ports_of_their_own():
         "sslcrldir=crls",
         "sslcertmode=require",
         "sslcertmode=disable&sslcert=me.pem",
+        "sslrootcert=absent&sslmode=require",
+        "sslcrl=absent&sslmode=require",
+        "sslkey=absent&sslcert=/dev/null",
         "min_protocol_version=3.2",
         "replication=database",
         "hostaddr=127.0.0.1&sslmode=verify-full",

@@ -34,7 +34,7 @@ _VARIABLES = {
     "application_name": "PGAPPNAME",
     **{name: "PG" + name.upper().replace("_", "") for name in _DEMANDS.keys() - {"replication"}},
     **{name: "PG" + name.upper() for name in ("host", "hostaddr", "port", "options", "sslmode", "sslcert")},
-    "sslrootcert": "PGSSLROOTCERT",
+    **{name: "PG" + name.upper() for name in ("sslrootcert", "sslkey", "sslcrl")},
     "target_session_attrs": "PGTARGETSESSIONATTRS",
     "load_balance_hosts": "PGLOADBALANCEHOSTS",
 }
@@ -86,6 +86,7 @@ def parse(url: str) -> PostgresUrl:
         if given.setdefault("sslmode", "verify-full") != "verify-full":
             raise BadUrl("`sslrootcert=system` needs `sslmode=verify-full`")
         given["sslrootcert"] = _system_certificates()
+    _check_files(given)
     if fallback := given.pop("fallback_application_name", ""):
         given.setdefault("application_name", fallback)
     if not re.fullmatch(r"[+-]?[0-9]{1,9}", seconds := given.pop("connect_timeout", "0").strip()):
@@ -138,7 +139,7 @@ def _service(name: str) -> dict[str, str]:
 def _refuse_demands(given: dict[str, str]) -> None:
     """Connecting without a protection that was asked for would be worse than not connecting."""
     unmet = [name for name, harmless in _DEMANDS.items() if name in given and given[name] not in harmless]
-    has_certificate = "sslcert" in given or os.path.exists(os.path.expanduser("~/.postgresql/postgresql.crt"))
+    has_certificate = "sslcert" in given or _has_default_certificate()
     if given.get("sslcertmode") == "disable" and has_certificate:
         unmet.append("sslcertmode")
     if unmet:
@@ -146,6 +147,21 @@ def _refuse_demands(given: dict[str, str]) -> None:
         source = f" (or {variable})" if variable in os.environ else ""
         advice = " `sslmode=verify-full` proves who the server is" if name == "channel_binding" else ""
         raise BadUrl(f"Hermes cannot do what `{name}`{source} demands. Remove it to connect without that.{advice}")
+
+
+def _check_files(given: dict[str, str]) -> None:
+    """As in libpq, a client's certificate that does not exist is left out, unless asyncpg would then send another."""
+    mode = given.get("sslmode", "prefer")
+    if not (os.path.exists(given.get("sslcert", "")) or os.environ.get("PGSSLCERT") or _has_default_certificate()):
+        given.pop("sslcert", None)
+    read = ["sslcert", "sslkey"] if "sslcert" in given and mode != "disable" else []
+    for name in read if mode in ("disable", "allow", "prefer") else [*read, "sslrootcert", "sslcrl"]:
+        if name in given and not os.path.exists(given[name]):
+            raise BadUrl(f"the file that `{name}` (or {_VARIABLES[name]}) names does not exist")
+
+
+def _has_default_certificate() -> bool:
+    return os.path.exists(os.path.expanduser("~/.postgresql/postgresql.crt"))
 
 
 def _system_certificates() -> str:
