@@ -41,6 +41,7 @@ def closed(project):
         ("billing.refund", "refund Refund refnd billing_refund billing/refund biling.refund shop.refund *.Refund ref*"),
         ("billing.refund billing.void", "Billing.* billing_* biling.* billing"),
         ("files/delete_all", "files.delete_all delete_* disk.delete_* *.delet_*"),
+        ("", "write_* read_* tag:wri* set_* filling.*"),
         ("", "transfer shop.* get_orders x tag:secret effect:idempotent delete_users payroll_export_*"),
     ],
 )
@@ -55,19 +56,27 @@ def test_the_tools_that_a_pattern_meant_are_closed(closed, meant, patterns):
         ("get_user", "get_users", ""),
         ("set_users", "get_users", ""),
         ("github.search", "jira.search", ""),
-        ("filling.*", "billing.*", ""),
+        ("billings.*", "billing.*", ""),
         ("Pay", "pay", "pay"),
+        ("send_messages", "send_message", "send_message"),
+        ("send_messagw", "send_message", "send_message"),
+        ("tools.send_message", "send_message", "send_message"),
+        ("message*", "send_message", "send_message"),
+        ("tag:writes", "effect:write", "send_message"),
         ("send_mesage", "send_message", "send_message"),
         ("refund", "billing.refund", "billing.refund"),
     ],
 )
-def test_a_tool_that_another_rule_names_stays_open_only_if_the_two_could_be_siblings(closed, pattern, other, meant):
+def test_a_tool_that_another_rule_names_stays_open_only_if_it_reads_and_could_be_a_sibling(
+    closed, pattern, other, meant
+):
     assert closed({"tools": [other]}, {"tools": [pattern], **LIMITED}) == meant
 
 
 def test_a_slip_that_opens_nothing_closes_nothing(closed):
     assert closed({"tools": ["Pay"]}) == ""
     assert closed({"tools": ["Pay", "pay"], **LIMITED}) == ""
+    assert closed({"tools": ["send_messages"], "except": ["send_message"], **LIMITED}) == ""
     assert closed({"tools": ["Pay*"], "except": ["payroll"], **LIMITED}) == "pay"
     assert closed({"tools": ["*"], "except": ["Pay"], **LIMITED}, {"tools": ["*"]}, default_allows=False) == ""
 

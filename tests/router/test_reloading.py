@@ -61,7 +61,7 @@ async def test_rules_that_miss_their_mark_are_reported(routing):
         {"tools": ["pay", "free"], "arguments": {"lines.sku": {"one_of": ["A"]}, "amount.any": some}},
         {"tools": ["*"], "when": "arguments.lines.size() > 0 && user != 'arguments.x'"},
     ]
-    router = await routing.start(echo("pay", schema), echo("free"), tool_policies=rules)
+    router = await routing.start(echo("pay", schema), echo("free", {"type": "object"}), tool_policies=rules)
     assert [problem.partition(": ")[2] for problem in (await router.listing()).problems] == [
         "`tool_policies[0]` names `refnd`, which matches no tool. Correct it, or remove it.",
         "`tool_policies[1]` names the argument `lines.skus`, which `pay` does not have. Did you mean `sku`?",

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING
 from hermes_agent.router.checks import slips
 from hermes_agent.router.checks.slips import ConditionCheck, Slip, Tolerated
 from hermes_agent.router.offers import Offer
-from hermes_agent.router.selectors import ToolIndex
+from hermes_agent.router.selectors import ToolIndex, is_glob
 from hermes_agent.router.spelling import Guess, Spelling, dotted
+from hermes_tools._proto.v1.tool_pb2 import EFFECT_READ
 
 if TYPE_CHECKING:
     from hermes_agent.router.checks.conditions import Condition
@@ -80,8 +81,8 @@ class Report:
     def _fit(self, rule: "CompiledRule", covered: Sequence[Offer]) -> None:
         found: _Found = defaultdict(list)
         self._check_constraints(rule, covered, found)
-        when = self._check_condition(rule.condition, covered, found)
-        approval = self._check_condition(rule.approval_condition, covered, found)
+        when = self._check_condition(rule, rule.condition, covered, found)
+        approval = self._check_condition(rule, rule.approval_condition, covered, found)
         for slip, tools in found.items():
             self._find(rule, slip.text(tools))
         denials = {tool: slip.text([tool]) for slip, tools in reversed(found.items()) for tool in tools}
@@ -101,15 +102,16 @@ class Report:
                 self.warnings.append(f"{rule.location}: `{rule.name}` {text}")
 
     def _check_condition(
-        self, condition: "Condition | None", covered: Sequence[Offer], found: _Found
+        self, rule: "CompiledRule", condition: "Condition | None", covered: Sequence[Offer], found: _Found
     ) -> dict[Offer, Tolerated]:
         if condition is None:
             return {}
-        for name in sorted(each for each in condition.usage.tool_names if each not in self._index.named):
+        unknown = {name for name in condition.usage.tool_names if name not in self._index.named}
+        for name in sorted(unknown | {each for each in condition.usage.tool_globs if not self._index.matching(each)}):
             if meant := sorted(set(self._meant(name)).intersection(covered), key=lambda tool: tool.name):
-                what = f"compares `tool` with `{name}`, which is no tool, and may mean {{tools}}"
+                what = f"compares `tool` with `{name}`, which matches no tool, and may mean {{tools}}"
                 found[Slip(what, "Correct it, or remove it.")] += meant
-        check = ConditionCheck(condition.usage, covered)
+        check = ConditionCheck(condition.usage, covered, rule.agents)
         for slip, tool in check.slips(condition.matters):
             found[slip].append(tool)
         return check.tolerated()
@@ -123,17 +125,19 @@ class Report:
         guesses = [(guess, own) for guess in own.respelt(name)]
         if not guesses:
             guesses = [(guess, own) for guess in own.near(name)] + [(guess, other) for guess in other.respelt(name)]
-        return list(dict.fromkeys(tool for guess, spelling in guesses for tool in self._guessed(guess, spelling)))
+        found = (self._guessed(guess, spelling, globbed=is_glob(name)) for guess, spelling in guesses)
+        return list(dict.fromkeys(tool for tools in found for tool in tools))
 
-    def _guessed(self, guess: Guess, spelling: Spelling) -> Iterable[Offer]:
-        """Where it is in doubt, a name that the policy also spells correctly is taken for that of another tool."""
+    def _guessed(self, guess: Guess, spelling: Spelling, *, globbed: bool) -> Iterable[Offer]:
+        """A doubtful guess spares a tool that only reads, if the policy also spells its name or label correctly."""
         if spelling is self._names:
-            if not (guess.doubtful and self._in_use & {guess.pattern, dotted(guess.name)}):
-                yield from self._index.named[guess.name]
-        else:
-            for label in self._labels[guess.name]:
-                if not (guess.doubtful and dotted(label) in self._in_use):
-                    yield from self._index.labelled[label]
+            found = [(self._index.named[guess.name], {guess.pattern, dotted(guess.name)})]
+        else:  # A glob such as `write_*` is about names, though it starts with the word for an effect.
+            labels = [each for each in self._labels[guess.name] if not (globbed and each.startswith("effect:"))]
+            found = [(self._index.labelled[label], {dotted(label)}) for label in labels]
+        for tools, spellings in found:
+            spares_reads = guess.doubtful and self._in_use & spellings
+            yield from (tool for tool in tools if not (spares_reads and tool.effect == EFFECT_READ))
 
     def _idle(self, patterns: Iterable[str]) -> list[str]:
         return [pattern for pattern in dict.fromkeys(patterns) if pattern != "*" and not self._matched[pattern]]

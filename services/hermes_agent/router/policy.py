@@ -7,7 +7,7 @@ from ipaddress import ip_address
 from typing import TYPE_CHECKING, Any, Self
 
 from hermes_agent.config import Config
-from hermes_agent.config.document import Place
+from hermes_agent.config.document import Place, Tree
 from hermes_agent.router import lint
 from hermes_agent.router.checks import Violation
 from hermes_agent.router.checks.constraints import ArgumentConstraint
@@ -39,6 +39,12 @@ def _condition(source: str | None, config: Config, place: Place) -> "Condition |
         raise config.document.error(place, f"{error}.") from None
 
 
+def _agent_names(tree: Tree) -> frozenset[str]:
+    """`Config.agents` would resolve the agents' variables, which a router need not have."""
+    agents = tree.get("agents") if isinstance(tree, dict) else None
+    return frozenset(agents if agents and isinstance(agents, dict) else ["default"])
+
+
 class CompiledRule:
     def __init__(self, config: Config, index: int) -> None:
         """Raises ConfigError."""
@@ -47,6 +53,7 @@ class CompiledRule:
         self.name, self.location = f"tool_policies[{index}]", config.document.locate(place)
         self._tools, self._excepted = Selector(rule.tools), Selector(rule.excepted)
         self.only_grants = rule.model_fields_set <= {"tools", "excepted"}
+        self.agents = _agent_names(config.document.tree)
         self.name_slip = self.argument_slip = ""
         self.scope = repr((sorted(rule.tools), sorted(rule.excepted)))
         self._for_anyone = rule.allow_users is None and rule.allow_roles is None

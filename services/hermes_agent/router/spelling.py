@@ -1,4 +1,4 @@
-"""Which names a pattern that matches none of them plausibly meant."""
+"""Which names a pattern that matches none of them plausibly meant, and which value a misspelt one did."""
 
 import re
 from collections import defaultdict
@@ -9,6 +9,7 @@ from functools import cached_property
 from hermes_agent.router.selectors import glob, is_glob
 
 SHORTEST = 3  # A word with fewer letters is too short to be recognised through a typo.
+SHORTEST_VALUE = 5  # Shorter values, such as currency codes, often differ from each other by one letter.
 LONG = 8  # In a word of this many letters, one may be missing and another too many.
 
 
@@ -72,6 +73,19 @@ class _Typos:
         return {word, *(word[:n] + word[n + 1 :] for n in range(len(word)))}
 
 
+def meant_value(text: str, values: Iterable[str]) -> str | None:
+    """The value that the text is but for case, separators or one clear typo. `eu-east` is no typo of `eu-west`."""
+    by_bare, word = {_bare(value): value for value in sorted(values)}, _bare(text)
+    if word and word in by_bare:
+        return by_bare[word]
+    for other, doubtful in _Typos(by_bare).near(word):
+        one_letter = len(word) != len(other) or sum(map(str.__ne__, word, other)) == 1
+        long_enough = max(len(word), len(other)) >= SHORTEST_VALUE
+        if not doubtful and (sorted(word) == sorted(other) or (one_letter and long_enough)):
+            return by_bare[other]
+    return None
+
+
 class Spelling:
     """Each index is built when it is first needed, so a policy with no slip pays for none."""
 
@@ -108,7 +122,8 @@ class Spelling:
             guesses += [Guess(name, last, True) for key in lasts for name in self._dotted_lasts[key]]
         for word in re.finditer(r"[^\W_]+", plain):
             for other, doubtful in self._word_typos.near(word[0]):
-                guesses += self._globbed(plain[: word.start()] + other + plain[word.end() :], doubtful=doubtful)
+                if other[1:] != word[0][1:]:  # Another first letter makes another word, as in `set_*` and `get_*`.
+                    guesses += self._globbed(plain[: word.start()] + other + plain[word.end() :], doubtful=doubtful)
         return guesses
 
     def _globbed(self, pattern: str, *, doubtful: bool) -> list[Guess]:

@@ -28,6 +28,9 @@ PAY = {
         "to": {"oneOf": [{"properties": {"iban": TEXT}}, {"properties": {"card": INTEGER}}]},
         "labels": {"type": "object", "additionalProperties": TEXT},
         "any": {},
+        "stage": {"enum": ["staging", "eu-west", "tier1"]},
+        "extra": {"type": "object", "properties": {}},
+        "copies": {"anyOf": [{"properties": {"iban": TEXT}}, {"type": "array"}]},
     },
 }
 OTHER = {"type": "object", "properties": {"account": INTEGER, "cc": TEXT, "currency": {"enum": ["HKD"]}}}
@@ -78,7 +81,17 @@ def optional(path, **check):
         ("arguments.first.rank != '1'", "`first.rank`"),
         ("arguments.to.card != '1'", "`to.card`"),
         ("arguments.labels.team != 5", "`labels.team`"),
-        ("arguments.currency != 'usd'", 'which it cannot be in `pay`. Compare it with one of ["EUR", "USD"].'),
+        ("arguments.currency != 'usd'", 'which it cannot be in `pay`. Did you mean `"USD"`?'),
+        ("!(arguments.currency in ['EUR', 'UDS'])", 'Did you mean `"USD"`?'),
+        ("arguments.stage != 'stagng'", 'Did you mean `"staging"`?'),
+        ("arguments.stage != 'eu_west'", 'Did you mean `"eu-west"`?'),
+        ("arguments.account.lowerAscii() != 'Ab'", 'compares `lowerAscii()` with `"Ab"`'),
+        ("!(user.upperAscii() in ['BO', 'ana'])", 'Did you mean `"ANA"`?'),
+        ("agent != 'Default' || arguments.amount < 5", 'compares `agent` with `"Default"`'),
+        ("!tool.startsWith('Pa') || arguments.amount < 5", "compares `tool` with `Pa*`"),
+        ("!tool.endsWith('Pay') || arguments.amount < 5", "compares `tool` with `*Pay`"),
+        ("!tool.contains('pya') || arguments.amount < 5", "compares `tool` with `*pya*`"),
+        ("!('ibn' in arguments.to)", "Did you mean `iban`?"),
         ("!(user in [5, 'bo'])", "compares text with `5`"),
         ("tool != 'Pay' || arguments.amount < 5", "compares `tool` with `Pay`"),
         ("!arguments.amount.startsWith('9')", "uses `amount` as text, but it is a number"),
@@ -118,6 +131,13 @@ def test_a_slip_is_found_and_denies(policy_of, rule, words):
         "!has(arguments.to) || has(arguments.to.iban) || arguments.to.card == 5",
         "[arguments.amount - {'a': [0, 1]}[arguments.tags[0]][1]].all(n, n == (n > 0 ? 4 : 0))",
         "user != 'arguments.x' // arguments.y",
+        "!has(arguments.currency) || arguments.currency in ['USD', 'usd', 'EUR', 'GBP', 'AUD', 'USN', '']",
+        "!has(arguments.stage) || !(arguments.stage in ['eu-east', 'tier2', 'production'])",
+        "arguments.account.lowerAscii() in ['a', 'A', 'É'] && agent != 'billing' && agent != 'default' && agent == ''",
+        "tool.endsWith('ay') && !tool.startsWith('refund')",
+        "!has(arguments.copies) || !('bo' in arguments.copies)",
+        "!has(arguments.extra) || !has(arguments.extra.secret)",
+        optional("currency", one_of=["GBP"]),
         optional("lines.sku", one_of=["A", 5]),
         optional("tags", pattern="a"),
         optional("labels.team", pattern="a"),
@@ -151,14 +171,29 @@ def test_a_rule_may_provide_for_tools_that_differ(policy_of, rule):
     assert (findings, judge(account="A"), judge("other", account=5)) == ([], None, None)
 
 
+def test_an_agents_name_is_checked_against_those_in_the_config(project):
+    rules = [{"tools": ["pay"], "when": f"agent != '{name}'"} for name in ("billing", "biling", "made_in_code")]
+    project.configure(agents={"billing": {"description": "${NOT_SET_FOR_THE_ROUTER}"}}, tool_policies=rules)
+    tools, _ = compile_offers([Tool(name="pay")])
+    (finding,) = Policy(compile_rules(Config(project.path)), tools, default_allows=True).findings
+    assert "`tool_policies[1]`" in finding and 'Did you mean `"billing"`?' in finding
+
+
 def test_a_needed_argument_that_only_some_tools_have_is_no_slip(policy_of):
     findings, judge = policy_of({"arguments": {"cc": {"pattern": "a"}}}, pay=PAY, other=OTHER)
     assert (findings, judge("other", cc="a")) == ([], None) and "must be given" in judge()
 
 
-def test_a_name_is_no_slip_while_some_tool_lists_no_properties(policy_of):
-    findings, judge = policy_of("!has(arguments.force)", pay=PAY, free={"type": "object"})
+@pytest.mark.parametrize("free", [{}, {"properties": {}, "additionalProperties": True}])
+def test_a_name_is_no_slip_while_some_tool_takes_any_arguments(policy_of, free):
+    findings, judge = policy_of("!has(arguments.force)", pay=PAY, free={"type": "object", **free})
     assert (findings, judge()) == ([], None)
+
+
+def test_a_tool_that_takes_no_arguments_hides_no_slip(policy_of):
+    (finding,), judge = policy_of("!has(arguments.urgnet)", pay=PAY, ping={"type": "object", "properties": {}})
+    assert "Did you mean `urgent`?" in finding and "mends" in judge(urgent=True)
+    assert policy_of("!has(arguments.urgnet)", ping={"type": "object", "properties": {}})[0] == []
 
 
 @pytest.mark.parametrize(

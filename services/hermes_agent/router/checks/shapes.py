@@ -23,6 +23,7 @@ KIND_OF: dict[type, str] = {
     dict: OBJECT,
     type(None): NULL,
 }
+_MORE_NAMES = ("additionalProperties", "$ref", "allOf", "anyOf", "oneOf")
 _TYPES = {
     "string": TEXT,
     "integer": NUMBER,
@@ -85,6 +86,8 @@ class Shapes:
 
     def __init__(self, root: dict[str, Any]) -> None:
         self._root = root
+        # Empty `properties` mark a tool that takes no arguments, but further in they mark a free-form object.
+        self.lists_none = root.get("properties") == {} and root.keys().isdisjoint(_MORE_NAMES)
         self._known: dict[Steps, Shape] = {}
 
     def at(self, steps: Steps) -> Shape:
@@ -124,7 +127,7 @@ class Shapes:
                 return self._find(None if schema.get("patternProperties") else more, rest, seen)
             if step in _list(schema.get("required")):
                 return Shape(listed=True)
-            closed = properties or more is False or OBJECT not in kinds
+            closed = properties or more is False or OBJECT not in kinds or (schema is self._root and self.lists_none)
             return replace(_UNLISTED, others=tuple(properties)) if closed else UNKNOWN
         if kinds == KINDS:
             return UNKNOWN

@@ -11,12 +11,14 @@ from hermes_agent.router.checks import shapes
 from hermes_agent.router.checks.shapes import KIND_OF, KINDS, LIST, NULL, OBJECT, TEXT, UNKNOWN, Shape, Steps
 from hermes_agent.router.checks.usage import Comparison, Guards, Read, Term, Usage, Value
 from hermes_agent.router.offers import Offer
+from hermes_agent.router.spelling import meant_value
 from hermes_tools._wire.redact import printable
 
 if TYPE_CHECKING:
     from hermes_agent.router.checks.constraints import ArgumentConstraint
 
 NESTED_LISTS = 3  # A constraint's path is followed through this many lists in a row.
+_CASES = {"lowerAscii": bytes.lower, "upperAscii": bytes.upper}  # Like CEL's functions, these change only ASCII.
 
 Tolerated = tuple[tuple[int, frozenset[str]], ...]  # This pairs a comparison's node with the kinds that it may mix.
 _Places = Mapping[Read, Shape]
@@ -38,7 +40,7 @@ class Slip:
 
 def in_constraint(constraint: "ArgumentConstraint", found: Mapping[Offer, Shape]) -> Iterator[tuple[Slip, Offer]]:
     """`found` has what the constraint reaches in each of the tools that its rule matches."""
-    if all(shape.listed is False for shape in found.values()):
+    if all(shape.listed is False for shape in found.values()) and _names_are_known(found):
         slip = _no_such_name(tuple(constraint.path.split(".")), shapes.either(found.values()))
         yield from ((slip, tool) for tool in found)
     choices = constraint.settings.one_of or ()
@@ -46,6 +48,10 @@ def in_constraint(constraint: "ArgumentConstraint", found: Mapping[Offer, Shape]
         if constraint.needs_text and TEXT not in shape.kinds and shape.typed:
             yield _wrong_use(constraint.path, shape, {TEXT}), tool
         elif choices and shape.typed and not any(_may_be(shape, choice) for choice in choices):
+            if constraint.optional and all(
+                KIND_OF[type(each)] in shape.kinds and not _meant(each, shape) for each in choices
+            ):
+                continue  # The enum may have lost these values, and a call can still leave the argument out.
             what = f"allows `{constraint.path}` only values that it cannot have in {{tools}}"
             yield Slip(what, f"In `one_of`, list {_choices(shape)}."), tool
 
@@ -70,8 +76,8 @@ def constrained(path: str, tool: Offer) -> Shape:
 class ConditionCheck:
     """Checks one condition against all the tools that its rule matches. Tools that are alike to it share a check."""
 
-    def __init__(self, usage: Usage, tools: Sequence[Offer]) -> None:
-        self._usage = usage
+    def __init__(self, usage: Usage, tools: Sequence[Offer], agents: frozenset[str]) -> None:
+        self._usage, self._names_are_known = usage, _names_are_known(tools)
         reads = [read for read in usage.reads if read.variable == "arguments"]
         paths = [read.steps for read in reads]
         alike: defaultdict[tuple[Shape, ...], list[Offer]] = defaultdict(list)
@@ -79,6 +85,7 @@ class ConditionCheck:
             alike[tuple(map(tool.schema.shapes.at, paths))].append(tool)
         self._groups = [(dict(zip(reads, found, strict=True)), group) for found, group in alike.items()]
         self._anywhere = {read: shapes.either(places[read] for places, _ in self._groups) for read in reads}
+        self._anywhere[Read("agent")] = Shape(frozenset({TEXT}), agents)
         self._compared: defaultdict[Term, set[Value]] = defaultdict(set)
         for comparison in usage.comparisons:
             for own, others in ((comparison.left, comparison.right), (comparison.right, comparison.left)):
@@ -99,14 +106,16 @@ class ConditionCheck:
         return found
 
     def _names(self, places: _Places) -> Iterator[tuple[Slip, Guards]]:
-        for read in places:
+        for read in places if self._names_are_known else ():
             parent = Read(read.variable, read.steps[:-1])
             if self._anywhere[read].listed is not False or not isinstance(read.steps[-1], str):
                 continue
             if (above := self._anywhere.get(parent, UNKNOWN)).listed is False:
                 continue  # The slip is in an earlier name of the path.
-            if read in self._usage.sought and parent.steps and (LIST in above.kinds or OBJECT not in above.kinds):
-                continue  # `"a" in arguments.tags` looks for an item, not for a name.
+            if read in self._usage.sought and parent.steps:
+                item = self._anywhere[Read(read.variable, (*parent.steps, shapes.ITEM))]
+                if item.listed or OBJECT not in above.kinds:
+                    continue  # `"a" in arguments.tags` looks for an item, not for a name.
             yield from ((_no_such_name(read.steps, self._anywhere[read]), each) for each in self._usage.reads[read])
 
     def _uses(self, places: _Places) -> Iterator[tuple[Slip, Guards]]:
@@ -127,6 +136,8 @@ class ConditionCheck:
         shape, theirs = _shape(term, places), _shape(other, places)
         if not (shape.typed and theirs.typed):
             return None
+        if comparison.equality and isinstance(other, Value) and (slip := self._misspelt(comparison, term, other)):
+            return slip
         if not isinstance(term, Read) or term not in places:
             # CEL's checker lets a list of mixed types through, as in `user in [5, "ana"]`.
             mixed = isinstance(other, Value) and other.literal is not None and not shape.kinds & theirs.kinds
@@ -141,11 +152,22 @@ class ConditionCheck:
                 return None  # The same pair is reported from its other side.
             what = f"compares {name}, which is {_kinds(shape.kinds)} in {{tools}}, with {_shown(other, theirs)}"
             return Slip(what, f"Compare it with {_kinds(shape.kinds)}.")
-        literal = other.literal if isinstance(other, Value) and comparison.equality else None
-        if literal is not None and not _may_be(self._anywhere[term], literal):
-            what = f"compares {name} with {_shown(other, theirs)}, which it cannot be in {{tools}}"
-            return Slip(what, f"Compare it with {_choices(shape)}.")
         return None
+
+    def _misspelt(self, comparison: Comparison, term: Term, other: Value) -> Slip | None:
+        """A text that the term cannot be is a slip only if it is near one that it can be and that is not listed."""
+        if not isinstance(text := other.literal, str):
+            return None
+        if isinstance(term, Read):
+            name, meant = shapes.name(term.steps) or term.variable, _meant(text, self._anywhere.get(term, UNKNOWN))
+        elif term.cased_by:
+            name, meant = f"{term.cased_by}()", _CASES[term.cased_by](text.encode()).decode()
+        else:
+            return None
+        if meant is None or Value(TEXT, meant) in (*comparison.left, *comparison.right):
+            return None
+        what = f"compares `{name}` with {_shown(other, UNKNOWN)}, which it cannot be in {{tools}}"
+        return Slip(what, f"Did you mean {_shown(Value(TEXT, meant), UNKNOWN)}?")
 
     def _meant_for_another(self, read: Read, shape: Shape, kinds: frozenset[str]) -> bool:
         """Whether the condition provides for several types, of which these kinds are some other tool's."""
@@ -183,13 +205,26 @@ def open_comparisons(usage: Usage, places: _Places) -> Iterator[tuple[int, froze
 def _shape(term: Term, places: _Places) -> Shape:
     if isinstance(term, Value):
         return Shape(frozenset({term.kind})) if term.kind else UNKNOWN
-    if term == Read("tool") or term.steps == (shapes.ITEM,):  # The keys of `arguments` and `context` are text.
+    # The keys of `arguments` and `context` are text too.
+    if term in (Read("tool"), Read("agent")) or term.steps == (shapes.ITEM,):
         return Shape(frozenset({TEXT}))
     return places.get(term, UNKNOWN)
 
 
+def _names_are_known(tools: Iterable[Offer]) -> bool:
+    """A tool that was given no schema also has empty `properties`, so such tools alone do not show a name is wrong."""
+    return not all(tool.schema.shapes.lists_none for tool in tools)
+
+
 def _may_be(shape: Shape, value: object) -> bool:
     return KIND_OF[type(value)] in shape.kinds and (shape.values is None or value in shape.values)
+
+
+def _meant(value: object, shape: Shape) -> str | None:
+    """The value of the shape's `enum` that this one is a misspelling of."""
+    if not isinstance(value, str) or not shape.values or value in shape.values:
+        return None
+    return meant_value(value, (each for each in shape.values if isinstance(each, str)))
 
 
 def _no_such_name(steps: Steps, shape: Shape) -> Slip:

@@ -13,7 +13,7 @@ from hermes_agent.router.checks.shapes import BOOLEAN, ITEM, KIND_OF, LIST, MEMB
 
 @dataclass(frozen=True)
 class Read:
-    """A place in a variable whose type CEL does not know, or the variable `tool`."""
+    """A place in a variable whose type CEL does not know, or the variable `tool` or `agent`."""
 
     variable: str
     steps: Steps = ()
@@ -27,6 +27,7 @@ class Value:
     literal: str | float | None = None
     items: tuple["Term", ...] = ()  # These are a list's items, or a map's keys.
     members: tuple["Term", ...] = ()  # These are a list's items, or a map's values.
+    cased_by: str = ""  # This is `lowerAscii` or `upperAscii`, if the value is the result of one.
 
 
 Term = Read | Value
@@ -63,6 +64,7 @@ _WELL_KNOWN = {2: "a timestamp", 3: "a duration"}
 _TEXT_METHODS = (
     "contains startsWith endsWith matches lowerAscii upperAscii trim split replace substring charAt indexOf lastIndexOf"
 )
+_AS_GLOB = {"startsWith": "{}*", "endsWith": "*{}", "contains": "*{}*"}
 _FIRST_OPERAND = {
     **dict.fromkeys(_TEXT_METHODS.split(), (TEXT,)),
     "size": (TEXT, LIST, OBJECT),
@@ -81,10 +83,11 @@ class Usage:
         self.comparisons: list[Comparison] = []
         self.uses: list[Use] = []
         self.tool_names: set[str] = set()  # These are the texts that `tool` is compared with.
+        self.tool_globs: set[str] = set()  # `tool.startsWith("pay")` adds `pay*`.
         self.type_tested: set[Term] = set()
         self.sought: set[Term] = set()  # `"a" in x` reads the place `x.a` only if `x` is an object.
         self._types = {entry.id: entry.type for entry in checked.types}
-        variables = {name: (Read(name),) for name in ("arguments", "context", "tool")}
+        variables = {name: (Read(name),) for name in ("arguments", "context", "tool", "agent")}
         self._use(self._terms(checked.expr, variables, ()), (BOOLEAN,), ())
 
     def _terms(self, node: Node, scope: Mapping[str, Terms], guards: Guards) -> Terms:
@@ -137,6 +140,10 @@ class Usage:
                 return _merge(self._step(operands[0], step, guards) for step in steps)
             case "_?_:_":
                 return _merge(operands[1:])
+            case "startsWith" | "endsWith" | "contains" if operands[0] == (Read("tool"),):
+                self.tool_globs.update(map(_AS_GLOB[function].format, _literal_texts(operands[1])))
+            case "lowerAscii" | "upperAscii":
+                return (Value(TEXT, cased_by=function),)
             case "dyn":
                 return operands[0]
             case "type":
