@@ -109,12 +109,12 @@ def test_a_link_that_breaks_drops_no_rule(project):
     assert "a link to nowhere" in process.save(main=rule("mail")) and process.ruled == ["mail", "pay"]
 
 
-@pytest.mark.parametrize("fault", [rule("b2", "alow_roles"), "tool_policies: [", "default_policy: allow", ""])
+@pytest.mark.parametrize("fault", [rule("b2", "alow_roles"), "tool_policies: [", "default_policy: allow"])
 def test_each_file_keeps_its_own_last_good_version(project, fault):
     process = Process(project, main="default_policy: deny", a=rule("a1"), b=rule("b1"), c=rule("c1"))
-    assert "b.yaml" in process.save(a=rule("a1").replace("[{", "[{tools: [a2]}, {"), b=fault, d=rule("d1"))
-    assert process.ruled == ["a2", "a1", "b1", "c1", "d1"]
-    assert "b.yaml" in process.save(a=rule("a3"), c=None) and process.ruled == ["a2", "a1", "b1", "c1", "d1"]
+    assert "b.yaml" in process.save(a=rule("a2"), b=fault, c=None, d=rule("d1"))
+    assert process.ruled == ["a2", "b1", "d1"]
+    assert "b.yaml" in process.save(a=rule("a3")) and process.ruled == ["a3", "b1", "d1"]
     assert not process.save(b=rule("b3")) and process.ruled == ["a3", "b3", "d1"]
 
 
@@ -149,6 +149,13 @@ def test_a_restriction_that_moves_into_a_faulty_file_is_not_lost(project, left, 
     assert process.save(b=restriction + "oops: 1") and restricted(process.config) == before
     assert not process.save(b=restriction) and restricted(process.config) == before
     assert not process.save(b=None) and restricted(process.config) != before
+
+
+@pytest.mark.parametrize("fault", [rule("pay", "alow_roles"), ""])
+def test_a_rule_is_tightened_whatever_another_file_holds(project, fault):
+    process = Process(project, a=rule("pay"))
+    assert "waits" not in process.save(a="tool_policies: [{tools: [pay], allow_users: [ana]}]", b=fault)
+    assert process.config.tool_policies[0].allow_users == ("ana",)
 
 
 def test_a_file_that_waits_still_revokes(project):

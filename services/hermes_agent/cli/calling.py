@@ -96,8 +96,8 @@ def _order(place: str, line: Any, who: Who) -> Order | Call:
     if unknown := line.keys() - {"tool", "arguments", "user"}:
         raise SetupError(f"{place}: `{min(unknown)[:64]}` is not a known key. The keys are tool, arguments and user.")
     user = who.get("user") if line.get("user") is None else line["user"]
-    if user is not None and not (isinstance(user, str) and user.isprintable() and len(user) <= 256):
-        raise SetupError(f"{place}: `user` must be text of at most 256 characters, with no control characters.")
+    if user is not None and not (isinstance(user, str) and user.isprintable() and 0 < len(user) <= 256):
+        raise SetupError(f"{place}: `user` must be text of 1 to 256 characters, with no control characters.")
     try:
         arguments = json.dumps(line.get("arguments", {}), ensure_ascii=False, separators=(",", ":"))
     except RecursionError:

@@ -1,6 +1,7 @@
 """The settings that keep somebody from something, and whose loss would therefore open it."""
 
-import json
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from hermes_agent.config.document import Tree
@@ -20,17 +21,27 @@ _PLACES = (
     "teams.*.allow_roles",
 )
 
-Restriction = tuple[tuple[str, ...], str]  # the keys that lead to it, and its value as JSON
+Restriction = tuple[str, ...]  # the keys that lead to it, and for a rule, one of its tools
 
 
-def of(*files: Tree) -> set[Restriction]:
-    return {each for file in files for place in _PLACES for each in _at(file, place.split("."), ())}
+def of(*files: Tree) -> Counter[Restriction]:
+    """Changing a restriction's terms leaves it the same restriction."""
+    return Counter(each for file in files for place in _PLACES for each in _at(file, place.split("."), ()))
 
 
-def _at(tree: Tree, rest: Sequence[str], keys: tuple[str, ...]) -> Iterator[Restriction]:
-    if not rest:
+def mentions(restriction: Restriction, text: str) -> int:
+    """How often a file's text, which need not be valid, has the restriction's last word or one that begins so."""
+    word = restriction[-1].strip("*.") or restriction[0]
+    return len(re.findall(rf"(?<![\w-]){re.escape(word)}", text))
+
+
+def _at(tree: Tree, rest: Sequence[str], keys: Restriction) -> Iterator[Restriction]:
+    if not rest and keys == ("tool_policies",):
+        tools = tree.get("tools") if isinstance(tree, dict) else None
+        yield from ((*keys, str(tool)) for tool in (tools if isinstance(tools, list) else ()))
+    elif not rest:
         if tree not in (None, {}, "allow"):
-            yield keys, json.dumps(tree, sort_keys=True)
+            yield keys
     elif isinstance(tree, list):
         for item in tree:
             yield from _at(item, rest[1:], keys)

@@ -63,7 +63,7 @@ class Versions:
             taken, refused, (config, commits, notes) = _choose(
                 offered, functools.partial(self._attempt, files, changes, faults)
             )
-            if not (waiting := self._loosening(changes, taken, {*faults, *refused})):
+            if not (waiting := self._moving(files, changes, taken, {*faults, *refused})):
                 break
             offered, faults = offered - waiting.keys(), faults | waiting
         faults = refused | faults
@@ -108,7 +108,7 @@ class Versions:
 
     def _refuse_cut_off(self, good: Document, new: Document) -> None:
         """A write that was cut short may leave valid YAML, with nothing in it or nothing under its last heading."""
-        sections = {keys[0] for keys, _ in restrictions.of(good.tree)}
+        sections = {keys[0] for keys in restrictions.of(good.tree)}
         if new.tree is None and good.tree is not None:
             if new.path == self._main or (sections and new.content is not None):
                 raise ConfigError(f"{new.path} is missing or empty. To lift every rule, write `tool_policies: []`.")
@@ -118,16 +118,27 @@ class Versions:
                     nothing = "[]" if key == "tool_policies" else "{}"
                     raise new.error((key,), f"has lost all its entries. To lift them, write `{key}: {nothing}`.")
 
-    def _loosening(self, changes: dict[Path, Document], taken: set[Path], faulty: set[Path]) -> dict[Path, str]:
-        """The files that give up a restriction while another has a fault. They wait, since it may have moved there."""
-        if faulty <= {self._env, Path()}:  # neither can hold a restriction
+    def _moving(
+        self, files: Files, changes: dict[Path, Document], taken: set[Path], faulty: set[Path]
+    ) -> dict[Path, str]:
+        """The files that give up a restriction which a faulty one may take over. They wait, or it would be lost."""
+        if not (faulty := faulty - {self._env, Path()}):
             return {}
+        texts = [
+            (_text(files.get(path)), _text(self._good[path].content if path in self._good else None)) for path in faulty
+        ]
+
+        def may_have_moved(restriction: restrictions.Restriction) -> bool:
+            count = functools.partial(restrictions.mentions, restriction)
+            return any(not new.strip() or count(new) > count(old) for new, old in texts)
+
         chosen = self._good | {path: changes[path] for path in taken & changes.keys()}
-        kept = restrictions.of(*(each.tree for each in chosen.values()))
+        before, after = (restrictions.of(*(each.tree for each in which.values())) for which in (self._good, chosen))
+        moved = set(filter(may_have_moved, before - after))
         return {
-            path: f"The change of {path} waits too, since it removes or alters `{'.'.join(min(lost)[0])}`."
-            for path in sorted(taken & self._good.keys())
-            if (lost := restrictions.of(self._good[path].tree) - kept)
+            path: f"The change of {path} waits too, since `{'.'.join(min(lost))}` may be moving to a file with a fault."
+            for path in sorted(taken & changes.keys() & self._good.keys())
+            if (lost := moved & (restrictions.of(self._good[path].tree) - restrictions.of(changes[path].tree)).keys())
         }
 
     def _documents(
@@ -216,6 +227,10 @@ def _readable(content: bytes | str | None) -> bytes | None:
 
 def _salvaged(content: bytes | str | None) -> Tree:
     return salvage.read(content) if isinstance(content, bytes) else None
+
+
+def _text(content: bytes | str | None) -> str:
+    return salvage.decode(content) if isinstance(content, bytes) else ""
 
 
 def _reason(error: Exception) -> str:
