@@ -183,3 +183,13 @@ async def test_a_router_with_another_store_refuses_calls_that_have_a_limit(routi
     router = await routing.start(echo(), echo("free"), tool_policies=[limit("9/hour")])
     assert "`store`" in (await router.call("echo", store_id="other")).error
     assert await router.status("free", store_id="other") == "ok"
+
+
+async def test_while_the_store_is_away_a_limited_call_is_to_be_tried_again(routing, postgres):
+    router = await routing.start(echo(), store=postgres.new_database(), tool_policies=[limit("9/hour")])
+    await asyncio.to_thread(postgres.stop)
+    try:
+        answer = await router.call("echo")
+    finally:
+        await asyncio.to_thread(postgres.start)
+    assert (answer.status, answer.try_again, await final_status(router)) == ("unavailable", True, "ok")

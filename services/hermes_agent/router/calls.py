@@ -107,8 +107,8 @@ class Calls:
         may_return = call.approvals or time.monotonic() < self.settled_at or self.absences.silence()
         if refusal.status == "not_found" and call.agent.offered_effect and may_return:
             return _try_again(f"No tool server offers `{call.tool}` now.", tools_away=True)
-        if refusal.status == "unavailable" and call.approvals and admitted:
-            return _try_again(str(refusal))
+        if refusal.status == "unavailable" and admitted and (call.approvals or self.rate_limits.in_store):
+            return _try_again(str(refusal))  # The counts cannot be reached, and runs wait for their store.
         outcome = outcomes.failure(refusal.status, str(refusal))
         return CallResponse(outcome=outcome, arguments_json=text, approval=refusal.approval, rule=refusal.rule)
 
