@@ -13,6 +13,7 @@ from hermes_agent.store.postgres_url import BadUrl, Host
 from hermes_tools._wire.errors import SetupError
 from tests.support.credentials import Authority
 from tests.support.ports import free_address
+from tests.support.servers import unavailable
 
 HARMLESS = (
     "connect_timeout=10&channel_binding=prefer&gssencmode=disable&keepalives=1&keepalives_idle=30&keepalives_count=3"
@@ -64,6 +65,8 @@ async def ask(url, sql):
     ],
 )
 async def test_a_url_leads_to_the_session_that_psql_gets(postgres, monkeypatch, tmp_path, url):
+    if HARMLESS in url and int(postgres.psql("SHOW server_version_num")) < 160000:
+        unavailable("only the psql of PostgreSQL 16 and newer knows all of these parameters; .ci/run installs one")
     service = f"[shop]\nhost=127.0.0.1\nport={postgres.port}\nuser=postgres\ndbname=absent\napplication_name=100%\n"
     (tmp_path / "services").write_text(service)
     url = url.format(port=postgres.port, closed=free_address().rpartition(":")[2])
