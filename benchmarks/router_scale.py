@@ -12,7 +12,7 @@ import yaml
 
 from benchmarks import report
 from benchmarks.processes import BenchmarkError, Processes, free_ports
-from hermes_agent.decision.runs.ids import new_id
+from hermes_agent.store.ids import new_id
 from hermes_tools._proto.internal.v1 import router_pb2, router_pb2_grpc
 from hermes_tools._proto.v1 import tool_pb2
 from hermes_tools._wire.links import Link

@@ -19,11 +19,11 @@ from hermes_agent.config import Config
 from hermes_agent.decision.loop import steps
 from hermes_agent.decision.runs import appending, codec, retention, tables
 from hermes_agent.decision.runs.approvals import Approvals
-from hermes_agent.decision.runs.ids import new_id
 from hermes_agent.decision.runs.journal import Journal
 from hermes_agent.decision.runs.leases import Lease, Leases
 from hermes_agent.decision.runs.steplog import Sight, StepLog
 from hermes_agent.store import Database, Sqlite, Statement, open_store
+from hermes_agent.store.ids import new_id
 
 STEPS = (10, 1000)
 STEP_ROUNDS = 3  # each stores as many steps as the longest run has

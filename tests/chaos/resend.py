@@ -3,8 +3,8 @@
 import sys
 
 from hermes_agent.cli import main
-from hermes_agent.decision.runs.ids import new_id
 from hermes_agent.decision.runs.tools import Tools
+from hermes_agent.store.ids import new_id
 from hermes_tools._proto.internal.v1.executor_pb2 import NEXT_SETTLE
 
 

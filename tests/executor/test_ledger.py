@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from hermes_agent.decision.runs.ids import new_id
 from hermes_agent.executor.ledger import Forgotten, Ledger, Sealed, Sent
+from hermes_agent.store.ids import new_id
 from tests.support.stores import opened
 
 HOUR = 3600

@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
-from hermes_agent.decision.runs.ids import new_id
 from hermes_agent.store.counters import Counters
+from hermes_agent.store.ids import new_id
 from tests.support.routing import echo
 from tests.support.scripted_model import call
 from tests.support.stores import execute, opened

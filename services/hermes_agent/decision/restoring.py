@@ -11,13 +11,13 @@ from dataclasses import dataclass
 from hermes_agent.config import Config
 from hermes_agent.decision.loop import decide
 from hermes_agent.decision.loop.steps import Entry, Restored
-from hermes_agent.decision.runs import appending, ids, tables
+from hermes_agent.decision.runs import appending, tables
 from hermes_agent.decision.runs.backfill import backfill
 from hermes_agent.decision.runs.leases import Lease
 from hermes_agent.decision.runs.steplog import StepLog
 from hermes_agent.decision.triggers import messages
 from hermes_agent.decision.triggers import tables as trigger_tables
-from hermes_agent.store import Conflict, Database, Statement, StoreError, open_store
+from hermes_agent.store import Conflict, Database, Statement, StoreError, ids, open_store
 from hermes_agent.store.witness import report_restore
 from hermes_tools._wire.errors import SetupError
 

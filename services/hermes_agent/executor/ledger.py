@@ -4,11 +4,10 @@ Each check of the floor comes after the insert. The floor is raised in the trans
 that succeeded because its row had just been deleted is sure to see that.
 """
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hermes_agent.store import Conflict, Database, Statement, counters
+from hermes_agent.store import Conflict, Database, Statement, counters, ids
 from hermes_agent.store.witness import Progress, Witness
 
 FORMATS = [
@@ -91,8 +90,7 @@ class Ledger:
         return Sealed() if above_floor else Forgotten()
 
     async def forget(self, older_than_seconds: float) -> None:
-        """An attempt's id begins with its time, in 14 hex digits of microseconds."""
-        cutoff = f"{max(0, int((time.time() - older_than_seconds) * 1e6)):014x}"
+        cutoff = ids.cutoff(older_than_seconds)
         listing = "SELECT attempt FROM ledger WHERE attempt < ? ORDER BY attempt LIMIT ?"
         while rows := await self._database.read(listing, cutoff, FORGET_AT_ONCE):
             (highest,) = rows[-1]

@@ -6,8 +6,8 @@ from hermes_tools._proto.v1 import decision_pb2 as pb
 from hermes_tools._wire import jsontext
 
 
-def of(catalog: Catalog, policy: Policy, problems: list[str], policy_problems: list[str]) -> pb.Catalog:
-    message = pb.Catalog(problems=problems, policy_problems=policy_problems)
+def of(catalog: Catalog, policy: Policy, problems: list[str]) -> pb.Catalog:
+    message = pb.Catalog(problems=problems, policy_problems=policy.findings)
     for usual, *_ in catalog.tools.values():
         matching = policy.matching(usual.offer)
         message.tools.add(

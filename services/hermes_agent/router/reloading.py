@@ -34,12 +34,8 @@ class CurrentPolicy:
         return self._policy
 
     @property
-    def findings(self) -> list[str]:
-        return self.policy.findings
-
-    @property
     def problems(self) -> list[str]:
-        return self._restart + self.findings + self.policy.warnings
+        return self._restart + self.policy.findings + self.policy.warnings
 
     def prepare(self, config: Config) -> Commit:
         policy = self._compile(config)
@@ -58,11 +54,11 @@ class CurrentPolicy:
     async def keep_linting(self) -> None:
         while True:
             await asyncio.sleep(LINT_SECONDS)
-            await self.lint()
+            self.lint()
 
-    async def lint(self) -> None:
+    def lint(self) -> None:
         """Logs what is newly amiss. No denial waits for this."""
-        found = self.findings + self.policy.warnings
+        found = self.policy.findings + self.policy.warnings
         for finding in found:
             if finding not in self._logged:
                 log.warning("%s", finding)

@@ -94,7 +94,7 @@ class Router(router_pb2_grpc.RouterServiceServicer):
                 store.id,
                 settled_at,
             )
-            await self._current.lint()
+            self._current.lint()
             for upkeep in (self._watcher.follow(), self._current.keep_linting(), self._absences.keep_up()):
                 stack.push_async_callback(tasks.cancel, asyncio.create_task(upkeep))
             self.address = await server.start()
@@ -118,7 +118,7 @@ class Router(router_pb2_grpc.RouterServiceServicer):
         return response
 
     async def GetCatalog(self, request: router_pb2.GetCatalogRequest, context: Rpc) -> decision_pb2.Catalog:
-        return overview.of(self._catalog, self._current.policy, self._problems(), self._current.findings)
+        return overview.of(self._catalog, self._current.policy, self._problems())
 
     async def Explain(self, request: router_pb2.CallRequest, context: Rpc) -> decision_pb2.Explanation:
         return await explaining.explain(request, self._calls.tools(request), self._current.policy, self._rate_limits)

@@ -56,7 +56,7 @@ class Sightings:
         return found
 
     async def save(self, present: Mapping[str, Sighting], gone: Collection[str]) -> None:
-        """While the store is away, nothing is saved, and the next call makes up for it."""
+        """If the store is away, the next call saves those present, and a row of one that is gone is left behind."""
         try:
             for server in gone:
                 self._saved.pop(server, None)

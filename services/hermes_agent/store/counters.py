@@ -4,11 +4,11 @@ The router takes from them, or has the executor do so in the transaction that en
 knows no maximum and no window of its own, so changing a limit does not start its count anew.
 """
 
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from hermes_agent.store import ids
 from hermes_agent.store.database import Conflict, Database, Statement
 
 FORMATS = [
@@ -90,8 +90,7 @@ class Counters:
         await self._database.write([Statement("DELETE FROM charges WHERE attempt = ?", [attempt])])
 
     async def forget_old(self) -> None:
-        """An attempt's id begins with its time, in 14 hex digits of microseconds."""
-        cutoff = f"{int((time.time() - LONGEST_WINDOW_SECONDS) * 1e6):014x}"
+        cutoff = ids.cutoff(LONGEST_WINDOW_SECONDS)
         old = "SELECT attempt FROM charges WHERE attempt < ? AND time < {now} - ? LIMIT ?"
         deleting = Statement(
             f"DELETE FROM charges WHERE attempt IN ({old}) RETURNING 1",

@@ -12,6 +12,7 @@ import time
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 
+from hermes_agent.store import ids
 from hermes_agent.store.database import Conflict, Database, Statement
 
 log = logging.getLogger("hermes.store")
@@ -25,7 +26,7 @@ KEYS_AT_ONCE = 64
 ROW_KEPT_SECONDS = 7 * 86400  # A dead process's row is deleted after twice this.
 
 _STANDING = """SELECT (SELECT beat FROM witnesses WHERE process = ?), (SELECT max(number) FROM restores),
-    (SELECT max(cutoff) FROM restores),    (SELECT count(*) FROM restores WHERE contained = 0)"""
+    (SELECT max(cutoff) FROM restores), (SELECT count(*) FROM restores WHERE contained = 0)"""
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ async def report_restore(database: Database, number: int | None = None) -> None:
     sql = """INSERT INTO restores (number, cutoff)
         SELECT COALESCE(CAST(? AS INTEGER), (SELECT max(number) + 1 FROM restores), 1), ? WHERE TRUE
         ON CONFLICT (number) DO NOTHING"""
-    await database.write([Statement(sql, (number, f"{time.time_ns() // 1000:014x}"))])
+    await database.write([Statement(sql, (number, ids.cutoff()))])
 
 
 class Witness:
@@ -107,7 +108,7 @@ class Witness:
     async def _check(self, commits: Mapping[str, tuple[int, float]]) -> None:
         self._begun += 1
         [(beat, restores, cutoff, open_restores)] = await self._database.read(_STANDING, self._process)
-        restores, self.restore_time = restores or 0, int(cutoff or "0", 16) / 1e6
+        restores, self.restore_time = restores or 0, ids.microseconds(cutoff or "0") / 1e6
         has_lost = (self._expects_row() and (beat or 0) < self._beat) or not await self._has_all(commits)
         if has_lost and restores <= self.restores:
             log.error("The store has lost commits, so work from before now will not go on without a person.")

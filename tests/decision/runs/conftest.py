@@ -4,10 +4,10 @@ from hermes_agent.config import Config
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import AgentSpec, Entry, Started
 from hermes_agent.decision.runs import appending, tables
-from hermes_agent.decision.runs.ids import new_id
 from hermes_agent.decision.runs.journal import Journal
 from hermes_agent.decision.runs.leases import Lease, Leases
 from hermes_agent.store import open_store
+from hermes_agent.store.ids import new_id
 
 
 @pytest.fixture

@@ -7,11 +7,11 @@ import pytest
 from hermes_agent.decision.loop.decide import Signal
 from hermes_agent.decision.loop.steps import AgentSpec, Ended, Entry, Paused, Prepared, Replied, Retried, Started
 from hermes_agent.decision.runs import appending, retention
-from hermes_agent.decision.runs.ids import new_id
 from hermes_agent.decision.runs.journal import Journal, LeaseLost
 from hermes_agent.decision.runs.leases import Lease, Leases
 from hermes_agent.decision.runs.steplog import Sight, StepLog
 from hermes_agent.store import StoreError
+from hermes_agent.store.ids import new_id
 from tests.support.stores import execute, lapse_leases, opened
 from tests.support.waiting import eventually_async
 

@@ -15,9 +15,9 @@ from hermes_agent.config.auth import ActAs, Oidc, Token
 from hermes_agent.config.trust import SHORT_SECRET
 from hermes_agent.config.watching import Commit
 from hermes_agent.decision.api import peers, requests
-from hermes_agent.decision.api.callers import ADMIN, Caller, forbidden, log_refusal
+from hermes_agent.decision.api.callers import Caller, forbidden, log_refusal
 from hermes_agent.decision.api.requests import BadRequest
-from hermes_agent.decision.runs.definitions import NotAllowed
+from hermes_agent.decision.runs.definitions import ADMIN, NotAllowed
 from hermes_agent.decision.runs.steplog import Sight
 from hermes_tools._wire import keys
 from hermes_tools._wire.extras import install_hint

@@ -11,8 +11,7 @@ from hermes_agent.config.sections import may_approve
 from hermes_agent.decision.api.requests import BadRequest
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import OpenApproval
-from hermes_agent.decision.runs.definitions import ADMIN as ADMIN
-from hermes_agent.decision.runs.definitions import Identity
+from hermes_agent.decision.runs.definitions import ADMIN, Identity, may_resolve
 from hermes_agent.decision.runs.steplog import Sight
 from hermes_tools._proto.v1 import tool_pb2
 
@@ -50,7 +49,7 @@ class Caller(Identity):
         return self.resolves_for_all(resolvers) or (not resolvers and self.stands_for(user))
 
     def resolves_for_all(self, resolvers: Sequence[str]) -> bool:
-        return not {*resolvers, ADMIN}.isdisjoint(self.roles)
+        return may_resolve(self.roles, resolvers)
 
     def must_be_operator(self, action: str) -> None:
         if not self.is_operator:

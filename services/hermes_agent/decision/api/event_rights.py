@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hermes_agent.config.collaboration import OWN_EVENTS, EventRights, Events, Subscriber, matches, overlap
-from hermes_agent.decision.api.callers import ADMIN
+from hermes_agent.decision.runs.definitions import ADMIN
 from hermes_agent.decision.triggers.message import Message
 
 NO_TYPE = ""

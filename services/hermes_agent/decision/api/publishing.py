@@ -15,11 +15,10 @@ from hermes_agent.decision.api.event_rights import NO_TYPE, Rights
 from hermes_agent.decision.api.requests import BadRequest
 from hermes_agent.decision.api.serving import Serving, page_size, page_token
 from hermes_agent.decision.api.views import RUN_BYTES
-from hermes_agent.decision.runs import ids
 from hermes_agent.decision.triggers import routing
 from hermes_agent.decision.triggers.message import HIGHEST_PRIORITY, PAYLOAD_BYTES, Message
 from hermes_agent.decision.triggers.service import CHAIN_MESSAGES
-from hermes_agent.store import Conflict, StoreError
+from hermes_agent.store import Conflict, StoreError, ids
 from hermes_tools._proto.v1 import decision_pb2 as pb
 from hermes_tools._wire import conventions, tracing
 from hermes_tools._wire.servers import Rpc

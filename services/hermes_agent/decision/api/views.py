@@ -7,9 +7,10 @@ from hermes_agent.decision.api.callers import Caller
 from hermes_agent.decision.loop.builtins import Plan
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import Entry, Observed, OpenApproval, Replied
-from hermes_agent.decision.runs import approvals, ids
+from hermes_agent.decision.runs import approvals
 from hermes_agent.decision.runs.calls import LOST_HISTORY
 from hermes_agent.decision.runs.steplog import Change, Summary
+from hermes_agent.store import ids
 from hermes_tools._proto.v1 import decision_pb2 as pb
 from hermes_tools._wire import limits, outcomes
 

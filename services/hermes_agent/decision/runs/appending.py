@@ -65,8 +65,7 @@ def statements(state: RunState, changes: Sequence[Change], lease: Lease, *, let_
 
 
 def brief(text: str) -> str:
-    """Not every database takes a NUL in text."""
-    return limits.clipped(text, SUMMARY_CHARACTERS).replace("\0", "\ufffd")
+    return outcomes.storable(limits.clipped(text, SUMMARY_CHARACTERS))
 
 
 def _fence(state: RunState, seq_before: int, lease: Lease, *, progress: bool) -> Statement:

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from hermes_agent.decision.loop.state import Round, RunState
 from hermes_agent.decision.loop.steps import ApprovalAsked, NotRun, Observed
-from hermes_agent.decision.runs.definitions import ADMIN
-from hermes_agent.decision.runs.ids import new_id
+from hermes_agent.decision.runs.definitions import may_resolve
+from hermes_agent.store.ids import new_id
 from hermes_tools._proto.internal.v1.executor_pb2 import NEXT_TRY_AGAIN
 from hermes_tools._proto.internal.v1.router_pb2 import (
     AgentScope,
@@ -50,7 +50,7 @@ def request(state: RunState, round_: Round, position: int, resolvers: Sequence[s
             GivenApproval(user=each.by, roles=each.roles, outcome_ids=each.outcome_ids)
             for each in round_.approvals.get(position, ())
             if each.arguments_json == arguments
-            and not (each.outcome_ids and resolvers and {*resolvers, ADMIN}.isdisjoint(each.roles))
+            and (not (each.outcome_ids and resolvers) or may_resolve(each.roles, resolvers))
         ],
         earlier_writes=_earlier_writes(state, call.tool) if call.effect == "write" else (),
     )

@@ -25,10 +25,10 @@ from hermes_agent.decision.loop.steps import (
 from hermes_agent.decision.runs import approvals
 from hermes_agent.decision.runs.appending import RequestKey
 from hermes_agent.decision.runs.definitions import Definitions, Identity, NotAllowed, Undefined
-from hermes_agent.decision.runs.ids import new_id
 from hermes_agent.decision.runs.journal import Journal, LeaseLost
 from hermes_agent.decision.runs.steplog import StepLog
 from hermes_agent.store import Conflict, Statement
+from hermes_agent.store.ids import new_id
 from hermes_tools._wire import jsontext, limits, tracing
 
 POLL_SECONDS = 0.05

@@ -1,5 +1,6 @@
 """From the config as it now stands to a run's first step, for whoever may start it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from hermes_agent.config import AgentSettings, Config
@@ -11,6 +12,11 @@ from hermes_tools._wire import jsontext
 
 ADMIN = "admin"
 TEAM = "team:"
+
+
+def may_resolve(roles: Iterable[str], resolvers: Iterable[str]) -> bool:
+    """Whether these roles let someone rule on anyone's unknown outcomes."""
+    return not {*resolvers, ADMIN}.isdisjoint(roles)
 
 
 class Undefined(Exception):

@@ -25,7 +25,6 @@ from hermes_agent.decision.runs.asking import Asker
 from hermes_agent.decision.runs.builtin_calls import BuiltinCalls
 from hermes_agent.decision.runs.children import Children, Runs, StepFailed
 from hermes_agent.decision.runs.definitions import Definitions, NotAllowed
-from hermes_agent.decision.runs.ids import new_id
 from hermes_agent.decision.runs.journal import Journal, LeaseLost
 from hermes_agent.decision.runs.outcomes import Outcomes
 from hermes_agent.decision.runs.recalling import Recaller
@@ -34,6 +33,7 @@ from hermes_agent.decision.runs.sessions import SessionHeld, Sessions
 from hermes_agent.decision.runs.steplog import StepLog
 from hermes_agent.decision.runs.tools import Tools, ToolsAway, new_span_id
 from hermes_agent.store import Database, StoreError
+from hermes_agent.store.ids import new_id
 from hermes_tools._proto.internal.v1.router_pb2 import CallRequest
 from hermes_tools._wire import jsontext, tracing
 from hermes_tools._wire.links import LinkError

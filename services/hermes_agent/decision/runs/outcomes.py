@@ -49,7 +49,7 @@ class UnknownOutcome:
 def of_run(state: RunState, observed: Observed) -> Statement:
     """Opens the outcome of one of the writes in `state.unknown`."""
     started, attempt = state.started, state.unknown[observed.reply_seq, observed.position].attempt
-    call = (state.proposed(observed).tool, _storable(state.arguments(observed)), _storable(observed.error))
+    call = (state.proposed(observed).tool, storable(state.arguments(observed)), storable(observed.error))
     return Statement(
         f"""{_INSERT}, run_id, root, session, lineage) SELECT ?, ?, ?, ?, ?, ?, ?, ?, run_id, session, lineage
         FROM ({TOPMOST}) AS topmost WHERE TRUE ON CONFLICT DO NOTHING""",
@@ -66,7 +66,7 @@ def of_direct_call(call: CallRequest, response: CallResponse) -> Statement:
             call.attempt,
             call.context.user,
             call.context.actor,
-            *map(_storable, texts),
+            *map(storable, texts),
             call.trace.get("traceparent", ""),
         ),
     )
@@ -103,7 +103,7 @@ class Outcomes:
         """The outcome as it now stands. The first resolution is the one that stays."""
         sql = """UPDATE unknown_outcomes SET resolution = ?, resolved_by = ?, note = ?, resolve_time = {now}
             WHERE outcome_id = ? AND resolution = ''"""
-        await self._database.write([Statement(sql, (resolution, by, _storable(note), outcome_id))])
+        await self._database.write([Statement(sql, (resolution, by, storable(note), outcome_id))])
         return await self.get(outcome_id)
 
     async def earlier_writes(self, user: str, tool: str, root: Root) -> list[EarlierWrite]:
@@ -150,6 +150,6 @@ def _earlier_write(tool: str, outcome_id: str, resolution: str, is_near: bool, a
     return EarlierWrite(outcome_id=outcome_id, arguments_json=arguments, reason=reason)
 
 
-def _storable(text: str) -> str:
+def storable(text: str) -> str:
     """PostgreSQL takes no NUL in text."""
     return text.replace("\0", "\ufffd")

@@ -13,13 +13,12 @@ from hermes_agent.config.sections import Runs
 from hermes_agent.decision.loop.decide import Signal
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import Entry, Started, Step
-from hermes_agent.decision.runs import ids
 from hermes_agent.decision.runs.appending import RequestKey
 from hermes_agent.decision.runs.journal import LeaseLost, Text
 from hermes_agent.decision.runs.leases import Lease
 from hermes_agent.decision.runs.refusals import Busy, Stopping
 from hermes_agent.decision.runs.stretch import Ground, Stretch
-from hermes_agent.store import Conflict, Statement, StoreError
+from hermes_agent.store import Conflict, Statement, StoreError, ids
 from hermes_tools._wire import metrics, tracing
 
 log = logging.getLogger("hermes.runs")

@@ -15,7 +15,6 @@ from hermes_agent.config import ConfigError
 from hermes_agent.decision.loop.steps import Retried
 from hermes_agent.decision.runs.appending import RequestKey
 from hermes_agent.decision.runs.definitions import Definitions, NotAllowed, Undefined
-from hermes_agent.decision.runs.ids import new_id
 from hermes_agent.decision.runs.journal import LeaseLost
 from hermes_agent.decision.runs.refusals import Busy, Stopping
 from hermes_agent.decision.runs.runner import Runner
@@ -24,6 +23,7 @@ from hermes_agent.decision.triggers import messages, notices, outcomes, routing,
 from hermes_agent.decision.triggers.message import Message
 from hermes_agent.decision.triggers.messages import Messages
 from hermes_agent.store import Conflict, Statement, StoreError
+from hermes_agent.store.ids import new_id
 
 log = logging.getLogger("hermes.events")
 

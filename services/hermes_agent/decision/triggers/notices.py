@@ -10,11 +10,11 @@ from typing import Any
 from hermes_agent.config import Config
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.runs import appending, approvals, lineage
-from hermes_agent.decision.runs.ids import new_id
 from hermes_agent.decision.runs.steplog import LATE_SECONDS, StepLog
 from hermes_agent.decision.triggers import messages, routing, starting
 from hermes_agent.decision.triggers.message import Message
 from hermes_agent.store import Conflict, Database, Statement
+from hermes_agent.store.ids import new_id
 from hermes_tools._wire import jsontext
 
 APPROVAL_NEEDED = "hermes.approval.needed"

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from hermes_agent.decision.loop.state import RunState
-from hermes_agent.decision.runs.ids import new_id
 from hermes_agent.decision.triggers.message import PAYLOAD_BYTES, Message
+from hermes_agent.store.ids import new_id
 from hermes_tools._events import DECLINE, RESPOND
 from hermes_tools._wire import jsontext, limits
 

@@ -7,8 +7,8 @@ from dataclasses import replace
 from hermes_agent.config import Config
 from hermes_agent.config.collaboration import Subscriber
 from hermes_agent.decision.recall.embeddings import Embedder, Vector, Words, closeness
-from hermes_agent.decision.runs.ids import new_id
 from hermes_agent.decision.triggers.message import Message
+from hermes_agent.store.ids import new_id
 from hermes_tools._wire import jsontext
 
 THRESHOLD = 0.25  # both from `python -m benchmarks.routing`

@@ -14,11 +14,11 @@ from hermes_agent.config import Config, ConfigError
 from hermes_agent.config.collaboration import Schedule
 from hermes_agent.decision.runs.appending import RequestKey
 from hermes_agent.decision.runs.definitions import Definitions, NotAllowed, Undefined
-from hermes_agent.decision.runs.ids import new_id
 from hermes_agent.decision.runs.refusals import Busy, Stopping
 from hermes_agent.decision.runs.runner import Runner
 from hermes_agent.decision.triggers import notices, starting
 from hermes_agent.store import Conflict, Database, Statement
+from hermes_agent.store.ids import new_id
 
 log = logging.getLogger("hermes.schedules")
 
