@@ -25,7 +25,7 @@ LAST_FORMATS = {
     "tool_vectors": 1,
     "memory": 1,
     "triggers": 2,
-    "windows": 1,
+    "windows": 2,
 }
 
 _OWN_FORMATS = [["CREATE TABLE identity (one INTEGER PRIMARY KEY, store_id TEXT NOT NULL)"], witness.TABLES]

@@ -7,7 +7,10 @@ from hermes_agent.store import Database, Statement, StoreError
 
 log = logging.getLogger("hermes.models")
 
-FORMATS = [["CREATE TABLE windows (model TEXT PRIMARY KEY, tokens BIGINT NOT NULL, lapses DOUBLE PRECISION NOT NULL)"]]
+FORMATS = [
+    [],  # The first release kept no windows.
+    ["CREATE TABLE windows (model TEXT PRIMARY KEY, tokens BIGINT NOT NULL, lapses DOUBLE PRECISION NOT NULL)"],
+]
 
 
 async def load(database: Database, model: Model) -> None:
