@@ -15,7 +15,7 @@ from aiohttp import web
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from benchmarks import workload
-from hermes_tools._wire.process import allow_all_open_files
+from hermes_wire.process import allow_all_open_files
 
 Json = dict[str, Any]
 

@@ -12,10 +12,10 @@ import yaml
 
 from benchmarks import report
 from benchmarks.processes import BenchmarkError, Processes, free_ports
+from hermes_agent.mesh.links import Link
+from hermes_agent.mesh.proto.internal.v1 import router_pb2, router_pb2_grpc
 from hermes_agent.store.ids import new_id
-from hermes_tools._proto.internal.v1 import router_pb2, router_pb2_grpc
-from hermes_tools._proto.v1 import tool_pb2
-from hermes_tools._wire.links import Link
+from hermes_wire.proto.v1 import tool_pb2
 
 SIZES = ((20, 2), (5000, 200))  # tools and rules
 ROUNDS = 5

@@ -14,8 +14,8 @@ import grpc
 
 from benchmarks import report, systems, workload
 from benchmarks.processes import BenchmarkError, conduct
-from hermes_tools._proto.v1 import decision_pb2 as pb
-from hermes_tools._proto.v1.decision_pb2_grpc import DecisionServiceStub
+from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
+from hermes_agent.mesh.proto.v1.decision_pb2_grpc import DecisionServiceStub
 
 Result = TypeVar("Result")
 

@@ -1,4 +1,7 @@
-"""Compile proto/ into hermes_tools/_proto. With --check, only fail if the committed code is out of date."""
+"""Compile proto/ into Python. With --check, only fail if the committed code is out of date.
+
+The tool protocol goes to hermes_wire, which tool servers install. The others go to hermes_agent.mesh.
+"""
 
 import os
 import re
@@ -9,9 +12,9 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-TARGET = ROOT / "tool_sdk/python/hermes_tools/_proto"
+WIRE, MESH = ROOT / "tool_sdk/python/hermes_wire/proto", ROOT / "services/hermes_agent/mesh/proto"
 # protoc names Python modules after the protobuf package, and the top-level name `hermes` is not ours to take.
-MODULE_NAME = re.compile(r"(^from |^import |DESCRIPTOR, ')hermes\.", re.MULTILINE)
+MODULE_NAME = re.compile(r"(^from |^import |DESCRIPTOR, ')hermes\.(?=(v1(?:\.| import )tool_pb2)?)", re.MULTILINE)
 
 
 def generate() -> dict[Path, str]:
@@ -21,24 +24,32 @@ def generate() -> dict[Path, str]:
         outputs = [f"--{kind}_out={scratch}" for kind in ("python", "grpc_python", "mypy", "mypy_grpc")]
         command = [sys.executable, "-m", "grpc_tools.protoc", "-I.", *outputs, *sources]
         subprocess.run(command, cwd=ROOT / "proto", env=os.environ | plugins, check=True)
-        files = read(Path(scratch, "hermes"))
-    packages = {folder / "__init__.py": "" for path in files for folder in path.parents}
-    return packages | {path: MODULE_NAME.sub(r"\1hermes_tools._proto.", text) for path, text in files.items()}
+        files = {}
+        for path, text in read(Path(scratch, "hermes")).items():
+            module = path.relative_to(Path(scratch, "hermes"))
+            target = WIRE if module.name.startswith("tool_") else MESH
+            files |= {target / folder / "__init__.py": "" for folder in module.parents}
+            files[target / module] = MODULE_NAME.sub(our_package, text)
+    return files
+
+
+def our_package(match: re.Match[str]) -> str:
+    return match[1] + ("hermes_wire.proto." if match[2] else "hermes_agent.mesh.proto.")
 
 
 def read(folder: Path) -> dict[Path, str]:
-    paths = (path for path in folder.rglob("*") if path.suffix in (".py", ".pyi"))
-    return {path.relative_to(folder): path.read_text(encoding="utf-8") for path in paths}
+    return {path: path.read_text(encoding="utf-8") for path in folder.rglob("*") if path.suffix in (".py", ".pyi")}
 
 
 def main() -> None:
     fresh = generate()
     if "--check" in sys.argv:
-        sys.exit(0 if fresh == read(TARGET) else "The generated code is out of date. Run `make proto`.")
-    shutil.rmtree(TARGET, ignore_errors=True)
+        sys.exit(0 if fresh == read(WIRE) | read(MESH) else "The generated code is out of date. Run `make proto`.")
+    for target in (WIRE, MESH):
+        shutil.rmtree(target, ignore_errors=True)
     for path, text in fresh.items():
-        (TARGET / path).parent.mkdir(parents=True, exist_ok=True)
-        (TARGET / path).write_text(text, encoding="utf-8")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -59,7 +59,7 @@ def quick_reload(monkeypatch):
     """For services in the test's own process."""
     monkeypatch.setattr("hermes_agent.config.watching.POLL_SECONDS", 0.02)
     monkeypatch.setattr("hermes_agent.router.endpoints.POLL_SECONDS", 0.05)
-    monkeypatch.setattr("hermes_tools._wire.tls.RECHECK_SECONDS", 0)
+    monkeypatch.setattr("hermes_wire.tls.RECHECK_SECONDS", 0)
 
 
 @pytest.fixture

@@ -4,8 +4,8 @@ import sys
 
 from hermes_agent.cli import main
 from hermes_agent.decision.runs.tools import Tools
+from hermes_agent.mesh.proto.internal.v1.executor_pb2 import NEXT_SETTLE
 from hermes_agent.store.ids import new_id
-from hermes_tools._proto.internal.v1.executor_pb2 import NEXT_SETTLE
 
 
 async def send_again(tools, call, response):

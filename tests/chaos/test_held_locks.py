@@ -7,7 +7,7 @@ import pytest
 
 from hermes_agent.store import Statement, StoreError
 from hermes_agent.store.postgres import Postgres
-from hermes_tools._wire.errors import SetupError
+from hermes_wire.errors import SetupError
 from tests.chaos.proxy import Proxy
 from tests.support.servers import unavailable
 from tests.support.waiting import PATIENCE, eventually_async

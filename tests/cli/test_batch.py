@@ -6,7 +6,7 @@ import pytest
 
 from hermes_agent.cli import batch, calling, running, searching
 from hermes_agent.cli.calling import Order
-from hermes_tools._wire.errors import SetupError
+from hermes_wire.errors import SetupError
 
 LINES = ['{"tool": "echo", "arguments": {"text": "北京\u2028"}}', '{"tool": "ping", "user": "bo"}']
 

@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 
 from hermes_agent.cli import scaffold
-from hermes_tools._wire.errors import SetupError
+from hermes_wire.errors import SetupError
 from tests.support.ports import free_address
 from tests.support.project import HERMES
 from tests.support.scripted_model import call, http_error

@@ -10,7 +10,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from hermes_agent import Agent, AsyncClient, Client, HermesError, Step, Text
 from hermes_agent.client import channel
 from hermes_tools import ToolServer
-from hermes_tools._wire import limits
+from hermes_wire import limits
 from tests.support.ports import free_address
 from tests.support.scripted_model import call, http_error, reply
 

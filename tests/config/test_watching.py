@@ -2,7 +2,7 @@ import asyncio
 
 from hermes_agent.config import Config
 from hermes_agent.config.watching import Watcher
-from hermes_tools._wire import tasks
+from hermes_wire import tasks
 from tests.support.waiting import eventually_async
 
 

@@ -10,10 +10,10 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from hermes_agent.conformance import Probe, examine
 from hermes_agent.conformance.report import RULES
 from hermes_tools import ToolServer, tool
-from hermes_tools._proto.v1 import tool_pb2, tool_pb2_grpc
 from hermes_tools._service import ToolService
-from hermes_tools._wire import keys, limits
-from hermes_tools._wire.errors import SetupError
+from hermes_wire import keys, limits
+from hermes_wire.errors import SetupError
+from hermes_wire.proto.v1 import tool_pb2, tool_pb2_grpc
 from tests.support.ports import free_address
 
 KEY = "k" * 64

@@ -4,8 +4,8 @@ import pytest
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from hermes_tools._proto.v1 import decision_pb2 as pb
-from hermes_tools._wire import export
+from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
+from hermes_wire import export
 from tests.support.mesh import mesh
 from tests.support.scripted_model import call, http_error
 

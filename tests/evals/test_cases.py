@@ -2,7 +2,7 @@ import pytest
 
 from hermes_agent.cli import batch
 from hermes_agent.evals import cases, names
-from hermes_tools._wire.errors import SetupError
+from hermes_wire.errors import SetupError
 
 PAY = {"properties": {"amount": {}}, "additionalProperties": False}
 

@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from hermes_tools import ToolContext, tool
-from hermes_tools._wire.queueing import FairQueue
+from hermes_wire.queueing import FairQueue
 from tests.support.routing import echo
 from tests.support.waiting import eventually_async
 
@@ -39,7 +39,7 @@ async def test_max_concurrency_holds_over_all_replicas_and_holds_up_no_other_too
 
 @pytest.mark.parametrize("why", ["is full", "no slot came free"])
 async def test_a_write_that_finds_no_slot_is_refused_and_never_runs(routing, monkeypatch, why):
-    monkeypatch.setattr("hermes_tools._wire.limits.QUEUED_PER_TOOL", 0 if why == "is full" else 9)
+    monkeypatch.setattr("hermes_wire.limits.QUEUED_PER_TOOL", 0 if why == "is full" else 9)
     slow = Slow()
     router = await routing.start(slow.tool(max_concurrency=1))
     first = asyncio.create_task(router.status("slow"))
@@ -51,7 +51,7 @@ async def test_a_write_that_finds_no_slot_is_refused_and_never_runs(routing, mon
 
 
 async def test_one_users_backlog_neither_fills_the_queue_nor_goes_ahead_of_another_user(routing, monkeypatch):
-    monkeypatch.setattr("hermes_tools._wire.limits.QUEUED_PER_TOOL", 4)
+    monkeypatch.setattr("hermes_wire.limits.QUEUED_PER_TOOL", 4)
     release, served = asyncio.Event(), []
 
     @tool(max_concurrency=1)

@@ -3,7 +3,7 @@ import pytest
 
 from hermes_agent.executor.replicas import Connection
 from hermes_tools import ToolError, tool
-from hermes_tools._proto.v1 import tool_pb2
+from hermes_wire.proto.v1 import tool_pb2
 from tests.support.routing import ForeignServer
 from tests.support.waiting import eventually_async
 

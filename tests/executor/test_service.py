@@ -5,7 +5,7 @@ import grpc
 import pytest
 
 from hermes_tools import ToolContext, tool
-from hermes_tools._proto.v1.tool_pb2 import CALL_STATUS_OK, CALL_STATUS_TIMEOUT, EFFECT_READ, Outcome, Tool
+from hermes_wire.proto.v1.tool_pb2 import CALL_STATUS_OK, CALL_STATUS_TIMEOUT, EFFECT_READ, Outcome, Tool
 from tests.support.ports import free_address
 from tests.support.routing import ForeignServer, echo
 

@@ -8,12 +8,12 @@ import pytest
 from hermes_agent.config import Config
 from hermes_agent.executor import Executor
 from hermes_agent.executor.ledger import Sent
+from hermes_agent.mesh.proto.internal.v1.executor_pb2 import NEXT_SETTLE, NEXT_TRY_AGAIN
 from hermes_agent.store import StoreError
 from hermes_agent.store.ids import new_id
 from hermes_tools import tool
-from hermes_tools._proto.internal.v1.executor_pb2 import NEXT_SETTLE, NEXT_TRY_AGAIN
-from hermes_tools._proto.v1 import tool_pb2
-from hermes_tools._wire import outcomes
+from hermes_wire import outcomes
+from hermes_wire.proto.v1 import tool_pb2
 from tests.hermes_tools import calls
 from tests.support.ports import free_address
 from tests.support.routing import ANY_PORT, ForeignServer

@@ -7,7 +7,7 @@ from hermes_agent import gateway
 from hermes_agent.config import Config
 from hermes_agent.gateway.service import Gateway
 from hermes_agent.host import supervisor
-from hermes_tools._wire.errors import SetupError
+from hermes_wire.errors import SetupError
 from tests.support.ports import free_address
 from tests.support.waiting import eventually
 from tests.support.web import fetch_json
@@ -30,7 +30,7 @@ async def test_a_taken_port_is_an_error_unless_any_will_do(project):
             await Gateway(Config(project.path), address, free_address()).__aenter__()
         async with Gateway(Config(project.path), address, free_address(), any_port=True) as moved:
             assert moved.address != address
-            assert "Cannot reach the decision service" in await moved._lack()
+            assert "Cannot reach the decision service" in await moved._readiness_problem()
 
 
 async def test_it_does_not_listen_beyond_loopback_for_anyone(project):

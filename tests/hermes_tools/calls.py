@@ -7,9 +7,9 @@ import grpc
 
 from hermes_tools import ToolContext, ToolServer
 from hermes_tools._invoke import Invoker
-from hermes_tools._proto.v1 import tool_pb2, tool_pb2_grpc
-from hermes_tools._wire import limits
-from hermes_tools._wire.outcomes import STATUS_NAMES
+from hermes_wire import limits
+from hermes_wire.outcomes import STATUS_NAMES
+from hermes_wire.proto.v1 import tool_pb2, tool_pb2_grpc
 
 CONTEXT = ToolContext(user="ada")
 

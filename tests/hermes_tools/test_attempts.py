@@ -4,8 +4,8 @@ import pytest
 
 from hermes_tools import _attempts, tool
 from hermes_tools._attempts import Attempts
-from hermes_tools._proto.v1 import tool_pb2 as pb
-from hermes_tools._wire import outcomes
+from hermes_wire import outcomes
+from hermes_wire.proto.v1 import tool_pb2 as pb
 from tests.hermes_tools.calls import failure, request, result, served
 
 KEPT, RESULT_BYTES = 10, 10_000

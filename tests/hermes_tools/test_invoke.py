@@ -16,7 +16,7 @@ from pydantic import AfterValidator, BaseModel, SecretStr
 
 from hermes_tools import OutcomeUnknown, ToolContext, ToolError, tool
 from hermes_tools._invoke import THREADS_PER_TOOL, Invoker
-from hermes_tools._wire import limits
+from hermes_wire import limits
 from tests.hermes_tools.calls import CONTEXT, failure, invoke, result
 from tests.support.waiting import PATIENCE, eventually_async
 

@@ -4,7 +4,7 @@ import re
 import sys
 from collections import defaultdict
 
-from hermes_tools._proto.v1 import tool_pb2
+from hermes_wire.proto.v1 import tool_pb2
 from tests.hermes_tools.calls import client, failure, request, result
 from tests.support.manual import samples
 from tests.support.ports import free_address

@@ -8,9 +8,9 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection_pb2, reflection_pb2_grpc
 
 from hermes_tools import ToolServer, tool
-from hermes_tools._proto.v1 import tool_pb2
-from hermes_tools._wire import limits
-from hermes_tools._wire.errors import SetupError
+from hermes_wire import limits
+from hermes_wire.errors import SetupError
+from hermes_wire.proto.v1 import tool_pb2
 from tests.hermes_tools.calls import channel, client, request, result, served
 from tests.support.ports import free_address, is_listening
 from tests.support.waiting import PATIENCE

@@ -6,8 +6,8 @@ import grpc
 import pytest
 
 from hermes_tools import ToolContext, ToolServer, tool
-from hermes_tools._proto.v1 import tool_pb2
-from hermes_tools._wire import limits
+from hermes_wire import limits
+from hermes_wire.proto.v1 import tool_pb2
 from tests.hermes_tools.calls import client, failure, request, result, served
 from tests.support.waiting import PATIENCE
 

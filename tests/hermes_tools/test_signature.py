@@ -12,7 +12,7 @@ import pytest
 from pydantic import BaseModel, Field
 
 from hermes_tools import ToolContext, tool
-from hermes_tools._wire.specs import compile_schema
+from hermes_wire.specs import compile_schema
 from tests.hermes_tools.calls import failure, invoke, result, schema
 
 

@@ -3,7 +3,7 @@ import math
 import pytest
 
 from hermes_tools import tool
-from hermes_tools._proto.v1 import tool_pb2
+from hermes_wire.proto.v1 import tool_pb2
 from tests.hermes_tools.calls import failure, invoke, result, schema
 
 

@@ -7,8 +7,8 @@ import signal
 import grpc
 import pytest
 
-from hermes_tools._proto.v1 import tool_pb2, tool_pb2_grpc
-from hermes_tools._wire.keys import Keyring
+from hermes_wire.keys import Keyring
+from hermes_wire.proto.v1 import tool_pb2, tool_pb2_grpc
 from tests.support.processes import has_ended
 from tests.support.waiting import PATIENCE, eventually
 

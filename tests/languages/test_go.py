@@ -11,9 +11,9 @@ import pytest
 import yaml
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from hermes_tools._proto.v1 import tool_pb2 as pb
-from hermes_tools._proto.v1.tool_pb2_grpc import ToolServiceStub
-from hermes_tools._wire import limits
+from hermes_wire import limits
+from hermes_wire.proto.v1 import tool_pb2 as pb
+from hermes_wire.proto.v1.tool_pb2_grpc import ToolServiceStub
 from tests.chaos.proxy import Proxy
 from tests.languages import go
 from tests.languages.protocol_page import VECTOR

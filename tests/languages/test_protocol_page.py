@@ -1,5 +1,5 @@
-from hermes_tools._wire import addresses, keys
-from hermes_tools._wire.consul import Registration
+from hermes_wire import addresses, keys
+from hermes_wire.consul import Registration
 from tests.languages.protocol_page import REGISTRATION, VECTOR
 
 

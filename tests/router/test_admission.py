@@ -5,11 +5,12 @@ import pytest
 from hermes_agent.config import Config
 from hermes_agent.config.trust import Trust
 from hermes_agent.executor.replicas import Replicas
+from hermes_agent.mesh import tunnels
+from hermes_agent.mesh.links import Link, LinkError
 from hermes_tools import ToolServer
-from hermes_tools._proto.v1.tool_pb2 import DescribeRequest, DescribeResponse, SettleRequest, Tool
-from hermes_tools._wire import keys, servers, tunnels
-from hermes_tools._wire.errors import SetupError
-from hermes_tools._wire.links import Link, LinkError
+from hermes_wire import keys, servers
+from hermes_wire.errors import SetupError
+from hermes_wire.proto.v1.tool_pb2 import DescribeRequest, DescribeResponse, SettleRequest, Tool
 from tests.support.credentials import MESH, key_of
 from tests.support.routing import ForeignServer, echo
 from tests.support.waiting import eventually_async
@@ -126,7 +127,7 @@ async def test_a_process_that_takes_over_an_address_must_prove_a_key_anew(projec
     async with ToolServer([echo()], first.address, key=old):
         await asyncio.sleep(0.7)  # in which a channel that reconnects by itself would do so unseen
         try:
-            await connection.link.call(connection.stub.Settle, SettleRequest(attempt="a"), patience=10)
+            await connection.link.call(connection.stub.Settle, SettleRequest(attempt="a"), connect_timeout=10)
         except LinkError as error:
             assert not error.sent and error.cause == "it does not hold its key"
         assert await connection._is_healthy() == (MESH in tokens)

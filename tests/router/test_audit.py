@@ -2,7 +2,7 @@ import hashlib
 import json
 import logging
 
-from hermes_tools._wire import logs
+from hermes_wire import logs
 from tests.support.routing import echo
 from tests.support.stores import opened
 

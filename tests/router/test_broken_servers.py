@@ -5,8 +5,8 @@ import asyncio
 import grpc
 import pytest
 
-from hermes_tools._proto.v1.tool_pb2 import CALL_STATUS_OK, EFFECT_READ, DescribeResponse, Outcome, Tool
-from hermes_tools._wire.limits import MESSAGE_BYTES, MIB
+from hermes_wire.limits import MESSAGE_BYTES, MIB
+from hermes_wire.proto.v1.tool_pb2 import CALL_STATUS_OK, EFFECT_READ, DescribeResponse, Outcome, Tool
 from tests.support.routing import ANY_PORT, echo
 from tests.support.waiting import eventually_async
 

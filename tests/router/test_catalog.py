@@ -1,5 +1,5 @@
 from hermes_tools import tool
-from hermes_tools._proto.v1.tool_pb2 import CALL_STATUS_OK, Outcome, Tool
+from hermes_wire.proto.v1.tool_pb2 import CALL_STATUS_OK, Outcome, Tool
 from tests.support.ports import free_address
 from tests.support.routing import ForeignServer, echo
 from tests.support.waiting import eventually_async

@@ -3,11 +3,11 @@
 import pytest
 
 from hermes_agent.config import Config
+from hermes_agent.mesh.proto.internal.v1.router_pb2 import GetCatalogRequest
 from hermes_agent.router.offers import compile_offers
 from hermes_agent.router.policy import Policy, compile_rules
 from hermes_agent.router.selectors import Selector, ToolIndex
-from hermes_tools._proto.internal.v1.router_pb2 import GetCatalogRequest
-from hermes_tools._proto.v1.tool_pb2 import EFFECT_READ, CallContext, Tool
+from hermes_wire.proto.v1.tool_pb2 import EFFECT_READ, CallContext, Tool
 from tests.support.routing import echo
 from tests.support.waiting import eventually_async
 

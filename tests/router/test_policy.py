@@ -1,7 +1,7 @@
 import asyncio
 
-from hermes_tools._proto.internal.v1.router_pb2 import AgentScope
-from hermes_tools._proto.v1.tool_pb2 import EFFECT_READ, EFFECT_WRITE
+from hermes_agent.mesh.proto.internal.v1.router_pb2 import AgentScope
+from hermes_wire.proto.v1.tool_pb2 import EFFECT_READ, EFFECT_WRITE
 from tests.support.routing import echo
 
 TOOLS = [echo("crm_read"), echo("crm_write", effect="write", tags=["money"]), echo("other")]

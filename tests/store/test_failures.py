@@ -8,7 +8,7 @@ import pytest
 
 from hermes_agent.store import Statement, StoreError
 from hermes_agent.store.postgres import Postgres
-from hermes_tools._wire.errors import SetupError
+from hermes_wire.errors import SetupError
 from tests.support.ports import free_address
 from tests.support.stores import execute, opened
 from tests.support.waiting import eventually_async

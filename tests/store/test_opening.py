@@ -15,7 +15,7 @@ from hermes_agent.decision.recall import pgvector
 from hermes_agent.executor import Executor
 from hermes_agent.router import Router
 from hermes_agent.store import opening
-from hermes_tools._wire.errors import SetupError
+from hermes_wire.errors import SetupError
 from tests.support.ports import free_address
 from tests.support.routing import ANY_PORT
 from tests.support.stores import COMPONENTS, execute, opened

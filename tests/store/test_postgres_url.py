@@ -10,7 +10,7 @@ from hermes_agent.store import StoreError, postgres_url
 from hermes_agent.store.postgres import Postgres
 from hermes_agent.store.postgres_connector import Connector
 from hermes_agent.store.postgres_url import BadUrl, Host
-from hermes_tools._wire.errors import SetupError
+from hermes_wire.errors import SetupError
 from tests.support.credentials import Authority
 from tests.support.ports import free_address
 from tests.support.servers import unavailable

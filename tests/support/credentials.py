@@ -3,7 +3,7 @@
 import trustme
 
 from hermes_tools import Tls
-from hermes_tools._wire.keys import Keyring
+from hermes_wire.keys import Keyring
 
 MESH = "mesh-" + "0" * 27
 

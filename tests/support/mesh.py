@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from hermes_agent.client import AsyncClient
 from hermes_agent.config import Config
 from hermes_agent.host.embedded import EmbeddedMesh
+from hermes_agent.mesh.links import Link
+from hermes_agent.mesh.proto.v1.decision_pb2_grpc import DecisionServiceStub
 from hermes_tools import ToolServer
-from hermes_tools._proto.v1.decision_pb2_grpc import DecisionServiceStub
-from hermes_tools._wire.links import Link
 
 
 @dataclass

@@ -10,13 +10,13 @@ from hermes_agent.client import AsyncClient
 from hermes_agent.config import Config
 from hermes_agent.decision import Decision
 from hermes_agent.executor import Executor
+from hermes_agent.mesh.proto.internal.v1 import executor_pb2, router_pb2, router_pb2_grpc
 from hermes_agent.router import Router
 from hermes_agent.store.ids import new_id
 from hermes_tools import ToolServer, tool
-from hermes_tools._proto.internal.v1 import executor_pb2, router_pb2, router_pb2_grpc
-from hermes_tools._proto.v1 import tool_pb2, tool_pb2_grpc
-from hermes_tools._wire import outcomes
-from hermes_tools._wire.servers import Server
+from hermes_wire import outcomes
+from hermes_wire.proto.v1 import tool_pb2, tool_pb2_grpc
+from hermes_wire.servers import Server
 
 ANY_PORT = "127.0.0.1:0"
 

@@ -14,11 +14,11 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 from hermes_agent import HermesError, Tls
 from hermes_agent.config import Config
 from hermes_agent.config.trust import Trust
-from hermes_tools._proto.v1 import tool_pb2, tool_pb2_grpc
-from hermes_tools._wire.errors import SetupError
-from hermes_tools._wire.links import Link, LinkError
-from hermes_tools._wire.servers import Server
-from hermes_tools._wire.tls import Certificates
+from hermes_agent.mesh.links import Link, LinkError
+from hermes_wire.errors import SetupError
+from hermes_wire.proto.v1 import tool_pb2, tool_pb2_grpc
+from hermes_wire.servers import Server
+from hermes_wire.tls import Certificates
 from tests.support.credentials import MESH, Authority, as_section, entry, key_of, token_of
 from tests.support.routing import ForeignServer, echo
 from tests.support.scripted_model import call
@@ -161,12 +161,12 @@ async def test_an_authority_that_is_taken_out_is_no_longer_trusted_and_calls_und
     routing.stack.push_async_callback(server.stop, 0)
     routing.stack.push_async_callback(link.close)
     stub = tool_pb2_grpc.ToolServiceStub(link.channel)
-    under_way = asyncio.create_task(link.call(stub.Invoke, tool_pb2.InvokeRequest(), patience=PATIENCE))
+    under_way = asyncio.create_task(link.call(stub.Invoke, tool_pb2.InvokeRequest(), connect_timeout=PATIENCE))
     await began.wait()
     old.ca.write_bytes(new.ca.read_bytes())
     try:
         with pytest.raises(LinkError, match="Cannot reach"):
-            await link.call(stub.Describe, tool_pb2.DescribeRequest(), patience=0.2)
+            await link.call(stub.Describe, tool_pb2.DescribeRequest(), connect_timeout=0.2)
     finally:
         finish.set()
     assert await under_way == tool_pb2.Outcome()

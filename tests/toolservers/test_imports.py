@@ -88,7 +88,7 @@ async def test_a_slip_in_a_key_that_restricts_leaves_out_the_tool_that_it_may_me
 
 
 async def test_an_import_that_would_overfill_the_server_is_left_out(project, monkeypatch):
-    monkeypatch.setattr("hermes_tools._wire.limits.TOOLS_PER_SERVER", 7)
+    monkeypatch.setattr("hermes_wire.limits.TOOLS_PER_SERVER", 7)
     async with importing(project, a=ODD_SERVER, b=ODD_SERVER, c=ODD_SERVER) as served:
         assert len(await served.effects()) == 6
         assert sum("its 3 tools are left out" in problem for problem in served.server.problems) == 1

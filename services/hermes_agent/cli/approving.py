@@ -4,7 +4,7 @@ from hermes_agent.cli import output
 from hermes_agent.cli.connection import Target
 from hermes_agent.client import Approval, Client, HermesError
 from hermes_agent.client.requests import Who
-from hermes_tools._wire.redact import printable
+from hermes_wire.redact import printable
 
 
 def list_approvals(target: Target, who: Who, *, as_json: bool) -> None:

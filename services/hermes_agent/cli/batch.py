@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from hermes_tools._wire import jsontext, limits
-from hermes_tools._wire.errors import SetupError
+from hermes_wire import jsontext, limits
+from hermes_wire.errors import SetupError
 
 FILE_BYTES = 256 * limits.MIB
 LINE_BYTES = 64 * limits.MIB  # room for the largest arguments, with their text in \\u escapes

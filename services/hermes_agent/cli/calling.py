@@ -13,9 +13,9 @@ from hermes_agent.cli.running import parse_context
 from hermes_agent.client import Call
 from hermes_agent.client.requests import Who
 from hermes_agent.client.results import ToolInfo
-from hermes_tools._wire import limits
-from hermes_tools._wire.errors import SetupError
-from hermes_tools._wire.redact import printable
+from hermes_wire import limits
+from hermes_wire.errors import SetupError
+from hermes_wire.redact import printable
 
 _TOO_DEEP = f"The arguments are nested deeper than the limit of {limits.JSON_DEPTH} levels."
 

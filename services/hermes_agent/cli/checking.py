@@ -8,7 +8,7 @@ from hermes_agent.cli import FAILED, output
 from hermes_agent.client import background
 from hermes_agent.config import Config
 from hermes_agent.host import roles
-from hermes_tools._wire import tls
+from hermes_wire import tls
 
 
 def check(project: Path, address: str, name: str | None, call: tuple[str, str] | None, *, as_json: bool) -> int:

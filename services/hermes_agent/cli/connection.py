@@ -15,8 +15,8 @@ from hermes_agent.config import Config, ConfigError, environment
 from hermes_agent.host import presence
 from hermes_agent.host.embedded import EmbeddedMesh
 from hermes_tools import Tls
-from hermes_tools._wire import export, logs, tls
-from hermes_tools._wire.redact import printable
+from hermes_wire import export, logs, tls
+from hermes_wire.redact import printable
 
 NOTICE_SECONDS = 1.5
 

@@ -16,11 +16,11 @@ from hermes_agent.config import Config
 from hermes_agent.decision.models.accumulator import Accumulator
 from hermes_agent.decision.models.errors import ModelError
 from hermes_agent.toolservers.advice import warnings
-from hermes_tools._wire import consul, export, jsontext
-from hermes_tools._wire.errors import SetupError
-from hermes_tools._wire.extras import install_hint
-from hermes_tools._wire.redact import describe_exception, redact
-from hermes_tools._wire.tls import Certificates
+from hermes_wire import consul, export, jsontext
+from hermes_wire.errors import SetupError
+from hermes_wire.extras import install_hint
+from hermes_wire.redact import describe_exception, redact
+from hermes_wire.tls import Certificates
 
 MODEL_SECONDS = 60
 COLLECTOR_SECONDS = 3

@@ -15,8 +15,8 @@ from hermes_agent.config import environment
 from hermes_agent.evals import cases, recording, scores
 from hermes_agent.evals.evaluation import Evaluation
 from hermes_agent.evals.scores import Score, Trial
-from hermes_tools._wire import logs
-from hermes_tools._wire.errors import SetupError
+from hermes_wire import logs
+from hermes_wire.errors import SetupError
 
 REASONS_SHOWN = 10
 REASON_CHARACTERS = 600

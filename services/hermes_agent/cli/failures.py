@@ -5,8 +5,8 @@ import sys
 
 from hermes_agent.cli import FAILED, WRONG_USAGE
 from hermes_agent.client import HermesError
-from hermes_tools._wire.errors import SetupError
-from hermes_tools._wire.redact import printable
+from hermes_wire.errors import SetupError
+from hermes_wire.redact import printable
 
 
 def report(error: Exception) -> int:

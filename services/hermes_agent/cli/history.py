@@ -8,7 +8,7 @@ from hermes_agent.cli.connection import Target
 from hermes_agent.client import Run, Step
 from hermes_agent.client.requests import Who
 from hermes_agent.client.results import ProposedCall
-from hermes_tools._wire.redact import printable
+from hermes_wire.redact import printable
 
 TEXT_CHARACTERS = 4000
 NAME_CHARACTERS = 16

@@ -6,7 +6,7 @@ from hermes_agent.cli import approving, output
 from hermes_agent.cli.connection import Target
 from hermes_agent.client import Run, Step, Text
 from hermes_agent.client.results import Notice, Reply
-from hermes_tools._wire.redact import printable
+from hermes_wire.redact import printable
 
 _SHOWN_OTHERWISE = ("began", "approval_asked", "paused", "ended")
 _WARNINGS = ("no_progress", "budget", "fallback", "overflowed", "tools_away", "restored", "roles")

@@ -8,7 +8,7 @@ from hermes_agent.client import Client, Message
 from hermes_agent.client.events import LONGEST_TTL_SECONDS
 from hermes_agent.client.requests import Who
 from hermes_agent.config import values
-from hermes_tools._wire.errors import SetupError
+from hermes_wire.errors import SetupError
 
 
 def seconds(ttl: str | None) -> float | None:

@@ -13,8 +13,8 @@ from rich.text import Text
 
 from hermes_agent.client import Call, Run
 from hermes_agent.client.results import Usage
-from hermes_tools._wire import limits
-from hermes_tools._wire.redact import printable
+from hermes_wire import limits
+from hermes_wire.redact import printable
 
 BRIEF_CHARACTERS = 200
 

@@ -9,7 +9,7 @@ from hermes_agent.client import Client
 from hermes_agent.host import presence
 from hermes_agent.router import overview
 from hermes_agent.router.policy import compile_rules
-from hermes_tools._wire.redact import printable
+from hermes_wire.redact import printable
 
 RELOAD_SECONDS = 10
 POLL_SECONDS = 0.25

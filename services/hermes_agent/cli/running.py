@@ -11,8 +11,8 @@ from hermes_agent.cli.connection import Target
 from hermes_agent.cli.following import follow
 from hermes_agent.client import Client
 from hermes_agent.client.requests import RunOptions, Who, only_who
-from hermes_tools._wire import jsontext, limits
-from hermes_tools._wire.errors import SetupError
+from hermes_wire import jsontext, limits
+from hermes_wire.errors import SetupError
 
 
 def options(agent: str | None, who: Who, session: str | None, context: str | None, key: str | None) -> RunOptions:

@@ -3,7 +3,7 @@
 import shlex
 from pathlib import Path
 
-from hermes_tools._wire.errors import SetupError
+from hermes_wire.errors import SetupError
 
 _FILES = {
     "config.yaml": """\

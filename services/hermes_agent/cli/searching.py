@@ -5,9 +5,9 @@ from pathlib import Path
 from hermes_agent.cli import batch, output
 from hermes_agent.cli.connection import Target
 from hermes_agent.client.requests import Who
-from hermes_tools._wire import limits
-from hermes_tools._wire.errors import SetupError
-from hermes_tools._wire.redact import printable
+from hermes_wire import limits
+from hermes_wire.errors import SetupError
+from hermes_wire.redact import printable
 
 
 def queries(query: str | None, file: Path | None) -> list[str]:

@@ -5,8 +5,8 @@ from pathlib import Path
 from hermes_agent.config import Config, environment
 from hermes_agent.host import roles
 from hermes_agent.host.roles import Role
-from hermes_tools._wire import logs, specs
-from hermes_tools._wire.errors import SetupError
+from hermes_wire import logs, specs
+from hermes_wire.errors import SetupError
 
 __all__ = ["Role", "serve_all", "serve_one", "serve_reloading", "tool_key"]
 

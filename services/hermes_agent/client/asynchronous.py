@@ -16,9 +16,9 @@ from hermes_agent.client.outcomes import OutcomeMethods
 from hermes_agent.client.requests import RunOptions, Who, build, only_who
 from hermes_agent.client.results import Approval, Call, Change, Run, Step, Text
 from hermes_agent.client.tools import ToolMethods
+from hermes_agent.mesh.links import Metadata
+from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from hermes_tools import Tls
-from hermes_tools._proto.v1 import decision_pb2 as pb
-from hermes_tools._wire.links import Metadata
 
 Event = Text | Step | Run
 

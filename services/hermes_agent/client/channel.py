@@ -12,11 +12,11 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 from hermes_agent.client.errors import HermesError
 from hermes_agent.client.patience import Patience
-from hermes_tools._proto.v1 import decision_pb2_grpc
-from hermes_tools._wire import addresses
-from hermes_tools._wire.errors import SetupError
-from hermes_tools._wire.links import Link, LinkError, Metadata
-from hermes_tools._wire.tls import Certificates, Tls, from_environment
+from hermes_agent.mesh.links import Link, LinkError, Metadata
+from hermes_agent.mesh.proto.v1 import decision_pb2_grpc
+from hermes_wire import addresses
+from hermes_wire.errors import SetupError
+from hermes_wire.tls import Certificates, Tls, from_environment
 
 Response = TypeVar("Response")
 Stub: TypeAlias = "decision_pb2_grpc.DecisionServiceAsyncStub"
@@ -47,8 +47,8 @@ class Channel:
         other._fixed = (self._login, *_authorization(token), *metadata)
         return other
 
-    async def lack(self) -> str:
-        return await self._link.lack()
+    async def readiness_problem(self) -> str:
+        return await self._link.readiness_problem()
 
     @property
     def stub(self) -> Stub:
@@ -56,7 +56,7 @@ class Channel:
 
     async def call(self, method: Callable[..., Awaitable[Response]], request: Any) -> Response:
         try:
-            return await self._link.call(method, request, patience=CONNECT_SECONDS, metadata=self._metadata())
+            return await self._link.call(method, request, connect_timeout=CONNECT_SECONDS, metadata=self._metadata())
         except LinkError as error:
             raise self._public(error) from None
 

@@ -10,8 +10,8 @@ from typing import Any, Unpack
 from hermes_agent.client.channel import Channel
 from hermes_agent.client.errors import HermesError
 from hermes_agent.client.requests import Who, as_json, build, state_number
-from hermes_tools._proto.v1 import decision_pb2 as pb
-from hermes_tools._wire import jsontext
+from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
+from hermes_wire import jsontext
 
 LONGEST_TTL_SECONDS = 3650 * 86400
 

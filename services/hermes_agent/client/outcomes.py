@@ -7,7 +7,7 @@ from typing import Any, Literal, Unpack
 from hermes_agent.client import results
 from hermes_agent.client.channel import Channel
 from hermes_agent.client.requests import Who, build
-from hermes_tools._proto.v1 import decision_pb2 as pb
+from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 
 Resolution = Literal["happened", "not-happened"]
 

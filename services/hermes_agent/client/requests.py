@@ -9,7 +9,7 @@ import pydantic_core
 
 from hermes_agent.client.errors import HermesError
 from hermes_agent.client.results import Approval
-from hermes_tools._proto.v1 import decision_pb2 as pb
+from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 
 Message = TypeVar("Message")
 

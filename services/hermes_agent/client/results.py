@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any
 
-from hermes_tools._proto.v1 import decision_pb2 as pb
-from hermes_tools._wire import jsontext, outcomes, specs
+from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
+from hermes_wire import jsontext, outcomes, specs
 
 
 @dataclass(frozen=True, kw_only=True)

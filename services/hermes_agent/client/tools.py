@@ -7,8 +7,8 @@ from hermes_agent.client import requests, results
 from hermes_agent.client.channel import Channel
 from hermes_agent.client.requests import Who, build
 from hermes_agent.client.results import Call, ToolInfo
-from hermes_tools._proto.v1 import decision_pb2 as pb
-from hermes_tools._wire import jsontext, limits
+from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
+from hermes_wire import jsontext, limits
 
 
 class ToolMethods:

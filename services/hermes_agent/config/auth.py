@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from hermes_agent.config import values
 from hermes_agent.config.section import Name, Section
-from hermes_tools._wire import addresses, specs
+from hermes_wire import addresses, specs
 
 # Issuers at which anyone can have an account or a job, as globs over the URL without its scheme.
 _PUBLIC_ISSUERS = (

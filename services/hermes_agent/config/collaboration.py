@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from hermes_agent.config import values
 from hermes_agent.config.section import Guarded, Name, Section
-from hermes_tools._wire import specs
+from hermes_wire import specs
 
 OWN_EVENTS = "hermes."  # the types that only Hermes itself publishes
 EVENT_TYPE = re.compile(r"[\w.:/-]{1,128}")

@@ -10,8 +10,8 @@ from typing import Any, TypeAlias
 
 import yaml
 
-from hermes_tools._wire import limits
-from hermes_tools._wire.errors import SetupError
+from hermes_wire import limits
+from hermes_wire.errors import SetupError
 
 Tree: TypeAlias = "dict[str, Tree] | list[Tree] | str | None"
 Place = tuple[str | int, ...]

@@ -28,7 +28,7 @@ from hermes_agent.config.sections import (
     Settings,
     UnknownOutcomes,
 )
-from hermes_tools._wire.tls import Tls, from_environment
+from hermes_wire.tls import Tls, from_environment
 
 Entry = TypeVar("Entry", AgentSettings, Team)
 

@@ -12,8 +12,8 @@ from hermes_agent.config.collaboration import Events, Schedule, Subscriber, Team
 from hermes_agent.config.imports import Import, Prefix
 from hermes_agent.config.recall import EmbeddingSettings, MemorySettings
 from hermes_agent.config.section import Guarded, Name, Section
-from hermes_tools._wire import jsontext
-from hermes_tools._wire.redact import header_secrets
+from hermes_wire import jsontext
+from hermes_wire.redact import header_secrets
 
 
 class Prices(Section):

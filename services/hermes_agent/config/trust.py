@@ -4,11 +4,11 @@ import logging
 
 from hermes_agent.config.project import Config
 from hermes_agent.config.watching import Commit
-from hermes_tools._wire import addresses, keys
-from hermes_tools._wire.links import Link
-from hermes_tools._wire.servers import Server
-from hermes_tools._wire.tls import Certificates
-from hermes_tools._wire.tool_links import ToolLink
+from hermes_agent.mesh.links import Link
+from hermes_agent.mesh.tool_links import ToolLink
+from hermes_wire import addresses, keys
+from hermes_wire.servers import Server
+from hermes_wire.tls import Certificates
 
 log = logging.getLogger("hermes.config")
 
@@ -35,7 +35,7 @@ class Trust:
         server = Server(
             listen,
             guard=keys.mesh_guard(self.tokens, name),
-            lacking=None if guarded or insecure else "set `auth.mesh_token`",
+            how_to_secure=None if guarded or insecure else "set `auth.mesh_token`",
             certificates=self.certificates,
         )
         if not guarded and not addresses.is_unix(listen) and self._config.authenticates_callers:

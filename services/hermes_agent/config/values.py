@@ -12,8 +12,8 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, PlainValidator, WithJsonSchema
 
 from hermes_agent.config.document import Bare
-from hermes_tools._wire import addresses, jsontext, specs
-from hermes_tools._wire.errors import SetupError
+from hermes_wire import addresses, jsontext, specs
+from hermes_wire.errors import SetupError
 
 Scalar = str | int | float | bool | None
 

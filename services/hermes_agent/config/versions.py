@@ -11,8 +11,8 @@ from hermes_agent.config import envfile, environment, fragments, restrictions, r
 from hermes_agent.config.document import ConfigError, Document, Tree, is_blank, read_file
 from hermes_agent.config.project import Config, Sources
 from hermes_agent.config.sections import MAY_BE_EMPTY
-from hermes_tools._wire.errors import SetupError
-from hermes_tools._wire.redact import describe_exception
+from hermes_wire.errors import SetupError
+from hermes_wire.redact import describe_exception
 
 Commit = Callable[[], None]
 Prepare = Callable[[Config], Commit]

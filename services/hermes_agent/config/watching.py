@@ -5,7 +5,7 @@ import logging
 
 from hermes_agent.config.project import Config
 from hermes_agent.config.versions import Commit, Files, Prepare, Versions, read_files
-from hermes_tools._wire.redact import describe_exception
+from hermes_wire.redact import describe_exception
 
 __all__ = ["Commit", "Prepare", "Watcher"]
 

@@ -5,13 +5,13 @@ import secrets
 import grpc
 
 from hermes_agent.conformance.probe import Broken, Doubtful, Probe, Untried
+from hermes_agent.mesh.links import LinkError
 from hermes_agent.router.arguments import InvalidArguments
 from hermes_agent.router.offers import Offer
 from hermes_agent.store.ids import new_id
-from hermes_tools._proto.v1 import tool_pb2
-from hermes_tools._wire import jsontext, limits, outcomes
-from hermes_tools._wire.errors import SetupError
-from hermes_tools._wire.links import LinkError
+from hermes_wire import jsontext, limits, outcomes
+from hermes_wire.errors import SetupError
+from hermes_wire.proto.v1 import tool_pb2
 
 
 async def unknown_tool(probe: Probe) -> str:

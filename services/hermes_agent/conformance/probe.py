@@ -4,12 +4,12 @@ import secrets
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from hermes_agent.mesh.links import Link, Metadata
 from hermes_agent.router.admission import ASK_SECONDS
 from hermes_agent.router.offers import Offer
 from hermes_agent.store.ids import new_id
-from hermes_tools._proto.v1 import tool_pb2, tool_pb2_grpc
-from hermes_tools._wire.links import Link, Metadata
-from hermes_tools._wire.tls import Certificates
+from hermes_wire.proto.v1 import tool_pb2, tool_pb2_grpc
+from hermes_wire.tls import Certificates
 
 
 class Broken(Exception):

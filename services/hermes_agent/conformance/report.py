@@ -6,8 +6,8 @@ from typing import Literal
 
 from hermes_agent.conformance import calling, serving
 from hermes_agent.conformance.probe import Broken, Doubtful, Probe, Untried
-from hermes_tools._wire.links import LinkError
-from hermes_tools._wire.redact import redact
+from hermes_agent.mesh.links import LinkError
+from hermes_wire.redact import redact
 
 DETAIL_LINES = 20
 

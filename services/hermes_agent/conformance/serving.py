@@ -7,12 +7,12 @@ import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from hermes_agent.conformance.probe import Broken, Doubtful, Probe, Untried
+from hermes_agent.mesh.links import LinkError
 from hermes_agent.router.offers import compile_offers
 from hermes_agent.store.ids import new_id
 from hermes_agent.toolservers import advice
-from hermes_tools._proto.v1 import tool_pb2
-from hermes_tools._wire import keys, specs
-from hermes_tools._wire.links import LinkError
+from hermes_wire import keys, specs
+from hermes_wire.proto.v1 import tool_pb2
 
 
 async def connection(probe: Probe) -> str:

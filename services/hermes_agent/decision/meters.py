@@ -2,7 +2,7 @@
 
 import functools
 
-from hermes_tools._wire import metrics
+from hermes_wire import metrics
 
 
 class Meters:

@@ -19,7 +19,7 @@ from hermes_agent.decision.triggers import messages
 from hermes_agent.decision.triggers import tables as trigger_tables
 from hermes_agent.store import Conflict, Database, Statement, StoreError, ids, open_store
 from hermes_agent.store.witness import report_restore
-from hermes_tools._wire.errors import SetupError
+from hermes_wire.errors import SetupError
 
 log = logging.getLogger("hermes.runs")
 

@@ -32,13 +32,13 @@ from hermes_agent.decision.runs.stretch import Ground
 from hermes_agent.decision.runs.tools import Tools
 from hermes_agent.decision.triggers import tables as trigger_tables
 from hermes_agent.decision.triggers.service import Triggers
+from hermes_agent.mesh.proto.v1 import decision_pb2, decision_pb2_grpc
 from hermes_agent.store import StoreError, open_store
 from hermes_agent.store.witness import Progress, Witness
-from hermes_tools._proto.v1 import decision_pb2, decision_pb2_grpc
-from hermes_tools._wire import limits, tasks, tracing
-from hermes_tools._wire.errors import SetupError
-from hermes_tools._wire.extras import install_hint
-from hermes_tools._wire.servers import Server
+from hermes_wire import limits, tasks, tracing
+from hermes_wire.errors import SetupError
+from hermes_wire.extras import install_hint
+from hermes_wire.servers import Server
 
 EMBEDDED_DRAIN_SECONDS = 5
 STORE_PATIENCE_SECONDS = 120
@@ -69,8 +69,8 @@ class Decision:
         config, embedded, tracer = self._config, self._embedded, tracing.Tracer("decision")
         async with AsyncExitStack() as stack:
             trust, callers = Trust(config, embedded=embedded), Callers(config)
-            lacking = None if callers.authenticates or self._insecure else "set `auth.tokens` or `auth.oidc`"
-            server = Server(self.address, lacking=lacking, certificates=trust.certificates)
+            how_to_secure = None if callers.authenticates or self._insecure else "set `auth.tokens` or `auth.oidc`"
+            server = Server(self.address, how_to_secure=how_to_secure, certificates=trust.certificates)
             store = await stack.enter_async_context(
                 open_store(
                     config,
@@ -87,7 +87,7 @@ class Decision:
                 Tools(trust.link_to_service(self._router, "the router"), tracer, store.id),
                 Models(config, tracer, database),
             )
-            self._needs = (store.lack, tools.lack)
+            self._needs = (store.readiness_problem, tools.readiness_problem)
             stack.push_async_callback(tools.close)
             stack.push_async_callback(models.close)
             stack.push_async_callback((recall := Recall(config, database)).close)
@@ -140,8 +140,8 @@ class Decision:
     async def __aexit__(self, *_: object) -> None:
         await self._stack.aclose()
 
-    async def _lack(self) -> str:
-        return " ".join(filter(None, [await lack() for lack in self._needs]))
+    async def _readiness_problem(self) -> str:
+        return " ".join(filter(None, [await check() for check in self._needs]))
 
     async def _check_config(self, models: Models) -> None:
         """A service should fail as it starts, not at its first run."""

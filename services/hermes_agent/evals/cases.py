@@ -10,8 +10,8 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from hermes_agent.config import faults
 from hermes_agent.config.section import Name, Section
 from hermes_agent.decision.api import requests
-from hermes_tools._wire import jsontext, limits, outcomes, specs
-from hermes_tools._wire.errors import SetupError
+from hermes_wire import jsontext, limits, outcomes, specs
+from hermes_wire.errors import SetupError
 
 MOST_CASES = 100_000
 MOST_CALLS = 500

@@ -18,8 +18,8 @@ from hermes_agent.evals.scores import Score, Trial
 from hermes_agent.evals.stand_in import Script, StandIn
 from hermes_agent.host.children import scratch_folder
 from hermes_agent.host.embedded import EmbeddedMesh
-from hermes_tools._proto.v1 import tool_pb2
-from hermes_tools._wire import jsontext, tasks
+from hermes_wire import jsontext, tasks
+from hermes_wire.proto.v1 import tool_pb2
 
 MOST_APPROVALS = 1000
 

@@ -11,7 +11,7 @@ from hermes_agent.decision.loop.answers import unfenced
 from hermes_agent.evals.cases import Case, Expected, Pattern
 from hermes_agent.evals.stand_in import Script
 from hermes_agent.evals.trajectory import BUILT_IN
-from hermes_tools._wire import jsontext, limits, specs
+from hermes_wire import jsontext, limits, specs
 
 QUOTED_CHARACTERS = 200
 

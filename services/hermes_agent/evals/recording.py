@@ -8,8 +8,8 @@ from hermes_agent.client.requests import Who
 from hermes_agent.decision.loop.decide import REJECTED
 from hermes_agent.decision.runs.definitions import TEAM
 from hermes_agent.evals import trajectory
-from hermes_tools._wire import jsontext
-from hermes_tools._wire.errors import SetupError
+from hermes_wire import jsontext
+from hermes_wire.errors import SetupError
 
 
 async def case_from(client: AsyncClient, run_id: str, who: Who) -> dict[str, Any]:

@@ -10,11 +10,12 @@ from typing import Any
 from hermes_agent.config import Config
 from hermes_agent.evals.cases import Case, Expected, includes
 from hermes_agent.executor import Executor
+from hermes_agent.mesh import reports
+from hermes_agent.mesh.proto.internal.v1.executor_pb2 import ExecuteRequest, Report
 from hermes_agent.store.counters import Counters
-from hermes_tools._proto.internal.v1.executor_pb2 import ExecuteRequest, Report
-from hermes_tools._proto.v1 import tool_pb2
-from hermes_tools._wire import jsontext, outcomes, reports
-from hermes_tools._wire.servers import Rpc
+from hermes_wire import jsontext, outcomes
+from hermes_wire.proto.v1 import tool_pb2
+from hermes_wire.servers import Rpc
 
 DONE = "done"
 

@@ -3,9 +3,9 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from hermes_tools._proto.internal.v1.executor_pb2 import ExecuteRequest
-from hermes_tools._wire import limits, metrics, tracing
-from hermes_tools._wire.queueing import FairQueue, QueueFull, QueueTimeout
+from hermes_agent.mesh.proto.internal.v1.executor_pb2 import ExecuteRequest
+from hermes_wire import limits, metrics, tracing
+from hermes_wire.queueing import FairQueue, QueueFull, QueueTimeout
 
 QUEUED_BYTES = 64 * limits.MIB  # of one tool's arguments
 

@@ -11,9 +11,9 @@ import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from hermes_agent.config.trust import Trust
-from hermes_tools._proto.v1 import tool_pb2_grpc
-from hermes_tools._wire import tasks
-from hermes_tools._wire.links import Link, LinkError, first_connected
+from hermes_agent.mesh.links import Link, LinkError, first_connected
+from hermes_wire import tasks
+from hermes_wire.proto.v1 import tool_pb2_grpc
 
 log = logging.getLogger("hermes.executor")
 

@@ -4,10 +4,10 @@ import asyncio
 
 import grpc
 
-from hermes_tools._proto.v1 import tool_pb2
-from hermes_tools._wire import jsontext, limits, outcomes
-from hermes_tools._wire.links import LinkError
-from hermes_tools._wire.redact import redact
+from hermes_agent.mesh.links import LinkError
+from hermes_wire import jsontext, limits, outcomes
+from hermes_wire.proto.v1 import tool_pb2
+from hermes_wire.redact import redact
 
 OFF_LOOP_BYTES = 256 * 1024
 

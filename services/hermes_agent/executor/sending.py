@@ -9,10 +9,10 @@ from opentelemetry.trace import Span
 
 from hermes_agent.executor import results
 from hermes_agent.executor.replicas import Connection, Replicas
-from hermes_tools._proto.internal.v1.executor_pb2 import ExecuteRequest
-from hermes_tools._proto.v1 import tool_pb2
-from hermes_tools._wire import conventions, outcomes, tracing
-from hermes_tools._wire.links import LinkError
+from hermes_agent.mesh.links import LinkError
+from hermes_agent.mesh.proto.internal.v1.executor_pb2 import ExecuteRequest
+from hermes_wire import conventions, outcomes, tracing
+from hermes_wire.proto.v1 import tool_pb2
 
 RETRIES = 2
 FIRST_BACKOFF_SECONDS = 0.1
@@ -37,7 +37,11 @@ async def invoke(request: ExecuteRequest, connection: Connection, deadline: floa
     metadata = list(tracing.carrier().items())
     try:
         reply = await link.call(
-            connection.stub.Invoke, request.invoke, timeout=deadline - time.monotonic(), patience=0, metadata=metadata
+            connection.stub.Invoke,
+            request.invoke,
+            timeout=deadline - time.monotonic(),
+            connect_timeout=0,
+            metadata=metadata,
         )
     except LinkError as error:
         outcome = results.from_error(error, request.effect, request.server, request.seconds_left)

@@ -19,12 +19,13 @@ from hermes_agent.executor.lanes import Lanes, Overloaded
 from hermes_agent.executor.replicas import Replicas
 from hermes_agent.executor.sending import Repeater
 from hermes_agent.executor.writes import Writes
+from hermes_agent.mesh import tunnels
+from hermes_agent.mesh.proto.internal.v1 import executor_pb2, executor_pb2_grpc
+from hermes_agent.mesh.proto.internal.v1.executor_pb2 import ExecuteRequest, Report
 from hermes_agent.store import StoreError, counters, open_store
-from hermes_tools._proto.internal.v1 import executor_pb2, executor_pb2_grpc
-from hermes_tools._proto.internal.v1.executor_pb2 import ExecuteRequest, Report
-from hermes_tools._proto.v1 import tool_pb2
-from hermes_tools._wire import conventions, limits, outcomes, tasks, tracing, tunnels
-from hermes_tools._wire.servers import Rpc, Server
+from hermes_wire import conventions, limits, outcomes, tasks, tracing
+from hermes_wire.proto.v1 import tool_pb2
+from hermes_wire.servers import Rpc, Server
 
 log = logging.getLogger("hermes.executor")
 
@@ -96,8 +97,8 @@ class Executor(executor_pb2_grpc.ExecutorServiceServicer):
                 conventions.record_outcome(span, report.outcome)
             return report
 
-    async def _lack(self) -> str:
-        return await self._store.lack()
+    async def _readiness_problem(self) -> str:
+        return await self._store.readiness_problem()
 
     async def _in_turn(self, request: ExecuteRequest, span: Span) -> Report:
         """A call whose caller goes leaves the queue. Once sent, an effect keeps its RPC and its slot until it ends."""

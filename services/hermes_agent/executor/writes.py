@@ -12,11 +12,12 @@ from hermes_agent.executor import results
 from hermes_agent.executor.ledger import Ledger, Sealed, Sent
 from hermes_agent.executor.replicas import Replicas
 from hermes_agent.executor.sending import invoke
+from hermes_agent.mesh import reports
+from hermes_agent.mesh.links import LinkError
+from hermes_agent.mesh.proto.internal.v1.executor_pb2 import NEXT_SETTLE, ExecuteRequest, Report
 from hermes_agent.store import StoreError
-from hermes_tools._proto.internal.v1.executor_pb2 import NEXT_SETTLE, ExecuteRequest, Report
-from hermes_tools._proto.v1 import tool_pb2
-from hermes_tools._wire import addresses, conventions, outcomes, reports
-from hermes_tools._wire.links import LinkError
+from hermes_wire import addresses, conventions, outcomes
+from hermes_wire.proto.v1 import tool_pb2
 
 log = logging.getLogger("hermes.executor")
 

@@ -2,10 +2,10 @@
 
 from importlib.util import find_spec
 
-from hermes_tools._wire.extras import install_hint
+from hermes_wire.extras import install_hint
 
 
-def lack() -> str:
+def missing_extra() -> str:
     """Why it cannot run here, if so."""
     if find_spec("fastapi") and find_spec("uvicorn"):
         return ""

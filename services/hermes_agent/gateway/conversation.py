@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from hermes_agent.gateway.errors import Refusal
-from hermes_tools._wire import jsontext
+from hermes_wire import jsontext
 
 EARLIER_BYTES = 64 * 1024
 

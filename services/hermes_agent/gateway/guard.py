@@ -11,7 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from hermes_agent.gateway import errors
 from hermes_agent.gateway.errors import Refusal
-from hermes_tools._wire import jsontext, limits
+from hermes_wire import jsontext, limits
 
 BODY_BYTES = 4 * limits.MIB
 BODY_SECONDS = 30

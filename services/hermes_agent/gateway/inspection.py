@@ -10,8 +10,8 @@ from hermes_agent.client.requests import build
 from hermes_agent.gateway.callers import Caller
 from hermes_agent.gateway.runs import LAST_SEQ
 from hermes_agent.gateway.shapes import Json
-from hermes_tools._proto.v1 import decision_pb2 as pb
-from hermes_tools._wire import jsontext
+from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
+from hermes_wire import jsontext
 
 router = APIRouter()
 

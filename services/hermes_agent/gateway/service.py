@@ -11,9 +11,9 @@ import uvicorn
 from hermes_agent.client import AsyncClient, HermesError
 from hermes_agent.config import Config
 from hermes_agent.gateway import app
-from hermes_tools._wire import addresses, limits
-from hermes_tools._wire.errors import SetupError
-from hermes_tools._wire.servers import refuse_exposure
+from hermes_wire import addresses, limits
+from hermes_wire.errors import SetupError
+from hermes_wire.servers import refuse_exposure
 
 CONNECTIONS = 4096
 IDLE_SECONDS = 75  # longer than a proxy's usual 60, so that it never reuses a connection as that closes
@@ -64,8 +64,8 @@ class Gateway:
         await self._serving
         await self._client.close()
 
-    async def _lack(self) -> str:
-        return await self._client._channel.lack()
+    async def _readiness_problem(self) -> str:
+        return await self._client._channel.readiness_problem()
 
 
 class _Server(uvicorn.Server):

@@ -9,7 +9,7 @@ from starlette.types import Receive, Scope, Send
 
 from hermes_agent.client import HermesError
 from hermes_agent.gateway import errors, shapes
-from hermes_tools._wire import tasks
+from hermes_wire import tasks
 
 KEEP_ALIVE_SECONDS = 10
 OPENING_SECONDS = 1

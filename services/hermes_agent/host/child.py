@@ -35,8 +35,8 @@ def main() -> None:
             lifeline.sendall(json.dumps(news).encode() + b"\n")
 
     from hermes_agent.host import roles
-    from hermes_tools._wire import logs
-    from hermes_tools._wire.errors import SetupError
+    from hermes_wire import logs
+    from hermes_wire.errors import SetupError
 
     logs.configure(service=not quiet)
     try:

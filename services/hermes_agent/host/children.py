@@ -16,8 +16,8 @@ from dataclasses import asdict, replace
 
 from hermes_agent.config import Config, environment, forwarding
 from hermes_agent.host.roles import Role
-from hermes_tools._wire import limits, tasks
-from hermes_tools._wire.errors import SetupError
+from hermes_wire import limits, tasks
+from hermes_wire.errors import SetupError
 
 log = logging.getLogger("hermes.host")
 

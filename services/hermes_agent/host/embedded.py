@@ -9,7 +9,7 @@ from hermes_agent.config import Config
 from hermes_agent.host.children import Child, scratch_folder
 from hermes_agent.host.roles import Role
 from hermes_agent.toolservers import folder
-from hermes_tools._wire.errors import SetupError
+from hermes_wire.errors import SetupError
 
 if TYPE_CHECKING:
     from hermes_agent.executor import Executor

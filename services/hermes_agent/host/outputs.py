@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import pydantic
 
 from hermes_agent.client import Run
-from hermes_tools._wire import jsontext
+from hermes_wire import jsontext
 
 Result = TypeVar("Result")
 

@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from typing import Any
 
 from hermes_tools import Tool, ToolContext, ToolServer
-from hermes_tools._proto.v1.tool_pb2 import Outcome
 from hermes_tools._service import Work
 from hermes_tools._signature import definition
-from hermes_tools._wire import specs, tracing
+from hermes_wire import specs, tracing
+from hermes_wire.proto.v1.tool_pb2 import Outcome
 
 SERVER_NAME = "agent"
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
-from hermes_tools._wire.errors import SetupError
+from hermes_wire.errors import SetupError
 
 FILE = "serve.lock"
 CLAIM_SECONDS = 1

@@ -16,8 +16,8 @@ from hermes_agent.config import Config
 from hermes_agent.host.embedded import EmbeddedMesh
 from hermes_agent.host.outputs import OutputType
 from hermes_agent.host.own_tools import SERVER_NAME, OwnTools
-from hermes_tools._wire import export
-from hermes_tools._wire.errors import SetupError
+from hermes_wire import export
+from hermes_wire.errors import SetupError
 
 R = TypeVar("R")
 

@@ -13,9 +13,9 @@ from hermes_agent.host.children import Child, NeverListened, scratch_folder
 from hermes_agent.host.roles import Role
 from hermes_agent.host.supervisor import stop_on_signal
 from hermes_agent.toolservers import folder
-from hermes_tools._wire import tasks
-from hermes_tools._wire.errors import SetupError
-from hermes_tools._wire.redact import printable
+from hermes_wire import tasks
+from hermes_wire.errors import SetupError
+from hermes_wire.redact import printable
 
 log = logging.getLogger("hermes.host")
 

@@ -11,9 +11,9 @@ from pathlib import Path
 from hermes_agent import gateway
 from hermes_agent.config import Config, environment, forwarding
 from hermes_agent.config.watching import Commit, Watcher
-from hermes_tools._wire import addresses, jsontext, probes, process
-from hermes_tools._wire.errors import SetupError
-from hermes_tools._wire.keys import Keyring
+from hermes_wire import addresses, jsontext, probes, process
+from hermes_wire.errors import SetupError
+from hermes_wire.keys import Keyring
 
 OnReady = Callable[[str, list[str]], None]  # the address, and the problems
 
@@ -61,8 +61,8 @@ def _service(role: Role, config: Config) -> process.Serving:
         executor = role.next_hop or config.services.executor
         return Router(config, listen, executor, local_tools=role.local_tools, insecure=role.insecure)
     if role.name == "gateway":
-        if lack := gateway.lack():
-            raise SetupError(lack)
+        if problem := gateway.missing_extra():
+            raise SetupError(problem)
         from hermes_agent.gateway.service import Gateway
 
         decision = role.next_hop or addresses.dialable(config.services.decision)
@@ -90,7 +90,7 @@ def _serve_tools(role: Role, config: Config, on_ready: OnReady | None, on_file: 
     from hermes_agent.toolservers import advice, folder
     from hermes_agent.toolservers.imports import ImportingServer
     from hermes_tools import _server
-    from hermes_tools._wire.redact import describe_exception
+    from hermes_wire.redact import describe_exception
 
     assert role.listen
     consul = config.discovery.consul if role.registers else None

@@ -13,7 +13,7 @@ from hermes_agent.host import presence
 from hermes_agent.host.children import Child, scratch_folder
 from hermes_agent.host.roles import Role
 from hermes_agent.toolservers import folder
-from hermes_tools._wire import addresses, tasks
+from hermes_wire import addresses, tasks
 
 log = logging.getLogger("hermes.host")
 
@@ -47,7 +47,7 @@ def _why_no_gateway(config: Config) -> str:
             "The gateway is not started: it would let in callers with no certificate and no token. "
             "Set `auth.tokens`, or `services.gateway` to start it anyway."
         )
-    return gateway.lack()
+    return gateway.missing_extra()
 
 
 def _roles(config: Config, scratch: str, insecure: bool) -> list[Role]:

@@ -6,11 +6,11 @@ import grpc
 
 from hermes_agent.config import Config
 from hermes_agent.config.trust import Trust
+from hermes_agent.mesh.links import Link, LinkError, Metadata
 from hermes_agent.router.offers import Offer
 from hermes_agent.router.selectors import selector
-from hermes_tools._proto.v1 import tool_pb2, tool_pb2_grpc
-from hermes_tools._wire import addresses, keys, specs
-from hermes_tools._wire.links import Link, LinkError, Metadata
+from hermes_wire import addresses, keys, specs
+from hermes_wire.proto.v1 import tool_pb2, tool_pb2_grpc
 
 ASK_SECONDS = 10
 
@@ -47,7 +47,7 @@ async def describe(link: Link, known_digest: str = "", metadata: Metadata = ()) 
     method = tool_pb2_grpc.ToolServiceStub(link.channel).Describe
     request = tool_pb2.DescribeRequest(known_digest=known_digest)
     reply: tool_pb2.DescribeResponse | None
-    reply = await link.call(method, request, timeout=ASK_SECONDS, patience=1, metadata=metadata)
+    reply = await link.call(method, request, timeout=ASK_SECONDS, connect_timeout=1, metadata=metadata)
     if reply is None:  # which is how gRPC hands over what it cannot parse
         raise LinkError(grpc.StatusCode.DATA_LOSS, "the reply is not a DescribeResponse, or its text is not UTF-8")
     return reply

@@ -4,11 +4,11 @@ import json
 from collections.abc import Sequence
 
 from hermes_agent.config.sections import RequireApproval, may_approve
+from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest, EarlierWrite, GivenApproval, NeededApproval
 from hermes_agent.router.arguments import Arguments, InvalidArguments
 from hermes_agent.router.checks import NotMet
 from hermes_agent.router.offers import Offer
 from hermes_agent.router.policy import CompiledRule
-from hermes_tools._proto.internal.v1.router_pb2 import CallRequest, EarlierWrite, GivenApproval, NeededApproval
 
 
 def lacking(

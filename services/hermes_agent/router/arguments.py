@@ -10,7 +10,7 @@ from jsonschema_rs import ValidationError
 from hermes_agent.router import coercion, complaints
 from hermes_agent.router.checks.effort import Effort
 from hermes_agent.router.checks.shapes import Shapes
-from hermes_tools._wire import jsontext, limits, specs
+from hermes_wire import jsontext, limits, specs
 
 COERCION_ROUNDS = 16  # text inside text takes a round for each level
 QUICK_CHARACTERS = 64 * 1024

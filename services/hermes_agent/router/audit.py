@@ -7,10 +7,10 @@ import os
 from functools import partial
 from pathlib import Path
 
-from hermes_tools._proto.internal.v1.router_pb2 import CallRequest
-from hermes_tools._wire import logs, metrics
-from hermes_tools._wire.errors import SetupError
-from hermes_tools._wire.redact import describe_exception
+from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest
+from hermes_wire import logs, metrics
+from hermes_wire.errors import SetupError
+from hermes_wire.redact import describe_exception
 
 log = logging.getLogger("hermes.audit")
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 
 from opentelemetry.trace import Span
 
+from hermes_agent.mesh.proto.internal.v1.executor_pb2 import NEXT_TRY_AGAIN
+from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest, CallResponse
 from hermes_agent.router import forwarding, gate
 from hermes_agent.router.absences import Absences
 from hermes_agent.router.audit import Audit
@@ -13,10 +15,8 @@ from hermes_agent.router.catalog import Catalog, Variant
 from hermes_agent.router.quota import Bucket
 from hermes_agent.router.rate_limits import RateLimits, buckets_for
 from hermes_agent.router.reloading import CurrentPolicy
-from hermes_tools._proto.internal.v1.executor_pb2 import NEXT_TRY_AGAIN
-from hermes_tools._proto.internal.v1.router_pb2 import CallRequest, CallResponse
-from hermes_tools._proto.v1.tool_pb2 import CALL_STATUS_UNAVAILABLE, EFFECT_READ, EFFECT_WRITE
-from hermes_tools._wire import conventions, jsontext, outcomes
+from hermes_wire import conventions, jsontext, outcomes
+from hermes_wire.proto.v1.tool_pb2 import CALL_STATUS_UNAVAILABLE, EFFECT_READ, EFFECT_WRITE
 
 _OTHER_STORE = "This tool has a rate limit, and the router's `store` is not the decision service's. Nothing ran."
 

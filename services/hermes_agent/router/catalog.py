@@ -13,7 +13,7 @@ from hermes_agent.router.admission import NotAdmitted, Roster
 from hermes_agent.router.endpoints import Endpoint
 from hermes_agent.router.offers import Offer
 from hermes_agent.router.sightings import Sighting
-from hermes_tools._wire import limits
+from hermes_wire import limits
 
 log = logging.getLogger("hermes.router")
 

@@ -14,7 +14,7 @@ from jsonschema_rs import ValidationError
 
 from hermes_agent.router import paths
 from hermes_agent.router.paths import Path
-from hermes_tools._wire import jsontext
+from hermes_wire import jsontext
 
 Readings = dict[Path, Any]
 

@@ -6,7 +6,7 @@ from typing import Any
 from jsonschema_rs import ValidationError
 
 from hermes_agent.router import paths
-from hermes_tools._wire import jsontext, limits
+from hermes_wire import jsontext, limits
 
 SHOWN = 5
 LINE_CHARACTERS = 1000

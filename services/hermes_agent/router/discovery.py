@@ -10,9 +10,9 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from hermes_agent.router.catalog import Instance
-from hermes_tools._wire import addresses, consul, tasks
-from hermes_tools._wire.errors import SetupError
-from hermes_tools._wire.redact import describe_exception, redact
+from hermes_wire import addresses, consul, tasks
+from hermes_wire.errors import SetupError
+from hermes_wire.redact import describe_exception, redact
 
 log = logging.getLogger("hermes.router")
 

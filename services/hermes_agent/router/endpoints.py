@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 import grpc
 
 from hermes_agent.config.trust import Trust
+from hermes_agent.mesh.links import Link, LinkError
 from hermes_agent.router import admission
 from hermes_agent.router.offers import Offer, compile_offers
-from hermes_tools._proto.v1 import tool_pb2
-from hermes_tools._wire import tasks
-from hermes_tools._wire.links import Link, LinkError
-from hermes_tools._wire.redact import printable, redact
+from hermes_wire import tasks
+from hermes_wire.proto.v1 import tool_pb2
+from hermes_wire.redact import printable, redact
 
 POLL_SECONDS = 2
 RETRY_SECONDS = 0.25

@@ -2,14 +2,14 @@
 
 import asyncio
 
+from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest
+from hermes_agent.mesh.proto.v1.decision_pb2 import Explanation, RuleVerdict
 from hermes_agent.router import gate
 from hermes_agent.router.arguments import Arguments
 from hermes_agent.router.offers import Offer
 from hermes_agent.router.policy import Policy
 from hermes_agent.router.rate_limits import RateLimits, buckets_for
-from hermes_tools._proto.internal.v1.router_pb2 import CallRequest
-from hermes_tools._proto.v1.decision_pb2 import Explanation, RuleVerdict
-from hermes_tools._wire import outcomes
+from hermes_wire import outcomes
 
 
 async def explain(call: CallRequest, tools: gate.Tools, policy: Policy, rate_limits: RateLimits) -> Explanation:

@@ -3,14 +3,15 @@
 import asyncio
 from collections.abc import Sequence
 
+from hermes_agent.mesh import reports
+from hermes_agent.mesh.links import Link, LinkError
+from hermes_agent.mesh.proto.internal.v1 import executor_pb2, executor_pb2_grpc, router_pb2
+from hermes_agent.mesh.tunnels import Tunnel
 from hermes_agent.router.endpoints import Endpoint
 from hermes_agent.router.gate import Admitted
 from hermes_agent.router.quota import Bucket
-from hermes_tools._proto.internal.v1 import executor_pb2, executor_pb2_grpc, router_pb2
-from hermes_tools._proto.v1 import tool_pb2
-from hermes_tools._wire import reports, tracing
-from hermes_tools._wire.links import Link, LinkError
-from hermes_tools._wire.tunnels import Tunnel
+from hermes_wire import tracing
+from hermes_wire.proto.v1 import tool_pb2
 
 SLACK_SECONDS = 5  # beyond the call's deadline, so that the executor's own report of a timeout arrives first
 QUEUE_SECONDS = 30  # or the tool's timeout, if that is longer
@@ -27,7 +28,7 @@ async def refresh(endpoints: Sequence[Endpoint]) -> None:
 class Forwarder:
     def __init__(self, executor: Link) -> None:
         self._link = executor
-        self.lack = executor.lack
+        self.readiness_problem = executor.readiness_problem
         self._stub = executor_pb2_grpc.ExecutorServiceStub(self._link.channel)
         self._tunnel = Tunnel(executor, self._stub)
 

@@ -6,14 +6,14 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 
+from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest, NeededApproval
 from hermes_agent.router import approvals
 from hermes_agent.router.arguments import Arguments, InvalidArguments
 from hermes_agent.router.catalog import Variant
 from hermes_agent.router.policy import Matching, Policy
 from hermes_agent.router.selectors import selector
-from hermes_tools._proto.internal.v1.router_pb2 import CallRequest, NeededApproval
-from hermes_tools._threads import DaemonPool
-from hermes_tools._wire.outcomes import Status
+from hermes_wire.outcomes import Status
+from hermes_wire.threads import DaemonPool
 
 SUGGEST_AMONG = 500
 

@@ -10,7 +10,7 @@ from hermes_agent.router.checks.slips import ConditionCheck, Slip, Tolerated
 from hermes_agent.router.offers import Offer
 from hermes_agent.router.selectors import ToolIndex, is_glob
 from hermes_agent.router.spelling import Guess, Spelling, dotted
-from hermes_tools._proto.v1.tool_pb2 import EFFECT_READ
+from hermes_wire.proto.v1.tool_pb2 import EFFECT_READ
 
 if TYPE_CHECKING:
     from hermes_agent.router.checks.conditions import Condition

@@ -3,11 +3,11 @@
 import hashlib
 from collections.abc import Mapping
 
+from hermes_agent.mesh.proto.internal.v1 import router_pb2
+from hermes_agent.mesh.proto.v1 import decision_pb2
 from hermes_agent.router.catalog import Variant
 from hermes_agent.router.policy import Policy
 from hermes_agent.router.selectors import selector
-from hermes_tools._proto.internal.v1 import router_pb2
-from hermes_tools._proto.v1 import decision_pb2
 
 KEPT = 1024
 

@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from weakref import WeakValueDictionary
 
 from hermes_agent.router.arguments import Schema
-from hermes_tools._proto.v1 import tool_pb2
-from hermes_tools._wire import limits, specs
-from hermes_tools._wire.redact import printable
+from hermes_wire import limits, specs
+from hermes_wire.proto.v1 import tool_pb2
+from hermes_wire.redact import printable
 
 TOOL_BYTES = limits.MIB
 

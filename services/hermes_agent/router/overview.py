@@ -1,9 +1,9 @@
 """Every tool, server and rule, as an operator sees them."""
 
+from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from hermes_agent.router.catalog import Catalog
 from hermes_agent.router.policy import CompiledRule, Policy
-from hermes_tools._proto.v1 import decision_pb2 as pb
-from hermes_tools._wire import jsontext
+from hermes_wire import jsontext
 
 
 def of(catalog: Catalog, policy: Policy, problems: list[str]) -> pb.Catalog:

@@ -14,7 +14,7 @@ from hermes_agent.router.checks.constraints import ArgumentConstraint
 from hermes_agent.router.checks.slips import Tolerated
 from hermes_agent.router.offers import Offer
 from hermes_agent.router.selectors import Selector, ToolIndex
-from hermes_tools._proto.v1 import tool_pb2
+from hermes_wire.proto.v1 import tool_pb2
 
 if TYPE_CHECKING:
     from hermes_agent.router.checks.conditions import Condition

@@ -9,14 +9,14 @@ import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 
+from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest
 from hermes_agent.router.gate import Refused
 from hermes_agent.router.policy import CompiledRule
 from hermes_agent.router.quota import Bucket, Quota, Shortage
 from hermes_agent.router.redis_counters import RedisCounters
 from hermes_agent.store import StoreError
 from hermes_agent.store.counters import Counters
-from hermes_tools._proto.internal.v1.router_pb2 import CallRequest
-from hermes_tools._wire import metrics, tracing
+from hermes_wire import metrics, tracing
 
 log = logging.getLogger("hermes.router")
 

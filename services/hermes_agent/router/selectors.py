@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from hermes_agent.router.offers import Offer
-from hermes_tools._wire.specs import EFFECT_NAMES
+from hermes_wire.specs import EFFECT_NAMES
 
 
 class Selector:

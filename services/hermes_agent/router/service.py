@@ -12,6 +12,9 @@ from opentelemetry.trace import SpanKind
 from hermes_agent.config import Config
 from hermes_agent.config.trust import Trust
 from hermes_agent.config.watching import Watcher
+from hermes_agent.mesh import tunnels
+from hermes_agent.mesh.proto.internal.v1 import executor_pb2, router_pb2, router_pb2_grpc
+from hermes_agent.mesh.proto.v1 import decision_pb2
 from hermes_agent.router import explaining, overview, sightings
 from hermes_agent.router.absences import Absences
 from hermes_agent.router.audit import Audit
@@ -23,11 +26,9 @@ from hermes_agent.router.rate_limits import RateLimits
 from hermes_agent.router.redis_counters import RedisCounters
 from hermes_agent.router.reloading import CurrentPolicy
 from hermes_agent.store import StoreError, counters, open_store
-from hermes_tools._proto.internal.v1 import executor_pb2, router_pb2, router_pb2_grpc
-from hermes_tools._proto.v1 import decision_pb2
-from hermes_tools._wire import conventions, limits, tasks, tracing, tunnels
-from hermes_tools._wire.errors import SetupError
-from hermes_tools._wire.servers import Rpc
+from hermes_wire import conventions, limits, tasks, tracing
+from hermes_wire.errors import SetupError
+from hermes_wire.servers import Rpc
 
 if TYPE_CHECKING:
     from hermes_agent.router.discovery import ConsulWatch
@@ -148,11 +149,11 @@ class Router(router_pb2_grpc.RouterServiceServicer):
         outages += [f"Tool server `{server}` is away. Runs that call its tools wait for it." for server in away]
         return [*filter(None, outages), *self._catalog.problems, *self._current.problems]
 
-    async def _lack(self) -> str:
+    async def _readiness_problem(self) -> str:
         """Consul and the stores may be away without it: the last catalog stands, and other tools work."""
         if self._consul and not self._consul.ever_answered:
             return self._consul.problem or "Consul has not answered yet."
-        return await self._forwarder.lack()
+        return await self._forwarder.readiness_problem()
 
     async def _discover(self, stack: AsyncExitStack) -> None:
         """Gives the servers a moment to answer, so that the first request does not find an empty catalog."""

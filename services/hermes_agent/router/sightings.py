@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 
 from hermes_agent.router.offers import Offer, compile_offers
 from hermes_agent.store import Conflict, Database, Statement, StoreError
-from hermes_tools._proto.v1 import tool_pb2
-from hermes_tools._wire import jsontext
+from hermes_wire import jsontext
+from hermes_wire.proto.v1 import tool_pb2
 
 log = logging.getLogger("hermes.router")
 

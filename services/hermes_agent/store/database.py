@@ -7,7 +7,7 @@ the epoch, and `{skip_locked}` at the end of a SELECT that picks rows to claim.
 from collections.abc import Sequence
 from typing import Any, NamedTuple, Protocol
 
-from hermes_tools._wire.errors import SetupError
+from hermes_wire.errors import SetupError
 
 Row = tuple[Any, ...]
 Value = str | int | float | None

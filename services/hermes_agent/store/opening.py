@@ -10,8 +10,8 @@ from hermes_agent.config import Config
 from hermes_agent.store import witness
 from hermes_agent.store.database import Database, Statement, StoreError, newer_format
 from hermes_agent.store.sqlite import Sqlite
-from hermes_tools._wire.errors import SetupError
-from hermes_tools._wire.extras import install_hint
+from hermes_wire.errors import SetupError
+from hermes_wire.extras import install_hint
 
 Formats = Sequence[Sequence[str]]
 
@@ -38,7 +38,7 @@ class Store:
     database: Database
     id: str
 
-    async def lack(self) -> str:
+    async def readiness_problem(self) -> str:
         """For a readiness check: why it does not answer, if so."""
         try:
             await self.database.read("SELECT 1 FROM identity")

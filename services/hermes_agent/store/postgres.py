@@ -13,8 +13,8 @@ import asyncpg
 from hermes_agent.store.database import Conflict, Row, Statement, StoreError, Value, newer_format
 from hermes_agent.store.postgres_connector import Connector
 from hermes_agent.store.postgres_url import BadUrl
-from hermes_tools._wire.errors import SetupError
-from hermes_tools._wire.redact import describe_exception, redact
+from hermes_wire.errors import SetupError
+from hermes_wire.redact import describe_exception, redact
 
 CONNECTIONS = 10
 ANSWER_SECONDS = 15

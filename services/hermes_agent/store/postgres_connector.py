@@ -9,7 +9,7 @@ import asyncpg
 
 from hermes_agent.store import postgres_url
 from hermes_agent.store.postgres_url import BadUrl, Host
-from hermes_tools._wire.redact import describe_exception
+from hermes_wire.redact import describe_exception
 
 CONNECT_SECONDS = 5
 SILENT_SECONDS = 60  # A host that did not answer is tried last for this long.

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from hermes_agent.store.database import Conflict, Row, Statement, StoreError, Value, newer_format
-from hermes_tools._wire.errors import SetupError
+from hermes_wire.errors import SetupError
 
 Result = TypeVar("Result")
 Work = Callable[[sqlite3.Connection], Any]

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from hermes_tools._wire import jsontext, specs
+from hermes_wire import jsontext, specs
 
 
 def left_to_the_service(schema: dict[str, Any], *, unapplied: Collection[str] = ()) -> dict[str, Any]:

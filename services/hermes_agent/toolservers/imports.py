@@ -14,9 +14,9 @@ from hermes_agent.config.imports import Import
 from hermes_agent.toolservers import fields, slips
 from hermes_agent.toolservers.sources import Imported, Source
 from hermes_tools import Tool, ToolServer, tool
-from hermes_tools._wire import limits, specs, tasks
-from hermes_tools._wire.errors import SetupError
-from hermes_tools._wire.redact import describe_exception, printable
+from hermes_wire import limits, specs, tasks
+from hermes_wire.errors import SetupError
+from hermes_wire.redact import describe_exception, printable
 
 log = logging.getLogger("hermes.imports")
 

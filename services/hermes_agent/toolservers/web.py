@@ -8,9 +8,9 @@ import aiohttp
 from yarl import URL
 
 from hermes_tools import OutcomeUnknown, ToolError
-from hermes_tools._causes import redirect_leaves_doubt, status_leaves_doubt
-from hermes_tools._wire import jsontext, limits
-from hermes_tools._wire.redact import redact
+from hermes_wire import jsontext, limits
+from hermes_wire.http_statuses import redirect_leaves_doubt, status_leaves_doubt
+from hermes_wire.redact import redact
 
 CONNECT_SECONDS = 10
 QUOTED_CHARACTERS = 1500  # of the body of an error

@@ -14,9 +14,9 @@ from hermes_agent import HermesError
 from hermes_agent.config import Config, ConfigError
 from hermes_agent.decision.api.authentication import Callers
 from hermes_agent.decision.runs.definitions import NotAllowed
+from hermes_agent.mesh.links import Link
+from hermes_agent.mesh.proto.v1 import decision_pb2, decision_pb2_grpc
 from hermes_tools import ToolContext, tool
-from hermes_tools._proto.v1 import decision_pb2, decision_pb2_grpc
-from hermes_tools._wire.links import Link
 from tests.support.credentials import entry, token_of
 from tests.support.routing import echo
 from tests.support.scripted_model import call, reply

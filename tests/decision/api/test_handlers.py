@@ -3,9 +3,9 @@ import asyncio
 import grpc
 import pytest
 
-from hermes_tools._proto.v1 import decision_pb2 as pb
-from hermes_tools._proto.v1 import tool_pb2
-from hermes_tools._wire.limits import MIB
+from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
+from hermes_wire.limits import MIB
+from hermes_wire.proto.v1 import tool_pb2
 from tests.support.mesh import mesh
 from tests.support.scripted_model import Http, call, reply
 from tests.support.waiting import eventually_async

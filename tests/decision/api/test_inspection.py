@@ -5,7 +5,7 @@ import json
 import grpc
 import pytest
 
-from hermes_tools._proto.v1 import decision_pb2 as pb
+from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from tests.support.credentials import MESH, entry, token_of
 from tests.support.mesh import mesh
 from tests.support.ports import free_address

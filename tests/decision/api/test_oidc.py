@@ -11,8 +11,8 @@ from cryptography.hazmat.primitives.asymmetric import ec, rsa
 
 from hermes_agent import HermesError
 from hermes_agent.config import Config, ConfigError
+from hermes_agent.mesh.proto.v1 import decision_pb2, decision_pb2_grpc
 from hermes_tools import ToolContext, tool
-from hermes_tools._proto.v1 import decision_pb2, decision_pb2_grpc
 from tests.support.waiting import eventually_async
 from tests.support.web import WebServer
 

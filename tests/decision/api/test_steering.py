@@ -9,7 +9,7 @@ from hermes_agent import AsyncClient, HermesError, Step
 from hermes_agent.client import results
 from hermes_agent.config import Config
 from hermes_agent.decision import Decision
-from hermes_tools._proto.v1.decision_pb2 import WatchRunsRequest
+from hermes_agent.mesh.proto.v1.decision_pb2 import WatchRunsRequest
 from tests.support.routing import ANY_PORT
 from tests.support.scripted_model import Http, call, reply
 from tests.support.waiting import eventually_async

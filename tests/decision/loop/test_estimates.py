@@ -5,7 +5,7 @@ import uuid
 import pytest
 
 from hermes_agent.decision.loop import estimates, truncation
-from hermes_tools._wire import jsontext
+from hermes_wire import jsontext
 
 NOISE = [hashlib.sha256(bytes([number])).digest() for number in range(40)]
 TEXTS = {

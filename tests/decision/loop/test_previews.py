@@ -4,7 +4,7 @@ import random
 import pytest
 
 from hermes_agent.decision.loop import previews
-from hermes_tools._wire import jsontext
+from hermes_wire import jsontext
 
 
 def any_text(chance):

@@ -5,7 +5,7 @@ import tracemalloc
 import pytest
 
 from hermes_agent.decision.loop import reading
-from hermes_tools._wire import jsontext
+from hermes_wire import jsontext
 
 FACTS = [f"HK{n:04}x" for n in range(60)]
 RESULTS = {

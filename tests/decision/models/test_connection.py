@@ -14,7 +14,7 @@ from tests.support.ports import free_address
 async def through(monkeypatch):
     for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
         monkeypatch.delenv(name)
-    monkeypatch.setattr("hermes_tools._wire.addresses.is_loopback", lambda _: False)
+    monkeypatch.setattr("hermes_wire.addresses.is_loopback", lambda _: False)
 
     async def failure(**variables):
         for name, value in variables.items():

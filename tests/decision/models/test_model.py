@@ -9,7 +9,7 @@ from hermes_agent.config import ModelSettings
 from hermes_agent.decision.models.errors import ModelError
 from hermes_agent.decision.models.model import RETRIES, Model, Request
 from hermes_agent.decision.models.transport import Transport
-from hermes_tools._wire.tracing import Tracer
+from hermes_wire.tracing import Tracer
 from tests.support.ports import free_address
 from tests.support.scripted_model import Http, call, http_error, reply, unstreamed
 from tests.support.waiting import eventually_async

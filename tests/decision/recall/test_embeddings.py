@@ -5,7 +5,7 @@ import pytest
 
 from hermes_agent.config.recall import EmbeddingSettings
 from hermes_agent.decision.recall.embeddings import Local, RecallError, embedder
-from hermes_tools._wire import limits
+from hermes_wire import limits
 from tests.support.web import WebServer
 
 

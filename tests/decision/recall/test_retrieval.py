@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from hermes_agent.decision.loop.toolset import MOST_TOOLS
-from hermes_tools._proto.v1 import decision_pb2 as pb
+from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from tests.support.mesh import mesh
 from tests.support.routing import echo
 from tests.support.scripted_model import call

@@ -7,7 +7,7 @@ import pytest
 from hermes_agent.config import Config
 from hermes_agent.router.offers import compile_offers
 from hermes_agent.router.policy import Policy, compile_rules
-from hermes_tools._proto.v1.tool_pb2 import CallContext, Tool
+from hermes_wire.proto.v1.tool_pb2 import CallContext, Tool
 from tests.support.routing import echo
 
 TEXT, INTEGER = {"type": "string"}, {"type": "integer"}

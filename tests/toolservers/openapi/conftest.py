@@ -9,7 +9,7 @@ from hermes_agent.config import Config
 from hermes_agent.toolservers.openapi.service import serve
 from hermes_agent.toolservers.sources import Source
 from hermes_tools import tool
-from hermes_tools._wire import tasks
+from hermes_wire import tasks
 from tests.support.web import WebServer
 
 

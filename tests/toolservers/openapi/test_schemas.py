@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from hermes_agent.toolservers.openapi import schemas
 from hermes_agent.toolservers.openapi.description import Description
-from hermes_tools._wire.specs import compile_schema
+from hermes_wire.specs import compile_schema
 from tests.hermes_tools.calls import schema
 
 

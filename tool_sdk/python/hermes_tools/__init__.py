@@ -5,7 +5,7 @@ from hermes_tools._events import decline, respond
 from hermes_tools._server import ToolServer, serve
 from hermes_tools._signature import ToolContext
 from hermes_tools._tool import Tool, tool
-from hermes_tools._wire.tls import Tls
+from hermes_wire.tls import Tls
 
 __all__ = [
     "OutcomeUnknown",

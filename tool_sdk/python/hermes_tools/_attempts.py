@@ -8,9 +8,9 @@ import asyncio
 import heapq
 from collections import OrderedDict
 
-from hermes_tools._proto.v1 import tool_pb2
-from hermes_tools._proto.v1.tool_pb2 import Outcome, SettleResponse
-from hermes_tools._wire import limits, outcomes
+from hermes_wire import limits, outcomes
+from hermes_wire.proto.v1 import tool_pb2
+from hermes_wire.proto.v1.tool_pb2 import Outcome, SettleResponse
 
 KEPT = 20_000
 RESULT_BYTES = 64 * limits.MIB

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import TypeVar
 
 from hermes_tools._errors import OutcomeUnknown
+from hermes_wire.http_statuses import redirect_leaves_doubt, status_leaves_doubt
 
 Found = TypeVar("Found")
 
@@ -31,22 +32,6 @@ _STATUS_PATHS = (
 _METHOD_PATHS = ("request.method", "request_info.method")
 _HISTORY_PATHS = ("response.history", "history")  # the redirects that the client followed
 _RETRIED_STATUS = re.compile("too many ([0-9]{3}) error responses")  # urllib3's retries keep it only in their message
-_STATED_FAILURES = (500, 501, 505, 506, 507, 508, 510, 511)
-
-
-def status_leaves_doubt(status: int) -> bool:
-    """Whether a proxy may give this HTTP status in place of an answer that it lost, or stopped waiting for.
-
-    Envoy answers 503 when the service dies during a request, and 408 is a timeout like 504. Statuses that no standard
-    defines, such as 499 and Cloudflare's 52x, mean what each proxy likes. The standard's 5xx, other than 502, 503 and
-    504, report that the request itself has failed.
-    """
-    return status in (408, 499) or (500 <= status <= 599 and status not in _STATED_FAILURES)
-
-
-def redirect_leaves_doubt(status: int, method: str) -> bool:
-    """Many services answer a write that they have made with one of these redirects."""
-    return status in (301, 302, 303) and method not in ("GET", "HEAD")
 
 
 def leaves_doubt(error: BaseException) -> bool:

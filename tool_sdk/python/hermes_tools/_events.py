@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-RESPOND, DECLINE = "$respond", "$decline"
+from hermes_wire.outcomes import DECLINE, RESPOND
 
 
 def respond(event_type: str, payload: Mapping[str, Any]) -> dict[str, Any]:

@@ -15,13 +15,13 @@ import pydantic_core
 
 from hermes_tools._causes import leaves_doubt, never_connected
 from hermes_tools._errors import ToolError
-from hermes_tools._proto.v1 import tool_pb2
 from hermes_tools._signature import ToolContext
-from hermes_tools._threads import DaemonPool
 from hermes_tools._tool import Tool
-from hermes_tools._wire import limits, outcomes
-from hermes_tools._wire.queueing import FairQueue
-from hermes_tools._wire.redact import describe_exception, redact
+from hermes_wire import limits, outcomes
+from hermes_wire.proto.v1 import tool_pb2
+from hermes_wire.queueing import FairQueue
+from hermes_wire.redact import describe_exception, redact
+from hermes_wire.threads import DaemonPool
 
 log = logging.getLogger("hermes.tools")
 

@@ -10,12 +10,12 @@ from typing import Any, Self
 
 from opentelemetry import trace
 
-from hermes_tools._proto.v1 import tool_pb2, tool_pb2_grpc
 from hermes_tools._service import ToolService
 from hermes_tools._tool import Tool
-from hermes_tools._wire import addresses, keys, limits, process, servers, specs
-from hermes_tools._wire.errors import SetupError
-from hermes_tools._wire.tls import Certificates, Tls, from_environment
+from hermes_wire import addresses, keys, limits, process, servers, specs
+from hermes_wire.errors import SetupError
+from hermes_wire.proto.v1 import tool_pb2, tool_pb2_grpc
+from hermes_wire.tls import Certificates, Tls, from_environment
 
 LINGER_SECONDS = 2  # after leaving Consul, for the routers to notice before calls are refused
 
@@ -77,7 +77,7 @@ class ToolServer:
             server = servers.Server(
                 self.address,
                 guard=keys.tool_guard(self._keys, service.name),
-                lacking=None if self._keys.secrets or self._insecure else "set HERMES_TOOL_KEY",
+                how_to_secure=None if self._keys.secrets or self._insecure else "set HERMES_TOOL_KEY",
                 certificates=self._certificates,
                 ages=False,
             )
@@ -85,7 +85,7 @@ class ToolServer:
             self.address = await server.start()
             stack.push_async_callback(self._drain, server)
             if self._consul:
-                from hermes_tools._wire.consul import Registration  # slow to import, and often not needed
+                from hermes_wire.consul import Registration  # slow to import, and often not needed
 
                 meta = {"digest": service.digest, "process_id": service.process_id}
                 address = self._advertise or self.address
@@ -99,7 +99,7 @@ class ToolServer:
         """Leave Consul, refuse new calls, and let those under way finish."""
         await self._stack.aclose()
 
-    async def _lack(self) -> str:
+    async def _readiness_problem(self) -> str:
         """Once routers know it, it works without Consul. Until then, its predecessor must not be stopped."""
         return "It is not yet registered in Consul." if self._consul and not self._registration.ever_registered else ""
 

@@ -13,12 +13,12 @@ from opentelemetry.trace import SpanKind
 
 from hermes_tools._attempts import Attempts
 from hermes_tools._invoke import Invoker
-from hermes_tools._proto.v1 import tool_pb2, tool_pb2_grpc
 from hermes_tools._signature import ToolContext
 from hermes_tools._tool import Tool
-from hermes_tools._wire import conventions, jsontext, limits, outcomes, tracing
-from hermes_tools._wire.queueing import QueueTimeout
-from hermes_tools._wire.servers import Rpc
+from hermes_wire import conventions, jsontext, limits, outcomes, tracing
+from hermes_wire.proto.v1 import tool_pb2, tool_pb2_grpc
+from hermes_wire.queueing import QueueTimeout
+from hermes_wire.servers import Rpc
 
 Work = Coroutine[Any, Any, tool_pb2.Outcome]
 Dispatch = Callable[[ToolContext, Work], Awaitable[tool_pb2.Outcome]]

@@ -14,7 +14,7 @@ import pydantic
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaMode, JsonSchemaValue
 from pydantic_core import PydanticSerializationError, SchemaError, core_schema
 
-from hermes_tools._wire import jsontext
+from hermes_wire import jsontext
 
 
 @dataclass(frozen=True, kw_only=True)

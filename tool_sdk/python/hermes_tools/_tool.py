@@ -10,10 +10,10 @@ from typing import Any, Generic, Literal, ParamSpec, TypedDict, TypeVar, Unpack,
 
 import docstring_parser
 
-from hermes_tools._proto.v1 import tool_pb2
 from hermes_tools._signature import ToolContext, TypedArguments, context_parameters, definition, fixed_arguments
-from hermes_tools._wire import jsontext, limits
-from hermes_tools._wire.specs import EFFECTS, check_fields
+from hermes_wire import jsontext, limits
+from hermes_wire.proto.v1 import tool_pb2
+from hermes_wire.specs import EFFECTS, check_fields
 
 P = ParamSpec("P")
 R = TypeVar("R")

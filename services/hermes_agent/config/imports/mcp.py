@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from hermes_agent.config import values
 from hermes_agent.config.section import Section
-from hermes_tools._wire.redact import header_secrets
+from hermes_wire.redact import header_secrets
 
 
 def _command(words: tuple[str, ...]) -> tuple[str, ...]:

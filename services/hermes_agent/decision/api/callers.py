@@ -13,7 +13,7 @@ from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import OpenApproval
 from hermes_agent.decision.runs.definitions import ADMIN, Identity, may_resolve
 from hermes_agent.decision.runs.steplog import Sight
-from hermes_tools._proto.v1 import tool_pb2
+from hermes_wire.proto.v1 import tool_pb2
 
 log = logging.getLogger("hermes.auth")
 

@@ -4,11 +4,11 @@ from hermes_agent.decision.api import requests
 from hermes_agent.decision.api.callers import Caller
 from hermes_agent.decision.api.serving import Serving
 from hermes_agent.decision.runs.recalling import TOOLS_OFFERED
+from hermes_agent.mesh.proto.internal.v1 import router_pb2
+from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from hermes_agent.store import ids
-from hermes_tools._proto.internal.v1 import router_pb2
-from hermes_tools._proto.v1 import decision_pb2 as pb
-from hermes_tools._wire import tracing
-from hermes_tools._wire.servers import Rpc
+from hermes_wire import tracing
+from hermes_wire.servers import Rpc
 
 MOST_FOUND = 10_000
 

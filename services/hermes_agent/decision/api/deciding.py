@@ -12,9 +12,9 @@ from hermes_agent.decision.api.steering import Steering
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import Decided, OpenApproval, Step
 from hermes_agent.decision.runs import approvals, calls
-from hermes_tools._proto.v1 import decision_pb2 as pb
-from hermes_tools._wire import limits, outcomes
-from hermes_tools._wire.servers import Rpc
+from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
+from hermes_wire import limits, outcomes
+from hermes_wire.servers import Rpc
 
 
 class Deciding(Steering):

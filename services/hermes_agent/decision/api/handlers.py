@@ -9,7 +9,7 @@ from hermes_agent.decision.api.reading import Reading
 from hermes_agent.decision.api.remembering import Remembering
 from hermes_agent.decision.api.scheduling import Scheduling
 from hermes_agent.decision.api.starting import Starting
-from hermes_tools._proto.v1.decision_pb2_grpc import DecisionServiceServicer
+from hermes_agent.mesh.proto.v1.decision_pb2_grpc import DecisionServiceServicer
 
 
 class Handlers(  # type: ignore[misc]

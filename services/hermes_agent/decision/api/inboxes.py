@@ -16,9 +16,9 @@ from hermes_agent.decision.api.requests import BadRequest
 from hermes_agent.decision.recall.embeddings import RecallError
 from hermes_agent.decision.runs.steplog import Sight
 from hermes_agent.decision.triggers.rabbitmq.connection import ANSWER_SECONDS, RETRY_SECONDS, Connection, Work
+from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from hermes_agent.store import StoreError
-from hermes_tools._proto.v1 import decision_pb2 as pb
-from hermes_tools._wire import limits
+from hermes_wire import limits
 
 log = logging.getLogger("hermes.events")
 

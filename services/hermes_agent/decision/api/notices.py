@@ -2,8 +2,8 @@
 
 from hermes_agent.decision.loop import steps
 from hermes_agent.decision.loop.state import RunState
-from hermes_tools._proto.v1.decision_pb2 import Notice
-from hermes_tools._wire import jsontext
+from hermes_agent.mesh.proto.v1.decision_pb2 import Notice
+from hermes_wire import jsontext
 
 
 def of(state: RunState, step: steps.Step) -> Notice | None:

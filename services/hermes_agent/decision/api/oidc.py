@@ -14,8 +14,8 @@ import jwt
 
 from hermes_agent.config.auth import Oidc
 from hermes_agent.decision.api.requests import NAME_CHARACTERS, BadRequest
-from hermes_tools._wire import addresses, jsontext, limits
-from hermes_tools._wire.redact import describe_exception
+from hermes_wire import addresses, jsontext, limits
+from hermes_wire.redact import describe_exception
 
 log = logging.getLogger("hermes.auth")
 

@@ -9,10 +9,10 @@ from hermes_agent.decision.api.requests import BadRequest
 from hermes_agent.decision.api.serving import ID, Serving, page_token
 from hermes_agent.decision.runs.outcomes import Resolution, UnknownOutcome
 from hermes_agent.decision.runs.steplog import Sight
+from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from hermes_agent.store import ids
-from hermes_tools._proto.v1 import decision_pb2 as pb
-from hermes_tools._wire import limits
-from hermes_tools._wire.servers import Rpc
+from hermes_wire import limits
+from hermes_wire.servers import Rpc
 
 log = logging.getLogger("hermes.runs")
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from urllib.parse import unquote
 
 from hermes_agent.config import forwarding
-from hermes_tools._wire import keys
-from hermes_tools._wire.servers import Rpc
+from hermes_wire import keys
+from hermes_wire.servers import Rpc
 
 Ip = ipaddress.IPv4Address | ipaddress.IPv6Address
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network

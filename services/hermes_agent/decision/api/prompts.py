@@ -11,9 +11,9 @@ from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import Replied
 from hermes_agent.decision.runs import calls
 from hermes_agent.decision.runs.asking import on_offer
-from hermes_tools._proto.v1 import decision_pb2 as pb
-from hermes_tools._wire import jsontext
-from hermes_tools._wire.servers import Rpc
+from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
+from hermes_wire import jsontext
+from hermes_wire.servers import Rpc
 
 
 class Prompts(Serving):

@@ -18,10 +18,10 @@ from hermes_agent.decision.api.views import RUN_BYTES
 from hermes_agent.decision.triggers import routing
 from hermes_agent.decision.triggers.message import HIGHEST_PRIORITY, PAYLOAD_BYTES, Message
 from hermes_agent.decision.triggers.service import CHAIN_MESSAGES
+from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from hermes_agent.store import Conflict, StoreError, ids
-from hermes_tools._proto.v1 import decision_pb2 as pb
-from hermes_tools._wire import conventions, tracing
-from hermes_tools._wire.servers import Rpc
+from hermes_wire import conventions, tracing
+from hermes_wire.servers import Rpc
 
 MOST_NAMES = 32
 PUBLISHERS_NAMED = 10

@@ -6,8 +6,8 @@ from hermes_agent.decision.api import requests, views
 from hermes_agent.decision.api.serving import Serving, page_size, page_token
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import Entry
-from hermes_tools._proto.v1 import decision_pb2 as pb
-from hermes_tools._wire.servers import Rpc
+from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
+from hermes_wire.servers import Rpc
 
 
 class Reading(Serving):

@@ -9,9 +9,9 @@ from hermes_agent.decision.api.serving import Serving
 from hermes_agent.decision.loop.builtins import Remember
 from hermes_agent.decision.recall.memory import scope as scope_of
 from hermes_agent.facts import Fact
-from hermes_tools._proto.v1 import decision_pb2 as pb
-from hermes_tools._wire import jsontext
-from hermes_tools._wire.servers import Rpc
+from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
+from hermes_wire import jsontext
+from hermes_wire.servers import Rpc
 
 LISTED = 50
 MOST_FACTS = 1000

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import grpc
 
 from hermes_agent.decision.runs.appending import RequestKey
-from hermes_tools._wire import jsontext, limits
-from hermes_tools._wire.servers import Rpc
+from hermes_wire import jsontext, limits
+from hermes_wire.servers import Rpc
 
 CONTEXT_BYTES = 64 * 1024
 NAME_CHARACTERS = 256

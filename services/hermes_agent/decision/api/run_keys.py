@@ -9,7 +9,7 @@ from hermes_agent.decision.api.callers import Caller
 from hermes_agent.decision.loop.steps import Started
 from hermes_agent.decision.recall import memory
 from hermes_agent.decision.runs.appending import RequestKey
-from hermes_tools._proto.v1 import decision_pb2 as pb
+from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 
 
 class RunKey:

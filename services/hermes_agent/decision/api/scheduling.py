@@ -15,10 +15,10 @@ from hermes_agent.decision.runs.appending import RequestKey
 from hermes_agent.decision.runs.direct import KeyReused
 from hermes_agent.decision.runs.refusals import Busy
 from hermes_agent.decision.triggers import rights, schedules, starting
+from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from hermes_agent.store import Conflict
-from hermes_tools._proto.v1 import decision_pb2 as pb
-from hermes_tools._wire import tracing
-from hermes_tools._wire.servers import Rpc
+from hermes_wire import tracing
+from hermes_wire.servers import Rpc
 
 MOST_TIMES = 1000
 

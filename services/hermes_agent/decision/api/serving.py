@@ -27,10 +27,10 @@ from hermes_agent.decision.runs.runner import Runner
 from hermes_agent.decision.runs.sessions import SessionHeld
 from hermes_agent.decision.runs.steplog import Sight
 from hermes_agent.decision.triggers.service import Triggers
+from hermes_agent.mesh.links import LinkError
+from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from hermes_agent.store import StoreError
-from hermes_tools._proto.v1 import decision_pb2 as pb
-from hermes_tools._wire.links import LinkError
-from hermes_tools._wire.servers import Rpc
+from hermes_wire.servers import Rpc
 
 WATCHERS = 256
 DETAIL_BYTES = 2500  # percent-encoding may triple it, and clients drop a status of over 8 KiB

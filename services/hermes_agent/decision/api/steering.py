@@ -15,8 +15,8 @@ from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import Resumed, Retried, Step
 from hermes_agent.decision.runs.definitions import TEAM
 from hermes_agent.decision.runs.refusals import Busy
-from hermes_tools._proto.v1 import decision_pb2 as pb
-from hermes_tools._wire.servers import Rpc
+from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
+from hermes_wire.servers import Rpc
 
 SIGNAL_SECONDS = 2
 POLL_SECONDS = 0.05

@@ -10,9 +10,9 @@ from hermes_agent.decision.loop.steps import Entry, Observed, OpenApproval, Repl
 from hermes_agent.decision.runs import approvals
 from hermes_agent.decision.runs.calls import LOST_HISTORY
 from hermes_agent.decision.runs.steplog import Change, Summary
+from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from hermes_agent.store import ids
-from hermes_tools._proto.v1 import decision_pb2 as pb
-from hermes_tools._wire import limits, outcomes
+from hermes_wire import limits, outcomes
 
 RUN_BYTES = 3 * limits.MIB
 NAME_CHARACTERS = 128  # no tool's is longer, but one that the model made up may be

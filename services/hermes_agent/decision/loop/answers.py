@@ -8,7 +8,7 @@ import jsonschema_rs
 from hermes_agent.decision.loop import planning, summaries
 from hermes_agent.decision.loop.state import Round, RunState
 from hermes_agent.decision.loop.steps import Ended, Told
-from hermes_tools._wire import jsontext, specs
+from hermes_wire import jsontext, specs
 
 MORE_TRIES = 2
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from hermes_agent.decision.loop.steps import Effect
 from hermes_agent.decision.loop.toolset import OfferedTool
-from hermes_tools._wire import jsontext
+from hermes_wire import jsontext
 
 DELEGATION_DEPTH = 5
 PLAN_STEPS = 12

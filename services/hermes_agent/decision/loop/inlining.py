@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from hermes_tools._wire import jsontext
+from hermes_wire import jsontext
 
 MOST_PARTS = 5000  # references can multiply a small schema
 DEPTH = 100

@@ -3,7 +3,7 @@
 from itertools import islice
 from typing import Any, NamedTuple
 
-from hermes_tools._wire import jsontext
+from hermes_wire import jsontext
 
 WHOLE_BYTES = 8 * 1024
 LEAST_WHOLE_BYTES = 1024

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from hermes_agent.decision.loop.state import Round, RunState
 from hermes_agent.decision.loop.steps import Ended, Observed, Proposed, Told
 from hermes_agent.decision.loop.words import UNSPACED
-from hermes_tools._wire import jsontext
+from hermes_wire import jsontext
 
 LOOKED_BACK = 40  # calls
 TRIES = 3

@@ -11,7 +11,7 @@ from hermes_agent.decision.loop import estimates, planning, previews
 from hermes_agent.decision.loop.state import Round, RunState
 from hermes_agent.decision.loop.steps import Folded
 from hermes_agent.decision.loop.toolset import Toolset
-from hermes_tools._wire import jsontext
+from hermes_wire import jsontext
 
 FINAL_REQUEST = (
     "No more tools can be called. Answer now with what you have, and say plainly what is left undone or unknown."

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from hermes_tools._wire import jsontext
+from hermes_wire import jsontext
 
 DEEPEST = 20
 PATH_BYTES = 220

@@ -6,7 +6,7 @@ It may allow more than the tool's own, which is the one that the router checks a
 from typing import Any
 
 from hermes_agent.decision.loop.inlining import inline_references
-from hermes_tools._wire import jsontext, specs
+from hermes_wire import jsontext, specs
 
 MOST_REFERENCES = 100
 

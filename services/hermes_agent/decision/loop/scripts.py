@@ -4,7 +4,7 @@ from hermes_agent.decision.loop.builtins import Delegate
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import Ended, Observed, Proposed, Replied, Step
 from hermes_agent.decision.loop.toolset import Toolset
-from hermes_tools._wire import jsontext
+from hermes_wire import jsontext
 
 
 def reply(state: RunState, catalog: Toolset) -> Replied:

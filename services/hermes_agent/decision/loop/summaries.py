@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from hermes_agent.decision.loop import estimates
 from hermes_agent.decision.loop.state import Round, RunState
-from hermes_tools._wire import jsontext
+from hermes_wire import jsontext
 
 Part = tuple[RunState, Sequence[Round]]
 

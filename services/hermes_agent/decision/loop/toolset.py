@@ -9,7 +9,7 @@ from functools import cached_property
 
 from hermes_agent.decision.loop import estimates, schemas
 from hermes_agent.decision.loop.steps import Effect, Proposed
-from hermes_tools._wire import jsontext
+from hermes_wire import jsontext
 
 MOST_TOOLS = 128
 OFFERS_KEPT = 256

@@ -7,7 +7,7 @@ from typing import Any
 
 from hermes_agent.decision.loop.steps import Proposed, Replied
 from hermes_agent.decision.models.errors import ModelError, from_event
-from hermes_tools._wire import jsontext, limits
+from hermes_wire import jsontext, limits
 
 REPLY_BYTES = limits.JSON_BYTES + limits.MIB
 MOST_CALLS = 1024

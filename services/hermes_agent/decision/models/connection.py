@@ -16,7 +16,7 @@ from yarl import URL
 
 from hermes_agent.decision.models import errors
 from hermes_agent.decision.models.errors import ModelError
-from hermes_tools._wire import addresses, jsontext, limits
+from hermes_wire import addresses, jsontext, limits
 
 CONNECT_SECONDS = 10
 KEEP_SECONDS = 4  # servers commonly close an idle connection after 5

@@ -19,9 +19,9 @@ from hermes_agent.decision.models.accumulator import Accumulator
 from hermes_agent.decision.models.breaker import Breaker
 from hermes_agent.decision.models.errors import ModelError
 from hermes_agent.decision.models.window import Window
-from hermes_tools._wire import conventions, jsontext, tracing
-from hermes_tools._wire.queueing import FairQueue
-from hermes_tools._wire.redact import HIDDEN, redact
+from hermes_wire import conventions, jsontext, tracing
+from hermes_wire.queueing import FairQueue
+from hermes_wire.redact import HIDDEN, redact
 
 if TYPE_CHECKING:
     from hermes_agent.decision.models.transport import Transport

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from hermes_tools._wire import jsontext
+from hermes_wire import jsontext
 
 
 @dataclass(frozen=True)

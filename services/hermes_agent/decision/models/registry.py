@@ -9,7 +9,7 @@ from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.models import stored_windows
 from hermes_agent.decision.models.model import Model
 from hermes_agent.store import Database
-from hermes_tools._wire import tracing
+from hermes_wire import tracing
 
 REMEMBERED_SECONDS = 3600  # After this, a server that has been given a larger window is used in full again.
 

@@ -12,7 +12,7 @@ from hermes_agent.config import ModelSettings
 from hermes_agent.decision.models import errors
 from hermes_agent.decision.models.connection import Connection, read_json
 from hermes_agent.decision.models.errors import ModelError
-from hermes_tools._wire import limits
+from hermes_wire import limits
 
 LINGER_SECONDS = 0.2  # for the body's end after the last event, without which the connection cannot be used again
 

@@ -9,7 +9,7 @@ import random
 import time
 from collections.abc import Awaitable, Callable
 
-from hermes_tools._wire import jsontext
+from hermes_wire import jsontext
 
 SHORT_PROBE_WORDS = 100
 WORDS_PER_MESSAGE = 250  # A server that drops whole messages then still counts nearly its whole window.

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING, Any, Protocol
 from hermes_agent.config.recall import EmbeddingSettings
 from hermes_agent.decision.loop.words import terms
 from hermes_agent.decision.models.errors import ModelError
-from hermes_tools._wire import jsontext
-from hermes_tools._wire.extras import install_hint
-from hermes_tools._wire.redact import describe_exception, header_secrets, redact
+from hermes_wire import jsontext
+from hermes_wire.extras import install_hint
+from hermes_wire.redact import describe_exception, header_secrets, redact
 
 if TYPE_CHECKING:
     from hermes_agent.decision.models.connection import Connection

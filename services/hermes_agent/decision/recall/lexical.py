@@ -8,7 +8,7 @@ from typing import Any
 
 from hermes_agent.decision.loop.toolset import OfferedTool
 from hermes_agent.decision.loop.words import terms
-from hermes_tools._wire import jsontext
+from hermes_wire import jsontext
 
 K1, B = 1.2, 0.75  # the textbook values
 TOOL_CHARACTERS = 8000

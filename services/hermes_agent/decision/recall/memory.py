@@ -11,8 +11,8 @@ from dataclasses import replace
 from hermes_agent.decision.recall.duplicates import say_the_same
 from hermes_agent.decision.recall.embeddings import AT_ONCE, Embedder, RecallError, Vector, closeness
 from hermes_agent.facts import Fact, FactStore
-from hermes_tools._wire import jsontext
-from hermes_tools._wire.redact import describe_exception
+from hermes_wire import jsontext
+from hermes_wire.redact import describe_exception
 
 log = logging.getLogger("hermes.memory")
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from hermes_agent.facts import Fact
 from hermes_agent.store import Row, Statement
 from hermes_agent.store.postgres import Postgres
-from hermes_tools._wire import jsontext
+from hermes_wire import jsontext
 
 FORMATS = [
     [

@@ -12,7 +12,7 @@ from hermes_agent.decision.recall import lexical
 from hermes_agent.decision.recall.embeddings import RecallError
 from hermes_agent.decision.recall.tool_vectors import ToolVectors
 from hermes_agent.store import StoreError
-from hermes_tools._wire import tasks
+from hermes_wire import tasks
 
 CATALOGS_KEPT = 16
 

@@ -15,7 +15,7 @@ from hermes_agent.decision.recall.retrieval import Retrieval
 from hermes_agent.decision.recall.tool_vectors import ToolVectors
 from hermes_agent.facts import FactStore
 from hermes_agent.store import Database
-from hermes_tools._wire.extras import install_hint
+from hermes_wire.extras import install_hint
 
 
 class Recall:

@@ -8,7 +8,7 @@ from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.runs import codec, outcomes
 from hermes_agent.decision.runs.leases import Lease, Leases
 from hermes_agent.store import Statement
-from hermes_tools._wire import jsontext, limits
+from hermes_wire import jsontext, limits
 
 SUMMARY_CHARACTERS = 1000
 NEWS = f"signal, signal_by, {outcomes.USER_HAS_ANY}"  # what each commit tells the run's driver

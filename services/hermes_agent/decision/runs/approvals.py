@@ -7,7 +7,7 @@ from hermes_agent.decision.loop.steps import ApprovalAsked, OpenApproval
 from hermes_agent.decision.runs import appending, codec
 from hermes_agent.decision.runs.steplog import Sight
 from hermes_agent.store import Database
-from hermes_tools._wire import jsontext, limits
+from hermes_wire import jsontext, limits
 
 SCANNED_AT_ONCE = 500
 PAGE_BYTES = 3 * limits.MIB

@@ -17,7 +17,7 @@ from hermes_agent.decision.runs import calls
 from hermes_agent.decision.runs.asking import Asker
 from hermes_agent.decision.runs.journal import Journal
 from hermes_agent.decision.runs.recalling import Recaller
-from hermes_tools._wire import conventions, jsontext, outcomes, tracing
+from hermes_wire import conventions, jsontext, outcomes, tracing
 
 TOOLS_FOUND = 10
 

@@ -6,17 +6,17 @@ from collections.abc import Sequence
 from hermes_agent.decision.loop.state import Round, RunState
 from hermes_agent.decision.loop.steps import ApprovalAsked, NotRun, Observed
 from hermes_agent.decision.runs.definitions import may_resolve
-from hermes_agent.store.ids import new_id
-from hermes_tools._proto.internal.v1.executor_pb2 import NEXT_TRY_AGAIN
-from hermes_tools._proto.internal.v1.router_pb2 import (
+from hermes_agent.mesh.proto.internal.v1.executor_pb2 import NEXT_TRY_AGAIN
+from hermes_agent.mesh.proto.internal.v1.router_pb2 import (
     AgentScope,
     CallRequest,
     CallResponse,
     EarlierWrite,
     GivenApproval,
 )
-from hermes_tools._proto.v1 import tool_pb2
-from hermes_tools._wire import limits, outcomes, specs
+from hermes_agent.store.ids import new_id
+from hermes_wire import limits, outcomes, specs
+from hermes_wire.proto.v1 import tool_pb2
 
 CRASHED_CHARACTERS = 2 * limits.MIB
 LOST_HISTORY = "restored"  # It stands for an outcome's id, so that those who rule on outcomes decide.

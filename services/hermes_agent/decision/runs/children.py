@@ -29,7 +29,7 @@ from hermes_agent.decision.runs.journal import Journal, LeaseLost
 from hermes_agent.decision.runs.steplog import StepLog
 from hermes_agent.store import Conflict, Statement
 from hermes_agent.store.ids import new_id
-from hermes_tools._wire import jsontext, limits, tracing
+from hermes_wire import jsontext, limits, tracing
 
 POLL_SECONDS = 0.05
 LEDGER_TOKENS = 300

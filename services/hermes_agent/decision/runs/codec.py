@@ -6,7 +6,7 @@ import pydantic
 from pydantic.alias_generators import to_snake
 
 from hermes_agent.decision.loop.steps import Step
-from hermes_tools._wire import jsontext
+from hermes_wire import jsontext
 
 EXPORT_FORMAT = 1
 

@@ -8,7 +8,7 @@ from hermes_agent.config.recall import Namespace
 from hermes_agent.config.watching import Commit
 from hermes_agent.decision.loop.steps import AgentSpec, Assigned, Started
 from hermes_agent.decision.recall import memory
-from hermes_tools._wire import jsontext
+from hermes_wire import jsontext
 
 ADMIN = "admin"
 TEAM = "team:"

@@ -11,12 +11,12 @@ from google.protobuf import json_format
 from hermes_agent.decision.runs.appending import RequestKey
 from hermes_agent.decision.runs.outcomes import of_direct_call
 from hermes_agent.decision.runs.tools import Tools
+from hermes_agent.mesh.proto.internal.v1.executor_pb2 import NEXT_TRY_AGAIN
+from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest, CallResponse
 from hermes_agent.store import Database, Statement, StoreError
 from hermes_agent.store.ids import new_id
-from hermes_tools._proto.internal.v1.executor_pb2 import NEXT_TRY_AGAIN
-from hermes_tools._proto.internal.v1.router_pb2 import CallRequest, CallResponse
-from hermes_tools._proto.v1.tool_pb2 import CALL_STATUS_OUTCOME_UNKNOWN
-from hermes_tools._wire import outcomes, tracing
+from hermes_wire import outcomes, tracing
+from hermes_wire.proto.v1.tool_pb2 import CALL_STATUS_OUTCOME_UNKNOWN
 
 log = logging.getLogger("hermes.runs")
 

@@ -32,12 +32,12 @@ from hermes_agent.decision.runs.refusals import Stopping
 from hermes_agent.decision.runs.sessions import SessionHeld, Sessions
 from hermes_agent.decision.runs.steplog import StepLog
 from hermes_agent.decision.runs.tools import Tools, ToolsAway, new_span_id
+from hermes_agent.mesh.links import LinkError
+from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest
 from hermes_agent.store import Database, StoreError
 from hermes_agent.store.ids import new_id
-from hermes_tools._proto.internal.v1.router_pb2 import CallRequest
-from hermes_tools._wire import jsontext, tracing
-from hermes_tools._wire.links import LinkError
-from hermes_tools._wire.redact import describe_exception
+from hermes_wire import jsontext, tracing
+from hermes_wire.redact import describe_exception
 
 log = logging.getLogger("hermes.runs")
 

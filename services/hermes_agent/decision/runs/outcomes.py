@@ -7,9 +7,9 @@ from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import Observed
 from hermes_agent.decision.runs.lineage import TOPMOST, Root
 from hermes_agent.decision.runs.steplog import Sight, StepLog
+from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest, CallResponse, EarlierWrite
 from hermes_agent.store import Database, Statement
-from hermes_tools._proto.internal.v1.router_pb2 import CallRequest, CallResponse, EarlierWrite
-from hermes_tools._wire import jsontext, limits
+from hermes_wire import jsontext, limits
 
 Resolution = Literal["", "happened", "not-happened"]
 

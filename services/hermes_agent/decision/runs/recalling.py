@@ -12,7 +12,7 @@ from hermes_agent.decision.recall.service import Recall
 from hermes_agent.decision.runs import spans
 from hermes_agent.decision.runs.journal import Journal
 from hermes_agent.decision.runs.steplog import StepLog
-from hermes_tools._wire import conventions, tracing
+from hermes_wire import conventions, tracing
 
 TOOLS_OFFERED = 20
 TOOLS_CARRIED_OVER = 5

@@ -19,7 +19,7 @@ from hermes_agent.decision.runs.leases import Lease
 from hermes_agent.decision.runs.refusals import Busy, Stopping
 from hermes_agent.decision.runs.stretch import Ground, Stretch
 from hermes_agent.store import Conflict, Statement, StoreError, ids
-from hermes_tools._wire import metrics, tracing
+from hermes_wire import metrics, tracing
 
 log = logging.getLogger("hermes.runs")
 

@@ -10,7 +10,7 @@ from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import Attempted, Claimed, Entry
 from hermes_agent.decision.meters import meters
 from hermes_agent.decision.runs import calls
-from hermes_tools._wire import conventions, tracing
+from hermes_wire import conventions, tracing
 
 log = logging.getLogger("hermes.runs")
 

@@ -22,7 +22,7 @@ from hermes_agent.decision.runs.leases import Lease, Leases
 from hermes_agent.decision.runs.tools import new_span_id
 from hermes_agent.store import Database, Statement, StoreError
 from hermes_agent.store.witness import Witness
-from hermes_tools._wire import conventions, tracing
+from hermes_wire import conventions, tracing
 
 log = logging.getLogger("hermes.runs")
 

@@ -11,13 +11,15 @@ from opentelemetry.trace import Span, SpanKind
 from hermes_agent.decision.loop.steps import Effect
 from hermes_agent.decision.loop.toolset import OfferedTool, Toolset
 from hermes_agent.decision.meters import meters
-from hermes_tools._proto.internal.v1 import executor_pb2, router_pb2, router_pb2_grpc
-from hermes_tools._proto.internal.v1.executor_pb2 import NEXT_SETTLE
-from hermes_tools._proto.internal.v1.router_pb2 import CallRequest, CallResponse
-from hermes_tools._proto.v1 import decision_pb2, tool_pb2
-from hermes_tools._wire import conventions, limits, outcomes, reports, specs, tracing
-from hermes_tools._wire.links import Link, LinkError
-from hermes_tools._wire.tunnels import Tunnel
+from hermes_agent.mesh import reports
+from hermes_agent.mesh.links import Link, LinkError
+from hermes_agent.mesh.proto.internal.v1 import executor_pb2, router_pb2, router_pb2_grpc
+from hermes_agent.mesh.proto.internal.v1.executor_pb2 import NEXT_SETTLE
+from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest, CallResponse
+from hermes_agent.mesh.proto.v1 import decision_pb2
+from hermes_agent.mesh.tunnels import Tunnel
+from hermes_wire import conventions, limits, outcomes, specs, tracing
+from hermes_wire.proto.v1 import tool_pb2
 
 LIST_SECONDS = 30
 SETTLE_SECONDS = 40
@@ -40,7 +42,7 @@ def new_span_id() -> str:
 class Tools:
     def __init__(self, router: Link, tracer: tracing.Tracer, store_id: str) -> None:
         self._link, self._tracer, self._store_id = router, tracer, store_id
-        self.lack = router.lack
+        self.readiness_problem = router.readiness_problem
         self._stub = router_pb2_grpc.RouterServiceStub(router.channel)
         self._tunnel = Tunnel(router, self._stub)
         self._last: dict[tuple[str, ...], Toolset] = {}

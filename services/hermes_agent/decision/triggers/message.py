@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from hermes_tools._wire import limits
+from hermes_wire import limits
 
 State = Literal["queued", "processing", "done", "unclaimed", "expired", "dead"]
 

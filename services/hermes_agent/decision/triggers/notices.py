@@ -15,7 +15,7 @@ from hermes_agent.decision.triggers import messages, routing, starting
 from hermes_agent.decision.triggers.message import Message
 from hermes_agent.store import Conflict, Database, Statement
 from hermes_agent.store.ids import new_id
-from hermes_tools._wire import jsontext
+from hermes_wire import jsontext
 
 APPROVAL_NEEDED = "hermes.approval.needed"
 OUTCOME_UNKNOWN = "hermes.outcome.unknown"

@@ -6,8 +6,8 @@ from typing import Any
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.triggers.message import PAYLOAD_BYTES, Message
 from hermes_agent.store.ids import new_id
-from hermes_tools._events import DECLINE, RESPOND
-from hermes_tools._wire import jsontext, limits
+from hermes_wire import jsontext, limits
+from hermes_wire.outcomes import DECLINE, RESPOND
 
 TRIES = 3
 PATIENT_TRIES = 10  # for a tool that is away or limited

@@ -6,7 +6,7 @@ from hermes_agent.config.collaboration import Subscriber, Trigger
 from hermes_agent.decision.runs.definitions import Definitions, NotAllowed, Undefined
 from hermes_agent.decision.runs.tools import Tools
 from hermes_agent.decision.triggers import starting
-from hermes_tools._proto.v1 import tool_pb2
+from hermes_wire.proto.v1 import tool_pb2
 
 
 async def problems(label: str, trigger: Trigger, definitions: Definitions, tools: Tools) -> AsyncIterator[str]:

@@ -9,7 +9,7 @@ from hermes_agent.config.collaboration import Subscriber
 from hermes_agent.decision.recall.embeddings import Embedder, Vector, Words, closeness
 from hermes_agent.decision.triggers.message import Message
 from hermes_agent.store.ids import new_id
-from hermes_tools._wire import jsontext
+from hermes_wire import jsontext
 
 THRESHOLD = 0.25  # both from `python -m benchmarks.routing`
 WORDS_THRESHOLD = 0.15

@@ -8,7 +8,7 @@ from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import AgentSpec, Started
 from hermes_agent.decision.runs.definitions import Definitions, Identity
 from hermes_agent.decision.triggers.message import Message
-from hermes_tools._wire import jsontext
+from hermes_wire import jsontext
 
 SCHEDULE, SUBSCRIBER, NOTICE = "schedule:", "subscriber:", "notice:"
 _NEVER_RAN = ("denied", "invalid_arguments", "not_found", "rate_limited", "unavailable")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import jsonschema_rs
 
 from hermes_agent.router.checks import Violation
-from hermes_tools._wire import jsontext
+from hermes_wire import jsontext
 
 
 class OneOf:

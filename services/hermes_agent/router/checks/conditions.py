@@ -14,8 +14,8 @@ from hermes_agent.router.checks import NotMet, Violation, cel_tree, equality
 from hermes_agent.router.checks.shapes import Steps
 from hermes_agent.router.checks.slips import Tolerated, open_comparisons
 from hermes_agent.router.checks.usage import Guards, Usage
-from hermes_tools._proto.v1 import tool_pb2
-from hermes_tools._wire import jsontext
+from hermes_wire import jsontext
+from hermes_wire.proto.v1 import tool_pb2
 
 
 class Condition:

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 import jsonschema_rs
 
-from hermes_tools._wire import jsontext
+from hermes_wire import jsontext
 
 STEPS = 10_000  # about one for each error
 COPIED_PER_STEP = 2048  # characters

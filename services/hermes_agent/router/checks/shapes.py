@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from hermes_tools._wire import jsontext
+from hermes_wire import jsontext
 
 ITEM = 0  # This step leads to what a loop or `in` visits: the items of a list, or the keys of an object.
 MEMBER = 1  # This step leads to what an index selects, where the index is a number or is computed.

@@ -12,7 +12,7 @@ from hermes_agent.router.checks.shapes import KIND_OF, KINDS, LIST, NULL, OBJECT
 from hermes_agent.router.checks.usage import Comparison, Guards, Read, Term, Usage, Value
 from hermes_agent.router.offers import Offer
 from hermes_agent.router.spelling import meant_value
-from hermes_tools._wire.redact import printable
+from hermes_wire.redact import printable
 
 if TYPE_CHECKING:
     from hermes_agent.router.checks.constraints import ArgumentConstraint

@@ -14,8 +14,8 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from hermes_agent.config.imports.mcp import Mcp
 from hermes_agent.toolservers.mcp import exchanges, listing, results, transports
 from hermes_agent.toolservers.sources import Source
-from hermes_tools._wire import extras, tasks
-from hermes_tools._wire.redact import describe_exception, redact
+from hermes_wire import extras, tasks
+from hermes_wire.redact import describe_exception, redact
 
 HANDSHAKE_SECONDS = 120  # a launcher may first download the server
 LIST_SECONDS = 30

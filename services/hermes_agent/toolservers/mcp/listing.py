@@ -11,7 +11,7 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from hermes_agent.toolservers import defaults
 from hermes_agent.toolservers.mcp import exchanges
 from hermes_agent.toolservers.sources import Imported, Source
-from hermes_tools._wire import limits
+from hermes_wire import limits
 
 MOST_PAGES = 1000
 DESCRIPTION_CHARACTERS = 8000

@@ -9,9 +9,9 @@ import mcp_types
 from mcp.shared.exceptions import MCPError
 
 from hermes_tools import OutcomeUnknown, ToolError
-from hermes_tools._causes import status_leaves_doubt
-from hermes_tools._wire import jsontext
-from hermes_tools._wire.redact import describe_exception, redact
+from hermes_wire import jsontext
+from hermes_wire.http_statuses import status_leaves_doubt
+from hermes_wire.redact import describe_exception, redact
 
 # The SDK gives these codes to a reply that it did not get, or could not read.
 _NO_ANSWER = (mcp_types.CONNECTION_CLOSED, mcp_types.REQUEST_TIMEOUT, mcp_types.PARSE_ERROR, mcp_types.INVALID_REQUEST)

@@ -5,8 +5,8 @@ from importlib.util import find_spec
 
 from hermes_agent.config.imports.mcp import Mcp
 from hermes_agent.toolservers.sources import Source
-from hermes_tools._wire import logs
-from hermes_tools._wire.extras import install_hint
+from hermes_wire import logs
+from hermes_wire.extras import install_hint
 
 
 async def serve(settings: Mcp, source: Source) -> None:

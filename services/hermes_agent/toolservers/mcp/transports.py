@@ -16,8 +16,8 @@ from mcp.client.streamable_http import streamable_http_client
 
 from hermes_agent.config.imports.mcp import Mcp
 from hermes_agent.toolservers.sources import Source
-from hermes_tools._wire import limits, tasks
-from hermes_tools._wire.redact import redact
+from hermes_wire import limits, tasks
+from hermes_wire.redact import redact
 
 log = logging.getLogger("hermes.imports")
 

@@ -15,7 +15,7 @@ from hermes_agent.toolservers.openapi.operations import Body, Operation
 from hermes_agent.toolservers.openapi.paths import Paths
 from hermes_agent.toolservers.openapi.styles import Pairs, Slot, escape, plain
 from hermes_tools import ToolError
-from hermes_tools._wire import jsontext, limits, tracing
+from hermes_wire import jsontext, limits, tracing
 
 HEAD_CHARACTERS = 32 * 1024  # of what arguments put in the URL and the headers
 

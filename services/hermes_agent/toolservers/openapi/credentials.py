@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import quote, quote_plus
 
 from hermes_agent.config.imports.openapi import OpenApi
-from hermes_tools._wire.redact import HIDDEN
+from hermes_wire.redact import HIDDEN
 
 SHORTEST_SECRET = 6
 

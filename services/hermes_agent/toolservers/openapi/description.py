@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from hermes_agent.toolservers.openapi import reading
-from hermes_tools._wire import jsontext, limits
+from hermes_wire import jsontext, limits
 
 BYTES = 32 * limits.MIB
 REFERENCE_STEPS = 50

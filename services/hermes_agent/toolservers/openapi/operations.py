@@ -11,7 +11,7 @@ from hermes_agent.toolservers.openapi.naming import Entry
 from hermes_agent.toolservers.openapi.paths import PLACE
 from hermes_agent.toolservers.openapi.schemas import Schemas, Use
 from hermes_agent.toolservers.openapi.styles import STYLES, Slot
-from hermes_tools._wire import jsontext, limits, specs
+from hermes_wire import jsontext, limits, specs
 
 SCHEMA_BYTES = 256 * 1024
 DESCRIPTION_CHARACTERS = 1000

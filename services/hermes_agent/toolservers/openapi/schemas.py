@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from hermes_agent.toolservers.openapi.description import Description, Json, listed, mapping
-from hermes_tools._wire import specs
+from hermes_wire import specs
 
 PARTS = 200  # that one allOf is made of, at any depth
 SUBSCHEMAS = 20_000  # of one schema, without those that it refers to

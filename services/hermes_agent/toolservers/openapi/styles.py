@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
-from hermes_tools._wire import jsontext
+from hermes_wire import jsontext
 
 STYLES = {  # the first is the default
     "path": ("simple", "label", "matrix"),

@@ -11,8 +11,8 @@ from hermes_agent.toolservers import web
 from hermes_agent.toolservers.sources import Imported, Source
 from hermes_agent.toolservers.standard import TIME_SHARE
 from hermes_tools import ToolError
-from hermes_tools._wire import jsontext
-from hermes_tools._wire.redact import header_secrets
+from hermes_wire import jsontext
+from hermes_wire.redact import header_secrets
 
 BODY_BYTES = 1024 * 1024
 REDIRECTS = 5

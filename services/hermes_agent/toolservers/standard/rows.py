@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from hermes_tools import ToolError
-from hermes_tools._wire import jsontext
+from hermes_wire import jsontext
 
 RESULT_BYTES = 1024 * 1024
 

@@ -12,7 +12,7 @@ from hermes_agent.toolservers.sources import Imported, Source
 from hermes_agent.toolservers.standard import TIME_SHARE
 from hermes_agent.toolservers.standard.sqlite import Sqlite
 from hermes_tools import ToolError
-from hermes_tools._wire.extras import install_hint
+from hermes_wire.extras import install_hint
 
 if TYPE_CHECKING:
     from hermes_agent.toolservers.standard.postgres import Postgres

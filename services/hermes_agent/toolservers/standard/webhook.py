@@ -16,8 +16,8 @@ from hermes_agent.toolservers import web
 from hermes_agent.toolservers.sources import Imported, Source
 from hermes_agent.toolservers.standard import TIME_SHARE
 from hermes_tools import OutcomeUnknown, ToolContext, ToolError
-from hermes_tools._wire import jsontext
-from hermes_tools._wire.redact import redact
+from hermes_wire import jsontext
+from hermes_wire.redact import redact
 
 TEXT_CHARACTERS = 4000
 BODY_BYTES = 256 * 1024

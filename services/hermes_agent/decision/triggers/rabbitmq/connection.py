@@ -14,8 +14,8 @@ from aio_pika.abc import AbstractChannel
 from hermes_agent.config import Config
 from hermes_agent.decision.runs.definitions import Definitions
 from hermes_agent.store import StoreError
-from hermes_tools._wire import tasks
-from hermes_tools._wire.redact import describe_exception
+from hermes_wire import tasks
+from hermes_wire.redact import describe_exception
 
 log = logging.getLogger("hermes.events")
 

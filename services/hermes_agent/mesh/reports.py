@@ -1,0 +1,34 @@
+"""What a failed hop between services means for the call that was on it."""
+
+import grpc
+
+from hermes_agent.mesh.links import LinkError
+from hermes_agent.mesh.proto.internal.v1.executor_pb2 import NEXT_SETTLE, NEXT_TRY_AGAIN, Report
+from hermes_wire import outcomes
+
+_PASSING = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED, grpc.StatusCode.DEADLINE_EXCEEDED)
+
+
+def try_again(reason: str) -> Report:
+    return Report(outcome=outcomes.failure("unavailable", reason), next=NEXT_TRY_AGAIN)
+
+
+def settle(cause: str) -> Report:
+    return Report(outcome=outcomes.in_doubt(cause), next=NEXT_SETTLE)
+
+
+def of_lost_call(error: LinkError, service: str, *, may_write: bool) -> Report:
+    if error.code is grpc.StatusCode.FAILED_PRECONDITION or (not error.sent and error.code not in _PASSING):
+        return Report(outcome=outcomes.failure("unavailable", f"{error} Nothing ran."))  # only an operator can mend it
+    if not error.sent:
+        return try_again(f"{error} Nothing ran.")
+    cause = f"The {service} did not answer ({error.code.name})."
+    if may_write:
+        return settle(cause)
+    return try_again(cause) if error.code in _PASSING else Report(outcome=outcomes.failure("unavailable", cause))
+
+
+def of_lost_settle(error: LinkError, service: str) -> Report:
+    if error.code is grpc.StatusCode.FAILED_PRECONDITION:
+        return Report(outcome=outcomes.in_doubt(str(error)))
+    return settle(f"The {service} did not answer ({error.code.name}).")

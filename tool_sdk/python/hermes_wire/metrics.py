@@ -1,0 +1,85 @@
+"""Metrics over OTLP or for Prometheus, as the standard OTEL_* variables say. With neither, nothing is kept."""
+
+import functools
+import logging
+import os
+from collections.abc import Callable
+from typing import Any
+
+from opentelemetry.metrics import Meter, NoOpMeter, Observation
+
+from hermes_wire import export
+from hermes_wire.errors import SetupError
+from hermes_wire.extras import install_hint
+
+SECONDS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)  # the bounds of every histogram of time
+
+
+def _wanted() -> set[str]:
+    return set(os.environ.get("OTEL_METRICS_EXPORTER", "otlp").replace(",", " ").split())
+
+
+@functools.cache
+def meter(role: str) -> Meter:
+    """Raises SetupError."""
+    over_otlp = "otlp" in _wanted() and export.endpoint("METRICS")
+    if not over_otlp and "prometheus" not in _wanted():
+        return NoOpMeter("hermes")
+    from opentelemetry.sdk.metrics import MeterProvider
+    from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
+
+    readers = [PeriodicExportingMetricReader(_exporter())] if over_otlp else []
+    readers += [_prometheus_reader()] if "prometheus" in _wanted() else []
+    provider = MeterProvider(readers, export.resource(role), shutdown_on_exit=False)
+    if over_otlp:
+        export.on_flush("METRICS", provider.force_flush)
+    return provider.get_meter("hermes")
+
+
+def gauge(role: str, name: str, description: str, read: Callable[[], float]) -> None:
+    """`read` is called from another thread."""
+    meter(role).create_observable_gauge(name, [lambda _: [Observation(read())]], description=description)
+
+
+def serve_for_prometheus() -> None:
+    """If that is wanted, and this process has metrics. Raises SetupError."""
+    if "prometheus" not in _wanted() or not meter.cache_info().currsize:
+        return
+    import prometheus_client
+
+    host = os.environ.get("OTEL_EXPORTER_PROMETHEUS_HOST") or "127.0.0.1"
+    port = os.environ.get("OTEL_EXPORTER_PROMETHEUS_PORT") or "9464"
+    try:
+        prometheus_client.start_http_server(int(port), host)
+    except (OSError, ValueError, OverflowError) as error:
+        raise SetupError(
+            f"Cannot serve metrics on {host}:{port} (OTEL_EXPORTER_PROMETHEUS_HOST and _PORT): {error}."
+        ) from None
+
+
+def _prometheus_reader() -> Any:
+    try:
+        from opentelemetry.exporter.prometheus import PrometheusMetricReader
+    except ImportError:
+        raise SetupError(
+            f"OTEL_METRICS_EXPORTER=prometheus needs the extra `prometheus`. {install_hint('prometheus')}"
+        ) from None
+    return PrometheusMetricReader()
+
+
+def _exporter() -> Any:
+    if export.protocol("METRICS") == "grpc":
+        from opentelemetry.exporter.otlp.proto.grpc import exporter, metric_exporter
+
+        logging.getLogger(exporter.__name__).addFilter(_is_news)
+        return metric_exporter.OTLPMetricExporter()
+    from opentelemetry.exporter.otlp.proto.http import metric_exporter as over_http
+
+    logging.getLogger(over_http.__name__).addFilter(_is_news)
+    return over_http.OTLPMetricExporter()
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """Jaeger takes traces alone, and would have every export of metrics logged as an error."""
+    message = record.getMessage()
+    return not ("metrics" in message and ("UNIMPLEMENTED" in message or "404" in message))

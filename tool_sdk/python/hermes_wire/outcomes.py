@@ -1,0 +1,39 @@
+"""Making and reading Outcome, the one shape that every call ends in."""
+
+from typing import Literal, get_args
+
+from hermes_wire import jsontext, limits
+from hermes_wire.proto.v1 import tool_pb2
+
+Status = Literal[
+    "ok",
+    "invalid_arguments",
+    "not_found",
+    "denied",
+    "rate_limited",
+    "approval_required",
+    "unavailable",
+    "timeout",
+    "error",
+    "outcome_unknown",
+]
+STATUS_NUMBERS = {name: tool_pb2.CallStatus.Value(f"CALL_STATUS_{name.upper()}") for name in get_args(Status)}
+RESPOND, DECLINE = "$respond", "$decline"  # The keys by which a subscriber's result emits or declines a message.
+STATUS_NAMES: dict[int, Status] = {number: name for name, number in STATUS_NUMBERS.items()}
+
+
+def failure(status: Status, error: str) -> tool_pb2.Outcome:
+    error = limits.clipped(error, limits.ERROR_CHARACTERS)
+    return tool_pb2.Outcome(status=STATUS_NUMBERS[status], error=error.encode(errors="replace").decode())
+
+
+def undeliverable(effect: int, cause: str) -> tool_pb2.Outcome:
+    """The tool succeeded, but its result cannot be passed on. An effect must not be reported as a failure."""
+    if effect == tool_pb2.EFFECT_READ:
+        return failure("error", f"The result cannot be delivered: {cause}.")
+    note = jsontext.dump({"note": f"The call succeeded, but its result cannot be delivered: {cause}."})
+    return tool_pb2.Outcome(status=tool_pb2.CALL_STATUS_OK, result_json=note)
+
+
+def in_doubt(cause: str) -> tool_pb2.Outcome:
+    return failure("outcome_unknown", f"{cause} The write may or may not have happened. Check before repeating it.")

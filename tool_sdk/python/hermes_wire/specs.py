@@ -1,0 +1,58 @@
+"""What makes a tool's description sound. The SDK checks its own tools, and the router everybody's."""
+
+import re
+from collections.abc import Callable
+
+import jsonschema_rs
+
+from hermes_wire import jsontext, limits
+from hermes_wire.errors import SetupError
+from hermes_wire.proto.v1 import tool_pb2
+
+TOOL_NAME = re.compile(r"[\w./-]{1,128}")
+SERVER_NAME = re.compile(r"[A-Za-z0-9_-]{1,63}")
+EFFECTS = {"read": tool_pb2.EFFECT_READ, "idempotent": tool_pb2.EFFECT_IDEMPOTENT, "write": tool_pb2.EFFECT_WRITE}
+EFFECT_NAMES = {number: name for name, number in EFFECTS.items()}
+# At the top of a schema: the values that a tool's own system gives to missing arguments. They are judged, but not sent.
+ASSUMED_DEFAULTS = "x-hermes-assumed-defaults"
+
+# Every standard format but those of dates, times, e-mail addresses and UUIDs.
+_UNCHECKED: dict[str, Callable[[str], bool]] = dict.fromkeys(
+    "hostname idn-hostname ipv4 ipv6 uri uri-reference uri-template iri iri-reference regex json-pointer "  # noqa: SIM905
+    "relative-json-pointer".split(),
+    lambda _: True,
+)
+
+
+def check_server_name(name: str) -> None:
+    """Raises SetupError."""
+    if not SERVER_NAME.fullmatch(name):
+        raise SetupError(f"{name!r} cannot name a tool server: use up to 63 letters, digits, `_` and `-`.")
+
+
+def check_fields(spec: tool_pb2.Tool) -> None:
+    """Raises ValueError."""
+    if not TOOL_NAME.fullmatch(spec.name):
+        raise ValueError("a name is 1 to 128 letters, digits, `_`, `-`, `.` and `/`")
+    if not 0 < timeout_seconds(spec) <= limits.MAX_TIMEOUT_SECONDS:
+        raise ValueError("timeout must be above 0 and at most 24 hours")
+
+
+def timeout_seconds(spec: tool_pb2.Tool) -> float:
+    return spec.timeout.ToNanoseconds() / 1e9 if spec.HasField("timeout") else limits.DEFAULT_TIMEOUT_SECONDS
+
+
+def compile_schema(schema_json: str, *, formats: bool = False) -> jsonschema_rs.Validator:
+    """A validator that fetches nothing, and whose messages quote no value. Raises ValueError."""
+    try:
+        schema = jsontext.parse_object(schema_json)
+    except ValueError as error:
+        raise ValueError(f"its schema is {error}") from None
+    try:
+        return jsonschema_rs.validator_for(
+            schema, validate_formats=formats, formats=_UNCHECKED if formats else None, offline=True, mask="the value"
+        )
+    except jsonschema_rs.ValidationError as error:
+        place = "/".join(map(str, error.instance_path))
+        cause = f"{jsontext.dump(error.instance)[:80]} is not allowed at `{place}`" if place else error.message
+        raise ValueError(f"invalid schema: {cause}") from None
