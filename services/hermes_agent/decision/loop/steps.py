@@ -1,10 +1,21 @@
 """What a run's log is made of. These are stored as JSON, so a new field needs a default and none is ever renamed."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 Effect = Literal["read", "idempotent", "write"]
 Ending = Literal["succeeded", "failed", "timeout", "cancelled"]
+
+KINDS: dict[str, type["Step"]] = {}
+
+
+class Step:
+    """One record in a run's log. Stores and exports know its type by `stored_as`, which must never change."""
+
+    stored_as: ClassVar[str]
+
+    def __init_subclass__(cls, stored_as: str) -> None:
+        cls.stored_as, KINDS[stored_as] = stored_as, cls
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,7 +47,7 @@ class Assigned:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Started:
+class Started(Step, stored_as="started"):
     """Always the first step.
 
     Attributes:
@@ -90,7 +101,7 @@ class Started:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Claimed:
+class Claimed(Step, stored_as="claimed"):
     """A process has taken the run on. `recovered` says that the one before it did not let go."""
 
     span_id: str
@@ -98,7 +109,7 @@ class Claimed:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Prepared:
+class Prepared(Step, stored_as="prepared"):
     """What the prompt begins with: the tools on offer, and the session's earlier runs, oldest first.
 
     Of those in `dialogue`, only the task and the answer are shown. `selected` is None where every tool is offered.
@@ -113,7 +124,7 @@ class Prepared:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recalled:
+class Recalled(Step, stored_as="recalled"):
     """From memory, and shown before the task. Each of `tasks` is an input and its answer, shortened."""
 
     facts: tuple[str, ...] = ()
@@ -121,7 +132,7 @@ class Recalled:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Found:
+class Found(Step, stored_as="found"):
     """These tools are offered too from now on."""
 
     tools: tuple[str, ...]
@@ -161,7 +172,7 @@ class Proposed:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Replied:
+class Replied(Step, stored_as="replied"):
     """
     Attributes:
         provider: Identifies the endpoint and model that may be sent `extra` again.
@@ -184,7 +195,7 @@ class Replied:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Told:
+class Told(Step, stored_as="told"):
     """What the model is told after the last reply's results, by the rule that `kind` names."""
 
     kind: str
@@ -192,7 +203,7 @@ class Told:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Noted:
+class Noted(Step, stored_as="noted"):
     """What people are told. The model is not."""
 
     kind: str
@@ -200,7 +211,7 @@ class Noted:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Folded:
+class Folded(Step, stored_as="folded"):
     """From now on `summary` stands for the session up to `through_run`, and this run's rounds up to `through_seq`.
 
     `notes` is the part of it that the model wrote, at these tokens and this cost. With `recap`, the last folded round,
@@ -218,7 +229,7 @@ class Folded:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Spent:
+class Spent(Step, stored_as="spent"):
     """A request to the model, such as a probe of its window, took these tokens and left no other step."""
 
     input_tokens: int = 0
@@ -227,7 +238,7 @@ class Spent:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Overflowed:
+class Overflowed(Step, stored_as="overflowed"):
     """A prompt was too long for the provider, which is taken to have this window.
 
     With `cut`, the provider did not refuse the prompt but shortened it. Its reply, at these tokens, was dropped.
@@ -242,7 +253,7 @@ class Overflowed:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Attempted:
+class Attempted(Step, stored_as="attempted"):
     """A call is about to be sent. Without this step, it was not."""
 
     reply_seq: int
@@ -252,7 +263,7 @@ class Attempted:
 
 
 @dataclass(frozen=True, kw_only=True)
-class NotRun:
+class NotRun(Step, stored_as="not_run"):
     """The call's last attempt is known to have made no write, and never will. Only now may another follow."""
 
     reply_seq: int
@@ -261,7 +272,7 @@ class NotRun:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ApprovalAsked:
+class ApprovalAsked(Step, stored_as="approval_asked"):
     """The call was not run, and waits for a person: the run's user, or with `roles`, a holder of one.
 
     With `outcome_ids`, it could repeat those writes of unknown outcome, and the role `admin` may decide too.
@@ -289,7 +300,7 @@ class OpenApproval:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Delegated:
+class Delegated(Step, stored_as="delegated"):
     """The call's child run is about to start, or has been set going again."""
 
     reply_seq: int
@@ -298,7 +309,7 @@ class Delegated:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Returned:
+class Returned(Step, stored_as="returned"):
     """The call's child has come to rest in `state`. The rest is its totals so far, its own children's included.
 
     Format 1 stored no `problems`, but only the tools whose outcome was `unknown`.
@@ -318,7 +329,7 @@ class Returned:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Decided:
+class Decided(Step, stored_as="decided"):
     """`arguments_json` is what was approved, which `edited` says is not what was asked for.
 
     `outcome_ids` are the unknown outcomes that the approval was asked for.
@@ -336,7 +347,7 @@ class Decided:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Paused:
+class Paused(Step, stored_as="paused"):
     """Until its approvals are decided, or if it was `requested`, until it is resumed.
 
     With `on_children`, until a child moves; it holds the approvals that they wait for.
@@ -348,12 +359,12 @@ class Paused:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Resumed:
+class Resumed(Step, stored_as="resumed"):
     by: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Retried:
+class Retried(Step, stored_as="retried"):
     """A child is told of the `crashed` writes that its parent has learnt of since it began.
 
     `restored` says that the store was restored after the run had ended, and may have lost an earlier retry.
@@ -365,7 +376,7 @@ class Retried:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Restored:
+class Restored(Step, stored_as="restored"):
     """The store went back in time, so the run may have done more than its log says.
 
     It pauses, its open approvals lapse, and each of its further writes needs approval.
@@ -373,14 +384,14 @@ class Restored:
 
 
 @dataclass(frozen=True, kw_only=True)
-class RolesChanged:
+class RolesChanged(Step, stored_as="roles_changed"):
     """Of the roles that the run began with, its user now has these."""
 
     roles: tuple[str, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Observed:
+class Observed(Step, stored_as="observed"):
     """A call has ended. `arguments_json` is what the tool received, if the call got that far."""
 
     reply_seq: int
@@ -395,39 +406,11 @@ class Observed:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Ended:
+class Ended(Step, stored_as="ended"):
     state: Ending
     answer: str | None = None
     output_json: str = ""
     error: str = ""
-
-
-Step = (
-    Started
-    | Claimed
-    | Prepared
-    | Recalled
-    | Found
-    | Replied
-    | Told
-    | Noted
-    | Folded
-    | Spent
-    | Overflowed
-    | Attempted
-    | NotRun
-    | Observed
-    | ApprovalAsked
-    | Delegated
-    | Returned
-    | Decided
-    | Paused
-    | Resumed
-    | Retried
-    | Restored
-    | RolesChanged
-    | Ended
-)
 
 
 @dataclass(frozen=True)

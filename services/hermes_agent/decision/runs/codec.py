@@ -1,30 +1,22 @@
 """Steps as JSON, in the store and in exports."""
 
-from typing import Any, get_args
-
 import pydantic
-from pydantic.alias_generators import to_snake
 
-from hermes_agent.decision.loop.steps import Step
+from hermes_agent.decision.loop.steps import KINDS, Step
 from hermes_wire import jsontext
 
 EXPORT_FORMAT = 1
 
-_ADAPTERS: dict[str, pydantic.TypeAdapter[Any]] = {
-    to_snake(kind.__name__): pydantic.TypeAdapter(kind) for kind in get_args(Step)
-}
-_KINDS = dict(zip(get_args(Step), _ADAPTERS, strict=True))
+_ADAPTERS = {kind: pydantic.TypeAdapter(step) for kind, step in KINDS.items()}
 
 
 def encode(step: Step) -> tuple[str, str]:
     """Its kind and its body."""
-    kind = _KINDS[type(step)]
-    return kind, _ADAPTERS[kind].dump_json(step).decode()
+    return step.stored_as, _ADAPTERS[step.stored_as].dump_json(step).decode()
 
 
 def decode(kind: str, body: str) -> Step:
-    step: Step = _ADAPTERS[kind].validate_json(body)
-    return step
+    return _ADAPTERS[kind].validate_json(body)
 
 
 def exported(run_id: str, seq: int, time: float, latency: float, kind: str, body: str) -> str:
