@@ -73,7 +73,7 @@ async def store_run(database: Database, length: int) -> AsyncIterator[None]:
     for number in range(length):
         await journal.commit()
         arguments = f'{{"order":{number}}}'
-        journal.append(steps.Replied(calls=(steps.Proposed(tool="look", arguments=arguments, effect="read"),)))
+        journal.append(steps.Replied(calls=(steps.ToolCall(tool="look", arguments=arguments, effect="read"),)))
         place = {"reply_seq": journal.state.seq, "position": 0}
         journal.append(steps.Attempted(**place, attempt=new_id()))
         await journal.commit()

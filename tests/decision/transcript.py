@@ -6,7 +6,7 @@ from dataclasses import replace
 from hermes_agent.decision.loop import cutting, decide
 from hermes_agent.decision.loop.builtins import Plan
 from hermes_agent.decision.loop.state import RunState
-from hermes_agent.decision.loop.steps import AgentSpec, Ended, Entry, Observed, Prepared, Proposed, Replied, Started
+from hermes_agent.decision.loop.steps import AgentSpec, Ended, Entry, Observed, Prepared, Replied, Started, ToolCall
 from hermes_agent.decision.loop.toolset import OfferedTool, Toolset
 
 START = 1_767_200_400  # 2025-12-31 17:00 UTC
@@ -15,8 +15,8 @@ TOOLS = Toolset("digest", [OfferedTool(name, "", "{}", effect) for name, effect 
 
 
 def calls(*tools, **fields):
-    """A reply that proposes these calls, each a tool's name or a Proposed."""
-    return Replied(calls=tuple(Proposed(tool=each) if isinstance(each, str) else each for each in tools), **fields)
+    """A reply that proposes these calls, each a tool's name or a ToolCall."""
+    return Replied(calls=tuple(ToolCall(tool=each) if isinstance(each, str) else each for each in tools), **fields)
 
 
 def begin(input="Go.", run_id="run", started=None, **agent):
@@ -41,7 +41,7 @@ def propose(state, reply, final=False):
 
 def use(tool, **arguments):
     """A reply with one call."""
-    return calls(Proposed(tool=tool, arguments=json.dumps(arguments, ensure_ascii=False)))
+    return calls(ToolCall(tool=tool, arguments=json.dumps(arguments, ensure_ascii=False)))
 
 
 def play(state, *replies, outcome=None):
@@ -78,4 +78,4 @@ def play(state, *replies, outcome=None):
 def _line(step):
     if isinstance(step, Observed):
         return f"record {step.status}"
-    return step.state if isinstance(step, Ended) else f"{type(step).__name__.lower()} {step.kind}"
+    return step.state if isinstance(step, Ended) else f"{step.stored_as} {step.kind}"

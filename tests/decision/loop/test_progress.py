@@ -2,7 +2,7 @@ from itertools import count
 
 import pytest
 
-from hermes_agent.decision.loop.steps import Proposed, Retried
+from hermes_agent.decision.loop.steps import Retried, ToolCall
 from tests.decision.transcript import append, begin, calls, play, use
 
 LOOK = ["ask", "call look"]
@@ -66,7 +66,7 @@ def test_a_retry_forgets_the_repeats():
 
 def test_a_failing_call_gets_two_more_tries_however_it_is_spelt():
     spelt = ['{"a":1,"b":2}', '{"b":2,"a":1}', '{"a": 1, "b": 2}', '{"b": 2, "a": 1}']
-    replies = (calls(Proposed(tool="look", arguments=each)) for each in spelt)
+    replies = (calls(ToolCall(tool="look", arguments=each)) for each in spelt)
     assert play(begin(no_progress_threshold=0), *replies, outcome=failing) == [*LOOK * 3, "ask", "record denied"]
 
 

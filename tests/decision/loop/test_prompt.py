@@ -4,7 +4,7 @@ import pytest
 
 from hermes_agent.decision.loop import decide
 from hermes_agent.decision.loop.prompt import FINAL_REQUEST, Prompt
-from hermes_agent.decision.loop.steps import Attempted, Proposed
+from hermes_agent.decision.loop.steps import Attempted, ToolCall
 from tests.decision.transcript import TOOLS, append, begin, calls, play, propose
 from tests.support import provider_rules
 
@@ -52,7 +52,7 @@ def test_each_request_begins_with_the_one_before():
 
 
 def test_ids_that_are_empty_or_repeated_are_replaced():
-    same = Proposed(tool="look", id="call_0")
+    same = ToolCall(tool="look", id="call_0")
     ids = [call["id"] for call in calls_in(messages(after(calls(same, same, "look"), calls(same, "look"))))]
     assert ids[0] == "call_0"
     assert len(set(ids)) == 5
@@ -60,7 +60,7 @@ def test_ids_that_are_empty_or_repeated_are_replaced():
 
 @pytest.mark.parametrize("arguments", ['{"a": ', "[1]", "words", '{"a": NaN}', '{"a": 1e999}', '{"a": "\\ud800"}'])
 def test_arguments_in_the_history_are_always_an_object(arguments):
-    (call,) = calls_in(messages(after(calls(Proposed(tool="look", arguments=arguments)))))
+    (call,) = calls_in(messages(after(calls(ToolCall(tool="look", arguments=arguments)))))
     assert call["function"]["arguments"] == "{}"
 
 
@@ -76,7 +76,7 @@ def test_a_cut_call_is_not_in_the_history():
 
 
 def test_provider_fields_and_ids_go_back_to_their_maker_alone():
-    signed = Proposed(tool="look", id="functions.look:0", extra={"signature": "c2ln"})
+    signed = ToolCall(tool="look", id="functions.look:0", extra={"signature": "c2ln"})
     state = after(calls(signed, provider="maker", extra={"reasoning_content": "Hm."}))
     own = messages(state, provider="maker")[2]
     assert own["reasoning_content"] == "Hm."

@@ -1,7 +1,7 @@
 import pytest
 
 from hermes_agent.decision.loop import relevance
-from hermes_agent.decision.loop.steps import Proposed
+from hermes_agent.decision.loop.steps import ToolCall
 from hermes_agent.decision.loop.toolset import OfferedTool
 from tests.decision.transcript import begin, play, use
 
@@ -9,7 +9,7 @@ WEATHER = OfferedTool("getWeather", "Get a forecast. 查询天气", "{}", "read"
 
 
 def is_refused(state, history=()):
-    return bool(relevance.refusal(state, history, Proposed(tool=WEATHER.name, arguments='{"city":"Oslo"}'), WEATHER))
+    return bool(relevance.refusal(state, history, ToolCall(tool=WEATHER.name, arguments='{"city":"Oslo"}'), WEATHER))
 
 
 @pytest.mark.parametrize("task", ["How is the weather?", "Any forecasts?", "Is it cold in Oslo?", "明天天气怎么样"])

@@ -6,10 +6,19 @@ import pytest
 
 from hermes_agent.decision.loop import decide, scripts
 from hermes_agent.decision.loop.decide import Signal
-from hermes_agent.decision.loop.steps import Assigned, Delegated, Ended, Observed, Paused, Prepared, Retried, Returned
+from hermes_agent.decision.loop.steps import (
+    ChildReturned,
+    Delegated,
+    Ended,
+    Observed,
+    Paused,
+    Prepared,
+    Retried,
+    TeamStep,
+)
 from tests.decision.transcript import TOOLS, append, begin
 
-STAGES = ((Assigned(agent="a", task="Find."), Assigned(agent="b")), (Assigned(agent="c", task="Write."),))
+STAGES = ((TeamStep(agent="a", task="Find."), TeamStep(agent="b")), (TeamStep(agent="c", task="Write."),))
 
 
 def at_work():
@@ -46,13 +55,13 @@ def test_a_step_gets_the_outputs_of_earlier_stages_in_their_order_and_none_of_it
 def test_children_are_stopped_before_their_parent(signal, seconds, passed):
     state = at_work()
     assert decide.next_action(state, seconds, signal=signal).signal.kind == passed
-    append(state, *(Returned(reply_seq=3, position=at, state="cancelled") for at in (0, 1)))
+    append(state, *(ChildReturned(reply_seq=3, position=at, state="cancelled") for at in (0, 1)))
     assert isinstance(decide.next_action(state, seconds, signal=signal).steps[-1], Ended | Paused)
 
 
 def test_after_a_retry_a_child_may_be_at_work_before_the_log_says_so():
-    failed = [Returned(reply_seq=3, position=at, state="failed", spent=5, problems=("error",)) for at in (0, 1)]
+    failed = [ChildReturned(reply_seq=3, position=at, state="failed", spent=5, problems=("error",)) for at in (0, 1)]
     state = append(at_work(), *failed, Ended(state="failed"), Retried())
     assert isinstance(decide.next_action(state, 1, signal=Signal("cancel")), decide.StopChildren)
-    append(state, Returned(reply_seq=3, position=0, state="succeeded", spent=8))
+    append(state, ChildReturned(reply_seq=3, position=0, state="succeeded", spent=8))
     assert (state.spent, state.problems, state.rounds[-1].to_retry) == (13, ("error",), {0, 1})

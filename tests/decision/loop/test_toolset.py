@@ -1,6 +1,6 @@
 import json
 
-from hermes_agent.decision.loop.steps import Proposed
+from hermes_agent.decision.loop.steps import ToolCall
 from hermes_agent.decision.loop.toolset import OfferedTool, Toolset
 from tests.support import provider_rules
 
@@ -13,7 +13,7 @@ def test_safe_names_are_reversible_and_never_collide():
     assert provider_rules.faults(request) == []
     assert [toolset.find(tool["function"]["name"]).name for tool in offered] == names
     assert [tool["function"]["description"] for tool in offered] == [f"Does {name}." for name in names]
-    assert toolset.safe_name(Proposed(tool="a_b")) == "a_b"
+    assert toolset.safe_name(ToolCall(tool="a_b")) == "a_b"
 
 
 def test_a_schema_is_offered_as_a_plain_object():

@@ -8,7 +8,7 @@ import pytest
 
 from hermes_agent import Step, Text
 from hermes_agent.decision.loop import estimates
-from hermes_agent.decision.loop.steps import Overflowed, Spent
+from hermes_agent.decision.loop.steps import Overflowed, TokensSpent
 from hermes_agent.decision.models import registry
 from tests.support.mesh import mesh
 from tests.support.scripted_model import ScriptedModel, call, http_error, reply
@@ -108,7 +108,7 @@ async def test_a_slow_watcher_too_is_told_that_the_text_restarts(new_journal):
     journal.write("A guess.")
     assert (await anext(following)).text == "A guess."
     journal.discard()
-    journal.append(Spent())
+    journal.append(TokensSpent())
     journal.append(Overflowed(provider="p", window=WINDOW, cut=True))
     await journal.commit()
     _, restart, dropped = [await anext(following) for _ in range(3)]

@@ -1,5 +1,3 @@
-from typing import get_args
-
 from hermes_agent.decision.loop import steps
 from hermes_agent.decision.loop.steps import Ended, Prepared
 from hermes_agent.decision.runs.appending import SUMMARY_CHARACTERS
@@ -10,7 +8,7 @@ DONE = (Prepared(tools_digest="d"), Ended(state="succeeded", answer="a" * 5000))
 
 
 async def test_every_kind_of_step_reads_back_as_it_was_written(new_journal, runs_database):
-    call = steps.Proposed(tool="send", arguments='{"n": 1', effect="write", extra={"big": 2**70, "whole": 1.0})
+    call = steps.ToolCall(tool="send", arguments='{"n": 1', effect="write", extra={"big": 2**70, "whole": 1.0})
     at = {"reply_seq": 3, "position": 0}
     asked = steps.ApprovalAsked(**at, approval_id="p", arguments_json="{}", roles=("lead",), expires_at=1.5)
     journal = await new_journal(
@@ -23,15 +21,15 @@ async def test_every_kind_of_step_reads_back_as_it_was_written(new_journal, runs
         steps.Claimed(span_id="s"),
         steps.Decided(approval_id="p", verdict="approved", by="bo", arguments_json="{}"),
         steps.Observed(**at, status="ok", result_json="9007199254740993"),
-        steps.Told(kind="no_progress", text="Stop."),
+        steps.Feedback(kind="no_progress", text="Stop."),
         steps.Noted(kind="budget", text="Spent."),
-        steps.Spent(input_tokens=7),
+        steps.TokensSpent(input_tokens=7),
         steps.Overflowed(provider="p", window=4096),
-        steps.Folded(summary="So far.", through_run="earlier", through_seq=3, cost=0.5),
+        steps.Compacted(summary="So far.", through_run="earlier", through_seq=3, cost=0.5),
         steps.Recalled(facts=("A fact.",), tasks=(("In.", "Out."),)),
-        steps.Found(tools=("send",)),
+        steps.ToolsFound(tools=("send",)),
         steps.Delegated(**at, run_id="child"),
-        steps.Returned(**at, state="failed", problems=("error",), crashed={"send": ["{}"]}, cost=0.5),
+        steps.ChildReturned(**at, state="failed", problems=("error",), crashed={"send": ["{}"]}, cost=0.5),
         steps.Paused(on_children=(steps.OpenApproval("child", "ana", "", "Go.", "send", asked),)),
         steps.Resumed(),
         Ended(state="failed"),
@@ -40,7 +38,7 @@ async def test_every_kind_of_step_reads_back_as_it_was_written(new_journal, runs
         steps.Restored(),
     )
     log, run_id = StepLog(runs_database), journal.state.run_id
-    assert {type(entry.step) for entry in journal.stored} == set(get_args(steps.Step))
+    assert {type(entry.step) for entry in journal.stored} == set(steps.KINDS.values())
     assert await log.entries(run_id) == journal.stored
     assert [entry.seq for entry in await log.entries(run_id, after_seq=23)] == [24, 25]
     assert vars(await log.state(run_id)) == vars(journal.state)

@@ -37,7 +37,7 @@ def of(state: RunState, step: steps.Step) -> Notice | None:
         case steps.Delegated():
             agent = jsontext.parse_object(state.proposed(step).arguments)["agent"]
             return Notice(kind="delegated", text=f"`{agent}` has the task, in run {step.run_id}.")
-        case steps.Told():
+        case steps.Feedback():
             return Notice(kind=step.kind, text=f"The model is told: {step.text}")
         case steps.Noted():
             return Notice(kind=step.kind, text=step.text)
@@ -49,7 +49,7 @@ def of(state: RunState, step: steps.Step) -> Notice | None:
             return Notice(kind="restored", text=text)
         case steps.RolesChanged():
             return Notice(kind="roles", text=f"Its user's roles are now: {', '.join(step.roles) or 'none'}.")
-        case steps.Folded():
+        case steps.Compacted():
             return Notice(kind="folded", text=f"Earlier steps were folded into a summary.\n{step.summary}")
         case steps.Ended():
             return Notice(kind="ended", text=step.error or "The run succeeded.")

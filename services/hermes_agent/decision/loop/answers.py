@@ -7,7 +7,7 @@ import jsonschema_rs
 
 from hermes_agent.decision.loop import planning, summaries
 from hermes_agent.decision.loop.state import Round, RunState
-from hermes_agent.decision.loop.steps import Ended, Told
+from hermes_agent.decision.loop.steps import Ended, Feedback
 from hermes_wire import jsontext, specs
 
 MORE_TRIES = 2
@@ -16,7 +16,7 @@ _FENCED = re.compile(r"^[ \t]*```([\w-]*)[ \t]*\r?\n(.*?)^[ \t]*```", re.DOTALL 
 _validator = functools.lru_cache(maxsize=256)(specs.compile_schema)
 
 
-def conclude(state: RunState, last: Round) -> Ended | Told:
+def conclude(state: RunState, last: Round) -> Ended | Feedback:
     reply, agent = last.reply, state.started.agent
     if reply.finish_reason == "length":
         error = (
@@ -50,9 +50,9 @@ def lacks_a_call(state: RunState) -> bool:
     return state.started.agent.require_tool and not state.has_called
 
 
-def _again(state: RunState, kind: str, text: str, error: str, *, hopeless: bool = False) -> Ended | Told:
+def _again(state: RunState, kind: str, text: str, error: str, *, hopeless: bool = False) -> Ended | Feedback:
     if state.told[kind] < MORE_TRIES and not hopeless:
-        return Told(kind=kind, text=text)
+        return Feedback(kind=kind, text=text)
     return Ended(state="failed", error=error)
 
 

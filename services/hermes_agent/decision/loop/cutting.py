@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from hermes_agent.decision.loop import planning, progress, relevance
 from hermes_agent.decision.loop.state import RunState
-from hermes_agent.decision.loop.steps import Proposed, Replied
+from hermes_agent.decision.loop.steps import Replied, ToolCall
 from hermes_agent.decision.loop.toolset import Toolset
 
 CALLS_PER_REPLY = 128
@@ -32,7 +32,7 @@ def admit(reply: Replied, toolset: Toolset, state: RunState, history: Sequence[R
     return replace(reply, calls=(*calls[:kept], *(replace(call, cut=True) for call in calls[kept:])))
 
 
-def _kept(calls: list[Proposed], parallel_calls: str) -> int:
+def _kept(calls: list[ToolCall], parallel_calls: str) -> int:
     if parallel_calls == "none":
         return 1
     if parallel_calls == "safe":

@@ -7,7 +7,7 @@ from typing import Literal
 from hermes_agent.decision.loop import answers, estimates, progress, scripts
 from hermes_agent.decision.loop.builtins import Delegate, Plan
 from hermes_agent.decision.loop.state import Round, RunState
-from hermes_agent.decision.loop.steps import Decided, Ended, Ending, Noted, Observed, Paused, Prepared, Proposed, Step
+from hermes_agent.decision.loop.steps import Decided, Ended, Ending, Noted, Observed, Paused, Prepared, Step, ToolCall
 
 READS_AT_ONCE = 32
 REJECTED = "A person rejected this call, so it did not run."
@@ -186,7 +186,7 @@ def _next_calls(round_: Round) -> Action:
     return MakeCalls(round_, list(reads)[:READS_AT_ONCE] or [first])
 
 
-def _is_plain_read(call: Proposed) -> bool:
+def _is_plain_read(call: ToolCall) -> bool:
     return not (call.has_effect or call.truncated or call.refusal or call.builtin)
 
 

@@ -12,7 +12,7 @@ RECAP_TOKENS = 250  # a recap this short may take from the estimate's margin and
 
 @dataclass(frozen=True)
 class Fold:
-    """`summary_room` is the tokens that may stand for the groups. `recap` is as in Folded."""
+    """`summary_room` is the tokens that may stand for the groups. `recap` is as in Compacted."""
 
     groups: list[Group]
     summary_room: int

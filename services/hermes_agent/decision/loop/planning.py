@@ -2,7 +2,7 @@
 
 from hermes_agent.decision.loop.builtins import Plan
 from hermes_agent.decision.loop.state import RunState
-from hermes_agent.decision.loop.steps import Proposed
+from hermes_agent.decision.loop.steps import ToolCall
 
 REVISIONS = 3
 
@@ -14,7 +14,7 @@ def is_due(state: RunState) -> bool:
     return state.started.agent.plan and not state.plans
 
 
-def refusal(state: RunState, call: Proposed, before: list[Proposed]) -> str:
+def refusal(state: RunState, call: ToolCall, before: list[ToolCall]) -> str:
     """`before` is the reply's earlier calls."""
     coming = sum(_is_sound_plan(each) for each in before) if state.started.agent.plan else 0
     if call.is_builtin(Plan.name):
@@ -23,7 +23,7 @@ def refusal(state: RunState, call: Proposed, before: list[Proposed]) -> str:
     return f"This call was not made. {REMINDER}" if is_due(state) and not coming else ""
 
 
-def _is_sound_plan(call: Proposed) -> bool:
+def _is_sound_plan(call: ToolCall) -> bool:
     try:
         return call.is_builtin(Plan.name) and bool(Plan.parse(call.arguments))
     except ValueError:

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import Any, NamedTuple
 
 from hermes_agent.decision.loop.state import Round, RunState
-from hermes_agent.decision.loop.steps import Ended, Observed, Proposed, Told
+from hermes_agent.decision.loop.steps import Ended, Feedback, Observed, ToolCall
 from hermes_agent.decision.loop.words import UNSPACED
 from hermes_wire import jsontext
 
@@ -26,11 +26,11 @@ _WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
 
 
 class _Made(NamedTuple):
-    call: Proposed
+    call: ToolCall
     observed: Observed
 
 
-def review(state: RunState) -> Told | Ended | None:
+def review(state: RunState) -> Feedback | Ended | None:
     """After a round of calls. A call is stale if one like it ended the same way, so polling that changes is not."""
     threshold = state.started.agent.no_progress_threshold
     if not threshold or not state.tried or (last := state.tried[-1]).told:
@@ -45,10 +45,10 @@ def review(state: RunState) -> Told | Ended | None:
     if warned:
         tools = "`, `".join(dict.fromkeys(last.reply.calls[at].tool[:128] for at in last.kept))
         return Ended(state="failed", error=f"The run made no progress: after a warning, the model repeated `{tools}`.")
-    return Told(kind="no_progress", text=WARNING) if stale and stale + 1 >= threshold else None
+    return Feedback(kind="no_progress", text=WARNING) if stale and stale + 1 >= threshold else None
 
 
-def refusal(state: RunState, call: Proposed) -> str:
+def refusal(state: RunState, call: ToolCall) -> str:
     """Any change may be the mend, so only the very same call counts.
 
     A write in doubt does not: only a person lets that be tried again. Nor does a call that another rule turned away.
@@ -90,15 +90,15 @@ def _same_ending(one: Observed, other: Observed) -> bool:
     return (one.status == "ok") == (other.status == "ok") and one.result_json == other.result_json
 
 
-def _same(one: Proposed, other: Proposed) -> bool:
+def _same(one: ToolCall, other: ToolCall) -> bool:
     return one.tool == other.tool and _arguments(one) == _arguments(other)
 
 
-def _alike(one: Proposed, other: Proposed) -> bool:
+def _alike(one: ToolCall, other: ToolCall) -> bool:
     return one.tool == other.tool and _near(_arguments(one), _arguments(other), 0 if one.has_effect else EXTRA_WORDS)
 
 
-def _arguments(call: Proposed) -> object:
+def _arguments(call: ToolCall) -> object:
     """If they are long or malformed, their text, in a tuple so that it is not compared by its words."""
     with suppress(ValueError):
         if len(call.arguments) <= COMPARED_CHARACTERS:

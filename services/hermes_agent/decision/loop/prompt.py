@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from hermes_agent.decision.loop import estimates, planning, previews
 from hermes_agent.decision.loop.state import Round, RunState
-from hermes_agent.decision.loop.steps import Folded
+from hermes_agent.decision.loop.steps import Compacted
 from hermes_agent.decision.loop.toolset import Toolset
 from hermes_wire import jsontext
 
@@ -103,7 +103,7 @@ class Prompt:
     def _group(self, run: RunState, rounds: Sequence[Round], messages: list[Message]) -> Group:
         return Group(run, rounds, encoded := _encoded(messages), estimates.tokens(encoded))
 
-    def _own_fold(self, run: RunState) -> Folded | None:
+    def _own_fold(self, run: RunState) -> Compacted | None:
         return self.fold if run is self._folder and self.fold and self.fold.through_seq else None
 
     def _unfolded(self, run: RunState) -> list[Round]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from hermes_agent.decision.loop.state import RunState
-from hermes_agent.decision.loop.steps import Proposed
+from hermes_agent.decision.loop.steps import ToolCall
 from hermes_agent.decision.loop.toolset import OfferedTool
 from hermes_agent.decision.loop.words import terms
 
@@ -12,7 +12,7 @@ READ_CHARACTERS = 20_000
 _SAY_NOTHING = frozenset(terms("get set list make use give return tool value data true false null"))
 
 
-def refusal(state: RunState, history: Sequence[RunState], call: Proposed, tool: OfferedTool | None) -> str:
+def refusal(state: RunState, history: Sequence[RunState], call: ToolCall, tool: OfferedTool | None) -> str:
     """Results and the plan do not count as asked for, since a page that a tool fetched could have put words there."""
     if not state.started.agent.check_relevance or tool is None or tool.builtin:
         return ""

@@ -2,7 +2,7 @@
 
 from hermes_agent.decision.loop.builtins import Delegate
 from hermes_agent.decision.loop.state import RunState
-from hermes_agent.decision.loop.steps import Ended, Observed, Proposed, Replied, Step
+from hermes_agent.decision.loop.steps import Ended, Observed, Replied, Step, ToolCall
 from hermes_agent.decision.loop.toolset import Toolset
 from hermes_wire import jsontext
 
@@ -12,15 +12,15 @@ def reply(state: RunState, catalog: Toolset) -> Replied:
     if started.team:
         tasks = [{"agent": each.agent, "task": each.task} for each in started.team[len(state.rounds)]]
         calls = [
-            Proposed(tool=Delegate.name, arguments=jsontext.dump(t), effect="idempotent", builtin=True) for t in tasks
+            ToolCall(tool=Delegate.name, arguments=jsontext.dump(t), effect="idempotent", builtin=True) for t in tasks
         ]
         return Replied(calls=tuple(calls))
     if (tool := catalog.find(started.tool)) is None:
-        return Replied(calls=(Proposed(tool=started.tool),))  # for the router to say why not
+        return Replied(calls=(ToolCall(tool=started.tool),))  # for the router to say why not
     schema, payload = jsontext.parse_object(tool.parameters_json), jsontext.parse_object(started.input)
     if schema.get("properties") or schema.get("additionalProperties") is False:
         payload = {key: value for key, value in payload.items() if key in schema.get("properties", ())}
-    return Replied(calls=(Proposed(tool=started.tool, arguments=jsontext.dump(payload), effect=tool.effect),))
+    return Replied(calls=(ToolCall(tool=started.tool, arguments=jsontext.dump(payload), effect=tool.effect),))
 
 
 def conclusion(state: RunState) -> list[Step]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from hermes_agent.decision.loop import steps
-from hermes_agent.decision.loop.steps import ApprovalAsked, Attempted, Decided, Entry, Observed, Proposed, Replied
+from hermes_agent.decision.loop.steps import ApprovalAsked, Attempted, Decided, Entry, Observed, Replied, ToolCall
 
 
 @dataclass
@@ -28,7 +28,7 @@ class Round:
     asked: dict[int, ApprovalAsked] = field(default_factory=dict)
     approvals: dict[int, list[Decided]] = field(default_factory=dict)
     refusals: dict[int, Decided] = field(default_factory=dict)
-    told: list[steps.Told] = field(default_factory=list)
+    told: list[steps.Feedback] = field(default_factory=list)
     children: dict[int, str] = field(default_factory=dict)
     returned: dict[int, str] = field(default_factory=dict)
     to_retry: set[int] = field(default_factory=set)
@@ -84,7 +84,7 @@ class RunState:
         self.tried: list[Round] = []
         self.told: Counter[str] = Counter()
         self.noted: set[str] = set()
-        self.folded: steps.Folded | None = None
+        self.folded: steps.Compacted | None = None
         self.windows: dict[str, int] = {}
         self.plans: list[str] = []
         self.has_called = False
@@ -94,7 +94,7 @@ class RunState:
         self.crashed = {tool: list(calls) for tool, calls in first.step.crashed.items()}
         self.own_crashes: dict[str, list[str]] = {}
         self.descendants = 0
-        self._returns: dict[tuple[int, int], steps.Returned] = {}
+        self._returns: dict[tuple[int, int], steps.ChildReturned] = {}
         self.deciders: set[str] = set()
         self._by_seq: dict[int, Round] = {}
 
@@ -117,22 +117,22 @@ class RunState:
                 _merge(self.crashed, step.crashed)
             case steps.Recalled():
                 self.recalled = step
-            case steps.Found():
+            case steps.ToolsFound():
                 self.selected = (*(name for name in self.selected or () if name not in step.tools), *step.tools)
             case Replied():
                 self._by_seq[entry.seq] = Round(entry.seq, step)
                 self.rounds.append(self._by_seq[entry.seq])
                 self.tried.append(self.rounds[-1])
                 self._count(step, step.estimate)
-            case steps.Told():
+            case steps.Feedback():
                 self.rounds[-1].told.append(step)
                 self.told[step.kind] += 1
             case steps.Noted():
                 self.noted.add(step.kind)
-            case steps.Folded():
+            case steps.Compacted():
                 self.folded = step
                 self._count(step, 0)
-            case steps.Spent():
+            case steps.TokensSpent():
                 self._count(step, 0)
             case steps.Overflowed():
                 self.windows[step.provider] = step.window
@@ -150,7 +150,7 @@ class RunState:
                 self._by_seq[step.reply_seq].children[step.position] = step.run_id
                 self._by_seq[step.reply_seq].returned.pop(step.position, None)
                 self._by_seq[step.reply_seq].to_retry.discard(step.position)
-            case steps.Returned():
+            case steps.ChildReturned():
                 self._take_back(step)
             case Decided():
                 self._decide(self.rounds[-1], step)
@@ -220,7 +220,7 @@ class RunState:
     def asked(self) -> list[ApprovalAsked]:
         return [each for round_ in self.rounds[-1:] for each in round_.asked.values()]
 
-    def proposed(self, step: Observed | ApprovalAsked | Attempted | steps.Delegated) -> Proposed:
+    def proposed(self, step: Observed | ApprovalAsked | Attempted | steps.Delegated) -> ToolCall:
         return self._by_seq[step.reply_seq].reply.calls[step.position]
 
     def arguments(self, observed: Observed) -> str:
@@ -238,17 +238,17 @@ class RunState:
         """How the model names a result. It is short, and unique within a session."""
         return f"{self.run_id[-6:]}-{observed.reply_seq}-{observed.position}"
 
-    def _count(self, step: Replied | steps.Folded | steps.Overflowed | steps.Spent, estimate: int) -> None:
+    def _count(self, step: Replied | steps.Compacted | steps.Overflowed | steps.TokensSpent, estimate: int) -> None:
         self.input_tokens += step.input_tokens
         self.output_tokens += step.output_tokens
         self.spent += (step.input_tokens or estimate) + step.output_tokens
         if step.cost is not None:
             self.cost = (self.cost or 0) + step.cost
 
-    def _take_back(self, step: steps.Returned) -> None:
+    def _take_back(self, step: steps.ChildReturned) -> None:
         """A child that has been set going again returns more than once."""
         place = (step.reply_seq, step.position)
-        before = self._returns.get(place) or steps.Returned(reply_seq=0, position=0, state="")
+        before = self._returns.get(place) or steps.ChildReturned(reply_seq=0, position=0, state="")
         self._returns[place], self._by_seq[step.reply_seq].returned[step.position] = step, step.state
         self._add_problems(place, *step.problems, *["outcome_unknown"] * bool(step.unknown))
         self.descendants += step.runs - before.runs

@@ -41,7 +41,7 @@ class AgentSpec:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Assigned:
+class TeamStep:
     agent: str
     task: str = ""
 
@@ -78,7 +78,7 @@ class Started(Step, stored_as="started"):
     memory_scope: str = ""
     fact_seconds: float = 0
     timezone: str = "UTC"
-    team: tuple[tuple[Assigned, ...], ...] = ()
+    team: tuple[tuple[TeamStep, ...], ...] = ()
     tool: str = ""
     trigger: str = ""
     due: float | None = None
@@ -132,14 +132,14 @@ class Recalled(Step, stored_as="recalled"):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Found(Step, stored_as="found"):
+class ToolsFound(Step, stored_as="found"):
     """These tools are offered too from now on."""
 
     tools: tuple[str, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Proposed:
+class ToolCall:
     """One call in a reply.
 
     Attributes:
@@ -184,7 +184,7 @@ class Replied(Step, stored_as="replied"):
     provider: str = ""
     text: str = ""
     reasoning: str = ""
-    calls: tuple[Proposed, ...] = ()
+    calls: tuple[ToolCall, ...] = ()
     finish_reason: str = "stop"
     input_tokens: int = 0
     output_tokens: int = 0
@@ -195,7 +195,7 @@ class Replied(Step, stored_as="replied"):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Told(Step, stored_as="told"):
+class Feedback(Step, stored_as="told"):
     """What the model is told after the last reply's results, by the rule that `kind` names."""
 
     kind: str
@@ -211,7 +211,7 @@ class Noted(Step, stored_as="noted"):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Folded(Step, stored_as="folded"):
+class Compacted(Step, stored_as="folded"):
     """From now on `summary` stands for the session up to `through_run`, and this run's rounds up to `through_seq`.
 
     `notes` is the part of it that the model wrote, at these tokens and this cost. With `recap`, the last folded round,
@@ -229,7 +229,7 @@ class Folded(Step, stored_as="folded"):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Spent(Step, stored_as="spent"):
+class TokensSpent(Step, stored_as="spent"):
     """A request to the model, such as a probe of its window, took these tokens and left no other step."""
 
     input_tokens: int = 0
@@ -309,7 +309,7 @@ class Delegated(Step, stored_as="delegated"):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Returned(Step, stored_as="returned"):
+class ChildReturned(Step, stored_as="returned"):
     """The call's child has come to rest in `state`. The rest is its totals so far, its own children's included.
 
     Format 1 stored no `problems`, but only the tools whose outcome was `unknown`.

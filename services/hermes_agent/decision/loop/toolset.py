@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from hermes_agent.decision.loop import estimates, schemas
-from hermes_agent.decision.loop.steps import Effect, Proposed
+from hermes_agent.decision.loop.steps import Effect, ToolCall
 from hermes_wire import jsontext
 
 MOST_TOOLS = 128
@@ -67,7 +67,7 @@ class Toolset:
     def builtin_name(self, name: str) -> str:
         return self.builtin_name(f"hermes_{name}") if name in self._by_name else name
 
-    def safe_name(self, call: Proposed) -> str:
+    def safe_name(self, call: ToolCall) -> str:
         """Also for a name that the model made up, since providers check the history too."""
         if call.builtin:
             return self.builtin_name(call.tool)

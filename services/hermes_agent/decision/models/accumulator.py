@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass, field
 from typing import Any
 
-from hermes_agent.decision.loop.steps import Proposed, Replied
+from hermes_agent.decision.loop.steps import Replied, ToolCall
 from hermes_agent.decision.models.errors import ModelError, from_event
 from hermes_wire import jsontext, limits
 
@@ -71,7 +71,7 @@ class Accumulator:
             what = "stopped in the middle of its reply." if self.begun else "sent an empty reply."
             raise ModelError("incomplete", what, transient=True)
         calls = tuple(
-            Proposed(id=call.id, tool=call.name, arguments=_joined(call.arguments).strip() or "{}", extra=call.extra)
+            ToolCall(id=call.id, tool=call.name, arguments=_joined(call.arguments).strip() or "{}", extra=call.extra)
             for call in self._calls
             if call.name or call.arguments
         )

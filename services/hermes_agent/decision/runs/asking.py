@@ -18,7 +18,7 @@ from hermes_agent.decision.loop.builtins import (
 )
 from hermes_agent.decision.loop.prompt import Prompt
 from hermes_agent.decision.loop.state import RunState
-from hermes_agent.decision.loop.steps import Folded, Overflowed, Replied
+from hermes_agent.decision.loop.steps import Compacted, Overflowed, Replied
 from hermes_agent.decision.loop.toolset import Toolset
 from hermes_agent.decision.models.errors import ModelError
 from hermes_agent.decision.models.model import Model, Request
@@ -140,9 +140,9 @@ class Asker:
         prompt.catch_up()
         return prompt, on_offer(self._state, toolset, has_refs=prompt.has_refs)
 
-    async def _folded(self, model: Model, prompt: Prompt, fold: folding.Fold, room: int) -> Folded:
+    async def _folded(self, model: Model, prompt: Prompt, fold: folding.Fold, room: int) -> Compacted:
         """If the model writes no notes, the list of calls has to do, with the notes from before. Raises PromptCut."""
-        state, earlier = self._state, prompt.fold or Folded(summary="")
+        state, earlier = self._state, prompt.fold or Compacted(summary="")
         past = [(group.run, group.rounds) for group in fold.groups if group.run is not state]
         own = [round_ for group in fold.groups if group.run is state for round_ in group.rounds]
         messages = summaries.request(state, earlier.notes, [*past, (state, own)], room, fold.summary_room // 2)
@@ -162,7 +162,7 @@ class Asker:
         plan = estimates.clipped(str(Plan.parse(state.plans[-1])), fold.summary_room // 4) if state.plans else ""
         calls = summaries.ledger(gone, fold.summary_room - estimates.tokens(f"{notes}{plan}".encode()))
         unseen = [f"I was just told: {told.text}" for each in own if each is state.rounds[-1] for told in each.told]
-        return Folded(
+        return Compacted(
             summary="\n\n".join(filter(None, ["My progress so far:", notes, plan, calls, *unseen])),
             notes=notes,
             through_run=through_run,

@@ -10,7 +10,7 @@ from opentelemetry import trace
 from hermes_agent.decision.loop import reading
 from hermes_agent.decision.loop.builtins import Builtin, FindTools, Plan, ReadResult, Remember
 from hermes_agent.decision.loop.state import Round
-from hermes_agent.decision.loop.steps import Found, Noted, Observed, Proposed
+from hermes_agent.decision.loop.steps import Noted, Observed, ToolCall, ToolsFound
 from hermes_agent.decision.loop.toolset import Toolset
 from hermes_agent.decision.recall.embeddings import RecallError
 from hermes_agent.decision.runs import calls
@@ -86,8 +86,8 @@ class BuiltinCalls:
 
     async def _find_tools(self, given: FindTools) -> str:
         names = await self._recaller.search(self._catalog, given.query, TOOLS_FOUND)
-        self._journal.append(Found(tools=tuple(names)))
-        return jsontext.dump({"now_offered": [self._catalog.safe_name(Proposed(tool=name)) for name in names]})
+        self._journal.append(ToolsFound(tools=tuple(names)))
+        return jsontext.dump({"now_offered": [self._catalog.safe_name(ToolCall(tool=name)) for name in names]})
 
     async def _remember(self, given: Remember) -> str:
         try:

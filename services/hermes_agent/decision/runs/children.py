@@ -12,12 +12,12 @@ from hermes_agent.decision.loop.builtins import Delegate
 from hermes_agent.decision.loop.decide import Signal
 from hermes_agent.decision.loop.state import Round, RunState
 from hermes_agent.decision.loop.steps import (
+    ChildReturned,
     Delegated,
     Observed,
     Paused,
     Resumed,
     Retried,
-    Returned,
     RolesChanged,
     Started,
     Step,
@@ -113,7 +113,7 @@ class Children:
             await self._runs.signal(round_.children[at], signal)
         children = await self._at_rest(round_, ended=signal.kind != "pause")
         for at in round_.open_children:
-            never = Returned(reply_seq=round_.seq, position=at, state="cancelled")
+            never = ChildReturned(reply_seq=round_.seq, position=at, state="cancelled")
             self._journal.append(_returned(round_, at, children[at]) if at in children else never)
             if (child := children.get(at)) and child.name == "succeeded":
                 await self._observe(_observed(round_, at, child), time.monotonic() - child.worked)
@@ -212,8 +212,8 @@ class Children:
             pass
 
 
-def _returned(round_: Round, at: int, child: RunState) -> Returned:
-    return Returned(
+def _returned(round_: Round, at: int, child: RunState) -> ChildReturned:
+    return ChildReturned(
         reply_seq=round_.seq,
         position=at,
         state=child.name,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from hermes_agent.config import AgentSettings, Config
 from hermes_agent.config.recall import Namespace
 from hermes_agent.config.watching import Commit
-from hermes_agent.decision.loop.steps import AgentSpec, Assigned, Started
+from hermes_agent.decision.loop.steps import AgentSpec, Started, TeamStep
 from hermes_agent.decision.recall import memory
 from hermes_wire import jsontext
 
@@ -79,7 +79,7 @@ class Definitions:
         if not team.allows(who.user, who.roles):
             raise NotAllowed(f"User `{who.user}` may not start team `{name}`.")
         stages = tuple(
-            tuple(Assigned(agent=self.agent(each.agent, who).name, task=each.task) for each in stage)
+            tuple(TeamStep(agent=self.agent(each.agent, who).name, task=each.task) for each in stage)
             for stage in team.stages
         )
         spec = AgentSpec(name=TEAM + name, tools=(), timeout=team.timeout, token_budget=team.token_budget)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from hermes_agent.decision.loop import machine
 from hermes_agent.decision.loop.decide import Signal
 from hermes_agent.decision.loop.state import RunState
-from hermes_agent.decision.loop.steps import Entry, Noted, Overflowed, Spent, Step
+from hermes_agent.decision.loop.steps import Entry, Noted, Overflowed, Step, TokensSpent
 from hermes_agent.decision.runs import appending
 from hermes_agent.decision.runs.leases import Lease
 from hermes_agent.store import Conflict, Database, Row, Statement, StoreError
@@ -97,7 +97,7 @@ class Journal:
                 shown = 0  # This watcher is too late to see the dropped draft go.
                 yield Text("", restarted=True)
             elif cursor < len(self.stored):
-                cursor, shown = cursor + 1, shown if isinstance(self.stored[cursor].step, Spent) else 0
+                cursor, shown = cursor + 1, shown if isinstance(self.stored[cursor].step, TokensSpent) else 0
                 yield self.stored[cursor - 1]
             elif draft is not self._draft or (shown and self._closed):
                 restarted, draft, shown = shown > 0, self._draft, 0

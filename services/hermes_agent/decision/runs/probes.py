@@ -5,7 +5,7 @@ from functools import partial
 
 from hermes_agent.decision.loop import truncation
 from hermes_agent.decision.loop.prompt import Prompt
-from hermes_agent.decision.loop.steps import Replied, Spent
+from hermes_agent.decision.loop.steps import Replied, TokensSpent
 from hermes_agent.decision.models.errors import ModelError
 from hermes_agent.decision.models.model import Model, Request
 from hermes_agent.decision.runs import spans
@@ -60,5 +60,5 @@ async def _count(journal: Journal, model: Model, messages: bytes, *, replaceable
             return reply.input_tokens
 
 
-def _spent(reply: Replied) -> Spent:
-    return Spent(input_tokens=reply.input_tokens, output_tokens=reply.output_tokens, cost=reply.cost)
+def _spent(reply: Replied) -> TokensSpent:
+    return TokensSpent(input_tokens=reply.input_tokens, output_tokens=reply.output_tokens, cost=reply.cost)
