@@ -1,7 +1,7 @@
 from tests.support.scripted_model import call
 
 
-def test_a_plan_a_fold_and_a_warning_are_shown_and_the_session_can_be_reset(project, model):
+def test_a_plan_a_compaction_and_a_warning_are_shown_and_the_session_can_be_reset(project, model):
     project.use_model(model, context_window=2500)
     project.configure(agents={"default": {"plan": True, "max_steps": 20}})
     project.add_tools('@tool(effect="read")\ndef page(n: int) -> str:\n    return "word " * 200')
@@ -17,7 +17,7 @@ def test_a_plan_a_fold_and_a_warning_are_shown_and_the_session_can_be_reset(proj
     live = project.run("run", "Read the book.", "--session", "s", "--step", "Start at 1.").stdout
     assert "1. Start at 1." in model.requests[0].texts("user")[0]
     assert '· Plan (query) {"pages":5}\n  1. Read \\x1b[2Jthem.\n  2. Tell.\n→ page' in live
-    assert "· Earlier steps were folded into a summary.\n" in live
+    assert "· Earlier steps were compacted into a summary.\n" in live
     assert "! The model is told: You are repeating calls" in live
 
     (run,) = project.json("runs", "list")

@@ -3,7 +3,7 @@
 import json
 from dataclasses import replace
 
-from hermes_agent.decision.loop import cutting, decide
+from hermes_agent.decision.loop import decide, proposed_calls
 from hermes_agent.decision.loop.builtins import Plan
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import AgentSpec, Ended, Entry, Observed, Prepared, Replied, Started, ToolCall
@@ -36,7 +36,7 @@ def propose(state, reply, final=False):
         append(state, Prepared(tools_digest=TOOLS.digest))
     reply = Replied(text=reply) if isinstance(reply, str) else reply
     offered = TOOLS.offer(None, (Plan.offered(),) if state.started.agent.plan else ())
-    return append(state, cutting.admit(replace(reply, final=final), offered, state))
+    return append(state, proposed_calls.admit(replace(reply, final=final), offered, state))
 
 
 def use(tool, **arguments):

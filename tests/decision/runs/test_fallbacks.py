@@ -89,7 +89,7 @@ async def test_a_fallback_that_demands_its_own_fields_gets_stand_ins(project, mo
     assert b"first's" not in backup.requests[-1].raw
 
 
-async def test_a_result_that_is_folded_unseen_follows_the_summary_as_a_preview(project, model, office):
+async def test_a_result_that_is_compacted_unseen_follows_the_summary_as_a_preview(project, model, office):
     model.script(call("fill", size=7000), http_error(400, "Over the context size.", n_ctx=2048))
     model.script("My notes.", "Done.")
     async with mesh(project, office.tools) as running:

@@ -50,7 +50,7 @@ def of(state: RunState, step: steps.Step) -> Notice | None:
         case steps.RolesChanged():
             return Notice(kind="roles", text=f"Its user's roles are now: {', '.join(step.roles) or 'none'}.")
         case steps.Compacted():
-            return Notice(kind="folded", text=f"Earlier steps were folded into a summary.\n{step.summary}")
+            return Notice(kind="folded", text=f"Earlier steps were compacted into a summary.\n{step.summary}")
         case steps.Ended():
             return Notice(kind="ended", text=step.error or "The run succeeded.")
     return None

@@ -10,7 +10,7 @@ from hermes_agent.decision.loop.prompt import Prompt
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import Replied
 from hermes_agent.decision.runs import calls
-from hermes_agent.decision.runs.asking import on_offer
+from hermes_agent.decision.runs.asker import on_offer
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from hermes_wire import jsontext
 from hermes_wire.servers import Rpc

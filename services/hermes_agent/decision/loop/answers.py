@@ -29,7 +29,7 @@ def conclude(state: RunState, last: Round) -> Ended | Feedback:
         )
     if "budget" in state.noted and not reply.text.strip():
         error = f"The model gave no answer within token_budget ({agent.token_budget:,})."
-        return Ended(state="failed", answer=summaries.ledger([(state, state.rounds)], 2000), error=error)
+        return Ended(state="failed", answer=summaries.call_list([(state, state.rounds)], 2000), error=error)
     if reply.calls and not reply.text.strip():
         return Ended(state="failed", error=f"The model gave no answer within max_steps ({agent.max_steps}).")
     if planning.is_due(state):

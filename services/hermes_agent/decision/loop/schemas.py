@@ -5,7 +5,7 @@ It may allow more than the tool's own, which is the one that the router checks a
 
 from typing import Any
 
-from hermes_agent.decision.loop.inlining import inline_references
+from hermes_agent.decision.loop.schema_refs import inline_references
 from hermes_wire import jsontext, specs
 
 MOST_REFERENCES = 100

@@ -15,7 +15,7 @@ _REQUEST = (
 )
 
 
-def ledger(parts: Sequence[Part], room: int, *, refs: bool = True) -> str:
+def call_list(parts: Sequence[Part], room: int, *, refs: bool = True) -> str:
     """A line for each call, in `room` tokens. The oldest reads give way first: a write must not be made twice."""
     lines: list[tuple[bool, int, str]] = []
     for run, rounds in parts:

@@ -7,14 +7,14 @@ from typing import Any
 
 from opentelemetry import trace
 
-from hermes_agent.decision.loop import reading
+from hermes_agent.decision.loop import result_pages
 from hermes_agent.decision.loop.builtins import Builtin, FindTools, Plan, ReadResult, Remember
 from hermes_agent.decision.loop.state import Round
 from hermes_agent.decision.loop.steps import Noted, Observed, ToolCall, ToolsFound
 from hermes_agent.decision.loop.toolset import Toolset
 from hermes_agent.decision.recall.embeddings import RecallError
 from hermes_agent.decision.runs import calls
-from hermes_agent.decision.runs.asking import Asker
+from hermes_agent.decision.runs.asker import Asker
 from hermes_agent.decision.runs.journal import Journal
 from hermes_agent.decision.runs.recalling import Recaller
 from hermes_wire import conventions, jsontext, outcomes, tracing
@@ -70,7 +70,7 @@ class BuiltinCalls:
             for seen in run.observations():
                 if run.ref(seen) == given.ref.strip() and seen.status == "ok":
                     whole = self._asker.whole_bytes
-                    return await asyncio.to_thread(reading.read, seen.result_json, given.search, given.page, whole)
+                    return await asyncio.to_thread(result_pages.read, seen.result_json, given.search, given.page, whole)
         raise Unanswerable("invalid_arguments", "No result of this conversation has that ref. Copy one exactly.")
 
     async def _plan(self, plan: Plan) -> str:

@@ -233,6 +233,6 @@ def _observed(round_: Round, at: int, child: RunState) -> Observed:
     if ended.state == "succeeded":
         result = ended.output_json or jsontext.dump(ended.answer)
         return Observed(reply_seq=round_.seq, position=at, status="ok", result_json=result)
-    done = summaries.ledger([(child, child.rounds)], LEDGER_TOKENS, refs=False)
+    done = summaries.call_list([(child, child.rounds)], LEDGER_TOKENS, refs=False)
     error = f"The agent's run ended as {ended.state}. {ended.error[:600]}\n{done}".strip()
     return Observed(reply_seq=round_.seq, position=at, status="error", error=error)

@@ -21,7 +21,7 @@ from hermes_agent.decision.models.errors import ModelError
 from hermes_agent.decision.models.registry import Models
 from hermes_agent.decision.recall.service import Recall
 from hermes_agent.decision.runs import calls, lineage
-from hermes_agent.decision.runs.asking import Asker
+from hermes_agent.decision.runs.asker import Asker
 from hermes_agent.decision.runs.builtin_calls import BuiltinCalls
 from hermes_agent.decision.runs.children import Children, Runs, StepFailed
 from hermes_agent.decision.runs.definitions import Definitions, NotAllowed

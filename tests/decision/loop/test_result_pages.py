@@ -4,7 +4,7 @@ import tracemalloc
 
 import pytest
 
-from hermes_agent.decision.loop import reading
+from hermes_agent.decision.loop import result_pages
 from hermes_wire import jsontext
 
 FACTS = [f"HK{n:04}x" for n in range(60)]
@@ -21,7 +21,7 @@ RESULTS = {
 
 
 def read(result, search="", page=1, whole=8192):
-    text = reading.read(jsontext.dump(result), search, page, whole)
+    text = result_pages.read(jsontext.dump(result), search, page, whole)
     assert len(text.encode()) <= whole
     return json.loads(text)
 
@@ -62,7 +62,7 @@ def test_only_the_wanted_page_is_held_in_memory(search):
     result = jsontext.dump([0] * 30_000)
     tracemalloc.start()
     try:
-        page = reading.read(result, search, 2, 8192)
+        page = result_pages.read(result, search, 2, 8192)
         _, peak = tracemalloc.get_traced_memory()
     finally:
         tracemalloc.stop()

@@ -1,6 +1,6 @@
 import pytest
 
-from hermes_agent.decision.loop import estimates, folding, summaries
+from hermes_agent.decision.loop import compaction, estimates, summaries
 from hermes_agent.decision.loop.prompt import Prompt
 from tests.decision.transcript import TOOLS, begin, play, use
 
@@ -13,13 +13,13 @@ def after(steps, result="word " * 80):
 
 def test_a_prompt_that_fits_or_has_no_steps_is_not_folded():
     prompt = Prompt(after(10), [], TOOLS, "")
-    assert folding.choose(prompt, 100, prompt.tokens + 100) is None
-    assert folding.choose(Prompt(begin("word " * 5000), [], TOOLS, ""), 0, 500) is None
+    assert compaction.choose(prompt, 100, prompt.tokens + 100) is None
+    assert compaction.choose(Prompt(begin("word " * 5000), [], TOOLS, ""), 0, 500) is None
 
 
 def test_the_oldest_groups_go_until_half_the_room_is_free():
     prompt = Prompt(after(30), [], TOOLS, "")
-    fold = folding.choose(prompt, 0, room := prompt.tokens - 1)
+    fold = compaction.choose(prompt, 0, room := prompt.tokens - 1)
     kept = prompt.groups[len(fold.groups) :]
     assert fold.groups + kept == prompt.groups
     assert 0 < sum(group.tokens for group in kept) <= room // 2 - fold.summary_room
@@ -28,13 +28,13 @@ def test_the_oldest_groups_go_until_half_the_room_is_free():
 @pytest.mark.parametrize("free", [-100, 0, 50])
 def test_no_step_is_folded_where_the_tools_leave_no_room_for_a_summary(free):
     prompt = Prompt(after(2), [], TOOLS, "")
-    assert folding.choose(prompt, 3000 - prompt.fixed_tokens - free, 3000) is None
+    assert compaction.choose(prompt, 3000 - prompt.fixed_tokens - free, 3000) is None
 
 
 def test_the_list_of_calls_drops_reads_before_writes():
     state = begin(max_steps=100)
     play(state, use("send", to="ana"), *(use("look", day=day) for day in range(40)))
-    head, first, *_, last = summaries.ledger([(state, state.rounds)], 150).splitlines()
+    head, first, *_, last = summaries.call_list([(state, state.rounds)], 150).splitlines()
     assert "earlier ones are not listed" in head
     assert (first, last[:16]) == ('send {"to": "ana"}: ok, ref run-3-0', 'look {"day": 39}')
 

@@ -2,12 +2,12 @@ from itertools import product
 
 import pytest
 
-from hermes_agent.decision.loop import cutting
+from hermes_agent.decision.loop import proposed_calls
 from tests.decision.transcript import TOOLS, begin, calls, play
 
 
 def kept(proposed, mode):
-    reply = cutting.admit(calls(*proposed), TOOLS, begin(parallel_calls=mode))
+    reply = proposed_calls.admit(calls(*proposed), TOOLS, begin(parallel_calls=mode))
     return [call.tool for call in reply.calls if not call.cut]
 
 
@@ -45,4 +45,4 @@ def test_no_mix_of_calls_runs_a_write_on_a_guess():
 
 
 def test_a_reply_keeps_a_limited_number_of_calls():
-    assert len(kept(["look"] * 200, "all")) == cutting.CALLS_PER_REPLY
+    assert len(kept(["look"] * 200, "all")) == proposed_calls.CALLS_PER_REPLY

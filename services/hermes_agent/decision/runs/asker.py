@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
-from hermes_agent.decision.loop import answers, cutting, estimates, folding, planning, previews, summaries
+from hermes_agent.decision.loop import answers, compaction, estimates, planning, previews, proposed_calls, summaries
 from hermes_agent.decision.loop.builtins import (
     DELEGATION_DEPTH,
     Builtin,
@@ -96,8 +96,8 @@ class Asker:
                 window = self._smaller(model, error.window, estimate)
                 self._journal.append(Overflowed(provider=model.provider, window=window))
             else:
-                return self._journal.append(cutting.admit(reply, offered, self._state, self.history), seconds)
-        advice = "Folding cannot shorten it further. Shorten the task or the instructions, or offer fewer tools."
+                return self._journal.append(proposed_calls.admit(reply, offered, self._state, self.history), seconds)
+        advice = "Compaction cannot shorten it further. Shorten the task or the instructions, or offer fewer tools."
         raise ModelError("context_length", f"{failure} {advice}")
 
     async def _drop_if_cut(
@@ -129,9 +129,9 @@ class Asker:
     async def _fitted(self, model: Model, toolset: Toolset) -> tuple[Prompt, Toolset]:
         prompt = self._prompt_for(model, toolset)
         if window := self._window(model):
-            room = folding.room(self._state, model.provider, window, model.settings.max_tokens)
+            room = compaction.room(self._state, model.provider, window, model.settings.max_tokens)
             tool_tokens = on_offer(self._state, toolset, has_refs=True).tokens
-            if fold := folding.choose(prompt, tool_tokens, room):
+            if fold := compaction.choose(prompt, tool_tokens, room):
                 began = time.monotonic()
                 self._journal.append(await self._folded(model, prompt, fold, room), time.monotonic() - began)
                 await self._journal.commit()
@@ -140,7 +140,7 @@ class Asker:
         prompt.catch_up()
         return prompt, on_offer(self._state, toolset, has_refs=prompt.has_refs)
 
-    async def _folded(self, model: Model, prompt: Prompt, fold: folding.Fold, room: int) -> Compacted:
+    async def _folded(self, model: Model, prompt: Prompt, fold: compaction.Fold, room: int) -> Compacted:
         """If the model writes no notes, the list of calls has to do, with the notes from before. Raises PromptCut."""
         state, earlier = self._state, prompt.fold or Compacted(summary="")
         past = [(group.run, group.rounds) for group in fold.groups if group.run is not state]
@@ -160,7 +160,7 @@ class Asker:
         gone = [(run, run.rounds) for run in self.history if run.run_id <= through_run and not prompt.is_dialogue(run)]
         gone.append((state, [each for each in state.rounds if each.seq <= through_seq]))
         plan = estimates.clipped(str(Plan.parse(state.plans[-1])), fold.summary_room // 4) if state.plans else ""
-        calls = summaries.ledger(gone, fold.summary_room - estimates.tokens(f"{notes}{plan}".encode()))
+        calls = summaries.call_list(gone, fold.summary_room - estimates.tokens(f"{notes}{plan}".encode()))
         unseen = [f"I was just told: {told.text}" for each in own if each is state.rounds[-1] for told in each.told]
         return Compacted(
             summary="\n\n".join(filter(None, ["My progress so far:", notes, plan, calls, *unseen])),
@@ -190,7 +190,7 @@ class Asker:
     def _smaller(self, model: Model, named: int | None, estimate: int) -> int:
         """The window that the server has named or shown, unless the prompt that was too long would have fitted that."""
         known = self._window(model)
-        if named and folding.room(self._state, model.provider, named, model.settings.max_tokens) < estimate:
+        if named and compaction.room(self._state, model.provider, named, model.settings.max_tokens) < estimate:
             return min(named, known or named) if known != named else named * 3 // 4
         return min(estimate, known or estimate) * 3 // 4
 

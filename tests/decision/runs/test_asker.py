@@ -43,21 +43,21 @@ def small(project, model, office):
 
 
 @pytest.mark.parametrize("notes", [NOTES, http_error(400), ""], ids=["notes", "refused", "empty"])
-async def test_folds_are_rare_and_keep_the_task_and_the_writes(project, model, office, small, notes):
+async def test_compactions_are_rare_and_keep_the_task_and_the_writes(project, model, office, small, notes):
     model.script(call("send", text="first"))
     model.always(filling(20, notes))
     async with mesh(project, office.tools) as running:
         run = await running.client.run(TASK)
-        folds = (await notices(running.client, run)).count("folded")
-    assert (run.answer, len(run.calls), len(model.requests)) == ("Done.", 21, 22 + folds)
-    assert 2 <= folds <= 4
+        compactions = (await notices(running.client, run)).count("folded")
+    assert (run.answer, len(run.calls), len(model.requests)) == ("Done.", 21, 22 + compactions)
+    assert 2 <= compactions <= 4
     assert max(estimates.tokens(request.raw) for request in model.requests) <= 4000
     _, task, summary, restated, *_ = (message["content"] for message in model.requests[-1].messages)
     assert (task, restated.endswith(TASK)) == (TASK, True)
     assert ('send {"text":"first"}: ok' in summary, NOTES in summary) == (True, notes == NOTES)
 
 
-async def test_what_the_model_was_about_to_be_told_outlasts_a_fold(project, model, office, small):
+async def test_what_the_model_was_about_to_be_told_outlasts_a_compaction(project, model, office, small):
     project.configure(agents={"default": {"output_schema": {"required": ["depth"]}}})
     model.script(f'{{"words": "{"word " * 4000}"}}', NOTES, '{"depth": 3}')
     async with mesh(project) as running:
@@ -75,7 +75,7 @@ async def test_a_smaller_window_than_was_thought_is_learnt(project, model, offic
     assert (run.answer, len(run.calls), kinds.count("overflowed")) == ("Done.", 16, 1)
 
 
-async def test_with_nothing_to_fold_the_run_fails_at_once(project, model, office):
+async def test_with_nothing_to_compact_the_run_fails_at_once(project, model, office):
     model.always(too_long(600))
     async with mesh(project, office.tools) as running:
         run = await running.client.run("word " * 2000)
@@ -123,7 +123,7 @@ async def test_a_retried_run_is_sent_the_same_bytes(project, model, office, smal
     assert model.requests[-1].raw == model.requests[-2].raw
 
 
-async def test_a_run_that_is_retried_after_a_later_one_keeps_its_own_fold(project, model, office, small):
+async def test_a_run_that_is_retried_after_a_later_one_keeps_its_own_compaction(project, model, office, small):
     working = filling(10)
     model.always(lambda request: http_error(400) if (said := working(request)) == "Done." else said)
     async with mesh(project, office.tools) as running:
@@ -136,7 +136,7 @@ async def test_a_run_that_is_retried_after_a_later_one_keeps_its_own_fold(projec
     assert "x" * 900 not in [seen["data"] for seen in model.requests[-1].observations]
 
 
-async def test_a_session_carries_a_fold_on_until_it_is_reset(project, model, office, small):
+async def test_a_session_carries_a_compaction_on_until_it_is_reset(project, model, office, small):
     async with mesh(project, office.tools) as running:
         for task, steps in [(TASK, 13), ("And then?", 0), ("Fill more.", 10), ("Well?", 0)]:
             model.always(filling(steps))

@@ -1,6 +1,6 @@
 import pytest
 
-from hermes_agent.decision.loop.inlining import inline_references
+from hermes_agent.decision.loop.schema_refs import inline_references
 
 
 def test_references_are_written_out_and_keep_their_description():
