@@ -57,7 +57,7 @@ async def routing(project):
 @pytest.fixture
 def quick_reload(monkeypatch):
     """For services in the test's own process."""
-    monkeypatch.setattr("hermes_agent.config.watching.POLL_SECONDS", 0.02)
+    monkeypatch.setattr("hermes_agent.config.watcher.POLL_SECONDS", 0.02)
     monkeypatch.setattr("hermes_agent.router.endpoints.POLL_SECONDS", 0.05)
     monkeypatch.setattr("hermes_wire.tls.RECHECK_SECONDS", 0)
 

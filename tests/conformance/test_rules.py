@@ -7,8 +7,8 @@ import grpc
 import pytest
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
-from hermes_agent.conformance import Probe, examine
-from hermes_agent.conformance.report import RULES
+from hermes_agent.conformance import Probe, run_checks
+from hermes_agent.conformance.rules import RULES
 from hermes_tools import ToolServer, tool
 from hermes_tools._service import ToolService
 from hermes_wire import keys, limits
@@ -115,7 +115,7 @@ async def flawed(flaw):
 
 async def verdicts(address, call=None, held=(KEY,)):
     probe = Probe(address, name=None, certificates=None, keys_of=lambda _: held, call=call)
-    return {verdict.rule: verdict async for verdict in examine(probe)}
+    return {verdict.rule: verdict async for verdict in run_checks(probe)}
 
 
 def rules_with(found, *statuses):

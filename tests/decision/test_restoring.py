@@ -11,7 +11,7 @@ from hermes_agent import AsyncClient
 from hermes_agent.config import Config
 from hermes_agent.decision import Decision
 from hermes_agent.decision.restoring import Contained, declare_restored
-from hermes_agent.store.witness import Progress, Witness
+from hermes_agent.store.restore_detector import CommitQuery, RestoreDetector
 from hermes_tools import tool
 from tests.support.scripted_model import call, http_error
 from tests.support.stores import execute, opened
@@ -201,18 +201,19 @@ async def test_the_loss_of_one_commit_is_found_and_reported_once(project, either
     async with opened(project) as store:
         database = store.database
         await execute(database, "CREATE TABLE work (key TEXT, number INTEGER)")
-        witnesses = [
-            Witness(database, Progress("SELECT key, number FROM work WHERE key IN ({keys})", 60)) for _ in "12"
+        detectors = [
+            RestoreDetector(database, CommitQuery("SELECT key, number FROM work WHERE key IN ({keys})", 60))
+            for _ in "12"
         ]
         for key in map(str, range(100)):
             await execute(database, "INSERT INTO work VALUES (?, 2)", key)
-            for witness in witnesses:
-                witness.saw(key, 2)
-        for witness in witnesses:
-            await (witness.beat() if has_beaten else witness.check())
+            for detector in detectors:
+                detector.record_commit(key, 2)
+        for detector in detectors:
+            await (detector.heartbeat() if has_beaten else detector.check())
         assert await database.read("SELECT number FROM restores") == []
         await execute(database, "UPDATE work SET number = 1 WHERE key = '99'")
         await execute(database, "DELETE FROM witnesses")
-        for witness in witnesses * 2:
-            await witness.beat()
+        for detector in detectors * 2:
+            await detector.heartbeat()
         assert await database.read("SELECT number FROM restores") == [(1,)]

@@ -1,7 +1,7 @@
 import pytest
 
 from hermes_agent.cli import batch
-from hermes_agent.evals import cases, names
+from hermes_agent.evals import cases, name_checks
 from hermes_wire.errors import SetupError
 
 PAY = {"properties": {"amount": {}}, "additionalProperties": False}
@@ -45,7 +45,7 @@ def test_a_file_from_windows_with_empty_fields_is_read(tmp_path):
 )
 def test_what_could_never_match_is_refused(forbidden, problem):
     with pytest.raises(SetupError) as caught:
-        names.check_tools(cases.parse([("f:1", {"input": "x", "forbidden": ["p*", forbidden]})]), {"pay": PAY})
+        name_checks.check_tools(cases.parse([("f:1", {"input": "x", "forbidden": ["p*", forbidden]})]), {"pay": PAY})
     assert str(caught.value) == problem
 
 

@@ -1,6 +1,6 @@
 import asyncio
 
-from hermes_agent.config.watching import Watcher
+from hermes_agent.config.watcher import Watcher
 from hermes_agent.decision.recall import service
 from hermes_agent.evals.isolation import IsolatedConfig, NoFacts
 

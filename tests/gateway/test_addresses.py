@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import aiohttp
 import pytest
 
-from hermes_agent.config import forwarding
+from hermes_agent.config import gateway_key
 from hermes_agent.decision.api import peers
 from hermes_tools import tool
 from tests.support.gateway import gateway
@@ -30,8 +30,8 @@ POD, INGRESS, CALLER = "10.0.0.5", "10.1.0.9", "203.0.113.7"
     ],
 )
 def test_a_caller_is_neither_believed_nor_taken_for_the_gateway(monkeypatch, peer, key, hops, proxies, judged):
-    monkeypatch.setenv(forwarding.KEY, "the-key")
-    metadata = [("x-forwarded-for", hops), *([(forwarding.HEADER, key)] if key else [])]
+    monkeypatch.setenv(gateway_key.VARIABLE, "the-key")
+    metadata = [("x-forwarded-for", hops), *([(gateway_key.HEADER, key)] if key else [])]
     rpc = SimpleNamespace(peer=lambda: f"ipv4:{peer}:4000", invocation_metadata=lambda: metadata)
     assert peers.address(rpc, [ipaddress.ip_network(each) for each in proxies]) == judged
 
@@ -47,7 +47,7 @@ async def test_policy_judges_the_callers_own_address(project, monkeypatch):
             response = await http.post(f"{door.url}/v1/tools/call", json={"tool": "open_door"}, headers=headers)
             return (await response.json())["status"]
 
-    monkeypatch.setenv(forwarding.KEY, "the-key")
+    monkeypatch.setenv(gateway_key.VARIABLE, "the-key")
     project.configure(tool_policies=[{"tools": ["open_door"], "allow_networks": ["127.0.0.1/32"]}])
     async with gateway(project, [open_door]) as door:
         assert await status("127.0.0.1") == "ok"

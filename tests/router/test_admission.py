@@ -160,4 +160,4 @@ async def test_nothing_listens_beyond_loopback_without_credentials(project):
     with pytest.raises(SetupError, match="set HERMES_TOOL_KEY, or pass --insecure"):
         await ToolServer([], "192.0.2.1:7200").__aenter__()
     with pytest.raises(SetupError, match=r"set `auth\.mesh_token`, or pass --insecure"):
-        Trust(Config(project.path)).inner_server("192.0.2.1:7102", "router", insecure=False)
+        Trust(Config(project.path)).internal_server("192.0.2.1:7102", "router", insecure=False)

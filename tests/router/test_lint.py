@@ -98,7 +98,7 @@ def test_the_index_finds_what_a_selector_matches(pattern):
 
 async def test_a_slip_holds_from_the_first_call_after_each_change(routing, project, monkeypatch):
     monkeypatch.setattr("hermes_agent.router.reloading.LINT_SECONDS", 3600)
-    monkeypatch.setattr("hermes_agent.config.watching.POLL_SECONDS", 0.02)
+    monkeypatch.setattr("hermes_agent.config.watcher.POLL_SECONDS", 0.02)
     upper = await routing.serve(echo("Pay"), name="upper")
     client = await routing.start(echo("pay"), echo("void"), tool_policies=[{"tools": ["Pay"], **LIMITED}])
 

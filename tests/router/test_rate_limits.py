@@ -90,7 +90,7 @@ async def test_the_queue_is_bounded(routing, monkeypatch):
 
 
 async def test_a_call_that_has_waited_meets_the_policy_of_that_moment(routing, project, monkeypatch):
-    monkeypatch.setattr("hermes_agent.config.watching.POLL_SECONDS", 0.02)
+    monkeypatch.setattr("hermes_agent.config.watcher.POLL_SECONDS", 0.02)
     router = await routing.start(echo(), tool_policies=[limit("1/second", wait="1m")])
     calls = asyncio.gather(*(router.status("echo") for _ in range(20)))
     await eventually_async(lambda: router.router._rate_limits._waiting.total() >= 15)

@@ -8,7 +8,7 @@ ONLY_ANA = {"tools": ["echo"], "allow_users": ["ana"]}
 
 @pytest.fixture(autouse=True)
 def _quick(monkeypatch):
-    monkeypatch.setattr("hermes_agent.config.watching.POLL_SECONDS", 0.02)
+    monkeypatch.setattr("hermes_agent.config.watcher.POLL_SECONDS", 0.02)
 
 
 async def test_a_saved_change_applies_and_keeps_the_quota_that_was_used(routing, project):

@@ -25,7 +25,7 @@ def check(project: Path, address: str, name: str | None, call: tuple[str, str] |
             keys_of=lambda server: given or roles.tool_keys(config, server),
             call=call,
         )
-        async for verdict in conformance.examine(probe):
+        async for verdict in conformance.run_checks(probe):
             unreachable = any((each.rule, each.status) == ("connection", "failed") for each in verdicts)
             verdicts.append(verdict)
             if not as_json and not unreachable:  # every later rule is skipped, and would bury the cause

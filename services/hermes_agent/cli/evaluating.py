@@ -12,7 +12,7 @@ from hermes_agent.cli import FAILED, batch, connection, output
 from hermes_agent.client import background
 from hermes_agent.client.requests import Who
 from hermes_agent.config import environment
-from hermes_agent.evals import cases, recording, scores
+from hermes_agent.evals import cases, recorder, scores
 from hermes_agent.evals.evaluation import Evaluation
 from hermes_agent.evals.scores import Score, Trial
 from hermes_wire import logs
@@ -70,7 +70,7 @@ def report(score: Score, least: float, *, as_json: bool) -> int:
 
 def add(target: connection.Target, run_id: str, user: str | None, file: Path, *, as_json: bool) -> None:
     with target.client(tools=False) as client:
-        case = background.wait(recording.case_from(client._async, run_id, Who(user=user)))
+        case = background.wait(recorder.case_from(client._async, run_id, Who(user=user)))
     cases.parse([(f"Run {run_id}", case)])
     if file.exists():
         cases.parse(batch.read(file))  # lest a line be added to some other kind of file

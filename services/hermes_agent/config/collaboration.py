@@ -12,13 +12,13 @@ from hermes_agent.config import values
 from hermes_agent.config.section import Guarded, Name, Section
 from hermes_wire import specs
 
-OWN_EVENTS = "hermes."  # the types that only Hermes itself publishes
+RESERVED_PREFIX = "hermes."  # the types that only Hermes itself publishes
 EVENT_TYPE = re.compile(r"[\w.:/-]{1,128}")
 
 
 def _event_type(text: str) -> str:
-    if not EVENT_TYPE.fullmatch(text) or text.startswith(OWN_EVENTS):
-        raise ValueError(f"must be an event type, such as order.paid, and not begin with `{OWN_EVENTS}`")
+    if not EVENT_TYPE.fullmatch(text) or text.startswith(RESERVED_PREFIX):
+        raise ValueError(f"must be an event type, such as order.paid, and not begin with `{RESERVED_PREFIX}`")
     return text
 
 
@@ -61,7 +61,7 @@ def _broker(url: str) -> str:
 
 def matches(event_type: str, pattern: str) -> bool:
     """Hermes's own types match only a pattern that begins as they do, so that `*` is no flood of them."""
-    own = event_type.startswith(OWN_EVENTS) == pattern.startswith(OWN_EVENTS)
+    own = event_type.startswith(RESERVED_PREFIX) == pattern.startswith(RESERVED_PREFIX)
     return own and fnmatch.fnmatchcase(event_type, pattern)
 
 

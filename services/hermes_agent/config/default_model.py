@@ -4,7 +4,7 @@ import os
 
 import pydantic
 
-from hermes_agent.config import faults
+from hermes_agent.config import validation_errors
 from hermes_agent.config.document import ConfigError
 from hermes_agent.config.sections import ModelSettings
 
@@ -36,5 +36,5 @@ def from_environment() -> ModelSettings:
     try:
         return ModelSettings.model_validate(given)
     except pydantic.ValidationError as error:
-        (key, *_), problem = faults.explain(error.errors()[0])
+        (key, *_), problem = validation_errors.explain(error.errors()[0])
         raise ConfigError(f"{_MODEL_VARIABLES[str(key)]} {problem} Set it in the environment or in .env.") from None

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeVar
 import pydantic
 import tzlocal
 
-from hermes_agent.config import default_model, envfile, environment, faults, fragments, variables
+from hermes_agent.config import default_model, envfile, environment, fragments, validation_errors, variables
 from hermes_agent.config.auth import Auth
 from hermes_agent.config.collaboration import Events, Schedule, Subscriber, Team, Trigger
 from hermes_agent.config.document import ConfigError, Document, Place, Tree
@@ -291,7 +291,7 @@ class Config:
                 # What depends on a variable is judged when its section is read. So is a list with such an item.
                 unresolved = isinstance(text, str) and "${" in text and not fault["type"].endswith("_type")
                 if not unresolved and not (fault["type"] == "too_short" and text):
-                    raise self.document.error(*faults.explain(fault)) from None
+                    raise self.document.error(*validation_errors.explain(fault)) from None
 
     def _section(self, key: str, *entries: str) -> Settings:
         """Settings that hold only this section, or only these entries of it."""
@@ -302,7 +302,7 @@ class Config:
         try:
             return Settings.model_validate(variables.resolve(part, (), self.document, known))
         except pydantic.ValidationError as error:
-            raise self.document.error(*faults.explain(error.errors()[0])) from None
+            raise self.document.error(*validation_errors.explain(error.errors()[0])) from None
 
 
 def _overridden(kind: type[Entry], base: Entry | None, settings: dict[str, Any], what: str) -> Entry:
@@ -310,7 +310,7 @@ def _overridden(kind: type[Entry], base: Entry | None, settings: dict[str, Any],
     try:
         return kind.model_validate(kept | settings)
     except pydantic.ValidationError as error:
-        (key, *_), problem = faults.explain(error.errors()[0])
+        (key, *_), problem = validation_errors.explain(error.errors()[0])
         raise ConfigError(f"`{key}` of {what} {problem}") from None
 
 

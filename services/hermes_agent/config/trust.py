@@ -3,7 +3,7 @@
 import logging
 
 from hermes_agent.config.project import Config
-from hermes_agent.config.watching import Commit
+from hermes_agent.config.watcher import Commit
 from hermes_agent.mesh.links import Link
 from hermes_agent.mesh.tool_links import ToolLink
 from hermes_wire import addresses, keys
@@ -12,7 +12,7 @@ from hermes_wire.tls import Certificates
 
 log = logging.getLogger("hermes.config")
 
-SHORT_SECRET = 16
+MIN_SECRET_CHARACTERS = 16
 
 
 class Trust:
@@ -29,7 +29,7 @@ class Trust:
             log.warning("A change of `tls` needs a restart. Until then this service goes on as it started.")
         return lambda: setattr(self.tokens, "secrets", tokens)
 
-    def inner_server(self, listen: str, name: str, *, insecure: bool) -> Server:
+    def internal_server(self, listen: str, name: str, *, insecure: bool) -> Server:
         """For the router or the executor, which take the mesh token alone."""
         guarded = bool(self.tokens.secrets)
         server = Server(
@@ -40,7 +40,7 @@ class Trust:
         )
         if not guarded and not addresses.is_unix(listen) and self._config.authenticates_callers:
             log.warning("Without `auth.mesh_token`, anyone who reaches the %s at %s can act as any user.", name, listen)
-        if any(len(token) < SHORT_SECRET for token in self.tokens.secrets):
+        if any(len(token) < MIN_SECRET_CHARACTERS for token in self.tokens.secrets):
             log.warning("`auth.mesh_token` is short enough to guess. `openssl rand -hex 32` makes a good one.")
         return server
 
@@ -52,6 +52,6 @@ class Trust:
         ring = keys.Keyring() if addresses.is_unix(address) else self.tokens
         return ToolLink(address, name, lambda: ring.tool_keys(name), self.certificates)
 
-    def link_to_stranger(self, address: str, name: str | None) -> Link:
+    def link_to_unverified(self, address: str, name: str | None) -> Link:
         """Carries no secret. Without a name, the certificate must carry the address's host."""
         return Link(address, "the tool server", keepalive=False, certificates=self.certificates, name=name)

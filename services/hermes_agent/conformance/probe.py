@@ -12,15 +12,15 @@ from hermes_wire.proto.v1 import tool_pb2, tool_pb2_grpc
 from hermes_wire.tls import Certificates
 
 
-class Broken(Exception):
+class Failed(Exception):
     """The server breaks a rule. The message says how."""
 
 
-class Doubtful(Exception):
+class Warned(Exception):
     """The server is usable, at the cost that the message names."""
 
 
-class Untried(Exception):
+class Skipped(Exception):
     """The rule cannot be tried, for the reason given."""
 
 
@@ -57,7 +57,7 @@ class Probe:
         metadata = [*more, *([("authorization", f"Bearer {key}")] if key else [])]
         reply = await self.link.call(method, request, timeout=seconds or ASK_SECONDS, metadata=metadata)
         if reply is None:  # which is how gRPC hands over what it cannot parse
-            raise Broken("its reply is not the message that tool.proto names, or its text is not UTF-8")
+            raise Failed("its reply is not the message that tool.proto names, or its text is not UTF-8")
         return reply
 
     def request(self, tool: str, arguments: str = "{}", *, write: bool = False) -> tool_pb2.InvokeRequest:

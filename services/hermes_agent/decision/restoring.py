@@ -18,7 +18,7 @@ from hermes_agent.decision.runs.steplog import StepLog
 from hermes_agent.decision.triggers import messages
 from hermes_agent.decision.triggers import tables as trigger_tables
 from hermes_agent.store import Conflict, Database, Statement, StoreError, ids, open_store
-from hermes_agent.store.witness import report_restore
+from hermes_agent.store.restore_detector import report_restore
 from hermes_wire.errors import SetupError
 
 log = logging.getLogger("hermes.runs")

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from hermes_agent.config import Config
 from hermes_agent.config.trust import Trust
-from hermes_agent.config.watching import Watcher
+from hermes_agent.config.watcher import Watcher
 from hermes_agent.decision import restoring
 from hermes_agent.decision.api.authentication import Callers
 from hermes_agent.decision.api.handlers import Handlers
@@ -34,7 +34,7 @@ from hermes_agent.decision.triggers import tables as trigger_tables
 from hermes_agent.decision.triggers.service import Triggers
 from hermes_agent.mesh.proto.v1 import decision_pb2, decision_pb2_grpc
 from hermes_agent.store import StoreError, open_store
-from hermes_agent.store.witness import Progress, Witness
+from hermes_agent.store.restore_detector import CommitQuery, RestoreDetector
 from hermes_wire import limits, tasks, tracing
 from hermes_wire.errors import SetupError
 from hermes_wire.extras import install_hint
@@ -106,15 +106,15 @@ class Decision:
                 Outcomes(database, leases.holder if embedded else None),
                 CurrentRoles(callers, definitions).configured,
             )
-            progress = Progress("SELECT run_id, seq FROM runs WHERE run_id IN ({keys})", config.runs.keep)
-            witness = Witness(database, progress, partial(restoring.contain, database))
+            progress = CommitQuery("SELECT run_id, seq FROM runs WHERE run_id IN ({keys})", config.runs.keep)
+            restore_detector = RestoreDetector(database, progress, partial(restoring.contain, database))
             try:
                 await backfill(database)
-                await witness.check()
+                await restore_detector.check()
             except StoreError as error:
                 raise SetupError(str(error)) from None
             patience = EMBEDDED_STORE_PATIENCE_SECONDS if embedded else STORE_PATIENCE_SECONDS
-            ground = Ground(database, leases, means, tracer, patience, witness)
+            ground = Ground(database, leases, means, tracer, patience, restore_detector)
             runner = Runner(ground, config.runs, embedded=embedded, program=self._program)
             triggers = Triggers(database, runner, means)
             handlers = Handlers(callers, runner, means, Approvals(database), DirectCalls(database, tools), triggers)

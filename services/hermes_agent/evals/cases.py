@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 import pydantic
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from hermes_agent.config import faults
+from hermes_agent.config import validation_errors
 from hermes_agent.config.section import Name, Section
 from hermes_agent.decision.api import requests
 from hermes_wire import jsontext, limits, outcomes, specs
@@ -145,6 +145,6 @@ def _case(value: Any) -> Case:
     try:
         return Case.model_validate({key: given for key, given in value.items() if given is not None})
     except pydantic.ValidationError as error:
-        place, problem = faults.explain(error.errors()[0])
+        place, problem = validation_errors.explain(error.errors()[0])
         key = "".join(f"[{part}]" if isinstance(part, int) else f".{part[:64]}" for part in place).removeprefix(".")
         raise ValueError(f"{f'`{key}`' if key else 'the case'} {problem}") from None

@@ -11,11 +11,12 @@ from pathlib import Path
 from hermes_agent.client import AsyncClient, HermesError, Run
 from hermes_agent.client.requests import Who
 from hermes_agent.client.results import Usage
-from hermes_agent.evals import judging, names, scores, trajectory
+from hermes_agent.evals import name_checks, scores, trajectory
 from hermes_agent.evals.cases import Case, Cases
 from hermes_agent.evals.isolation import IsolatedConfig
 from hermes_agent.evals.scores import Score, Trial
-from hermes_agent.evals.stand_in import Script, StandIn
+from hermes_agent.evals.stubs import Script, StubExecutor
+from hermes_agent.evals.verdict import judge
 from hermes_agent.host.children import scratch_folder
 from hermes_agent.host.embedded import EmbeddedMesh
 from hermes_wire import jsontext, tasks
@@ -35,7 +36,7 @@ class Evaluation:
         self._client: AsyncClient | None = None
         with ExitStack() as files:
             self._config = IsolatedConfig(project, Path(files.enter_context(scratch_folder())))
-            names.check_agents(cases, self._config)
+            name_checks.check_agents(cases, self._config)
             self._mesh = EmbeddedMesh(self._config)
             self._files = files.pop_all()
 
@@ -47,10 +48,12 @@ class Evaluation:
     async def start(self) -> None:
         router = await self._mesh.start_router(
             local_tools=await self._mesh.start_project_tools(),
-            executor=lambda listen: StandIn(self._config, listen, self._script_of),
+            executor=lambda listen: StubExecutor(self._config, listen, self._script_of),
         )
         offers = {name: usual.offer for name, (usual, *_) in router._catalog.tools.items()}
-        names.check_tools(self._cases, {n: jsontext.parse_object(o.spec.parameters_json) for n, o in offers.items()})
+        name_checks.check_tools(
+            self._cases, {n: jsontext.parse_object(o.spec.parameters_json) for n, o in offers.items()}
+        )
         self._with_effect = {name for name, offer in offers.items() if offer.effect != tool_pb2.EFFECT_READ}
         await self._mesh.start_decision()
 
@@ -86,7 +89,7 @@ class Evaluation:
         run, ending = await self._attend(run.run_id, script)
         seconds = time.monotonic() - began
         calls = await trajectory.calls_of(self.client, run.run_id, Who())
-        verdict = judging.judge(script, run, calls)
+        verdict = judge(script, run, calls)
         reasons = [*filter(None, [ending]), *verdict.reasons]
         return Trial(
             passed=not reasons,

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hermes_agent.store import Conflict, Database, Statement, counters, ids
-from hermes_agent.store.witness import Progress, Witness
+from hermes_agent.store.restore_detector import CommitQuery, RestoreDetector
 
 FORMATS = [
     [
@@ -48,7 +48,9 @@ class Ledger:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self.witness = Witness(database, Progress("SELECT attempt, 0 FROM ledger WHERE attempt IN ({keys})", 86400))
+        self.restore_detector = RestoreDetector(
+            database, CommitQuery("SELECT attempt, 0 FROM ledger WHERE attempt IN ({keys})", 86400)
+        )
 
     async def enter(self, attempt: str, to: Sent, audit: str = "", limits: Sequence[counters.Limit] = ()) -> bool:
         """Whether the caller has won the right to send it. Then its record is kept, and it is charged to the limits."""
@@ -58,19 +60,19 @@ class Ledger:
                 [
                     Statement("INSERT INTO ledger VALUES (?, ?, ?, ?, {now} + ?, NULL, ?)", row),
                     Statement("SELECT 1 FROM ledger_floor WHERE highest_forgotten < ?", [attempt], required=True),
-                    *counters.charging(attempt, limits),
+                    *counters.charge_statements(attempt, limits),
                 ]
             )
         except Conflict:
             return False
-        self.witness.saw(attempt)
+        self.restore_detector.record_commit(attempt)
         return True
 
     async def keep_outcome(self, attempt: str, outcome: str) -> None:
         await self._database.write([Statement("UPDATE ledger SET outcome = ? WHERE attempt = ?", (outcome, attempt))])
 
     async def look_up_or_seal(self, attempt: str) -> Sent | Sealed | Forgotten:
-        await self.witness.check()
+        await self.restore_detector.check()
         _, rows, above_floor = await self._database.write(
             [
                 Statement("INSERT INTO ledger VALUES (?, '', '', '', 0, NULL, NULL) ON CONFLICT DO NOTHING", [attempt]),

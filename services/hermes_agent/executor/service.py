@@ -13,7 +13,7 @@ from opentelemetry.trace import Span, SpanKind
 
 from hermes_agent.config import Config
 from hermes_agent.config.trust import Trust
-from hermes_agent.config.watching import Watcher
+from hermes_agent.config.watcher import Watcher
 from hermes_agent.executor import ledger
 from hermes_agent.executor.lanes import Lanes, Overloaded
 from hermes_agent.executor.replicas import Replicas
@@ -49,7 +49,7 @@ class Executor(executor_pb2_grpc.ExecutorServiceServicer):
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
-            server = self._trust.inner_server(self.address, "executor", insecure=self._insecure)
+            server = self._trust.internal_server(self.address, "executor", insecure=self._insecure)
             server.add(executor_pb2_grpc.add_ExecutorServiceServicer_to_server, self, executor_pb2.DESCRIPTOR)
             tunnels.serve(server, {"Execute": (ExecuteRequest, self.Execute)})
             components = {"ledger": ledger.FORMATS, "counters": counters.FORMATS}
@@ -149,7 +149,7 @@ class Executor(executor_pb2_grpc.ExecutorServiceServicer):
         """The decision service acts on what this finds, also one that has started since."""
         while True:
             with contextlib.suppress(StoreError):
-                await self._ledger.witness.beat()
+                await self._ledger.restore_detector.heartbeat()
             await asyncio.sleep(BEAT_SECONDS)
 
     async def _forget_old_writes(self, seconds: float) -> None:

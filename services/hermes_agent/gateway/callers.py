@@ -9,7 +9,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from hermes_agent.client import AsyncClient
 from hermes_agent.client.requests import Who
-from hermes_agent.config import forwarding
+from hermes_agent.config import gateway_key
 from hermes_agent.gateway.errors import Refusal
 
 HOPS = 16
@@ -34,7 +34,7 @@ async def _forwarded(
     token = bearer.credentials if bearer else ""
     if len(token) > TOKEN_CHARACTERS:
         raise Refusal(f"The token is over the limit of {TOKEN_CHARACTERS:,} characters.", "UNAUTHENTICATED")
-    metadata = [(forwarding.HEADER, os.environ.get(forwarding.KEY) or "-"), ("x-forwarded-for", _hops(request))]
+    metadata = [(gateway_key.HEADER, os.environ.get(gateway_key.VARIABLE) or "-"), ("x-forwarded-for", _hops(request))]
     for name in ("traceparent", "tracestate"):
         if (value := request.headers.get(name)) and _fits(value, HEADER_CHARACTERS):
             metadata.append((name, value))

@@ -14,7 +14,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 
-from hermes_agent.config import Config, environment, forwarding
+from hermes_agent.config import Config, environment, gateway_key
 from hermes_agent.host.roles import Role
 from hermes_wire import limits, tasks
 from hermes_wire.errors import SetupError
@@ -47,7 +47,7 @@ class NeverListened(SetupError):
 class Child:
     def __init__(self, role: Role, scratch: str, config: Config, *, quiet: bool) -> None:
         keyless = role.name == "tools" and not role.registers  # else it makes its key first, then withholds them itself
-        self._withheld = {"HERMES_TOKEN", forwarding.KEY, *config.secret_variables} if keyless else set()
+        self._withheld = {"HERMES_TOKEN", gateway_key.VARIABLE, *config.secret_variables} if keyless else set()
         self.title = "the tool process" if role.name == "tools" else f"the {role.name} service"
         self.address = ""
         self.problems: list[str] = []

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from hermes_agent import gateway
-from hermes_agent.config import Config, environment, forwarding
-from hermes_agent.config.watching import Commit, Watcher
+from hermes_agent.config import Config, environment, gateway_key
+from hermes_agent.config.watcher import Commit, Watcher
 from hermes_wire import addresses, jsontext, probes, process
 from hermes_wire.errors import SetupError
 from hermes_wire.keys import Keyring
@@ -98,7 +98,7 @@ def _serve_tools(role: Role, config: Config, on_ready: OnReady | None, on_file: 
     derives_key = not private and not os.environ.get("HERMES_TOOL_KEY")
     key = ",".join(tool_keys(config, role.server_name)) if derives_key else None
     tls = None if private else config.tls
-    environment.withhold({"HERMES_TOKEN", forwarding.KEY, *config.secret_variables})
+    environment.withhold({"HERMES_TOKEN", gateway_key.VARIABLE, *config.secret_variables})
     os.chdir(config.folder)
     tools, failures = folder.load(config.folder, on_file)
     server = ImportingServer(

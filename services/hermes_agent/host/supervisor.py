@@ -8,7 +8,7 @@ import signal
 from collections.abc import Callable, Coroutine
 
 from hermes_agent import gateway
-from hermes_agent.config import Config, forwarding
+from hermes_agent.config import Config, gateway_key
 from hermes_agent.host import presence
 from hermes_agent.host.children import Child, scratch_folder
 from hermes_agent.host.roles import Role
@@ -21,7 +21,7 @@ log = logging.getLogger("hermes.host")
 def serve(config: Config, *, insecure: bool) -> None:
     """Until SIGTERM or Ctrl-C. Raises SetupError."""
     with presence.claim(config.state_folder()) as announce, scratch_folder() as scratch:
-        os.environ.setdefault(forwarding.KEY, secrets.token_hex(32))
+        os.environ.setdefault(gateway_key.VARIABLE, secrets.token_hex(32))
         children = [Child(role, scratch, config, quiet=False) for role in _roles(config, scratch, insecure)]
 
         def gateway_to(decision: str) -> Child | None:

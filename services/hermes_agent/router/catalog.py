@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from hermes_agent.config import Config
 from hermes_agent.config.trust import Trust
-from hermes_agent.config.watching import Commit
+from hermes_agent.config.watcher import Commit
 from hermes_agent.router.admission import NotAdmitted, Roster
 from hermes_agent.router.endpoints import Endpoint
 from hermes_agent.router.offers import Offer

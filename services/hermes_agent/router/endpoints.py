@@ -113,7 +113,7 @@ class Endpoint:
         return await self._take(await admission.describe(self._link, self._digest), name)
 
     async def _identify(self) -> str:
-        stranger = self._trust.link_to_stranger(self.address, self._registered_name)
+        stranger = self._trust.link_to_unverified(self.address, self._registered_name)
         try:
             return await admission.identify(stranger, self._registered_name, self._trust, self._roster())
         finally:

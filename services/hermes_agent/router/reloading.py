@@ -4,7 +4,7 @@ import asyncio
 import logging
 
 from hermes_agent.config import Config
-from hermes_agent.config.watching import Commit
+from hermes_agent.config.watcher import Commit
 from hermes_agent.router.catalog import Catalog
 from hermes_agent.router.offers import Offer
 from hermes_agent.router.policy import Policy, compile_rules

@@ -11,7 +11,7 @@ from opentelemetry.trace import SpanKind
 
 from hermes_agent.config import Config
 from hermes_agent.config.trust import Trust
-from hermes_agent.config.watching import Watcher
+from hermes_agent.config.watcher import Watcher
 from hermes_agent.mesh import tunnels
 from hermes_agent.mesh.proto.internal.v1 import executor_pb2, router_pb2, router_pb2_grpc
 from hermes_agent.mesh.proto.v1 import decision_pb2
@@ -65,7 +65,7 @@ class Router(router_pb2_grpc.RouterServiceServicer):
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
-            server = self._trust.inner_server(self.address, "router", insecure=self._insecure)
+            server = self._trust.internal_server(self.address, "router", insecure=self._insecure)
             server.add(router_pb2_grpc.add_RouterServiceServicer_to_server, self, router_pb2.DESCRIPTOR)
             tunnels.serve(
                 server,

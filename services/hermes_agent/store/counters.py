@@ -54,7 +54,7 @@ class Room:
     seconds: float = 0
 
 
-def charging(attempt: str, limits: Sequence[Limit]) -> list[Statement]:
+def charge_statements(attempt: str, limits: Sequence[Limit]) -> list[Statement]:
     """One charge on each counter. Their transaction raises Conflict if any limit has no room."""
     statements = []
     for counter in sorted({limit.counter for limit in limits}):  # in one order, so that no two calls deadlock
@@ -81,7 +81,7 @@ class Counters:
     async def take(self, attempt: str, limits: Sequence[Limit]) -> bool:
         """From all of the limits, or from none."""
         try:
-            await self._database.write(charging(attempt, limits))
+            await self._database.write(charge_statements(attempt, limits))
         except Conflict:
             return False
         return True

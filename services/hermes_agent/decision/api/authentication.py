@@ -12,8 +12,8 @@ import grpc
 
 from hermes_agent.config import Config
 from hermes_agent.config.auth import ActAs, Oidc, Token
-from hermes_agent.config.trust import SHORT_SECRET
-from hermes_agent.config.watching import Commit
+from hermes_agent.config.trust import MIN_SECRET_CHARACTERS
+from hermes_agent.config.watcher import Commit
 from hermes_agent.decision.api import peers, requests
 from hermes_agent.decision.api.callers import Caller, forbidden, log_refusal
 from hermes_agent.decision.api.requests import BadRequest
@@ -173,7 +173,7 @@ def _by_digest(config: Config, tokens: Sequence[Token], mesh_tokens: Sequence[st
     for index, each in enumerate(tokens):
         if _digest(each.token) in found or each.token in mesh_tokens:
             raise config.document.error(("auth", "tokens", index, "token"), "is also another caller's, or the mesh's.")
-        if len(each.token) < SHORT_SECRET:
+        if len(each.token) < MIN_SECRET_CHARACTERS:
             log.warning(
                 "The token of `%s` is short enough to guess. `openssl rand -hex 32` makes a good one.", each.user
             )

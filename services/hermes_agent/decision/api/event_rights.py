@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hermes_agent.config.collaboration import OWN_EVENTS, EventRights, Events, Subscriber, matches, overlap
+from hermes_agent.config.collaboration import RESERVED_PREFIX, EventRights, Events, Subscriber, matches, overlap
 from hermes_agent.decision.runs.definitions import ADMIN
 from hermes_agent.decision.triggers.message import Message
 
@@ -34,7 +34,7 @@ class Rights:
     def may_reach(self, subscriber: Subscriber) -> bool:
         """Whether a message with no type may go there. Leaving the type out must not get round who may publish it."""
         return all(
-            not each.startswith(OWN_EVENTS) and self.may_publish(each) for each in subscriber.events or [NO_TYPE]
+            not each.startswith(RESERVED_PREFIX) and self.may_publish(each) for each in subscriber.events or [NO_TYPE]
         )
 
     def may_consume(self, event_type: str) -> bool:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Sequence
 from urllib.parse import unquote
 
-from hermes_agent.config import forwarding
+from hermes_agent.config import gateway_key
 from hermes_wire import keys
 from hermes_wire.servers import Rpc
 
@@ -23,7 +23,7 @@ def address(rpc: Rpc, proxies: Sequence[Network]) -> str:
     kind, _, rest = unquote(rpc.peer()).partition(":")
     current = _parse("127.0.0.1" if kind == "unix" else rest)
     hops = [hop.strip() for value in keys.header(rpc, "x-forwarded-for") for hop in value.split(",")]
-    if (marks := keys.header(rpc, forwarding.HEADER)) and hops:
+    if (marks := keys.header(rpc, gateway_key.HEADER)) and hops:
         caller = _parse(hops.pop())
         trusted = _is_key(marks[0]) or (current and any(current in network for network in proxies))
         all_local = current and caller and current.is_loopback and caller.is_loopback
@@ -34,7 +34,7 @@ def address(rpc: Rpc, proxies: Sequence[Network]) -> str:
 
 
 def _is_key(given: str) -> bool:
-    key = os.environ.get(forwarding.KEY, "")
+    key = os.environ.get(gateway_key.VARIABLE, "")
     return bool(key) and hmac.compare_digest(given.encode(), key.encode())
 
 

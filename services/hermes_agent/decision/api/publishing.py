@@ -8,7 +8,7 @@ from dataclasses import replace
 import grpc
 from opentelemetry.trace import SpanKind
 
-from hermes_agent.config.collaboration import EVENT_TYPE, OWN_EVENTS, matches
+from hermes_agent.config.collaboration import EVENT_TYPE, RESERVED_PREFIX, matches
 from hermes_agent.decision.api import requests
 from hermes_agent.decision.api.callers import Caller, forbidden
 from hermes_agent.decision.api.event_rights import NO_TYPE, Rights
@@ -182,8 +182,8 @@ class Publishing(Serving):
 def _check(request: pb.PublishEventRequest) -> None:
     if request.event_type and not EVENT_TYPE.fullmatch(request.event_type):
         raise BadRequest("An event type is up to 128 letters, digits, `_`, `-`, `.`, `:` and `/`.")
-    if request.event_type.startswith(OWN_EVENTS) or request.message_id.startswith(OWN_EVENTS):
-        raise BadRequest(f"Types and ids that begin with `{OWN_EVENTS}` are Hermes's own.")
+    if request.event_type.startswith(RESERVED_PREFIX) or request.message_id.startswith(RESERVED_PREFIX):
+        raise BadRequest(f"Types and ids that begin with `{RESERVED_PREFIX}` are Hermes's own.")
     if request.priority > HIGHEST_PRIORITY or (request.HasField("ttl") and request.ttl.ToNanoseconds() <= 0):
         raise BadRequest(f"A priority is from 0 to {HIGHEST_PRIORITY}, and a ttl is above 0.")
     if max(len(request.preferred), len(request.tags)) > MOST_NAMES:

@@ -4,7 +4,7 @@ import asyncio
 import importlib
 
 from hermes_agent.config import Config, ConfigError, ModelSettings
-from hermes_agent.config.watching import Commit
+from hermes_agent.config.watcher import Commit
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.models import stored_windows
 from hermes_agent.decision.models.model import Model

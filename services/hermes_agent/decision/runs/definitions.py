@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from hermes_agent.config import AgentSettings, Config
 from hermes_agent.config.recall import Namespace
-from hermes_agent.config.watching import Commit
+from hermes_agent.config.watcher import Commit
 from hermes_agent.decision.loop.steps import AgentSpec, Started, TeamStep
 from hermes_agent.decision.recall import memory
 from hermes_wire import jsontext

@@ -14,7 +14,7 @@ from hermes_agent.decision.loop.steps import Entry, Noted, Overflowed, Step, Tok
 from hermes_agent.decision.runs import appending
 from hermes_agent.decision.runs.leases import Lease
 from hermes_agent.store import Conflict, Database, Row, Statement, StoreError
-from hermes_agent.store.witness import Witness
+from hermes_agent.store.restore_detector import RestoreDetector
 
 log = logging.getLogger("hermes.runs")
 
@@ -38,7 +38,12 @@ class Journal:
     """
 
     def __init__(
-        self, database: Database, lease: Lease, stored: Sequence[Entry], patience: float, witness: Witness | None = None
+        self,
+        database: Database,
+        lease: Lease,
+        stored: Sequence[Entry],
+        patience: float,
+        restore_detector: RestoreDetector | None = None,
     ) -> None:
         self.lease, self.patience = lease, patience
         self.state = RunState.fold(lease.run_id, stored)
@@ -46,7 +51,7 @@ class Journal:
         self.signal: Signal | None = None
         self.user_has_outcomes = False
         self.failure: StoreError | None = None
-        self._database, self._witness = database, witness
+        self._database, self._restore_detector = database, restore_detector
         self._unstored: list[appending.Change] = []
         self._committing = asyncio.Lock()
         self._draft: list[str] = []
@@ -156,8 +161,8 @@ class Journal:
         return [rows[0][2:]] if rows[0][1] == seq and len(self.stored) < seq else None
 
     def _note_commit(self) -> None:
-        if self._witness:
-            self._witness.saw(self.lease.run_id, len(self.stored))
+        if self._restore_detector:
+            self._restore_detector.record_commit(self.lease.run_id, len(self.stored))
 
     def _notify(self) -> None:
         self._changed.set()

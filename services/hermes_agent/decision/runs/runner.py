@@ -33,7 +33,7 @@ class Runner:
     """An `embedded` one claims only the runs that it is asked about. `program` names the Agent that it serves."""
 
     def __init__(self, ground: Ground, settings: Runs, *, embedded: bool, program: str) -> None:
-        self.embedded, self.program, self.witness = embedded, program, ground.witness
+        self.embedded, self.program, self.restore_detector = embedded, program, ground.restore_detector
         self._ground, self._leases, self._step_log = ground, ground.leases, ground.means.step_log
         self._stretches: dict[str, Stretch] = {}
         self._tasks: dict[asyncio.Task[None], Stretch] = {}
@@ -96,7 +96,7 @@ class Runner:
 
     async def follow(self, state: RunState) -> AsyncIterator[Entry | Text]:
         """What comes after `state`, which is kept up to date, until the run ends or pauses."""
-        run_id, restores = state.run_id, self.witness.restores
+        run_id, restores = state.run_id, self.restore_detector.restores
         while True:
             if self.embedded:
                 await self.claim_if_due(run_id)
@@ -115,7 +115,7 @@ class Runner:
             if state.at_rest:
                 return
             self.check_running()
-            if self.witness.restores != restores:  # The steps that `state` has may be gone.
+            if self.restore_detector.restores != restores:  # The steps that `state` has may be gone.
                 raise StoreError("The store has been restored. Ask for the run again.")
             await asyncio.sleep(POLL_SECONDS)
 
@@ -128,7 +128,7 @@ class Runner:
         renewed, complaint = time.monotonic(), ""
         while True:
             try:
-                await self.witness.beat()
+                await self.restore_detector.heartbeat()
                 if not self._stretches:
                     renewed = time.monotonic()
                 elif time.monotonic() - renewed > self._leases.seconds / 4:

@@ -21,7 +21,7 @@ from hermes_agent.decision.runs.journal import Journal, LeaseLost
 from hermes_agent.decision.runs.leases import Lease, Leases
 from hermes_agent.decision.runs.tools import new_span_id
 from hermes_agent.store import Database, Statement, StoreError
-from hermes_agent.store.witness import Witness
+from hermes_agent.store.restore_detector import RestoreDetector
 from hermes_wire import conventions, tracing
 
 log = logging.getLogger("hermes.runs")
@@ -39,7 +39,7 @@ class Ground:
     means: Means
     tracer: tracing.Tracer
     patience: float
-    witness: Witness
+    restore_detector: RestoreDetector
 
 
 class Stretch:
@@ -68,23 +68,23 @@ class Stretch:
         """Raises Conflict if the request key is taken, or StoreError."""
         ground = self._ground
         if started.trigger:
-            await ground.witness.check()
+            await ground.restore_detector.check()
         with ground.tracer.span(spans.name(started.agent.name), {}, parent=parent, kind=SpanKind.SERVER) as span:
             own, callers = tracing.carrier().get("traceparent", ""), parent.get("traceparent", "")[:128]
             first = Entry(1, time.time(), 0, replace(started, traceparent=own, caller_traceparent=callers))
-            journal = Journal(ground.database, self.lease, [first], ground.patience, ground.witness)
+            journal = Journal(ground.database, self.lease, [first], ground.patience, ground.restore_detector)
             await journal.create([*alongside, appending.creation(journal.state, ground.leases, request)])
             await self._drive(journal, span)
 
     async def go_on(self, first_steps: Sequence[Step], alongside: Sequence[Statement]) -> None:
         ground, lease = self._ground, self.lease
         entries = await ground.means.step_log.entries(lease.run_id)
-        await ground.witness.check()  # If the log has lost steps, this takes the lease away.
-        journal = Journal(ground.database, lease, entries, ground.patience, ground.witness)
+        await ground.restore_detector.check()  # If the log has lost steps, this takes the lease away.
+        journal = Journal(ground.database, lease, entries, ground.patience, ground.restore_detector)
         started, span_id = journal.state.started, new_span_id()
         if not first_steps and journal.state.paused and journal.state.paused.on_children is not None:
             first_steps = [Resumed()]  # to look at its children again
-        if (ended := journal.state.end_time) is not None and ended < ground.witness.restore_time:
+        if (ended := journal.state.end_time) is not None and ended < ground.restore_detector.restore_time:
             first_steps = [replace(step, restored=True) if isinstance(step, Retried) else step for step in first_steps]
         if lease.lapses >= (MOST_LAPSES_OF_A_PARENT if journal.state.awaited else MOST_LAPSES):
             reason = f"The run was given up: {lease.lapses} processes in a row stopped while they had it."

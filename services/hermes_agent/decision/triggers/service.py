@@ -64,7 +64,7 @@ class Triggers:
 
     async def _move(self, root: str = "") -> bool:
         self.bus.stirred.clear()
-        await self._runner.witness.check()
+        await self._runner.restore_detector.check()
         return any([await self.bus.finish(root), await self.hand_out(root)])
 
     async def _until_stirred(self) -> None:

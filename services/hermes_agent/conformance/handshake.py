@@ -6,7 +6,7 @@ from typing import Any
 import grpc
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from hermes_agent.conformance.probe import Broken, Doubtful, Probe, Untried
+from hermes_agent.conformance.probe import Failed, Probe, Skipped, Warned
 from hermes_agent.mesh.links import LinkError
 from hermes_agent.router.offers import compile_offers
 from hermes_agent.store.ids import new_id
@@ -24,7 +24,7 @@ async def health(probe: Probe) -> str:
     stub: Any = health_pb2_grpc.HealthStub(probe.link.channel)
     reply = await probe.ask(stub.Check, health_pb2.HealthCheckRequest())
     if reply.status != reply.SERVING:
-        raise Broken(f"its status is {health_pb2.HealthCheckResponse.ServingStatus.Name(reply.status)}")
+        raise Failed(f"its status is {health_pb2.HealthCheckResponse.ServingStatus.Name(reply.status)}")
     return "SERVING, without a key"
 
 
@@ -34,20 +34,20 @@ async def key_proof(probe: Probe) -> str:
         reply = await probe.ask(probe.stub.Describe, tool_pb2.DescribeRequest(), more=[(keys.CHALLENGE, challenge)])
     except LinkError as error:
         if error.code is not grpc.StatusCode.UNAUTHENTICATED:
-            raise Untried("Describe does not work") from None
+            raise Skipped("Describe does not work") from None
         trailers = error.trailers
     else:
         if probe.keys_of(reply.server_name):
-            raise Broken("it answers a caller that has no key, so a mesh with `auth.mesh_token` will not use it")
-        raise Untried("it has no key, which suits only a mesh without `auth.mesh_token`")
+            raise Failed("it answers a caller that has no key, so a mesh with `auth.mesh_token` will not use it")
+        raise Skipped("it has no key, which suits only a mesh without `auth.mesh_token`")
     if not (name := trailers.get(keys.SERVER)):
-        raise Broken(f"its refusal has no `{keys.SERVER}` trailer")
+        raise Failed(f"its refusal has no `{keys.SERVER}` trailer")
     if not (own := probe.keys_of(probe.name or name)):
-        raise Broken("it wants a key, and there is none here: set HERMES_TOOL_KEY, or use the project that has its key")
+        raise Failed("it wants a key, and there is none here: set HERMES_TOOL_KEY, or use the project that has its key")
     shown = trailers.get(keys.PROOF, "").split(",")
     proved = [key for key, proof in zip(own, keys.proofs(own, challenge), strict=True) if proof in shown]
     if not proved:
-        raise Broken(f"its `{keys.PROOF}` trailer is missing, or is not made with the key of `{probe.name or name}`")
+        raise Failed(f"its `{keys.PROOF}` trailer is missing, or is not made with the key of `{probe.name or name}`")
     probe.key = proved[0]
     return f"it holds the key of `{probe.name or name}`"
 
@@ -57,14 +57,14 @@ async def describe(probe: Probe) -> str:
         probe.description = await probe.ask(probe.stub.Describe, tool_pb2.DescribeRequest())
     except LinkError as error:
         if error.code is grpc.StatusCode.UNAUTHENTICATED and not probe.key:
-            raise Untried("`key-proof` has not passed") from None
+            raise Skipped("`key-proof` has not passed") from None
         raise
     return f"{len(probe.description.tools):,} tools"
 
 
 async def key_guard(probe: Probe) -> str:
     if not probe.key:
-        raise Untried("it has no key")
+        raise Skipped("it has no key")
     requests: dict[str, Any] = {
         "Describe": tool_pb2.DescribeRequest(),
         "Invoke": probe.request(probe.missing_tool),
@@ -78,13 +78,13 @@ async def key_guard(probe: Probe) -> str:
                 if not error.sent or (method == "Settle" and error.code is grpc.StatusCode.UNIMPLEMENTED):
                     continue
                 raise
-            raise Broken(f"{method} answers a caller with {'a wrong key' if wrong else 'no key'}")
+            raise Failed(f"{method} answers a caller with {'a wrong key' if wrong else 'no key'}")
     return "every RPC refuses a wrong key"
 
 
 async def key_rotation(probe: Probe) -> str:
     if not probe.key:
-        raise Untried("it has no key")
+        raise Skipped("it has no key")
     await probe.ask(probe.stub.Invoke, probe.request(probe.missing_tool), key=f"{secrets.token_hex(32)},{probe.key}")
     return "it finds its key among several"
 
@@ -92,32 +92,32 @@ async def key_rotation(probe: Probe) -> str:
 async def identity(probe: Probe) -> str:
     first, again = probe.description, await probe.ask(probe.stub.Describe, tool_pb2.DescribeRequest())
     if not specs.SERVER_NAME.fullmatch(first.server_name):
-        raise Broken(f"its name is {first.server_name[:80]!r}")
+        raise Failed(f"its name is {first.server_name[:80]!r}")
     if not first.process_id or again.process_id != first.process_id:
-        raise Broken("its `process_id` is empty, or changes from one answer to the next")
+        raise Failed("its `process_id` is empty, or changes from one answer to the next")
     return f"`{first.server_name}`"
 
 
 async def digest(probe: Probe) -> str:
     reply = await probe.ask(probe.stub.Describe, tool_pb2.DescribeRequest(known_digest=secrets.token_hex(32)))
     if {tool.name for tool in reply.tools} != {tool.name for tool in probe.description.tools}:
-        raise Broken("it leaves out tools for an asker whose digest is out of date")
+        raise Failed("it leaves out tools for an asker whose digest is out of date")
     if not reply.digest or reply.digest != probe.description.digest:
-        raise Doubtful("it is empty or unsteady, so routers read every schema again every few seconds")
+        raise Warned("it is empty or unsteady, so routers read every schema again every few seconds")
     return "steady, and an old one gets the tools"
 
 
 async def tools(probe: Probe) -> str:
     probe.offers, problems = compile_offers(probe.description.tools)
     if problems := [*problems, *probe.description.problems]:
-        raise Broken("\n".join(problems))
+        raise Failed("\n".join(problems))
     if not probe.offers:
-        raise Doubtful("it offers none")
+        raise Warned("it offers none")
     return "names, schemas and timeouts are sound"
 
 
 async def descriptions(probe: Probe) -> str:
     described = [(offer.name, offer.spec.description, offer.schema.root) for offer in probe.offers]
     if warnings := advice.warnings(described):
-        raise Doubtful("\n".join(warnings))
+        raise Warned("\n".join(warnings))
     return "every tool and parameter has its own"

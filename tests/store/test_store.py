@@ -14,7 +14,7 @@ from hermes_agent.decision import Decision
 from hermes_agent.decision.recall import pgvector
 from hermes_agent.executor import Executor
 from hermes_agent.router import Router
-from hermes_agent.store import opening
+from hermes_agent.store.store import LAST_FORMATS
 from hermes_wire.errors import SetupError
 from tests.support.ports import free_address
 from tests.support.routing import ANY_PORT
@@ -103,7 +103,7 @@ async def test_the_formats_that_the_services_write_are_those_of_this_release(pro
             pass
     async with opened(project, {}) as store:
         written = dict(await store.database.read("SELECT * FROM formats"))
-    assert written | {"memory": len(pgvector.FORMATS)} == opening.LAST_FORMATS
+    assert written | {"memory": len(pgvector.FORMATS)} == LAST_FORMATS
 
 
 async def test_postgresql_without_its_extra_says_how_to_install_it(project, monkeypatch):

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from hermes_agent.config import Config
-from hermes_agent.store import witness
+from hermes_agent.store import restore_detector
 from hermes_agent.store.database import Database, Statement, StoreError, newer_format
 from hermes_agent.store.sqlite import Sqlite
 from hermes_wire.errors import SetupError
@@ -28,7 +28,7 @@ LAST_FORMATS = {
     "windows": 2,
 }
 
-_OWN_FORMATS = [["CREATE TABLE identity (one INTEGER PRIMARY KEY, store_id TEXT NOT NULL)"], witness.TABLES]
+_OWN_FORMATS = [["CREATE TABLE identity (one INTEGER PRIMARY KEY, store_id TEXT NOT NULL)"], restore_detector.TABLES]
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,7 @@ class Script:
         return any(name == tool and includes(arguments, asked) for name, asked in self._decided)
 
 
-class StandIn(Executor):
+class StubExecutor(Executor):
     """`script_of` finds the script for a run's id, also that of a delegated run."""
 
     def __init__(self, config: Config, listen: str, script_of: Callable[[str], Awaitable[Script]]) -> None:

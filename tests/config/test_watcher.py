@@ -1,7 +1,7 @@
 import asyncio
 
 from hermes_agent.config import Config
-from hermes_agent.config.watching import Watcher
+from hermes_agent.config.watcher import Watcher
 from hermes_wire import tasks
 from tests.support.waiting import eventually_async
 

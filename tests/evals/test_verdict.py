@@ -4,8 +4,8 @@ import pytest
 
 from hermes_agent.client import Call
 from hermes_agent.evals.cases import Case
-from hermes_agent.evals.judging import judge
-from hermes_agent.evals.stand_in import Script
+from hermes_agent.evals.stubs import Script
+from hermes_agent.evals.verdict import judge
 
 FIND = Call(tool="find", arguments={"name": "Ana"}, status="ok")
 PAY = Call(tool="pay", arguments={"amount": 5}, status="ok")

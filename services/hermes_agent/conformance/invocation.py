@@ -4,7 +4,7 @@ import secrets
 
 import grpc
 
-from hermes_agent.conformance.probe import Broken, Doubtful, Probe, Untried
+from hermes_agent.conformance.probe import Failed, Probe, Skipped, Warned
 from hermes_agent.mesh.links import LinkError
 from hermes_agent.router.arguments import InvalidArguments
 from hermes_agent.router.offers import Offer
@@ -30,30 +30,30 @@ async def other_process(probe: Probe) -> str:
     request.process_id = secrets.token_hex(8)
     outcome = await probe.invoke(request)
     if request.tool == probe.missing_tool and outcome.status == tool_pb2.CALL_STATUS_NOT_FOUND:
-        raise Untried("it needs a read tool: name one with --call")
+        raise Skipped("it needs a read tool: name one with --call")
     _expect(outcome, "unavailable")
     return "a call for another process is `unavailable`"
 
 
 async def outcome(probe: Probe) -> str:
     if not (request := _named(probe) or _read(probe)):
-        raise Untried("no read tool works without arguments: name a tool with --call")
+        raise Skipped("no read tool works without arguments: name a tool with --call")
     reply = await probe.invoke(request)
     if request.attempt:
         probe.written = request, reply
     status = outcomes.STATUS_NAMES.get(reply.status)
     if status in (None, "approval_required"):
-        raise Broken(f"`{request.tool}` answered with {status or 'no status'}")
+        raise Failed(f"`{request.tool}` answered with {status or 'no status'}")
     if status != "ok":
         if not reply.error:
-            raise Broken(f"`{request.tool}` answered `{status}` with no error text")
-        raise Doubtful(f"`{request.tool}` answered `{status}`, so no result was seen: {reply.error[:300]}")
+            raise Failed(f"`{request.tool}` answered `{status}` with no error text")
+        raise Warned(f"`{request.tool}` answered `{status}`, so no result was seen: {reply.error[:300]}")
     if (size := jsontext.size(reply.result_json)) > limits.JSON_BYTES:
-        raise Broken(f"the result of `{request.tool}` is too large: {limits.excess(size, limits.JSON_BYTES)}")
+        raise Failed(f"the result of `{request.tool}` is too large: {limits.excess(size, limits.JSON_BYTES)}")
     try:
         jsontext.parse(reply.result_json or "null")
     except ValueError as error:
-        raise Broken(f"the result of `{request.tool}` is {error}") from None
+        raise Failed(f"the result of `{request.tool}` is {error}") from None
     return f"`{request.tool}` gave JSON"
 
 
@@ -64,8 +64,8 @@ async def settle(probe: Probe) -> str:
         if error.code is not grpc.StatusCode.UNIMPLEMENTED:
             raise
         if all(offer.effect != tool_pb2.EFFECT_WRITE for offer in probe.offers):
-            raise Untried("it has no Settle, and no write that would need one") from None
-        raise Doubtful("it has no Settle, so a write whose answer is lost is `outcome_unknown`") from None
+            raise Skipped("it has no Settle, and no write that would need one") from None
+        raise Warned("it has no Settle, so a write whose answer is lost is `outcome_unknown`") from None
     _expect_settled(reply, tool_pb2.SETTLEMENT_NOT_RUN)
     return "an attempt that never came is NOT_RUN"
 
@@ -79,7 +79,7 @@ async def settle_ended(probe: Probe) -> str:
     request, first = _written(probe)
     _expect_settled(reply := await probe.settle(request.attempt), tool_pb2.SETTLEMENT_ENDED)
     if (reply.outcome.status, reply.outcome.result_json) != (first.status, first.result_json):
-        raise Broken("Settle gives another outcome than Invoke did")
+        raise Failed("Settle gives another outcome than Invoke did")
     return "it gives the write's outcome"
 
 
@@ -87,9 +87,9 @@ async def attempt_once(probe: Probe) -> str:
     request, first = _written(probe)
     again = await probe.invoke(request)
     if again == first:
-        raise Doubtful("it answered as the first time. See for yourself whether the write happened twice")
+        raise Warned("it answered as the first time. See for yourself whether the write happened twice")
     if again.status == tool_pb2.CALL_STATUS_OK:
-        raise Broken("the same attempt ran a second time")
+        raise Failed("the same attempt ran a second time")
     return "an attempt sent twice is refused"
 
 
@@ -99,7 +99,7 @@ async def attempt_sealed(probe: Probe) -> str:
     _expect_settled(await probe.settle(request.attempt), tool_pb2.SETTLEMENT_NOT_RUN)
     late = await probe.invoke(request)
     if late.status == tool_pb2.CALL_STATUS_OK:
-        raise Broken("an attempt ran after Settle had answered NOT_RUN for it")
+        raise Failed("an attempt ran after Settle had answered NOT_RUN for it")
     _expect_settled(await probe.settle(request.attempt), tool_pb2.SETTLEMENT_NOT_RUN)
     return "an attempt that was ruled out does not run"
 
@@ -135,13 +135,13 @@ def _checked(probe: Probe, offer: Offer, arguments: str) -> tool_pb2.InvokeReque
 
 def _written(probe: Probe) -> tuple[tool_pb2.InvokeRequest, tool_pb2.Outcome]:
     if not probe.written:
-        raise Untried("it needs a write that may really run: name one with --call")
+        raise Skipped("it needs a write that may really run: name one with --call")
     return probe.written
 
 
 def _expect(outcome: tool_pb2.Outcome, status: outcomes.Status) -> None:
     if (found := outcomes.STATUS_NAMES.get(outcome.status)) != status:
-        raise Broken(f"it answered {f'`{found}`' if found else 'with no status'}, not `{status}`")
+        raise Failed(f"it answered {f'`{found}`' if found else 'with no status'}, not `{status}`")
 
 
 def _expect_settled(reply: tool_pb2.SettleResponse, wanted: int) -> None:
@@ -149,4 +149,4 @@ def _expect_settled(reply: tool_pb2.SettleResponse, wanted: int) -> None:
         names: dict[int, str] = {
             number: name.removeprefix("SETTLEMENT_") for name, number in tool_pb2.Settlement.items()
         }
-        raise Broken(f"Settle answered {names.get(reply.settlement, reply.settlement)}, not {names[wanted]}")
+        raise Failed(f"Settle answered {names.get(reply.settlement, reply.settlement)}, not {names[wanted]}")

@@ -9,7 +9,7 @@ import jsonschema_rs
 from hermes_agent.client import Call, Run
 from hermes_agent.decision.loop.answers import unfenced
 from hermes_agent.evals.cases import Case, Expected, Pattern
-from hermes_agent.evals.stand_in import Script
+from hermes_agent.evals.stubs import Script
 from hermes_agent.evals.trajectory import BUILT_IN
 from hermes_wire import jsontext, limits, specs
 

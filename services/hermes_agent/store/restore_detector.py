@@ -30,7 +30,7 @@ _STANDING = """SELECT (SELECT beat FROM witnesses WHERE process = ?), (SELECT ma
 
 
 @dataclass(frozen=True)
-class Progress:
+class CommitQuery:
     """Where a process's commits show: `sql` selects a key and a number for each key in `({keys})`.
 
     The number never falls, and the row is not deleted within `kept_seconds` of a commit.
@@ -51,14 +51,14 @@ async def report_restore(database: Database, number: int | None = None) -> None:
     await database.write([Statement(sql, (number, ids.cutoff()))])
 
 
-class Witness:
+class RestoreDetector:
     """`contain` is called for a restore that no process has contained yet.
 
     `restores` is how many it knows of, and `restore_time` when the last one was found.
     """
 
     def __init__(
-        self, database: Database, progress: Progress, contain: Callable[[], Awaitable[object]] | None = None
+        self, database: Database, progress: CommitQuery, contain: Callable[[], Awaitable[object]] | None = None
     ) -> None:
         self.restores, self.restore_time = 0, 0.0
         self._database, self._progress, self._contain = database, progress, contain
@@ -66,7 +66,7 @@ class Witness:
         self._commits: dict[str, tuple[int, float]] = {}  # since the last beat
         self._lock, self._begun, self._passed = asyncio.Lock(), 0, 0
 
-    def saw(self, key: str, number: int = 0) -> None:
+    def record_commit(self, key: str, number: int = 0) -> None:
         """A commit has been acknowledged."""
         self._commits[key] = (number, time.monotonic())
 
@@ -77,7 +77,7 @@ class Witness:
             if self._passed < earliest:
                 await self._check(dict(self._commits))
 
-    async def beat(self) -> None:
+    async def heartbeat(self) -> None:
         """A check, after which the commits that it found need not be looked for again. Raises StoreError."""
         async with self._lock:
             if commits := dict(self._commits):
