@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from hermes_agent.cli import batch, calling, running, searching
-from hermes_agent.cli.calling import Order
+from hermes_agent.cli import batch, tasks, tool_calls, tool_search
+from hermes_agent.cli.tool_calls import Order
 from hermes_wire.errors import SetupError
 
 LINES = ['{"tool": "echo", "arguments": {"text": "北京\u2028"}}', '{"tool": "ping", "user": "bo"}']
@@ -15,7 +15,7 @@ LINES = ['{"tool": "echo", "arguments": {"text": "北京\u2028"}}', '{"tool": "p
 def orders(tmp_path):
     def read(content):
         (tmp_path / "calls.jsonl").write_bytes(content if isinstance(content, bytes) else content.encode())
-        return calling.orders(None, "{}", tmp_path / "calls.jsonl", {"user": "ana"})
+        return tool_calls.orders(None, "{}", tmp_path / "calls.jsonl", {"user": "ana"})
 
     return read
 
@@ -52,7 +52,7 @@ def test_a_file_that_cannot_be_read_is_named(orders, tmp_path):
     with pytest.raises(SetupError, match="is not UTF-8"):
         orders(LINES[0].encode("utf-16"))
     with pytest.raises(SetupError, match=r"Cannot read .*absent"):
-        calling.orders(None, "{}", tmp_path / "absent", None)
+        tool_calls.orders(None, "{}", tmp_path / "absent", None)
 
 
 def test_a_line_that_is_too_deep_is_refused_alone(orders):
@@ -69,7 +69,7 @@ def test_large_integers_stay_exact(orders):
 def test_a_name_or_a_file_is_needed_and_not_both(tmp_path):
     for name, file in ((None, None), ("ping", tmp_path)):
         with pytest.raises(SetupError, match="Give either"):
-            calling.orders(name, "{}", file, None)
+            tool_calls.orders(name, "{}", file, None)
 
 
 def test_an_endless_line_is_refused(monkeypatch):
@@ -77,12 +77,12 @@ def test_an_endless_line_is_refused(monkeypatch):
         list(batch.read(Path("/dev/zero")))
     with open("/dev/zero") as endless, pytest.raises(SetupError, match="a task's limit of 1 MiB"):
         monkeypatch.setattr("sys.stdin", endless)
-        list(running._tasks(as_json=True))
+        list(tasks._tasks(as_json=True))
 
 
 def test_the_longest_task_can_be_piped(monkeypatch):
     monkeypatch.setattr("sys.stdin", io.StringIO(f"\ufeff{'x' * 2**20}\r\nnext"))
-    assert list(map(len, running._tasks(as_json=True))) == [2**20, 4]
+    assert list(map(len, tasks._tasks(as_json=True))) == [2**20, 4]
 
 
 def test_lines_are_counted(orders, monkeypatch):
@@ -96,4 +96,4 @@ def test_lines_are_counted(orders, monkeypatch):
 def test_a_query_that_cannot_be_sent_is_named(tmp_path, query, cause):
     (file := tmp_path / "queries.jsonl").write_text(f'{{"query": "a"}}\n{json.dumps({"query": query})}')
     with pytest.raises(SetupError, match=f"queries.jsonl:2: .*{cause}"):
-        searching.queries(None, file)
+        tool_search.queries(None, file)

@@ -99,11 +99,11 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Give an agent a task, and follow it."""
-    from hermes_agent.cli import connection, running
+    from hermes_agent.cli import connection, tasks
 
-    options = running.options(agent, {"user": user, "roles": roles}, session, context, request_key)
+    options = tasks.options(agent, {"user": user, "roles": roles}, session, context, request_key)
     options.update({"team": team, "suggested_steps": steps, "memory_namespace": namespace})
-    raise Exit(running.run(connection.Target(project, address), text, options, detach=detach, as_json=as_json))
+    raise Exit(tasks.run(connection.Target(project, address), text, options, detach=detach, as_json=as_json))
 
 
 @app.command()
@@ -112,9 +112,9 @@ def serve(project: Project = HERE, insecure: Insecure = False) -> None:
 
     The three services, the gateway and tools/ each run as a process, and any that ends is restarted.
     """
-    from hermes_agent.cli import serving
+    from hermes_agent.cli import servers
 
-    serving.serve_all(project, insecure)
+    servers.serve_all(project, insecure)
 
 
 @app.command()
@@ -125,9 +125,9 @@ def service(
     insecure: Insecure = False,
 ) -> None:
     """Run one service."""
-    from hermes_agent.cli import serving
+    from hermes_agent.cli import servers
 
-    serving.serve_one(serving.Role(name=name.value, folder=str(project), listen=listen, insecure=insecure))
+    servers.serve_one(servers.Role(name=name.value, folder=str(project), listen=listen, insecure=insecure))
 
 
 @app.command()

@@ -33,16 +33,16 @@ def evaluate(
 
     A stand-in answers every call that has an effect, and the runs are not kept.
     """
-    from hermes_agent.cli import connection, evaluating
+    from hermes_agent.cli import connection, evaluations
 
     if (file == "add") != (run_id is not None):
         raise BadParameter("give one FILE, or `add` and a RUN_ID.")
     if run_id is not None:
-        evaluating.add(connection.Target(project, address), run_id, user, to or Path("cases.jsonl"), as_json=as_json)
+        evaluations.add(connection.Target(project, address), run_id, user, to or Path("cases.jsonl"), as_json=as_json)
         return
     if to or user:
         raise BadParameter("--to and --user belong to `eval add`. A case names its own `user`.")
     if not 0 <= min_pass_rate <= 1:
         raise BadParameter("--min-pass-rate must be a number from 0 to 1.")
-    score = evaluating.evaluate(project, address, Path(file), repeat, concurrency, real_writes=real_writes)
-    raise Exit(evaluating.report(score, min_pass_rate, as_json=as_json))
+    score = evaluations.evaluate(project, address, Path(file), repeat, concurrency, real_writes=real_writes)
+    raise Exit(evaluations.report(score, min_pass_rate, as_json=as_json))

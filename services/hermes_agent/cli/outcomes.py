@@ -3,8 +3,8 @@
 from hermes_agent.cli import output
 from hermes_agent.cli.connection import Target
 from hermes_agent.client import Client, Run, UnknownOutcome
-from hermes_agent.client.outcomes import Resolution
 from hermes_agent.client.requests import Who
+from hermes_agent.mesh.resolutions import Resolution
 
 
 def list_outcomes(target: Target, who: Who, *, include_resolved: bool, as_json: bool) -> None:

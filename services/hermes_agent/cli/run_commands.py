@@ -24,9 +24,9 @@ def list_runs(
     as_json: Json = False,
 ) -> None:
     """List runs, newest first."""
-    from hermes_agent.cli import connection, history
+    from hermes_agent.cli import connection, run_history
 
-    history.list_runs(connection.Target(project, address), {"user": user, "roles": roles}, limit, as_json=as_json)
+    run_history.list_runs(connection.Target(project, address), {"user": user, "roles": roles}, limit, as_json=as_json)
 
 
 def _about_a_run(name: str, summary: str) -> None:
@@ -39,10 +39,12 @@ def _about_a_run(name: str, summary: str) -> None:
         address: Address = None,
         as_json: Json = False,
     ) -> None:
-        from hermes_agent.cli import connection, steering
+        from hermes_agent.cli import connection, run_control
 
         raise Exit(
-            steering.on_run(name, connection.Target(project, address), run_id, {"user": user, "roles": roles}, as_json)
+            run_control.on_run(
+                name, connection.Target(project, address), run_id, {"user": user, "roles": roles}, as_json
+            )
         )
 
 
@@ -78,9 +80,10 @@ def list_approvals(
     user: Owner = None, roles: Roles = None, project: Project = HERE, address: Address = None, as_json: Json = False
 ) -> None:
     """List the open approvals, oldest first."""
-    from hermes_agent.cli import approving, connection
+    from hermes_agent.cli import connection
+    from hermes_agent.cli.approvals import list_approvals
 
-    approving.list_approvals(connection.Target(project, address), {"user": user, "roles": roles}, as_json=as_json)
+    list_approvals(connection.Target(project, address), {"user": user, "roles": roles}, as_json=as_json)
 
 
 @approvals.command()
@@ -94,10 +97,10 @@ def approve(
     as_json: Json = False,
 ) -> None:
     """Let a call be made, and follow its run."""
-    from hermes_agent.cli import connection, steering
+    from hermes_agent.cli import connection, run_control
 
     target = connection.Target(project, address)
-    raise Exit(steering.approve(target, approval_id, arguments, {"user": user, "roles": roles}, as_json))
+    raise Exit(run_control.approve(target, approval_id, arguments, {"user": user, "roles": roles}, as_json))
 
 
 @approvals.command()
@@ -111,10 +114,10 @@ def reject(
     as_json: Json = False,
 ) -> None:
     """Refuse a call, and follow its run."""
-    from hermes_agent.cli import connection, steering
+    from hermes_agent.cli import connection, run_control
 
     raise Exit(
-        steering.reject(
+        run_control.reject(
             connection.Target(project, address), approval_id, reason, {"user": user, "roles": roles}, as_json
         )
     )

@@ -27,9 +27,9 @@ def list_tools(
     user: User = None, roles: Roles = None, project: Project = HERE, address: Address = None, as_json: Json = False
 ) -> None:
     """List the tools that a user may call."""
-    from hermes_agent.cli import calling, connection
+    from hermes_agent.cli import connection, tool_calls
 
-    calling.list_tools(connection.Target(project, address), {"user": user, "roles": roles}, as_json=as_json)
+    tool_calls.list_tools(connection.Target(project, address), {"user": user, "roles": roles}, as_json=as_json)
 
 
 @tools.command("search")
@@ -45,10 +45,12 @@ def search_tools(
     as_json: Json = False,
 ) -> None:
     """Show which tools of a large catalog an agent would be offered for a task, best first."""
-    from hermes_agent.cli import connection, searching
+    from hermes_agent.cli import connection, tool_search
 
-    queries = searching.queries(query, batch)
-    searching.search(connection.Target(project, address), queries, top, agent, {"user": user, "roles": roles}, as_json)
+    queries = tool_search.queries(query, batch)
+    tool_search.search(
+        connection.Target(project, address), queries, top, agent, {"user": user, "roles": roles}, as_json
+    )
 
 
 @tools.command("call")
@@ -67,10 +69,10 @@ def call_tool(
     as_json: Json = False,
 ) -> None:
     """Call a tool with no model, under the same validation and policy."""
-    from hermes_agent.cli import calling, connection
+    from hermes_agent.cli import connection, tool_calls
 
-    orders = calling.orders(name, arguments, batch, {"user": user, "roles": roles})
-    succeeded = calling.call(
+    orders = tool_calls.orders(name, arguments, batch, {"user": user, "roles": roles})
+    succeeded = tool_calls.call(
         connection.Target(project, address), orders, context, as_json=as_json, batched=bool(batch), key=request_key
     )
     raise Exit(0 if succeeded or batch else 1)
@@ -88,11 +90,11 @@ def serve_tools(
     insecure: Insecure = False,
 ) -> None:
     """Serve tools/, and register in `discovery.consul` if that is set."""
-    from hermes_agent.cli import serving
+    from hermes_agent.cli import servers
 
-    serve = serving.serve_reloading if reload else serving.serve_one
+    serve = servers.serve_reloading if reload else servers.serve_one
     serve(
-        serving.Role(
+        servers.Role(
             name="tools",
             folder=str(project),
             listen=listen,
@@ -118,9 +120,9 @@ def check_server(
     as_json: Json = False,
 ) -> None:
     """Try a tool server against the protocol. Without --call, it calls no tool that has an effect."""
-    from hermes_agent.cli import checking
+    from hermes_agent.cli import tool_check
 
-    raise Exit(checking.check(project, address, name, call, as_json=as_json))
+    raise Exit(tool_check.check(project, address, name, call, as_json=as_json))
 
 
 @tools.command("key")
@@ -128,9 +130,9 @@ def show_key(
     name: Annotated[str, Argument(help="The tool server.")], project: Project = HERE, as_json: Json = False
 ) -> None:
     """Print a tool server's key, for its HERMES_TOOL_KEY. It is made from the first `auth.mesh_token`."""
-    from hermes_agent.cli import serving
+    from hermes_agent.cli import servers
 
-    print(serving.tool_key(project, name))
+    print(servers.tool_key(project, name))
 
 
 @policy.command("explain")
@@ -146,10 +148,10 @@ def explain_call(
     as_json: Json = False,
 ) -> None:
     """Show which rule decides a call, without making it. Exits 0 if it would run."""
-    from hermes_agent.cli import connection, explaining
+    from hermes_agent.cli import connection, policy_explain
 
     raise Exit(
-        explaining.explain(
+        policy_explain.explain(
             connection.Target(project, address),
             name,
             arguments,

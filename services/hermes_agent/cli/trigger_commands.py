@@ -38,10 +38,10 @@ def publish(
     as_json: Json = False,
 ) -> None:
     """Publish a message. With --wait, exits 1 if it is unclaimed or any is dead or expired, and 3 for a pause."""
-    from hermes_agent.cli import connection, messages, running
+    from hermes_agent.cli import connection, messages, tasks
 
-    given, seconds = running.parse_object("The payload", payload), messages.seconds(ttl)
-    passed = running.parse_context(context)
+    given, seconds = tasks.parse_object("The payload", payload), messages.seconds(ttl)
+    passed = tasks.parse_context(context)
     raise Exit(
         messages.send(
             connection.Target(project, address),
@@ -132,9 +132,10 @@ def replay(
 @schedules.command("list")
 def list_schedules(project: Project = HERE, address: Address = None, as_json: Json = False) -> None:
     """List the schedules, with when each fires next."""
-    from hermes_agent.cli import connection, timetable
+    from hermes_agent.cli import connection
+    from hermes_agent.cli.schedules import list_schedules
 
-    timetable.list_schedules(connection.Target(project, address), as_json=as_json)
+    list_schedules(connection.Target(project, address), as_json=as_json)
 
 
 @schedules.command("next")
@@ -164,7 +165,7 @@ def trigger(
     as_json: Json = False,
 ) -> None:
     """Run a schedule now, as its own user, and follow the run."""
-    from hermes_agent.cli import connection, following
+    from hermes_agent.cli import connection, run_follower
 
     with (target := connection.Target(project, address)).client() as client:
-        raise Exit(following.follow(client, target, client._trigger(name, at, {}, request_key), {}, as_json))
+        raise Exit(run_follower.follow(client, target, client._trigger(name, at, {}, request_key), {}, as_json))

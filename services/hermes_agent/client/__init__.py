@@ -1,11 +1,11 @@
 """Clients of the decision service."""
 
 from hermes_agent.client.asynchronous import AsyncClient
-from hermes_agent.client.blocking import Client
 from hermes_agent.client.errors import HermesError
 from hermes_agent.client.events import Message
 from hermes_agent.client.outcomes import UnknownOutcome
 from hermes_agent.client.results import Approval, Call, Run, Step, Text
+from hermes_agent.client.synchronous import Client
 
 __all__ = [
     "Approval",

@@ -11,7 +11,7 @@ import grpc
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from hermes_agent.client.errors import HermesError
-from hermes_agent.client.patience import Patience
+from hermes_agent.client.retry import Patience
 from hermes_agent.mesh.links import Link, LinkError, Metadata
 from hermes_agent.mesh.proto.v1 import decision_pb2_grpc
 from hermes_wire import addresses

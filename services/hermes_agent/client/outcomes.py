@@ -2,20 +2,14 @@
 
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, Literal, Unpack
+from typing import Any, Unpack
 
 from hermes_agent.client import results
 from hermes_agent.client.channel import Channel
 from hermes_agent.client.requests import Who, build
+from hermes_agent.mesh import resolutions
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
-
-Resolution = Literal["happened", "not-happened"]
-
-_NUMBERS: dict[Resolution, "pb.Resolution.ValueType"] = {
-    "happened": pb.RESOLUTION_HAPPENED,
-    "not-happened": pb.RESOLUTION_NOT_HAPPENED,
-}
-_NAMES = {number: name for name, number in _NUMBERS.items()}
+from hermes_agent.mesh.resolutions import Resolution
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,9 +55,9 @@ class OutcomeMethods:
         self, outcome_id: str, resolution: Resolution, note: str = "", **who: Unpack[Who]
     ) -> UnknownOutcome:
         """Record whether the write `happened` or `not-happened`."""
-        if resolution not in _NUMBERS:
+        if resolution not in resolutions.NUMBERS:
             raise ValueError("resolution must be `happened` or `not-happened`")
-        fields = {"outcome_id": outcome_id, "resolution": _NUMBERS[resolution], "note": note}
+        fields = {"outcome_id": outcome_id, "resolution": resolutions.NUMBERS[resolution], "note": note}
         request = build(pb.ResolveOutcomeRequest, who, **fields)
         return _outcome(await self._channel.call(self._channel.stub.ResolveOutcome, request))
 
@@ -79,7 +73,7 @@ def _outcome(message: pb.UnknownOutcome) -> UnknownOutcome:
         reason=message.reason,
         roles=list(message.roles),
         resolvable=message.resolvable,
-        resolution=_NAMES.get(message.resolution),
+        resolution=resolutions.NAMES.get(message.resolution),
         resolved_by=message.resolved_by or None,
         note=message.note or None,
         resolve_time=message.resolve_time.ToDatetime(UTC) if message.HasField("resolve_time") else None,

@@ -12,8 +12,8 @@ from starlette.types import ASGIApp
 from hermes_agent.client import AsyncClient
 from hermes_agent.config import Config
 from hermes_agent.gateway import catalog, chat, errors, inspection, outcomes, parameters, runs, triggers
+from hermes_agent.gateway.chat_retries import Repeats
 from hermes_agent.gateway.guard import Guard
-from hermes_agent.gateway.repeats import Repeats
 from hermes_wire.extras import DISTRIBUTION
 
 CONSOLE = Path(__file__).parent / "console"

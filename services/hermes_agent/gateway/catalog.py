@@ -8,8 +8,8 @@ from pydantic import Field
 
 from hermes_agent.client import Call
 from hermes_agent.client.results import ToolInfo
+from hermes_agent.gateway.bodies import Body, Json
 from hermes_agent.gateway.callers import Caller
-from hermes_agent.gateway.shapes import Body, Json
 
 router = APIRouter(tags=["catalog"])
 

@@ -9,10 +9,10 @@ from pydantic import BaseModel, Field
 
 from hermes_agent.client import Run, Step
 from hermes_agent.gateway import conversation, errors, sse
+from hermes_agent.gateway.bodies import Json
 from hermes_agent.gateway.callers import Caller, Forwarded
 from hermes_agent.gateway.conversation import ChatMessage
 from hermes_agent.gateway.errors import Refusal
-from hermes_agent.gateway.shapes import Json
 
 router = APIRouter(tags=["OpenAI-compatible"])
 

@@ -7,7 +7,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from hermes_agent.client import HermesError
-from hermes_agent.gateway.shapes import Json
+from hermes_agent.gateway.bodies import Json
 
 _STATUSES = {
     "INVALID_ARGUMENT": 400,

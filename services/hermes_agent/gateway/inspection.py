@@ -7,9 +7,9 @@ from fastapi import APIRouter, Query, Response
 
 from hermes_agent.client import results
 from hermes_agent.client.requests import build
+from hermes_agent.gateway.bodies import Json
 from hermes_agent.gateway.callers import Caller
 from hermes_agent.gateway.runs import LAST_SEQ
-from hermes_agent.gateway.shapes import Json
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from hermes_wire import jsontext
 

@@ -6,9 +6,9 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from hermes_agent.client import UnknownOutcome
-from hermes_agent.client.outcomes import Resolution
+from hermes_agent.gateway.bodies import Body, Json
 from hermes_agent.gateway.callers import Caller
-from hermes_agent.gateway.shapes import Body, Json
+from hermes_agent.mesh.resolutions import Resolution
 
 router = APIRouter(tags=["unknown outcomes"])
 

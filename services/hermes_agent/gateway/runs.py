@@ -11,8 +11,8 @@ from fastapi import APIRouter, Header, Query, Request, Response
 from hermes_agent.client import Approval, Run, Step, Text
 from hermes_agent.client.requests import RunOptions
 from hermes_agent.gateway import sse
+from hermes_agent.gateway.bodies import Body, Json, Texts
 from hermes_agent.gateway.callers import Caller
-from hermes_agent.gateway.shapes import Body, Json, Texts
 
 LAST_SEQ = 2**32 - 1
 

@@ -8,7 +8,7 @@ from fastapi import Response
 from starlette.types import Receive, Scope, Send
 
 from hermes_agent.client import HermesError
-from hermes_agent.gateway import errors, shapes
+from hermes_agent.gateway import bodies, errors
 from hermes_wire import tasks
 
 KEEP_ALIVE_SECONDS = 10
@@ -20,7 +20,7 @@ _KEEP_ALIVE = b": keep-alive\n\n"
 
 def event(name: str | None, data: object, id: int | None = None) -> bytes:
     head = ("" if id is None else f"id: {id}\n") + (f"event: {name}\n" if name else "")
-    return head.encode() + b"data: " + shapes.dump(data) + b"\n\n"
+    return head.encode() + b"data: " + bodies.dump(data) + b"\n\n"
 
 
 def _error(error: HermesError) -> bytes:

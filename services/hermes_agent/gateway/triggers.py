@@ -9,8 +9,8 @@ from pydantic import Field
 from hermes_agent.client import Message, Run
 from hermes_agent.client.events import LONGEST_TTL_SECONDS, Schedule, schedule
 from hermes_agent.client.requests import build
+from hermes_agent.gateway.bodies import Body, Json, Texts
 from hermes_agent.gateway.callers import Caller
-from hermes_agent.gateway.shapes import Body, Json, Texts
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 
 router = APIRouter(tags=["events and schedules"])

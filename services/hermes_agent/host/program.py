@@ -10,12 +10,12 @@ from typing import Any, Self, TypeVar, Unpack
 
 from hermes_agent.client import Approval, AsyncClient, HermesError, Run, UnknownOutcome, background
 from hermes_agent.client.asynchronous import Event, last_run
-from hermes_agent.client.outcomes import Resolution
 from hermes_agent.client.requests import RunOptions, TaskOptions, Who, only_who
 from hermes_agent.config import Config
 from hermes_agent.host.embedded import EmbeddedMesh
 from hermes_agent.host.outputs import OutputType
 from hermes_agent.host.own_tools import SERVER_NAME, OwnTools
+from hermes_agent.mesh.resolutions import Resolution
 from hermes_wire import export
 from hermes_wire.errors import SetupError
 

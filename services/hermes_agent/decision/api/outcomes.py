@@ -7,20 +7,15 @@ import grpc
 from hermes_agent.decision.api.callers import Caller, forbidden
 from hermes_agent.decision.api.requests import BadRequest
 from hermes_agent.decision.api.serving import ID, Serving, page_token
-from hermes_agent.decision.runs.outcomes import Resolution, UnknownOutcome
+from hermes_agent.decision.runs.outcomes import UnknownOutcome
 from hermes_agent.decision.runs.steplog import Sight
+from hermes_agent.mesh import resolutions
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from hermes_agent.store import ids
 from hermes_wire import limits
 from hermes_wire.servers import Rpc
 
 log = logging.getLogger("hermes.runs")
-
-_NUMBERS: dict[Resolution, "pb.Resolution.ValueType"] = {
-    "happened": pb.RESOLUTION_HAPPENED,
-    "not-happened": pb.RESOLUTION_NOT_HAPPENED,
-}
-_NAMES = {number: name for name, number in _NUMBERS.items()}
 
 
 class OutcomeHandlers(Serving):
@@ -38,7 +33,7 @@ class OutcomeHandlers(Serving):
 
     async def ResolveOutcome(self, request: pb.ResolveOutcomeRequest, context: Rpc) -> pb.UnknownOutcome:
         async with self._serving(request, context) as caller:
-            if (resolution := _NAMES.get(request.resolution)) is None:
+            if (resolution := resolutions.NAMES.get(request.resolution)) is None:
                 raise BadRequest("The resolution must say whether the write happened or not.")
             if len(request.note) > limits.ERROR_CHARACTERS:
                 raise BadRequest(f"A note has at most {limits.ERROR_CHARACTERS:,} characters.")
@@ -81,7 +76,7 @@ class OutcomeHandlers(Serving):
             reason=found.reason,
             roles=roles,
             resolvable=not found.resolution and caller.may_resolve(found.user, roles),
-            resolution=_NUMBERS.get(found.resolution, pb.RESOLUTION_UNSPECIFIED),
+            resolution=resolutions.NUMBERS.get(found.resolution, pb.RESOLUTION_UNSPECIFIED),
             resolved_by=found.resolved_by,
             note=found.note,
         )

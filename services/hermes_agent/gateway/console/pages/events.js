@@ -6,7 +6,7 @@ import { h, reconcile } from "../dom.js";
 import { when } from "../format.js";
 import { announce } from "../live.js";
 import { badge, disclosure, empty, facts, heading, label, liveView, runLink, toast } from "../parts.js";
-import { postUnlessDone } from "../repeats.js";
+import { postUnlessDone } from "../idempotency.js";
 import { json, message as explanation, plain } from "../text.js";
 
 const LIMIT = 100;

@@ -5,7 +5,7 @@ import { get, segment } from "../api.js";
 import { h, reconcile } from "../dom.js";
 import { instant, when } from "../format.js";
 import { empty, facts, heading, liveView, runLink } from "../parts.js";
-import { startRun } from "../repeats.js";
+import { startRun } from "../idempotency.js";
 import { plain, prose } from "../text.js";
 
 export function schedulesPage({ me, signal }) {

@@ -3,7 +3,7 @@
 import { action } from "../actions.js";
 import { fill, h } from "../dom.js";
 import { problem, select } from "../parts.js";
-import { startRun } from "../repeats.js";
+import { startRun } from "../idempotency.js";
 
 export function startBox(me, signal) {
   const choices = [...me.agents.map(({ name }) => ({ agent: name })), ...me.teams.map(({ name }) => ({ team: name }))];

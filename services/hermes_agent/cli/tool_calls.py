@@ -9,7 +9,7 @@ from rich.padding import Padding
 
 from hermes_agent.cli import batch, output
 from hermes_agent.cli.connection import Target
-from hermes_agent.cli.running import parse_context
+from hermes_agent.cli.tasks import parse_context
 from hermes_agent.client import Call
 from hermes_agent.client.requests import Who
 from hermes_agent.client.results import ToolInfo

@@ -12,7 +12,7 @@ from collections.abc import Mapping
 
 from hermes_agent.client import Run
 from hermes_agent.client.requests import RunOptions
-from hermes_agent.gateway import shapes
+from hermes_agent.gateway import bodies
 from hermes_agent.gateway.callers import Forwarded
 
 SECONDS = 30 * 60  # the clients' three tries of ten minutes
@@ -27,7 +27,7 @@ class Repeats:
 
     async def start(self, caller: Forwarded, model: str, task: str, headers: Mapping[str, str]) -> Run:
         if not (key := headers.get("idempotency-key")):
-            digest = hashlib.sha256(shapes.dump([headers.get("authorization"), caller.who, model, task])).digest()
+            digest = hashlib.sha256(bodies.dump([headers.get("authorization"), caller.who, model, task])).digest()
             key, since = self._keys.get(digest, ("", 0))
             is_retry = headers.get("x-stainless-retry-count", "0") != "0"
             known = is_retry and key and time.monotonic() - since < SECONDS

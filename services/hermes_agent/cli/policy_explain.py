@@ -2,7 +2,7 @@
 
 from hermes_agent.cli import FAILED, output
 from hermes_agent.cli.connection import Target
-from hermes_agent.cli.running import parse_context
+from hermes_agent.cli.tasks import parse_context
 from hermes_agent.client.requests import Who
 from hermes_agent.mesh.proto.v1.decision_pb2 import Explanation
 from hermes_wire import jsontext, outcomes

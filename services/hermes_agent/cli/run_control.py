@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from hermes_agent.cli import history, output
+from hermes_agent.cli import output, run_history
 from hermes_agent.cli.connection import Target
-from hermes_agent.cli.following import follow
+from hermes_agent.cli.run_follower import follow
 from hermes_agent.client import Client, Run
 from hermes_agent.client.requests import Who
 
@@ -12,7 +12,7 @@ from hermes_agent.client.requests import Who
 def on_run(command: str, target: Target, run_id: str, who: Who, as_json: bool) -> int:
     match command:
         case "show":
-            history.show_run(target, run_id, who, as_json=as_json)
+            run_history.show_run(target, run_id, who, as_json=as_json)
         case "export":
             with target.client(tools=False) as client:
                 for line in client._export(run_id, who):

@@ -1,8 +1,8 @@
 import pydantic
 import pytest
 
+from hermes_agent.gateway.bodies import Body, Texts
 from hermes_agent.gateway.conversation import ChatMessage
-from hermes_agent.gateway.shapes import Body, Texts
 
 
 class Tagged(Body):

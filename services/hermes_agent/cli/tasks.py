@@ -8,7 +8,7 @@ from typing import Any
 
 from hermes_agent.cli import PAUSED, output
 from hermes_agent.cli.connection import Target
-from hermes_agent.cli.following import follow
+from hermes_agent.cli.run_follower import follow
 from hermes_agent.client import Client
 from hermes_agent.client.requests import RunOptions, Who, only_who
 from hermes_wire import jsontext, limits

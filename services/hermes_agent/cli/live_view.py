@@ -2,7 +2,7 @@
 
 import sys
 
-from hermes_agent.cli import approving, output
+from hermes_agent.cli import approvals, output
 from hermes_agent.cli.connection import Target
 from hermes_agent.client import Run, Step, Text
 from hermes_agent.client.results import Notice, Reply
@@ -79,8 +79,8 @@ class LiveView:
             output.line(("error: ", "red"), printable(run.error), console=output.err)
         for approval in run.approvals:
             output.line(("Approval needed", "bold yellow"))
-            approving.show(approval)
-            approving.show_commands(approval, self._target)
+            approvals.show(approval)
+            approvals.show_commands(approval, self._target)
         if run.state == "paused" and not run.approvals and run.trace_id:
             output.line("To go on: ", self._target.command("runs", "resume", run.run_id))
         details = (

@@ -2,9 +2,9 @@
 
 import sys
 
-from hermes_agent.cli import FAILED, PAUSED, approving, outcomes, output
+from hermes_agent.cli import FAILED, PAUSED, approvals, outcomes, output
 from hermes_agent.cli.connection import Target
-from hermes_agent.cli.live import LiveView
+from hermes_agent.cli.live_view import LiveView
 from hermes_agent.client import Client, HermesError, Run
 from hermes_agent.client.requests import Who
 
@@ -15,7 +15,7 @@ def follow(client: Client, target: Target, run_id: str, who: Who, as_json: bool,
     while True:
         run = _watch(client, target, run_id, who, after_seq, None if as_json else view)
         after_seq = run.seq
-        if not (attended and any(approving.ask(client, each, who) for each in run.approvals if each.decidable)):
+        if not (attended and any(approvals.ask(client, each, who) for each in run.approvals if each.decidable)):
             break
     if as_json:
         output.print_json(run)
