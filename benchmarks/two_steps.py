@@ -34,7 +34,7 @@ def through_bare_loop(text: str, tools: Sequence[Tool]) -> None:
             "type": "function",
             "function": {"name": s.name, "description": s.description, "parameters": json.loads(s.parameters_json)},
         }
-        for s in (each._spec for each in tools)
+        for s in (each.spec for each in tools)
     ]
     messages = [{"role": "system", "content": INSTRUCTIONS}, {"role": "user", "content": text}]
     with openai.OpenAI(base_url=os.environ["LLM_BASE_URL"], api_key="none") as client:

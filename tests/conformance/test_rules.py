@@ -10,7 +10,6 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from hermes_agent.conformance import Probe, run_checks
 from hermes_agent.conformance.rules import RULES
 from hermes_tools import ToolServer, tool
-from hermes_tools._service import ToolService
 from hermes_wire import keys, limits
 from hermes_wire.errors import SetupError
 from hermes_wire.proto.v1 import tool_pb2, tool_pb2_grpc
@@ -39,7 +38,7 @@ class Flawed(tool_pb2_grpc.ToolServiceServicer):
     """The SDK's service, with one flaw put in front of it."""
 
     def __init__(self, flaw):
-        self.flaw, self.sound = flaw, ToolService("shop", shop([]), [])
+        self.flaw, self.sound = flaw, ToolServer(shop([]), "127.0.0.1:0", name="shop")._service
         self.sent = set()
 
     async def guard(self, rpc):

@@ -5,7 +5,7 @@ import shlex
 import sys
 
 from hermes_agent.cli import scaffold
-from hermes_agent.host import presence
+from hermes_agent.host import serve_lock
 from tests.support.manual import PAGES, blocks, samples
 from tests.support.ports import free_address
 from tests.support.scripted_model import call
@@ -62,7 +62,7 @@ def test_a_tool_server_a_call_over_grpc_and_the_slow_step_in_jaeger(project, mod
     assert project.spawn("mv", *command("mv ")).wait() == 0
     project.spawn(sys.executable, *command("python server.py")).wait_until_listening(places["127.0.0.1:7200"])
     served = project.start(*command("hermes serve"))
-    eventually(lambda: presence.find(project.path), served)
+    eventually(lambda: serve_lock.find(project.path), served)
 
     def rpc(start, **replaced):
         process = project.spawn(grpcurl, *command(start, **places, **replaced))

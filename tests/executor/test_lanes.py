@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from hermes_tools import ToolContext, tool
-from hermes_wire.queueing import FairQueue
+from hermes_wire.fair_queue import FairQueue
 from tests.support.routing import echo
 from tests.support.waiting import eventually_async
 

@@ -30,7 +30,7 @@ async def test_a_taken_port_is_an_error_unless_any_will_do(project):
             await Gateway(Config(project.path), address, free_address()).__aenter__()
         async with Gateway(Config(project.path), address, free_address(), any_port=True) as moved:
             assert moved.address != address
-            assert "Cannot reach the decision service" in await moved._readiness_problem()
+            assert "Cannot reach the decision service" in await moved.readiness_problem()
 
 
 async def test_it_does_not_listen_beyond_loopback_for_anyone(project):

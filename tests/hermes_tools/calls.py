@@ -15,7 +15,7 @@ CONTEXT = ToolContext(user="ada")
 
 
 def schema(tool):
-    return json.loads(tool._spec.parameters_json)
+    return json.loads(tool.spec.parameters_json)
 
 
 async def invoke(tool, arguments=None, *, view="", context=CONTEXT):

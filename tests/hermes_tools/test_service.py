@@ -130,13 +130,13 @@ async def test_an_effect_outlives_its_caller_and_the_server_waits_for_it(effect)
 
 
 async def test_dispatch_decides_where_a_call_runs():
-    server, users = ToolServer([echo], "127.0.0.1:0"), []
+    users = []
 
     def on_another_loop(context, work):
         users.append(context.user)
         return asyncio.to_thread(asyncio.run, work)
 
-    server._service.dispatch = on_another_loop
+    server = ToolServer([echo], "127.0.0.1:0", dispatch=on_another_loop)
     async with server, client(server.address) as stub:
         outcome = await stub.Invoke(request("echo", {"text": "a"}, context=tool_pb2.CallContext(user="ada")))
     assert (result(outcome), users) == ("a", ["ada"])

@@ -107,7 +107,7 @@ def test_the_schema_comes_from_the_signature_and_the_docstring():
 async def test_the_schema_and_the_function_agree_on_a_type(annotation, sent, expected, refused):
     received = []
     take = taking(annotation, received)
-    validator = compile_schema(take._spec.parameters_json)
+    validator = compile_schema(take.spec.parameters_json)
     assert validator.is_valid({"value": sent})
     assert not validator.is_valid({"value": refused})
 
@@ -201,7 +201,7 @@ async def test_open_arguments_replace_neither_the_context_nor_what_a_partial_bin
         return [key, who.user, rest]
 
     bound = tool(functools.partial(query, key="sk-private"), name="query", **options)
-    assert "sk-private" not in bound._spec.parameters_json + bound._place()
+    assert "sk-private" not in bound.spec.parameters_json + bound.location
     sent = {"key": "other", "who": {"user": "root"}, "q": 1}
     assert result(await invoke(bound, sent)) == ["sk-private", "ada", {"q": 1}]
 

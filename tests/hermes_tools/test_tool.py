@@ -18,7 +18,7 @@ def test_a_bare_tool_is_a_write_named_after_its_function():
             Nothing.
         """
 
-    spec = send._spec
+    spec = send.spec
     assert (spec.name, spec.description) == ("send", "Send it.\n\nOnly when asked.")
     assert (spec.effect, spec.tags, spec.HasField("timeout")) == (tool_pb2.EFFECT_WRITE, [], False)
 
@@ -28,7 +28,7 @@ def test_options_win_over_the_function():
     def find():
         """Not this."""
 
-    spec = find._spec
+    spec = find.spec
     assert (spec.name, spec.description, spec.tags) == ("crm/find.v2", "Find.", ["crm", "query"])
     assert (spec.effect, spec.timeout.ToMilliseconds()) == (tool_pb2.EFFECT_IDEMPOTENT, 1500)
 
@@ -41,7 +41,7 @@ def test_google_sphinx_and_numpy_docstrings_are_read(section):
 
     locate.__doc__ = f"Locate.\n\n{section}"
     made = tool(locate)
-    assert (made._spec.description, schema(made)["properties"]["city"]["description"]) == ("Locate.", "A name.")
+    assert (made.spec.description, schema(made)["properties"]["city"]["description"]) == ("Locate.", "A name.")
 
 
 async def test_a_tool_stays_callable_without_its_cleaner():

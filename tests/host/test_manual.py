@@ -3,7 +3,7 @@
 import sys
 
 from hermes_agent.cli import scaffold
-from hermes_agent.host import presence
+from hermes_agent.host import serve_lock
 from tests.support.manual import samples
 from tests.support.ports import free_address
 from tests.support.scripted_model import call
@@ -16,7 +16,7 @@ def test_the_samples_work(project, model):
     project.configure(services={"decision": address})
     project.env = model.env
     served = project.start("serve")
-    eventually(lambda: presence.find(project.path), served)
+    eventually(lambda: serve_lock.find(project.path), served)
 
     model.script(
         call("add", a=2, b=3), "Five.", call("add", a=4, b=5), "Nine.", call("add", a=2, b=3), "Done.", "Late."

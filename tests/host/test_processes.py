@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from hermes_agent import Client
-from hermes_agent.host import presence
+from hermes_agent.host import serve_lock
 from tests.support.ports import free_address
 from tests.support.processes import has_ended
 from tests.support.scripted_model import call
@@ -85,14 +85,14 @@ def test_serve_restarts_what_dies_and_takes_all_with_it(project, scratch):
     project.configure(services={"decision": address})
     project.add_tools(TOOLS)
     process = project.start("serve")
-    assert eventually(lambda: presence.find(project.path), process) == address
+    assert eventually(lambda: serve_lock.find(project.path), process) == address
     with Client(address) as client:
         first = client.call_tool("pid").result
         psutil.Process(first).kill()
         eventually(lambda: client.call_tool("pid").result not in (None, first), process)
     assert "starting it again" in process.stderr
     end(process, process.kill, scratch)
-    assert presence.find(project.path) is None
+    assert serve_lock.find(project.path) is None
 
 
 def test_a_tool_server_registers_and_leaves(project, consul):

@@ -85,7 +85,7 @@ async def test_the_mesh_token_rotates_under_load_with_no_failed_call(routing, pr
     calling = asyncio.create_task(keep_calling())
     await rotate(MESH, NEW)
     await rotate(NEW, MESH)
-    server._keys.secrets = (key_of("tools", NEW),)
+    server.keyring.secrets = (key_of("tools", NEW),)
     await rotate(NEW)
     calling.cancel()
     assert set(statuses) == {"ok"}

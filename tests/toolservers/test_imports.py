@@ -8,7 +8,7 @@ import pytest
 
 from hermes_agent.client import Client
 from hermes_agent.config import Config, ConfigError
-from hermes_agent.host import presence
+from hermes_agent.host import serve_lock
 from hermes_tools import tool
 from tests.support.importing import NOTES, ODD, importing
 from tests.support.mesh import mesh
@@ -142,7 +142,7 @@ def test_a_stubborn_child_ends_when_hermes_serve_is_killed(project):
     address = free_address()
     project.configure(services={"decision": address}, imports={"notes": {"mcp": {"command": [*NOTES, "--stubborn"]}}})
     process = project.start("serve")
-    eventually(lambda: presence.find(project.path), process)
+    eventually(lambda: serve_lock.find(project.path), process)
     with Client(address) as client:
         child = psutil.Process(client.call_tool("notes.about").result["pid"])
     process.kill()

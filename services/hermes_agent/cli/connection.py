@@ -12,7 +12,7 @@ from pathlib import Path
 
 from hermes_agent.client import Client, background
 from hermes_agent.config import Config, ConfigError, environment
-from hermes_agent.host import presence
+from hermes_agent.host import serve_lock
 from hermes_agent.host.embedded import EmbeddedMesh
 from hermes_tools import Tls
 from hermes_wire import export, logs, tls
@@ -27,7 +27,7 @@ class Target:
         logs.configure(service=False)
         self.project = project
         self._named = address or os.environ.get("HERMES_ADDRESS")
-        self.address = self._named or presence.find(project)
+        self.address = self._named or serve_lock.find(project)
         self._flags = ["--project", str(project)] if project != Path() else []
         self._flags += ["--address", address] if address else []
 

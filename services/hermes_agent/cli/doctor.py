@@ -15,10 +15,10 @@ from hermes_agent.client import Client, HermesError, background
 from hermes_agent.config import Config
 from hermes_agent.decision.models.accumulator import Accumulator
 from hermes_agent.decision.models.errors import ModelError
+from hermes_agent.mesh.extras import install_hint
 from hermes_agent.toolservers.advice import warnings
 from hermes_wire import consul, export, jsontext
 from hermes_wire.errors import SetupError
-from hermes_wire.extras import install_hint
 from hermes_wire.redact import describe_exception, redact
 from hermes_wire.tls import Certificates
 

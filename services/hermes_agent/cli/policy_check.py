@@ -6,7 +6,7 @@ import time
 from hermes_agent.cli import FAILED, output
 from hermes_agent.cli.connection import Target
 from hermes_agent.client import Client
-from hermes_agent.host import presence
+from hermes_agent.host import serve_lock
 from hermes_agent.router import overview
 from hermes_agent.router.policy import compile_rules
 from hermes_wire.redact import printable
@@ -20,7 +20,7 @@ _NOT_LOADED = "The project's running mesh has not loaded the `tool_policies` tha
 def check(target: Target, *, as_json: bool) -> int:
     logging.disable(logging.WARNING)  # An embedded router would log what the report says.
     with target.client() as client:
-        current = not target.address or target.address != presence.find(target.project) or _reloaded(client, target)
+        current = not target.address or target.address != serve_lock.find(target.project) or _reloaded(client, target)
         catalog = client._whole_catalog({})
     problems = [*catalog.policy_problems, *([] if current else [_NOT_LOADED])]
     warnings = [problem for problem in catalog.problems if problem not in problems]

@@ -14,15 +14,15 @@ __all__ = ["Role", "serve_all", "serve_one", "serve_reloading", "tool_key"]
 def serve_one(role: Role) -> None:
     environment.load(Path(role.folder))
     logs.configure(service=True)
-    roles.play(role)
+    roles.run(role)
 
 
 def serve_reloading(role: Role) -> None:
-    from hermes_agent.host import reloading
+    from hermes_agent.host import reloader
 
     config = Config(Path(role.folder))
     logs.configure(service=True)
-    reloading.serve(role, config)
+    reloader.serve(role, config)
 
 
 def serve_all(project: Path, insecure: bool) -> None:

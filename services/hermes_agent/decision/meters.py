@@ -2,7 +2,7 @@
 
 import functools
 
-from hermes_wire import metrics
+from hermes_agent.mesh import metrics
 
 
 class Meters:

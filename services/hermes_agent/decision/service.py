@@ -32,12 +32,12 @@ from hermes_agent.decision.runs.stretch import Ground
 from hermes_agent.decision.runs.tools import Tools
 from hermes_agent.decision.triggers import tables as trigger_tables
 from hermes_agent.decision.triggers.service import Triggers
+from hermes_agent.mesh.extras import install_hint
 from hermes_agent.mesh.proto.v1 import decision_pb2, decision_pb2_grpc
 from hermes_agent.store import StoreError, open_store
 from hermes_agent.store.restore_detector import CommitQuery, RestoreDetector
 from hermes_wire import limits, tasks, tracing
 from hermes_wire.errors import SetupError
-from hermes_wire.extras import install_hint
 from hermes_wire.servers import Server
 
 EMBEDDED_DRAIN_SECONDS = 5
@@ -140,7 +140,7 @@ class Decision:
     async def __aexit__(self, *_: object) -> None:
         await self._stack.aclose()
 
-    async def _readiness_problem(self) -> str:
+    async def readiness_problem(self) -> str:
         return " ".join(filter(None, [await check() for check in self._needs]))
 
     async def _check_config(self, models: Models) -> None:

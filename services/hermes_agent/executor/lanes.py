@@ -3,9 +3,10 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from hermes_agent.mesh import metrics
 from hermes_agent.mesh.proto.internal.v1.executor_pb2 import ExecuteRequest
-from hermes_wire import limits, metrics, tracing
-from hermes_wire.queueing import FairQueue, QueueFull, QueueTimeout
+from hermes_wire import limits, tracing
+from hermes_wire.fair_queue import FairQueue, QueueFull, QueueTimeout
 
 QUEUED_BYTES = 64 * limits.MIB  # of one tool's arguments
 
@@ -31,7 +32,7 @@ class Lanes:
         """Users take turns. Raises Overloaded."""
         key = (request.server, request.invoke.tool)
         if (lane := self._lanes.get(key)) is None:
-            lane = self._lanes[key] = FairQueue(0, most_waiting=limits.QUEUED_PER_TOOL, most_bytes=QUEUED_BYTES)
+            lane = self._lanes[key] = FairQueue(0, max_waiting=limits.QUEUED_PER_TOOL, max_bytes=QUEUED_BYTES)
         lane.slots = min(request.max_concurrency or limits.CALLS_PER_TOOL, limits.CALLS_PER_TOOL)
         try:
             async with lane.slot(

@@ -97,7 +97,7 @@ class Executor(executor_pb2_grpc.ExecutorServiceServicer):
                 conventions.record_outcome(span, report.outcome)
             return report
 
-    async def _readiness_problem(self) -> str:
+    async def readiness_problem(self) -> str:
         return await self._store.readiness_problem()
 
     async def _in_turn(self, request: ExecuteRequest, span: Span) -> Report:

@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from hermes_wire.extras import install_hint
+from hermes_agent.mesh.extras import install_hint
 
 
 def missing_extra() -> str:

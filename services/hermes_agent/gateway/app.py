@@ -14,7 +14,7 @@ from hermes_agent.config import Config
 from hermes_agent.gateway import catalog, chat, errors, inspection, outcomes, parameters, runs, triggers
 from hermes_agent.gateway.chat_retries import Repeats
 from hermes_agent.gateway.guard import Guard
-from hermes_wire.extras import DISTRIBUTION
+from hermes_agent.mesh.extras import DISTRIBUTION
 
 CONSOLE = Path(__file__).parent / "console"
 ROUTES = (runs, outcomes, catalog, inspection, triggers, chat)

@@ -64,7 +64,7 @@ class Gateway:
         await self._serving
         await self._client.close()
 
-    async def _readiness_problem(self) -> str:
+    async def readiness_problem(self) -> str:
         return await self._client._channel.readiness_problem()
 
 

@@ -10,8 +10,7 @@ from hermes_agent.client.requests import RunOptions
 from hermes_agent.config import Config
 from hermes_agent.host.outputs import OutputType
 from hermes_agent.host.program import Program, setting_up
-from hermes_tools import Tool
-from hermes_tools._tool import ToolOptions
+from hermes_tools import Tool, ToolOptions
 
 P = ParamSpec("P")
 R = TypeVar("R")

@@ -40,7 +40,7 @@ def main() -> None:
 
     logs.configure(service=not quiet)
     try:
-        roles.play(
+        roles.run(
             roles.Role(**given),
             on_ready=lambda address, problems: report(address=address, problems=problems),
             on_file=lambda path: report(loading=str(path)),

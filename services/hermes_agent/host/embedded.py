@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from hermes_agent.config import Config
 from hermes_agent.host.children import Child, scratch_folder
 from hermes_agent.host.roles import Role
-from hermes_agent.toolservers import folder
+from hermes_tools import folder
 from hermes_wire.errors import SetupError
 
 if TYPE_CHECKING:

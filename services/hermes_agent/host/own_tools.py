@@ -1,13 +1,11 @@
 """The tools of an Agent, served from the program that defines them."""
 
 import asyncio
-from collections.abc import Awaitable, Iterator
+from collections.abc import Awaitable, Coroutine, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 from hermes_tools import Tool, ToolContext, ToolServer
-from hermes_tools._service import Work
-from hermes_tools._signature import definition
 from hermes_wire import specs, tracing
 from hermes_wire.proto.v1.tool_pb2 import Outcome
 
@@ -18,17 +16,16 @@ class OwnTools:
     def __init__(self) -> None:
         self._callers: list[tuple[str | None, asyncio.AbstractEventLoop | None]] = []
         self._tools: dict[str, Tool[..., Any]] = {}
-        self._served: list[Tool[..., Any]] = []
 
     def add(self, tool: Tool[..., Any]) -> None:
         """Raises ValueError now, at the line to blame, and not at every later run."""
         try:
-            specs.compile_schema(tool._spec.parameters_json)
+            specs.compile_schema(tool.spec.parameters_json)
         except ValueError as error:
             raise ValueError(f"tool {tool.name!r}: {error}") from None
         if (earlier := self._tools.get(tool.name)) and not _redefines(tool, earlier):
             raise ValueError(
-                f"Duplicate tool name `{tool.name}`, at {earlier._place()} and {tool._place()}. Rename one."
+                f"Duplicate tool name `{tool.name}`, at {earlier.location} and {tool.location}. Rename one."
             )
         self._tools[tool.name] = tool
 
@@ -39,19 +36,14 @@ class OwnTools:
         self._tools = tools
 
     def server(self, listen: str) -> ToolServer:
-        self._served = list(self._tools.values())
-        server = ToolServer(self._served, listen, name=SERVER_NAME)
-        self._service = server._service
-        self._service.dispatch = self._dispatch
-        return server
+        self._server = ToolServer(self.all(), listen, name=SERVER_NAME, dispatch=self._dispatch)
+        return self._server
 
     def update_server(self) -> bool:
         """Whether the tools had changed. A restart would have to wait for calls under way, which may be waiting too."""
-        if (tools := list(self._tools.values())) == self._served:
-            return False
-        self._service.offer(tools)
-        self._served = tools
-        return True
+        if changed := self.all() != self._server.tools:
+            self._server.offer(self.all())
+        return changed
 
     @contextmanager
     def running_in(self, loop: asyncio.AbstractEventLoop | None, *ids: str | None) -> Iterator[None]:
@@ -67,7 +59,7 @@ class OwnTools:
             for entry in entries:
                 self._callers.remove(entry)
 
-    def _dispatch(self, context: ToolContext, work: Work) -> Awaitable[Outcome]:
+    def _dispatch(self, context: ToolContext, work: Coroutine[Any, Any, Outcome]) -> Awaitable[Outcome]:
         callers, trace_id = dict(self._callers), tracing.carrier().get("traceparent", "")[3:35]
         caller = callers.get(context.run_id, callers.get(trace_id, callers.get(None)))
         if caller is None or caller.is_closed():
@@ -77,9 +69,9 @@ class OwnTools:
 
 def _redefines(tool: Tool[..., Any], earlier: Tool[..., Any]) -> bool:
     """As when a notebook's cell runs again. Two lambdas, closures or instances that share a name are a mistake."""
-    if tool._function == earlier._function:
+    if tool.function == earlier.function:
         return True
-    new, old = (getattr(definition(each._function), "__code__", None) for each in (tool, earlier))
+    new, old = tool.code, earlier.code
     if new is None or old is None or new is old or new.co_name == "<lambda>":
         return False
     return (tool.__module__, new.co_qualname) == (earlier.__module__, old.co_qualname)

@@ -11,6 +11,7 @@ from pathlib import Path
 from hermes_agent import gateway
 from hermes_agent.config import Config, environment, gateway_key
 from hermes_agent.config.watcher import Commit, Watcher
+from hermes_agent.mesh import metrics
 from hermes_wire import addresses, jsontext, probes, process
 from hermes_wire.errors import SetupError
 from hermes_wire.keys import Keyring
@@ -34,7 +35,7 @@ class Role:
     any_port: bool = False
 
 
-def play(role: Role, on_ready: OnReady | None = None, on_file: Callable[[Path], None] = lambda _: None) -> None:
+def run(role: Role, on_ready: OnReady | None = None, on_file: Callable[[Path], None] = lambda _: None) -> None:
     """Until SIGTERM or Ctrl-C. Raises SetupError."""
     config = Config(Path(role.folder))
     if on_ready and not role.registers:  # it shares an environment with its siblings, and they cannot share a port
@@ -45,7 +46,8 @@ def play(role: Role, on_ready: OnReady | None = None, on_file: Callable[[Path], 
     else:
         process.allow_all_open_files()
         ready = None if on_ready is None else lambda address: on_ready(address, [])
-        process.run_until_signalled(_service(role, config), f"the {role.name} service", on_ready=ready)
+        service, title = _service(role, config), f"the {role.name} service"
+        process.run_until_signalled(service, title, on_ready=ready, finish_start=metrics.serve_for_prometheus)
 
 
 def _service(role: Role, config: Config) -> process.Serving:
@@ -87,10 +89,9 @@ def _follow_mesh_token(config: Config, server: str, keys: Keyring) -> None:
 
 
 def _serve_tools(role: Role, config: Config, on_ready: OnReady | None, on_file: Callable[[Path], None]) -> None:
-    from hermes_agent.toolservers import advice, folder
+    from hermes_agent.toolservers import advice
     from hermes_agent.toolservers.imports import ImportingServer
-    from hermes_tools import _server
-    from hermes_wire.redact import describe_exception
+    from hermes_tools import folder
 
     assert role.listen
     consul = config.discovery.consul if role.registers else None
@@ -111,16 +112,14 @@ def _serve_tools(role: Role, config: Config, on_ready: OnReady | None, on_file: 
         key=key,
         tls=tls,
         insecure=role.insecure,
-        problems=[f"Cannot load {place}: {describe_exception(error)}" for place, error in failures],
+        problems=folder.problems(failures),
     )
     if role.registers:  # `hermes tools serve`, whose reader is the tools' author
-        described = [
-            (spec.name, spec.description, jsontext.parse_object(spec.parameters_json))
-            for spec in server._service._specs
-        ]
+        specs = [tool.spec for tool in server.tools]
+        described = [(spec.name, spec.description, jsontext.parse_object(spec.parameters_json)) for spec in specs]
         for warning in advice.warnings(described):
             logging.getLogger("hermes.tools").warning("%s", warning)
     if derives_key:
-        _follow_mesh_token(config, role.server_name, server._keys)
+        _follow_mesh_token(config, role.server_name, server.keyring)
     own_problems = list(server.problems)  # an import's do not stop a command
-    _server.run(server, None if on_ready is None else lambda address: on_ready(address, own_problems))
+    server.run(None if on_ready is None else lambda address: on_ready(address, own_problems))

@@ -9,10 +9,10 @@ from collections.abc import Callable, Coroutine
 
 from hermes_agent import gateway
 from hermes_agent.config import Config, gateway_key
-from hermes_agent.host import presence
+from hermes_agent.host import serve_lock
 from hermes_agent.host.children import Child, scratch_folder
 from hermes_agent.host.roles import Role
-from hermes_agent.toolservers import folder
+from hermes_tools import folder
 from hermes_wire import addresses, tasks
 
 log = logging.getLogger("hermes.host")
@@ -20,7 +20,7 @@ log = logging.getLogger("hermes.host")
 
 def serve(config: Config, *, insecure: bool) -> None:
     """Until SIGTERM or Ctrl-C. Raises SetupError."""
-    with presence.claim(config.state_folder()) as announce, scratch_folder() as scratch:
+    with serve_lock.hold(config.state_folder()) as announce, scratch_folder() as scratch:
         os.environ.setdefault(gateway_key.VARIABLE, secrets.token_hex(32))
         children = [Child(role, scratch, config, quiet=False) for role in _roles(config, scratch, insecure)]
 

@@ -55,7 +55,7 @@ class AgentTeam(Program):
             own = agent._tools.all()
             for tool in own:
                 first = tools.setdefault(tool.name, tool)
-                if (first._function, first._spec) != (tool._function, tool._spec):
+                if (first.function, first.spec) != (tool.function, tool.spec):
                     raise ValueError(
                         f"Agent `{name}` and another of the team have different tools named `{tool.name}`. Rename one."
                     )

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 
 import grpc
 
-from hermes_agent.mesh.renewing import RenewingChannel
+from hermes_agent.mesh.tls_channel import RenewingChannel
 from hermes_wire import addresses, keys, limits
 from hermes_wire.tls import Certificates
 

@@ -17,7 +17,7 @@ def settle(cause: str) -> Report:
     return Report(outcome=outcomes.in_doubt(cause), next=NEXT_SETTLE)
 
 
-def of_lost_call(error: LinkError, service: str, *, may_write: bool) -> Report:
+def for_failed_call(error: LinkError, service: str, *, may_write: bool) -> Report:
     if error.code is grpc.StatusCode.FAILED_PRECONDITION or (not error.sent and error.code not in _PASSING):
         return Report(outcome=outcomes.failure("unavailable", f"{error} Nothing ran."))  # only an operator can mend it
     if not error.sent:
@@ -28,7 +28,7 @@ def of_lost_call(error: LinkError, service: str, *, may_write: bool) -> Report:
     return try_again(cause) if error.code in _PASSING else Report(outcome=outcomes.failure("unavailable", cause))
 
 
-def of_lost_settle(error: LinkError, service: str) -> Report:
+def for_failed_settle(error: LinkError, service: str) -> Report:
     if error.code is grpc.StatusCode.FAILED_PRECONDITION:
         return Report(outcome=outcomes.in_doubt(str(error)))
     return settle(f"The {service} did not answer ({error.code.name}).")

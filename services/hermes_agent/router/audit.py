@@ -7,8 +7,9 @@ import os
 from functools import partial
 from pathlib import Path
 
+from hermes_agent.mesh import metrics
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest
-from hermes_wire import logs, metrics
+from hermes_wire import logs
 from hermes_wire.errors import SetupError
 from hermes_wire.redact import describe_exception
 

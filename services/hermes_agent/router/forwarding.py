@@ -37,7 +37,7 @@ class Forwarder:
         try:
             await self._link.connect(CONNECT_SECONDS)
         except LinkError as error:
-            report = reports.of_lost_call(error, "executor", may_write=False)
+            report = reports.for_failed_call(error, "executor", may_write=False)
             return router_pb2.CallResponse(outcome=report.outcome, next=report.next)
         return None
 
@@ -83,7 +83,7 @@ class Forwarder:
                 "Execute", request, executor_pb2.Report, timeout=request.queue_seconds + seconds + SLACK_SECONDS
             )
         except LinkError as error:
-            report = reports.of_lost_call(error, "executor", may_write=offer.effect == tool_pb2.EFFECT_WRITE)
+            report = reports.for_failed_call(error, "executor", may_write=offer.effect == tool_pb2.EFFECT_WRITE)
         else:
             if report.outcome.status == tool_pb2.CALL_STATUS_UNAVAILABLE and not report.next:
                 await refresh(endpoints)
@@ -95,7 +95,7 @@ class Forwarder:
         try:
             return await self._link.call(self._stub.Settle, request, timeout=SETTLE_SECONDS)
         except LinkError as error:
-            return reports.of_lost_settle(error, "executor")
+            return reports.for_failed_settle(error, "executor")
 
     async def close(self) -> None:
         await self._link.close()

@@ -9,6 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 
+from hermes_agent.mesh import metrics
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest
 from hermes_agent.router.gate import Refused
 from hermes_agent.router.policy import CompiledRule
@@ -16,7 +17,7 @@ from hermes_agent.router.quota import Bucket, Quota, Shortage
 from hermes_agent.router.redis_counters import RedisCounters
 from hermes_agent.store import StoreError
 from hermes_agent.store.counters import Counters
-from hermes_wire import metrics, tracing
+from hermes_wire import tracing
 
 log = logging.getLogger("hermes.router")
 

@@ -8,10 +8,10 @@ import contextlib
 from collections.abc import AsyncIterator, Sequence
 from typing import Any
 
+from hermes_agent.mesh.extras import install_hint
 from hermes_agent.store import StoreError
 from hermes_agent.store.counters import Limit, Room
 from hermes_wire.errors import SetupError
-from hermes_wire.extras import install_hint
 
 ANSWER_SECONDS = 2
 CONNECTIONS = 32

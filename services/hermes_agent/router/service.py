@@ -149,7 +149,7 @@ class Router(router_pb2_grpc.RouterServiceServicer):
         outages += [f"Tool server `{server}` is away. Runs that call its tools wait for it." for server in away]
         return [*filter(None, outages), *self._catalog.problems, *self._current.problems]
 
-    async def _readiness_problem(self) -> str:
+    async def readiness_problem(self) -> str:
         """Consul and the stores may be away without it: the last catalog stands, and other tools work."""
         if self._consul and not self._consul.ever_answered:
             return self._consul.problem or "Consul has not answered yet."

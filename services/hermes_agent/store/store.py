@@ -7,11 +7,11 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass
 
 from hermes_agent.config import Config
+from hermes_agent.mesh.extras import install_hint
 from hermes_agent.store import restore_detector
 from hermes_agent.store.database import Database, Statement, StoreError, newer_format
 from hermes_agent.store.sqlite import Sqlite
 from hermes_wire.errors import SetupError
-from hermes_wire.extras import install_hint
 
 Formats = Sequence[Sequence[str]]
 

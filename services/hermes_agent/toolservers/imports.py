@@ -104,10 +104,10 @@ class ImportingServer(ToolServer):
             idle = "`{}` names `{}`, which matches none of its tools. Names here have no prefix."
             problems = [*(idle.format(*each) for each in unmatched), *dict.fromkeys(problems)]
         self._published[prefix] = tools, [printable(f"Import `{prefix}`: {problem}") for problem in problems]
-        self._service.incomplete = any(why and not self._seen[name] for name, (_, why) in self._published.items())
         self.offer(
             [*self._own, *(tool for tools, _ in self._published.values() for tool in tools)],
             [*self._own_problems, *(problem for _, problems in self._published.values() for problem in problems)],
+            incomplete=any(why and not self._seen[name] for name, (_, why) in self._published.items()),
         )
         self._ready[prefix].set()
 
@@ -131,7 +131,7 @@ def _tool(prefix: str, settings: Import, imported: Imported) -> Tool[..., Any]:
         timeout=settings.timeout,
         **{key: value for key, value in given.items() if value is not None},
     )
-    specs.compile_schema(made._spec.parameters_json)
+    specs.compile_schema(made.spec.parameters_json)
     for view, by_pattern in {"": settings.fields, **settings.views}.items():
         if kept := _chosen(by_pattern, imported.name):
             made.cleaner(view=view)(fields.keeper(kept))

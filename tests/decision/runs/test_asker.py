@@ -4,7 +4,7 @@ import pytest
 
 from hermes_agent import HermesError, Step
 from hermes_agent.decision.loop import estimates
-from hermes_wire.queueing import FairQueue
+from hermes_wire.fair_queue import FairQueue
 from tests.support.mesh import mesh
 from tests.support.scripted_model import call, http_error, reply
 from tests.support.waiting import eventually_async

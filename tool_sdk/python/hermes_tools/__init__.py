@@ -4,7 +4,7 @@ from hermes_tools._errors import OutcomeUnknown, ToolError
 from hermes_tools._events import decline, respond
 from hermes_tools._server import ToolServer, serve
 from hermes_tools._signature import ToolContext
-from hermes_tools._tool import Tool, tool
+from hermes_tools._tool import Tool, ToolOptions, tool
 from hermes_wire.tls import Tls
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "Tool",
     "ToolContext",
     "ToolError",
+    "ToolOptions",
     "ToolServer",
     "decline",
     "respond",

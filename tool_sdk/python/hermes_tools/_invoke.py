@@ -18,8 +18,8 @@ from hermes_tools._errors import ToolError
 from hermes_tools._signature import ToolContext
 from hermes_tools._tool import Tool
 from hermes_wire import limits, outcomes
+from hermes_wire.fair_queue import FairQueue
 from hermes_wire.proto.v1 import tool_pb2
-from hermes_wire.queueing import FairQueue
 from hermes_wire.redact import describe_exception, redact
 from hermes_wire.threads import DaemonPool
 
@@ -33,11 +33,11 @@ class Invoker:
 
     def __init__(self, tool: Tool[..., Any]) -> None:
         self.tool = tool
-        self.effect = tool._spec.effect
-        is_async = inspect.iscoroutinefunction(tool._function) or inspect.isasyncgenfunction(tool._function)
-        slots = tool._spec.max_concurrency or (0 if is_async else THREADS_PER_TOOL)
+        self.effect = tool.spec.effect
+        is_async = inspect.iscoroutinefunction(tool.function) or inspect.isasyncgenfunction(tool.function)
+        slots = tool.spec.max_concurrency or (0 if is_async else THREADS_PER_TOOL)
         self.queue = FairQueue(slots) if slots else None
-        self._threads = DaemonPool(tool._spec.max_concurrency or THREADS_PER_TOOL)
+        self._threads = DaemonPool(tool.spec.max_concurrency or THREADS_PER_TOOL)
 
     async def invoke(self, arguments_json: str, context: ToolContext, view: str) -> tool_pb2.Outcome:
         try:
@@ -100,7 +100,7 @@ class Invoker:
 
     def _log(self, error: BaseException) -> None:
         frames = traceback.extract_tb(error.__traceback__)
-        own_file = self.tool._place().rpartition(":")[0]
+        own_file = self.tool.location.rpartition(":")[0]
         frame = next((frame for frame in reversed(frames) if frame.filename == own_file), frames[-1])
         place = f"{frame.filename}:{frame.lineno}"
         log.warning("tool %s raised %s at %s", self.tool.name, type(error).__name__, place, exc_info=error)

@@ -4,13 +4,13 @@ import asyncio
 import os
 import time
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import AsyncExitStack
 from typing import Any, Self
 
 from opentelemetry import trace
 
-from hermes_tools._service import ToolService
+from hermes_tools._service import Dispatch, ToolService
 from hermes_tools._tool import Tool
 from hermes_wire import addresses, keys, limits, process, servers, specs
 from hermes_wire.errors import SetupError
@@ -35,6 +35,7 @@ class ToolServer:
         tls: Its certificate, which must carry `name`. Default: from the HERMES_TLS variables.
         insecure: Listen beyond loopback even though callers are not authenticated.
         problems: Reasons why other tools are missing, to show in `hermes tools list` and `hermes doctor`.
+        dispatch: Takes each call's context and coroutine, and gives what to await, such as its run in another loop.
     """
 
     def __init__(
@@ -49,35 +50,46 @@ class ToolServer:
         tls: Tls | None = None,
         insecure: bool = False,
         problems: Iterable[str] = (),
+        dispatch: Dispatch = lambda _, call: call,
     ) -> None:
         specs.check_server_name(name)
         if consul and not addresses.is_dialable(advertise or listen):
             raise SetupError(f"Others cannot dial {advertise or listen}. Say which HOST:PORT to advertise in Consul.")
-        sound, faults = _sort_out(tools)
-        self.problems = [*problems, *faults]
+        self.problems: list[str] = []
+        self._service = ToolService(name, self.problems, dispatch)
+        self.offer(tools, problems)
         self.address = listen
         self._consul, self._advertise, self._insecure = consul, advertise, insecure
         private = addresses.is_unix(listen)  # the socket's folder says who may call
         key = os.environ.get("HERMES_TOOL_KEY", "") if key is None else key
-        self._keys = keys.Keyring(() if private else filter(None, map(str.strip, key.split(","))))
+        self.keyring = keys.Keyring(() if private else filter(None, map(str.strip, key.split(","))))
         tls = None if private else tls or from_environment()
         self._certificates = Certificates(tls) if tls else None
-        self._service = ToolService(name, sound, self.problems)
         self._stack = AsyncExitStack()
 
-    def offer(self, tools: Iterable[Tool[..., Any]], problems: Iterable[str] = ()) -> None:
-        """Serve these tools, and report these problems, from now on. Calls under way go on."""
-        sound, faults = _sort_out(tools)
+    def offer(self, tools: Iterable[Tool[..., Any]], problems: Iterable[str] = (), *, incomplete: bool = False) -> None:
+        """Serve these tools, and report these problems, from now on. Calls under way go on.
+
+        `incomplete` tells routers that more tools are to come, such as those of a source that cannot be reached yet.
+        """
+        self.tools, faults = _split_valid(tools)
         self.problems[:] = [*problems, *faults]
-        self._service.offer(sound)
+        self._service.incomplete = incomplete
+        self._service.offer(self.tools)
+
+    def run(self, on_ready: Callable[[str], None] | None = None) -> None:
+        """Serve from the main thread until SIGTERM or Ctrl-C, then drain. `on_ready` gets the address."""
+        if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
+            trace.set_tracer_provider(self._service.tracer.provider)  # The tools' own spans then join the call's trace.
+        process.run_until_signalled(self, f"tool server `{self._service.name}`", self.problems, on_ready)
 
     async def __aenter__(self) -> Self:
         service = self._service
         async with AsyncExitStack() as stack:
             server = servers.Server(
                 self.address,
-                guard=keys.tool_guard(self._keys, service.name),
-                how_to_secure=None if self._keys.secrets or self._insecure else "set HERMES_TOOL_KEY",
+                guard=keys.tool_guard(self.keyring, service.name),
+                how_to_secure=None if self.keyring.secrets or self._insecure else "set HERMES_TOOL_KEY",
                 certificates=self._certificates,
                 ages=False,
             )
@@ -99,7 +111,7 @@ class ToolServer:
         """Leave Consul, refuse new calls, and let those under way finish."""
         await self._stack.aclose()
 
-    async def _readiness_problem(self) -> str:
+    async def readiness_problem(self) -> str:
         """Once routers know it, it works without Consul. Until then, its predecessor must not be stopped."""
         return "It is not yet registered in Consul." if self._consul and not self._registration.ever_registered else ""
 
@@ -122,23 +134,15 @@ def serve(
 ) -> None:
     """Serve tools until SIGTERM or Ctrl-C, then drain and return. The arguments are those of ToolServer."""
     try:
-        run(
-            ToolServer(
-                tools, listen, name=name, consul=consul, advertise=advertise, key=key, tls=tls, insecure=insecure
-            )
-        )
+        ToolServer(
+            tools, listen, name=name, consul=consul, advertise=advertise, key=key, tls=tls, insecure=insecure
+        ).run()
     except SetupError as error:
         raise SystemExit(str(error)) from None
 
 
-def run(server: ToolServer, on_ready: process.OnReady | None = None) -> None:
-    """Give this process to a server. Spans that the tools make themselves join the call's trace."""
-    if isinstance(trace.get_tracer_provider(), trace.ProxyTracerProvider):
-        trace.set_tracer_provider(server._service.tracer.provider)
-    process.run_until_signalled(server, f"tool server `{server._service.name}`", server.problems, on_ready)
-
-
-def _sort_out(tools: Iterable[Tool[..., Any]]) -> tuple[list[Tool[..., Any]], list[str]]:
+def _split_valid(tools: Iterable[Tool[..., Any]]) -> tuple[list[Tool[..., Any]], list[str]]:
+    """The tools that can be served, and a message for each of the others."""
     by_name: defaultdict[str, list[Tool[..., Any]]] = defaultdict(list)
     for tool in tools:
         if not isinstance(tool, Tool):
@@ -152,13 +156,13 @@ def _sort_out(tools: Iterable[Tool[..., Any]]) -> tuple[list[Tool[..., Any]], li
     sound, problems = [], []
     for name, (tool, *others) in by_name.items():
         if others:
-            places = " and ".join(twin._place() for twin in (tool, *others))
+            places = " and ".join(twin.location for twin in (tool, *others))
             problems.append(f"Duplicate tool name `{name}`, at {places}. Rename one.")
             continue
         try:
-            specs.compile_schema(tool._spec.parameters_json)
+            specs.compile_schema(tool.spec.parameters_json)
         except ValueError as error:
-            problems.append(f"{tool._place()}: tool `{name}`: {error}")
+            problems.append(f"{tool.location}: tool `{name}`: {error}")
         else:
             sound.append(tool)
     return sound, problems

@@ -16,8 +16,8 @@ from hermes_tools._invoke import Invoker
 from hermes_tools._signature import ToolContext
 from hermes_tools._tool import Tool
 from hermes_wire import conventions, jsontext, limits, outcomes, tracing
+from hermes_wire.fair_queue import QueueTimeout
 from hermes_wire.proto.v1 import tool_pb2, tool_pb2_grpc
-from hermes_wire.queueing import QueueTimeout
 from hermes_wire.servers import Rpc
 
 Work = Coroutine[Any, Any, tool_pb2.Outcome]
@@ -25,24 +25,22 @@ Dispatch = Callable[[ToolContext, Work], Awaitable[tool_pb2.Outcome]]
 
 
 class ToolService(tool_pb2_grpc.ToolServiceServicer):
-    def __init__(self, name: str, tools: Sequence[Tool[..., Any]], problems: Sequence[str]) -> None:
+    def __init__(self, name: str, problems: Sequence[str], dispatch: Dispatch) -> None:
         self.name = name
         self.process_id = secrets.token_hex(8)
         self.tracer = tracing.Tracer(name)
-        self.dispatch: Dispatch = lambda _, work: work  # where calls run; a host program may choose another loop
-        self.incomplete = False  # whether some of its tools are yet to come
-        self._problems = problems
+        self.incomplete = False
+        self._problems, self._dispatch = problems, dispatch
         self._calls: Counter[str] = Counter()
         self._running: set[asyncio.Task[tool_pb2.Outcome]] = set()
         self._attempts = Attempts()
         self._invokers: dict[str, Invoker] = {}
-        self.offer(tools)
 
     def offer(self, tools: Sequence[Tool[..., Any]]) -> None:
         """Serve these tools from now on. Calls under way go on."""
         kept = {invoker.tool: invoker for invoker in self._invokers.values()}
         self._invokers = {tool.name: kept.get(tool) or Invoker(tool) for tool in tools}
-        self._specs = [tool._spec for tool in tools]
+        self._specs = [tool.spec for tool in tools]
         self.digest = hashlib.sha256(tool_pb2.DescribeResponse(tools=self._specs).SerializeToString()).hexdigest()
 
     async def Describe(self, request: tool_pb2.DescribeRequest, context: Rpc) -> tool_pb2.DescribeResponse:
@@ -111,7 +109,7 @@ class ToolService(tool_pb2_grpc.ToolServiceServicer):
         seconds = (context.deadline - datetime.now(UTC)).total_seconds() if context.deadline else None
         try:
             async with invoker.queue.slot(context.user, seconds=seconds) if invoker.queue else nullcontext():
-                return await self.dispatch(context, invoker.invoke(request.arguments_json, context, request.view))
+                return await self._dispatch(context, invoker.invoke(request.arguments_json, context, request.view))
         except QueueTimeout:
             return outcomes.failure("unavailable", "The call's deadline passed while it was queued. Nothing ran.")
 

@@ -32,30 +32,38 @@ class ToolOptions(TypedDict, total=False):
 
 
 class Tool(Generic[P, R]):
-    """A function that can be served. Calling it calls the function, with no cleaner and no checks."""
+    """A function that can be served. Calling it calls the function, with no cleaner and no checks.
+
+    Attributes:
+        spec: The `hermes.v1.Tool` message that describes it to routers.
+        code: The code that its author wrote, behind any partials and decorators. None for a built-in function.
+        location: That code's FILE:LINE, for messages.
+    """
 
     def __init__(self, function: Callable[P, R], options: ToolOptions) -> None:
         functools.update_wrapper(self, function, updated=())
-        self._function = function
+        self.function = function
         self._fixed = fixed_arguments(function)
+        self.code: types.CodeType | None = getattr(written := definition(function), "__code__", None)
+        self.location = f"{self.code.co_filename}:{self.code.co_firstlineno}" if self.code else repr(written)
         self._options = options
         self._cleaners: dict[str, Callable[[Any], Any]] = {}
         self.name: str = options.get("name", getattr(function, "__name__", ""))
         try:
             self._context_parameters = context_parameters(function)
-            self._typed, self._spec = self._describe(options)
+            self._typed, self.spec = self._describe(options)
         except (TypeError, ValueError) as error:
             kind = TypeError if isinstance(error, TypeError) else ValueError
             raise kind(f"tool {self.name!r}: {error}") from None
 
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R:
-        return self._function(*args, **kwargs)
+        return self.function(*args, **kwargs)
 
     def __get__(self, instance: object, owner: type | None = None) -> "Tool[..., R]":
         """A decorated method, read from an instance, is a tool of that instance."""
         if instance is None:
             return self
-        bound = Tool(types.MethodType(self._function, instance), self._options)
+        bound = Tool(types.MethodType(self.function, instance), self._options)
         members = [member for base in type(instance).__mro__ for member in vars(base).values()]
         for view, cleaner in self._cleaners.items():
             is_method = any(cleaner is member for member in members)
@@ -82,11 +90,11 @@ class Tool(Generic[P, R]):
             raise TypeError(f"@tool has no option `{unknown[0]}`; it has {', '.join(ToolOptions.__annotations__)}")
         if (effect := options.get("effect", "write")) not in EFFECTS:
             raise ValueError(f"effect is {effect!r}; it must be one of {', '.join(EFFECTS)}")
-        docstring = docstring_parser.parse(inspect.getdoc(getattr(self._function, "func", self._function)) or "")
+        docstring = docstring_parser.parse(inspect.getdoc(getattr(self.function, "func", self.function)) or "")
         typed = None
         if (schema := options.get("parameters")) is None:
             descriptions = {part.arg_name: part.description or "" for part in docstring.params}
-            typed = TypedArguments(self._function, descriptions, skip=self._context_parameters)
+            typed = TypedArguments(self.function, descriptions, skip=self._context_parameters)
             schema = typed.schema
         spec = tool_pb2.Tool(
             name=self.name,
@@ -107,12 +115,7 @@ class Tool(Generic[P, R]):
         """The function with its arguments in place. Raises ValueError if they do not fit."""
         arguments = self._typed.parse(arguments_json) if self._typed else jsontext.parse_object(arguments_json)
         arguments |= {**self._fixed, **dict.fromkeys(self._context_parameters, context)}
-        return functools.partial(self._function, **arguments)
-
-    def _place(self) -> str:
-        written = definition(self._function)
-        code = getattr(written, "__code__", None)
-        return f"{code.co_filename}:{code.co_firstlineno}" if code else repr(written)
+        return functools.partial(self.function, **arguments)
 
 
 def _tags(tags: Iterable[str]) -> list[str]:

@@ -46,7 +46,7 @@ def texts(value: Any) -> Iterator[str]:
             yield from texts(item)
 
 
-def referred(document: Any, reference: object) -> Any:
+def resolve_ref(document: Any, reference: object) -> Any:
     """The part that a `$ref` such as `#/$defs/Order` names, or None if the document has no such part."""
     if not isinstance(reference, str) or not (reference == "#" or reference.startswith("#/")):
         return None

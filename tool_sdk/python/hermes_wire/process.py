@@ -11,7 +11,7 @@ from typing import Protocol
 
 import uvloop
 
-from hermes_wire import export, logs, metrics, probes
+from hermes_wire import export, logs, probes
 
 log = logging.getLogger("hermes")
 
@@ -25,7 +25,7 @@ class Serving(Protocol):
 
     address: str
 
-    async def _readiness_problem(self) -> str:
+    async def readiness_problem(self) -> str:
         """What keeps it from doing its work just now, if anything."""
 
     async def __aenter__(self) -> object: ...
@@ -40,18 +40,24 @@ def allow_all_open_files() -> None:
 
 
 def run_until_signalled(
-    server: Serving, title: str, problems: Iterable[str] = (), on_ready: OnReady | None = None
+    server: Serving,
+    title: str,
+    problems: Iterable[str] = (),
+    on_ready: OnReady | None = None,
+    finish_start: Callable[[], None] = lambda: None,
 ) -> None:
-    """Serve until SIGTERM or SIGINT, then drain. A second signal ends the process at once."""
+    """Serve until SIGTERM or SIGINT, then drain. A second signal ends the process at once.
 
+    `finish_start` runs once the server listens and before that is announced, so it can still fail the start.
+    """
     signals = {number: signal.getsignal(number) for number in (signal.SIGTERM, signal.SIGINT)}
 
     async def main() -> None:
         loop, stop = asyncio.get_running_loop(), asyncio.Event()
         for number in signals:
             loop.add_signal_handler(number, stop.set)
-        async with probes.serve() as health, server, health.ready_unless(server._readiness_problem):
-            metrics.serve_for_prometheus()
+        async with probes.serve() as health, server, health.ready_unless(server.readiness_problem):
+            finish_start()
             gc.freeze()  # what start-up made lives for good, so the collector need not look at it again
             gc.set_threshold(20_000)  # a call makes hundreds of objects, nearly all of which it frees itself
             log.info("%s is listening on %s", title, server.address)

@@ -37,7 +37,7 @@ def inline_references(schema: dict[str, Any]) -> dict[str, Any]:
                 made[key] = value if key in _DATA else expand(value, within, depth + 1)
         if "$ref" not in node:
             return made
-        if node["$ref"] in within or not isinstance(target := jsontext.referred(schema, node["$ref"]), dict):
+        if node["$ref"] in within or not isinstance(target := jsontext.resolve_ref(schema, node["$ref"]), dict):
             raise _CannotInline
         return expand(target, (*within, node["$ref"]), depth + 1) | made
 

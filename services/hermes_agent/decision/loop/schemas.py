@@ -26,7 +26,7 @@ def _flat(schema: dict[str, Any], whole: dict[str, Any], followed: list[str]) ->
     """The arguments of every branch at the top. Those that only some choices need become optional."""
     if schema is not whole and (reference := schema.get("$ref")) and len(followed) < MOST_REFERENCES:
         followed.append(reference)  # a recursive schema still has them
-        if reference != "#" and isinstance(target := jsontext.referred(whole, reference), dict):
+        if reference != "#" and isinstance(target := jsontext.resolve_ref(whole, reference), dict):
             schema = target | schema
     flat = {key: value for key, value in schema.items() if key not in _NOT_AT_THE_TOP}
     for keyword in ("allOf", *_CHOICES):

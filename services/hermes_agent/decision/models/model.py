@@ -20,7 +20,7 @@ from hermes_agent.decision.models.breaker import Breaker
 from hermes_agent.decision.models.errors import ModelError
 from hermes_agent.decision.models.window import Window
 from hermes_wire import conventions, jsontext, tracing
-from hermes_wire.queueing import FairQueue
+from hermes_wire.fair_queue import FairQueue
 from hermes_wire.redact import HIDDEN, redact
 
 if TYPE_CHECKING:

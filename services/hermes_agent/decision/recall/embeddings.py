@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 from hermes_agent.config.recall import EmbeddingSettings
 from hermes_agent.decision.loop.words import terms
 from hermes_agent.decision.models.errors import ModelError
+from hermes_agent.mesh.extras import install_hint
 from hermes_wire import jsontext
-from hermes_wire.extras import install_hint
 from hermes_wire.redact import describe_exception, header_secrets, redact
 
 if TYPE_CHECKING:

@@ -14,8 +14,8 @@ from hermes_agent.decision.recall.memory import Memory
 from hermes_agent.decision.recall.retrieval import Retrieval
 from hermes_agent.decision.recall.tool_vectors import ToolVectors
 from hermes_agent.facts import FactStore
+from hermes_agent.mesh.extras import install_hint
 from hermes_agent.store import Database
-from hermes_wire.extras import install_hint
 
 
 class Recall:

@@ -7,8 +7,8 @@ from typing import Any
 
 from hermes_agent.decision.loop.toolset import OfferedTool
 from hermes_agent.decision.recall.embeddings import AT_ONCE, Embedder, RecallError
+from hermes_agent.mesh.extras import install_hint
 from hermes_agent.store import Database, Statement
-from hermes_wire.extras import install_hint
 
 FORMATS = [
     ["CREATE TABLE tool_vectors (digest TEXT PRIMARY KEY, vector TEXT NOT NULL, made DOUBLE PRECISION NOT NULL)"]

@@ -18,8 +18,9 @@ from hermes_agent.decision.runs.journal import LeaseLost, Text
 from hermes_agent.decision.runs.leases import Lease
 from hermes_agent.decision.runs.refusals import Busy, Stopping
 from hermes_agent.decision.runs.stretch import Ground, Stretch
+from hermes_agent.mesh import metrics
 from hermes_agent.store import Conflict, Statement, StoreError, ids
-from hermes_wire import metrics, tracing
+from hermes_wire import tracing
 
 log = logging.getLogger("hermes.runs")
 

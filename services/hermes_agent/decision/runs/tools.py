@@ -127,7 +127,7 @@ class Tools:
             return await self._tunnel.call("Call", request, CallResponse, timeout=timeout)
         except LinkError as error:
             may_write = not request.HasField("agent") or request.agent.offered_effect == tool_pb2.EFFECT_WRITE
-            report = reports.of_lost_call(error, "router", may_write=may_write)
+            report = reports.for_failed_call(error, "router", may_write=may_write)
             return CallResponse(outcome=report.outcome, next=report.next)
 
     async def _settle(self, call: CallRequest, response: CallResponse) -> None:
@@ -140,7 +140,7 @@ class Tools:
             try:
                 report = await self._link.call(self._stub.Settle, asking, timeout=SETTLE_SECONDS)
             except LinkError as error:
-                report = reports.of_lost_settle(error, "router")
+                report = reports.for_failed_settle(error, "router")
             if report.next != NEXT_SETTLE:
                 break
             await self.pause(tries := tries + 1, "a write's outcome")

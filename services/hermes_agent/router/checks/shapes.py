@@ -105,7 +105,7 @@ class Shapes:
             return seen[key]
         seen[key] = UNKNOWN  # A schema that refers to itself meets this.
         parts = [self._inside(schema, steps, seen) if steps else _own(schema)]
-        included = [jsontext.referred(self._root, schema.get("$ref")), *_list(schema.get("allOf"))]
+        included = [jsontext.resolve_ref(self._root, schema.get("$ref")), *_list(schema.get("allOf"))]
         parts += [self._find(each, steps, seen) for each in included if each is not None]
         for keyword in ("anyOf", "oneOf"):
             if branches := _list(schema.get(keyword)):

@@ -12,9 +12,10 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from hermes_agent.config.imports.mcp import Mcp
+from hermes_agent.mesh import extras
 from hermes_agent.toolservers.mcp import exchanges, listing, results, transports
 from hermes_agent.toolservers.sources import Source
-from hermes_wire import extras, tasks
+from hermes_wire import tasks
 from hermes_wire.redact import describe_exception, redact
 
 HANDSHAKE_SECONDS = 120  # a launcher may first download the server

@@ -4,9 +4,9 @@ import logging
 from importlib.util import find_spec
 
 from hermes_agent.config.imports.mcp import Mcp
+from hermes_agent.mesh.extras import install_hint
 from hermes_agent.toolservers.sources import Source
 from hermes_wire import logs
-from hermes_wire.extras import install_hint
 
 
 async def serve(settings: Mcp, source: Source) -> None:

@@ -67,7 +67,7 @@ class Description:
         if not isinstance(reference, str) or not reference.startswith("#/"):
             shown = str(reference).partition("?")[0][:200]
             raise ValueError(f"`$ref: {shown}` is not followed, as it does not begin with `#/`. Bundle the description")
-        if (node := jsontext.referred(self._root, reference)) is None:
+        if (node := jsontext.resolve_ref(self._root, reference)) is None:
             raise ValueError(f"`$ref: {reference[:200]}` points at nothing")
         return node
 

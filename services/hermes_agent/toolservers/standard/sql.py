@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import Field
 
 from hermes_agent.config.imports.standard import Sql
+from hermes_agent.mesh.extras import install_hint
 from hermes_agent.toolservers.sources import Imported, Source
 from hermes_agent.toolservers.standard import TIME_SHARE
 from hermes_agent.toolservers.standard.sqlite import Sqlite
 from hermes_tools import ToolError
-from hermes_wire.extras import install_hint
 
 if TYPE_CHECKING:
     from hermes_agent.toolservers.standard.postgres import Postgres

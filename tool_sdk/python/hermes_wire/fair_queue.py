@@ -20,13 +20,13 @@ class QueueTimeout(Exception):
 class FairQueue:
     """A free slot goes to the waiting user who holds the fewest, and equals take turns.
 
-    Past `most_waiting` entries or `most_bytes`, the user with the largest share of the queue loses their newest entry.
+    Past `max_waiting` entries or `max_bytes`, the user with the largest share of the queue loses their newest entry.
     Each user's work keeps its order. `slots` may be changed at any time.
     """
 
-    def __init__(self, slots: int, *, most_waiting: float = math.inf, most_bytes: float = math.inf) -> None:
+    def __init__(self, slots: int, *, max_waiting: float = math.inf, max_bytes: float = math.inf) -> None:
         self.slots, self.taken, self.waiting = slots, 0, 0
-        self._most_waiting, self._most_bytes = most_waiting, most_bytes
+        self._max_waiting, self._max_bytes = max_waiting, max_bytes
         self._held: Counter[str] = Counter()
         self._bytes: Counter[str] = Counter()
         # Each user's turns with their sizes, oldest first. The user who was served last is at the end.
@@ -79,7 +79,7 @@ class FairQueue:
 
     def _shed(self, newcomer: str) -> None:
         """Among users with equal shares the newcomer is refused, since the others have already waited."""
-        while (too_many := self.waiting > self._most_waiting) or self._bytes.total() > self._most_bytes:
+        while (too_many := self.waiting > self._max_waiting) or self._bytes.total() > self._max_bytes:
             shares = {user: len(line) for user, line in self._lines.items()} if too_many else self._bytes
             *_, user = max((share, user == newcomer, user) for user, share in shares.items())
             self._remove(user, turn := next(reversed(self._lines[user])))

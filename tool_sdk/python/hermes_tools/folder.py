@@ -11,7 +11,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from hermes_tools import Tool
+from hermes_tools._tool import Tool
+from hermes_wire.redact import describe_exception
 
 PACKAGE = "tools"
 
@@ -23,7 +24,7 @@ def files(project: Path) -> list[Path]:
     return sorted(path for path in (project / PACKAGE).glob("*.py") if not path.name.startswith(".") and path.is_file())
 
 
-def load(project: Path, on_file: Callable[[Path], None]) -> tuple[list[Tool[..., Any]], list[Failure]]:
+def load(project: Path, on_file: Callable[[Path], None] = lambda _: None) -> tuple[list[Tool[..., Any]], list[Failure]]:
     """Import each file as `tools.NAME`, so that one called email.py hides nothing. One that fails spares the rest."""
     folder = project / PACKAGE
     spec = importlib.machinery.ModuleSpec(PACKAGE, None, is_package=True)
@@ -42,6 +43,10 @@ def load(project: Path, on_file: Callable[[Path], None]) -> tuple[list[Tool[...,
         except BaseException as error:
             failures.append((_place(error, path), error))
     return tools, failures
+
+
+def problems(failures: list[Failure]) -> list[str]:
+    return [f"Cannot load {place}: {describe_exception(error)}" for place, error in failures]
 
 
 def _import(path: Path, package: ModuleType) -> ModuleType:

@@ -2,7 +2,7 @@ import sys
 
 import pytest
 
-from hermes_agent.toolservers import folder
+from hermes_tools import folder
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from hermes_agent.config import Config
 from hermes_agent.host.children import Child, NeverListened, scratch_folder
 from hermes_agent.host.roles import Role
 from hermes_agent.host.supervisor import stop_on_signal
-from hermes_agent.toolservers import folder
+from hermes_tools import folder
 from hermes_wire import tasks
 from hermes_wire.errors import SetupError
 from hermes_wire.redact import printable

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from hermes_wire.queueing import FairQueue, QueueFull, QueueTimeout
+from hermes_wire.fair_queue import FairQueue, QueueFull, QueueTimeout
 
 
 class Work:
@@ -55,14 +55,14 @@ async def test_a_free_slot_goes_to_the_user_who_holds_the_fewest():
 
 
 async def test_a_full_queue_refuses_the_newest_of_the_user_with_the_most():
-    work = Work(FairQueue(1, most_waiting=3))
+    work = Work(FairQueue(1, max_waiting=3))
     await work.add("a1 a2 a3 a4 a5 b1 b2 c1 d1")
     assert work.refused == ["a5", "a4", "b2", "a3", "d1"]
     assert await work.drain() == "a1 a2 b1 c1"
 
 
 async def test_bytes_are_shared_in_the_same_way():
-    work = Work(FairQueue(1, most_bytes=100))
+    work = Work(FairQueue(1, max_bytes=100))
     await work.add("a1 a2 a3", size=45)
     await work.add("b1 b2 b3", size=5)
     await work.add("c1", size=101)

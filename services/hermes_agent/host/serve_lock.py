@@ -14,7 +14,7 @@ CLAIM_SECONDS = 1
 
 
 @contextmanager
-def claim(state: Path) -> Iterator[Callable[[str], None]]:
+def hold(state: Path) -> Iterator[Callable[[str], None]]:
     """Gives the function that announces the address. The lock goes with the process, so it is never stale."""
     with (state / FILE).open("a+") as file:
         deadline = time.monotonic() + CLAIM_SECONDS

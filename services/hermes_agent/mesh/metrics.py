@@ -8,9 +8,9 @@ from typing import Any
 
 from opentelemetry.metrics import Meter, NoOpMeter, Observation
 
+from hermes_agent.mesh.extras import install_hint
 from hermes_wire import export
 from hermes_wire.errors import SetupError
-from hermes_wire.extras import install_hint
 
 SECONDS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)  # the bounds of every histogram of time
 
