@@ -58,7 +58,7 @@ async def routing(project):
 def quick_reload(monkeypatch):
     """For services in the test's own process."""
     monkeypatch.setattr("hermes_agent.config.watcher.POLL_SECONDS", 0.02)
-    monkeypatch.setattr("hermes_agent.router.endpoints.POLL_SECONDS", 0.05)
+    monkeypatch.setattr("hermes_agent.router.catalog.endpoints.POLL_SECONDS", 0.05)
     monkeypatch.setattr("hermes_wire.tls.RECHECK_SECONDS", 0)
 
 

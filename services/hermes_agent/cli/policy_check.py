@@ -8,7 +8,7 @@ from hermes_agent.cli.connection import Target
 from hermes_agent.client import Client
 from hermes_agent.host import serve_lock
 from hermes_agent.router import overview
-from hermes_agent.router.policy import compile_rules
+from hermes_agent.router.policy.rules import compile_rules
 from hermes_wire.redact import printable
 
 RELOAD_SECONDS = 10

@@ -8,7 +8,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from hermes_agent.conformance.probe import Failed, Probe, Skipped, Warned
 from hermes_agent.mesh.links import LinkError
-from hermes_agent.router.offers import compile_offers
+from hermes_agent.router.catalog.tools import compile_tools
 from hermes_agent.store.ids import new_id
 from hermes_agent.toolservers import advice
 from hermes_wire import keys, specs
@@ -108,7 +108,7 @@ async def digest(probe: Probe) -> str:
 
 
 async def tools(probe: Probe) -> str:
-    probe.offers, problems = compile_offers(probe.description.tools)
+    probe.offers, problems = compile_tools(probe.description.tools)
     if problems := [*problems, *probe.description.problems]:
         raise Failed("\n".join(problems))
     if not probe.offers:

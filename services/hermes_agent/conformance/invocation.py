@@ -6,8 +6,8 @@ import grpc
 
 from hermes_agent.conformance.probe import Failed, Probe, Skipped, Warned
 from hermes_agent.mesh.links import LinkError
-from hermes_agent.router.arguments import InvalidArguments
-from hermes_agent.router.offers import Offer
+from hermes_agent.router.arguments.schema import InvalidArguments
+from hermes_agent.router.catalog.tools import CompiledTool
 from hermes_agent.store.ids import new_id
 from hermes_wire import jsontext, limits, outcomes
 from hermes_wire.errors import SetupError
@@ -129,7 +129,7 @@ def _read(probe: Probe) -> tool_pb2.InvokeRequest | None:
     return None
 
 
-def _checked(probe: Probe, offer: Offer, arguments: str) -> tool_pb2.InvokeRequest:
+def _checked(probe: Probe, offer: CompiledTool, arguments: str) -> tool_pb2.InvokeRequest:
     return probe.request(offer.name, offer.schema.check(arguments).text, write=offer.effect == tool_pb2.EFFECT_WRITE)
 
 

@@ -5,8 +5,8 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from hermes_agent.mesh.links import Link, Metadata
-from hermes_agent.router.admission import ASK_SECONDS
-from hermes_agent.router.offers import Offer
+from hermes_agent.router.catalog.admission import DESCRIBE_SECONDS
+from hermes_agent.router.catalog.tools import CompiledTool
 from hermes_agent.store.ids import new_id
 from hermes_wire.proto.v1 import tool_pb2, tool_pb2_grpc
 from hermes_wire.tls import Certificates
@@ -45,7 +45,7 @@ class Probe:
         self.link = Link(address, "the tool server", keepalive=False, certificates=certificates, name=name)
         self.stub = tool_pb2_grpc.ToolServiceStub(self.link.channel)
         self.description = tool_pb2.DescribeResponse()
-        self.offers: list[Offer] = []
+        self.offers: list[CompiledTool] = []
         self.missing_tool = f"hermes.check.{secrets.token_hex(8)}"
         self.written: tuple[tool_pb2.InvokeRequest, tool_pb2.Outcome] | None = None
 
@@ -55,7 +55,7 @@ class Probe:
         """With the server's key, unless given another. Raises LinkError."""
         key = self.key if key is None else key
         metadata = [*more, *([("authorization", f"Bearer {key}")] if key else [])]
-        reply = await self.link.call(method, request, timeout=seconds or ASK_SECONDS, metadata=metadata)
+        reply = await self.link.call(method, request, timeout=seconds or DESCRIBE_SECONDS, metadata=metadata)
         if reply is None:  # which is how gRPC hands over what it cannot parse
             raise Failed("its reply is not the message that tool.proto names, or its text is not UTF-8")
         return reply

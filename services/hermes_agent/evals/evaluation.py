@@ -50,7 +50,7 @@ class Evaluation:
             local_tools=await self._mesh.start_project_tools(),
             executor=lambda listen: StubExecutor(self._config, listen, self._script_of),
         )
-        offers = {name: usual.offer for name, (usual, *_) in router._catalog.tools.items()}
+        offers = {name: usual.tool for name, (usual, *_) in router._catalog.tools.items()}
         name_checks.check_tools(
             self._cases, {n: jsontext.parse_object(o.spec.parameters_json) for n, o in offers.items()}
         )

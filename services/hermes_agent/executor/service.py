@@ -15,9 +15,9 @@ from hermes_agent.config import Config
 from hermes_agent.config.trust import Trust
 from hermes_agent.config.watcher import Watcher
 from hermes_agent.executor import ledger
-from hermes_agent.executor.lanes import Lanes, Overloaded
+from hermes_agent.executor.invocations import Retrier
+from hermes_agent.executor.queues import Overloaded, ToolQueues
 from hermes_agent.executor.replicas import Replicas
-from hermes_agent.executor.sending import Repeater
 from hermes_agent.executor.writes import Writes
 from hermes_agent.mesh import tunnels
 from hermes_agent.mesh.proto.internal.v1 import executor_pb2, executor_pb2_grpc
@@ -44,8 +44,8 @@ class Executor(executor_pb2_grpc.ExecutorServiceServicer):
         self._trust = Trust(config, embedded=embedded)
         self._tracer = tracing.Tracer("executor")
         self._replicas = Replicas(self._trust)
-        self._lanes = Lanes(self._tracer)
-        self._repeater = Repeater(self._replicas, self._tracer)
+        self._queues = ToolQueues(self._tracer)
+        self._retrier = Retrier(self._replicas, self._tracer)
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
@@ -103,7 +103,7 @@ class Executor(executor_pb2_grpc.ExecutorServiceServicer):
     async def _in_turn(self, request: ExecuteRequest, span: Span) -> Report:
         """A call whose caller goes leaves the queue. Once sent, an effect keeps its RPC and its slot until it ends."""
         async with AsyncExitStack() as stack:
-            await stack.enter_async_context(self._lanes.slot(request))
+            await stack.enter_async_context(self._queues.slot(request))
             sending = self._send(request, span, stack.pop_all())
         if request.effect == tool_pb2.EFFECT_READ:
             return await sending
@@ -135,7 +135,7 @@ class Executor(executor_pb2_grpc.ExecutorServiceServicer):
     async def _send(self, request: ExecuteRequest, span: Span, slot: AsyncExitStack) -> Report:
         async with slot:
             if request.effect in (tool_pb2.EFFECT_READ, tool_pb2.EFFECT_IDEMPOTENT):
-                return Report(outcome=await self._repeater.send(request, span))
+                return Report(outcome=await self._retrier.send(request, span))
             return await self._writes.send(request, span)
 
     async def _check_store(self, store_id: str, attempt: str, rpc: Rpc) -> None:

@@ -9,9 +9,9 @@ from google.protobuf import json_format
 from opentelemetry.trace import Span
 
 from hermes_agent.executor import results
+from hermes_agent.executor.invocations import invoke
 from hermes_agent.executor.ledger import Ledger, Sealed, Sent
 from hermes_agent.executor.replicas import Replicas
-from hermes_agent.executor.sending import invoke
 from hermes_agent.mesh import reports
 from hermes_agent.mesh.links import LinkError
 from hermes_agent.mesh.proto.internal.v1.executor_pb2 import NEXT_SETTLE, ExecuteRequest, Report

@@ -7,11 +7,11 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest, NeededApproval
-from hermes_agent.router import approvals
-from hermes_agent.router.arguments import Arguments, InvalidArguments
-from hermes_agent.router.catalog import Variant
-from hermes_agent.router.policy import Matching, Policy
-from hermes_agent.router.selectors import selector
+from hermes_agent.router.arguments.schema import Arguments, InvalidArguments
+from hermes_agent.router.catalog.catalog import Variant
+from hermes_agent.router.catalog.selectors import selector
+from hermes_agent.router.policy import approvals
+from hermes_agent.router.policy.rules import Matching, Policy
 from hermes_wire.outcomes import Status
 from hermes_wire.threads import DaemonPool
 
@@ -51,8 +51,8 @@ async def admit(call: CallRequest, tools: Tools, policy: Policy) -> Admitted:
     for variant in _find(call, tools, policy):
         try:
             _permit_caller(call, variant, policy)
-            slow = call.earlier_writes or policy.matching(variant.offer).slow
-            if slow or not variant.offer.schema.is_quick(call.arguments_json):
+            slow = call.earlier_writes or policy.matching(variant.tool).slow
+            if slow or not variant.tool.schema.is_quick(call.arguments_json):
                 checking: Future[Admitted] = _CHECKERS.submit(_permit_arguments, call, variant, policy)
                 return await asyncio.wrap_future(checking)
             return _permit_arguments(call, variant, policy)
@@ -72,10 +72,10 @@ def _find(call: CallRequest, tools: Tools, policy: Policy) -> Sequence[Variant]:
 
 
 def _barred(call: CallRequest, variant: Variant, policy: Policy) -> Refused | None:
-    if call.HasField("agent") and not selector(tuple(call.agent.patterns)).matches(variant.offer):
-        reason = f"Agent `{call.context.agent}` may not call `{variant.offer.name}`."
+    if call.HasField("agent") and not selector(tuple(call.agent.patterns)).matches(variant.tool):
+        reason = f"Agent `{call.context.agent}` may not call `{variant.tool.name}`."
         return Refused("denied", reason, f"agents.{call.context.agent}.tools")
-    refusal = policy.bars(variant.offer, call.context)
+    refusal = policy.bars(variant.tool, call.context)
     return Refused("denied", refusal.reason, refusal.rule) if refusal else None
 
 
@@ -83,22 +83,22 @@ def _permit_caller(call: CallRequest, variant: Variant, policy: Policy) -> None:
     if refusal := _barred(call, variant, policy):
         raise refusal
     # The run ordered its calls by the effects that it was told of, so a call with another effect could be a guess.
-    if call.HasField("agent") and call.agent.offered_effect != variant.offer.effect:
+    if call.HasField("agent") and call.agent.offered_effect != variant.tool.effect:
         change = "has changed since this run began" if call.agent.offered_effect else "was not offered to this run"
         raise Refused("unavailable", f"`{call.tool}` {change}. Nothing ran.", "catalog")
 
 
 def _permit_arguments(call: CallRequest, variant: Variant, policy: Policy) -> Admitted:
-    offer, matching = variant.offer, policy.matching(variant.offer)
+    tool, matching = variant.tool, policy.matching(variant.tool)
     try:
-        arguments = (offer.schema.with_formats if matching.formats else offer.schema).check(call.arguments_json)
+        arguments = (tool.schema.with_formats if matching.formats else tool.schema).check(call.arguments_json)
     except InvalidArguments as error:
         raise Refused("invalid_arguments", str(error), "schema") from None
     except Exception as error:
         raise Refused("denied", f"Checking the arguments failed with {type(error).__name__}.", "schema") from None
-    if refusal := policy.objects(offer, arguments.values, call.context):
+    if refusal := policy.objects(tool, arguments.values, call.context):
         raise Refused("denied", refusal.reason, refusal.rule, arguments)
-    if lack := approvals.lacking(call, offer, arguments, matching.rules):
+    if lack := approvals.lacking(call, tool, arguments, matching.rules):
         rule, needed = lack
         raise Refused(
             "approval_required", f"This call needs a person's approval. {needed.reason}", rule, arguments, needed

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 from hermes_agent.mesh.proto.internal.v1 import router_pb2
 from hermes_agent.mesh.proto.v1 import decision_pb2
-from hermes_agent.router.catalog import Variant
-from hermes_agent.router.policy import Policy
-from hermes_agent.router.selectors import selector
+from hermes_agent.router.catalog.catalog import Variant
+from hermes_agent.router.catalog.selectors import selector
+from hermes_agent.router.policy.rules import Policy
 
 KEPT = 1024
 
@@ -28,11 +28,11 @@ class Listings:
         if (key := (patterns, caller.user, tuple(caller.roles), caller.address)) not in self._kept:
             wanted = selector(patterns)
             usual = (variants[0] for variants in tools.values())
-            listed = [v for v in usual if wanted.matches(v.offer) and not policy.bars(v.offer, request.context)]
-            digest = hashlib.sha256(b"".join(v.offer.digest + v.server.encode() for v in listed)).hexdigest()
+            listed = [v for v in usual if wanted.matches(v.tool) and not policy.bars(v.tool, request.context)]
+            digest = hashlib.sha256(b"".join(v.tool.digest + v.server.encode() for v in listed)).hexdigest()
             self._kept[key] = digest, listed
         digest, listed = self._kept[key]
         if digest == request.known_digest:
             return router_pb2.ListToolsResponse(digest=digest)
-        entries = [decision_pb2.ListedTool(tool=variant.offer.spec, server=variant.server) for variant in listed]
+        entries = [decision_pb2.ListedTool(tool=variant.tool.spec, server=variant.server) for variant in listed]
         return router_pb2.ListToolsResponse(digest=digest, tools=entries)

@@ -1,17 +1,17 @@
 """Every tool, server and rule, as an operator sees them."""
 
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
-from hermes_agent.router.catalog import Catalog
-from hermes_agent.router.policy import CompiledRule, Policy
+from hermes_agent.router.catalog.catalog import Catalog
+from hermes_agent.router.policy.rules import CompiledRule, Policy
 from hermes_wire import jsontext
 
 
 def of(catalog: Catalog, policy: Policy, problems: list[str]) -> pb.Catalog:
     message = pb.Catalog(problems=problems, policy_problems=policy.findings)
     for usual, *_ in catalog.tools.values():
-        matching = policy.matching(usual.offer)
+        matching = policy.matching(usual.tool)
         message.tools.add(
-            listed=pb.ListedTool(tool=usual.offer.spec, server=usual.server),
+            listed=pb.ListedTool(tool=usual.tool.spec, server=usual.server),
             rules=[rule.name for rule in matching.rules],
             granted=matching.granted_by is not None,
         )

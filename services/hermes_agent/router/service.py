@@ -15,26 +15,27 @@ from hermes_agent.config.watcher import Watcher
 from hermes_agent.mesh import tunnels
 from hermes_agent.mesh.proto.internal.v1 import executor_pb2, router_pb2, router_pb2_grpc
 from hermes_agent.mesh.proto.v1 import decision_pb2
-from hermes_agent.router import explaining, overview, sightings
-from hermes_agent.router.absences import Absences
+from hermes_agent.router import explanation, overview
 from hermes_agent.router.audit import Audit
 from hermes_agent.router.calls import Calls
-from hermes_agent.router.catalog import Catalog, Instance
-from hermes_agent.router.forwarding import Forwarder
+from hermes_agent.router.catalog import snapshots
+from hermes_agent.router.catalog.catalog import Catalog, Instance
+from hermes_agent.router.catalog.outages import Outages
+from hermes_agent.router.forwarder import Forwarder
 from hermes_agent.router.listings import Listings
-from hermes_agent.router.rate_limits import RateLimits
-from hermes_agent.router.redis_counters import RedisCounters
-from hermes_agent.router.reloading import CurrentPolicy
+from hermes_agent.router.policy.current import CurrentPolicy
+from hermes_agent.router.rate_limits.limiter import RateLimiter
+from hermes_agent.router.rate_limits.redis_counters import RedisCounters
 from hermes_agent.store import StoreError, counters, open_store
 from hermes_wire import conventions, limits, tasks, tracing
 from hermes_wire.errors import SetupError
 from hermes_wire.servers import Rpc
 
 if TYPE_CHECKING:
-    from hermes_agent.router.discovery import ConsulWatch
+    from hermes_agent.router.catalog.discovery import ConsulWatch
 
 DISCOVERY_SECONDS = 2
-SETTLING_IN_SECONDS = 15
+WARM_UP_SECONDS = 15
 
 
 class Router(router_pb2_grpc.RouterServiceServicer):
@@ -79,24 +80,24 @@ class Router(router_pb2_grpc.RouterServiceServicer):
             stack.push_async_callback(self._forwarder.close)
             if self._redis:
                 stack.push_async_callback(self._redis.close)
-            components = {"counters": counters.FORMATS, "catalog": sightings.FORMATS}
+            components = {"counters": counters.FORMATS, "catalog": snapshots.FORMATS}
             store = await stack.enter_async_context(open_store(self._config, components))
-            self._rate_limits = RateLimits(self._redis or counters.Counters(store.database), self._tracer)
+            self._limiter = RateLimiter(self._redis or counters.Counters(store.database), self._tracer)
             await self._discover(stack)
-            self._absences = await self._load_absences(sightings.Sightings(store.database))
-            settled_at = time.monotonic() + (0 if self._embedded else SETTLING_IN_SECONDS)
+            self._outages = await self._load_outages(snapshots.Snapshots(store.database))
+            warm_at = time.monotonic() + (0 if self._embedded else WARM_UP_SECONDS)
             self._calls = Calls(
                 self._catalog,
                 self._current,
-                self._absences,
-                self._rate_limits,
+                self._outages,
+                self._limiter,
                 self._audit,
                 self._forwarder,
                 store.id,
-                settled_at,
+                warm_at,
             )
             self._current.lint()
-            for upkeep in (self._watcher.follow(), self._current.keep_linting(), self._absences.keep_up()):
+            for upkeep in (self._watcher.follow(), self._current.keep_linting(), self._outages.keep_up()):
                 stack.push_async_callback(tasks.cancel, asyncio.create_task(upkeep))
             self.address = await server.start()
             stack.push_async_callback(server.stop, limits.DRAIN_SECONDS)
@@ -112,7 +113,7 @@ class Router(router_pb2_grpc.RouterServiceServicer):
     async def ListTools(self, request: router_pb2.ListToolsRequest, context: Rpc) -> router_pb2.ListToolsResponse:
         if request.context.run_id:
             response = self._listings_for_runs.answer(request, self._catalog.offered, self._current.policy)
-            response.tools_away = self._absences.unmatched(request.patterns)
+            response.tools_away = self._outages.unmatched(request.patterns)
         else:
             response = self._listings.answer(request, self._catalog.tools, self._current.policy)
         response.problems.extend(self._problems())
@@ -122,12 +123,12 @@ class Router(router_pb2_grpc.RouterServiceServicer):
         return overview.of(self._catalog, self._current.policy, self._problems())
 
     async def Explain(self, request: router_pb2.CallRequest, context: Rpc) -> decision_pb2.Explanation:
-        return await explaining.explain(request, self._calls.tools(request), self._current.policy, self._rate_limits)
+        return await explanation.explain(request, self._calls.tools(request), self._current.policy, self._limiter)
 
     async def Settle(self, request: executor_pb2.SettleRequest, context: Rpc) -> executor_pb2.Report:
         report = await self._forwarder.settle(request)
         if report.next == executor_pb2.NEXT_TRY_AGAIN:  # which says that it has not run, and never will
-            await self._rate_limits.give_back(request.attempt)
+            await self._limiter.give_back(request.attempt)
         return report
 
     async def Call(self, request: router_pb2.CallRequest, context: Rpc) -> router_pb2.CallResponse:
@@ -141,7 +142,7 @@ class Router(router_pb2_grpc.RouterServiceServicer):
     def _problems(self) -> list[str]:
         outages = [
             self._consul.problem if self._consul else "",
-            self._rate_limits.problem,
+            self._limiter.problem,
             self._audit.problem,
             self._watcher.problem,
         ]
@@ -161,7 +162,7 @@ class Router(router_pb2_grpc.RouterServiceServicer):
         self._catalog.track(fixed)
         stack.push_async_callback(self._catalog.close)
         if self._discovery.consul:
-            from hermes_agent.router.discovery import ConsulWatch  # slow to import, and often not needed
+            from hermes_agent.router.catalog.discovery import ConsulWatch  # slow to import, and often not needed
 
             self._consul = ConsulWatch(self._discovery.consul, lambda found: self._catalog.track([*fixed, *found]))
             stack.push_async_callback(self._consul.close)
@@ -173,11 +174,11 @@ class Router(router_pb2_grpc.RouterServiceServicer):
         await self._catalog.asked(self._local_tools)
         self._catalog.open()
 
-    async def _load_absences(self, stored: sightings.Sightings) -> Absences:
+    async def _load_outages(self, stored: snapshots.Snapshots) -> Outages:
         static, transient = (*self._local_tools, *self._discovery.static), self._local_tools if self._embedded else ()
-        absences = Absences(self._catalog, stored, self._consul, static=static, transient=transient)
+        outages = Outages(self._catalog, stored, self._consul, static=static, transient=transient)
         try:
-            await absences.load()
+            await outages.load()
         except StoreError as error:
             raise SetupError(str(error)) from None
-        return absences
+        return outages

@@ -1,0 +1,114 @@
+"""From a call's text to the exact arguments that policy judges and the tool receives."""
+
+import copy
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from jsonschema_rs import ValidationError
+
+from hermes_agent.router.arguments import coercion, messages
+from hermes_agent.router.arguments.error_cost import ErrorCost
+from hermes_agent.router.arguments.shapes import Shapes
+from hermes_wire import jsontext, limits, specs
+
+COERCION_ROUNDS = 16  # text inside text takes a round for each level
+QUICK_CHARACTERS = 64 * 1024
+THOROUGH_BYTES = limits.MIB  # listing every error of larger arguments could take seconds, so they get the first
+
+
+class InvalidArguments(Exception):
+    """The message is for the model."""
+
+
+@dataclass(frozen=True)
+class Arguments:
+    """`text` is written from `values`, so a repeated key or an odd number cannot read otherwise in the tool.
+
+    `values` also has the defaults that an imported tool's service applies by itself, which `text` leaves out.
+    """
+
+    values: dict[str, Any]
+    text: str
+
+
+class Schema:
+    def __init__(self, schema_json: str, *, formats: bool = False) -> None:
+        """Raises ValueError."""
+        self._text, self._formats = schema_json, formats
+        self._validator = specs.compile_schema(schema_json, formats=formats)
+        self.root = jsontext.parse_object(schema_json)
+        properties = self.root.get("properties", {})
+        self.names = list(properties)
+        self.shapes = Shapes(self.root)
+        self._defaults = {k: v["default"] for k, v in properties.items() if isinstance(v, dict) and "default" in v}
+        assumed = self.root.get(specs.ASSUMED_DEFAULTS)
+        self._assumed = assumed if isinstance(assumed, dict) else {}
+
+    @cached_property
+    def with_formats(self) -> "Schema":
+        """The same, and asserting `format` for dates, times, e-mail addresses and UUIDs."""
+        return Schema(self._text, formats=True)
+
+    @cached_property
+    def _error_cost(self) -> ErrorCost:
+        return ErrorCost(self.root, formats=self._formats)
+
+    def is_quick(self, text: str) -> bool:
+        """Whether `check` will take next to no time. Mending and complaining can take long even for a short text."""
+        try:
+            return len(text) <= QUICK_CHARACTERS and self._validator.is_valid(jsontext.parse(text or "{}"))
+        except ValueError:
+            return True
+
+    def check(self, text: str) -> Arguments:
+        """Parse, coerce, validate, and add defaults. Raises InvalidArguments."""
+        values = _parse(text)
+        for rounds_left in reversed(range(COERCION_ROUNDS + 1)):
+            if self._validator.is_valid(values):
+                break
+            errors = self._errors(values, thorough=len(text) <= THOROUGH_BYTES)
+            if not (rounds_left and coercion.coerce(values, errors)):
+                raise InvalidArguments(messages.describe(errors, self.names))
+            values = _parse(_dump(values))  # what was read from text is held to the same limits
+        self._add_defaults(values, self._defaults)
+        sent = _dump(values)
+        self._add_defaults(values, self._assumed)
+        return Arguments(values, sent)
+
+    def _errors(self, values: dict[str, Any], *, thorough: bool) -> list[ValidationError]:
+        if thorough and self._error_cost.is_affordable(values, every_error=True):
+            return list(self._validator.iter_errors(values))
+        try:
+            if self._error_cost.is_affordable(values, every_error=False):
+                self._validator.validate(values)
+        except ValidationError as first:
+            return [first]
+        raise InvalidArguments(
+            "The arguments do not fit the schema, in too many places or too deep to list. Check each value's type."
+        )
+
+    def _add_defaults(self, values: dict[str, Any], defaults: dict[str, Any]) -> None:
+        for name, default in defaults.items():
+            if name not in values:
+                values[name] = copy.deepcopy(default)
+                if not self._validator.is_valid(values):  # schemas in the wild give `null` as a string's default
+                    del values[name]
+
+
+def _parse(text: str) -> dict[str, Any]:
+    if (size := jsontext.size(text)) > limits.JSON_BYTES:
+        raise InvalidArguments(limits.arguments_too_large(size))
+    try:
+        values = jsontext.parse_object(text.strip() or "{}")
+    except ValueError as error:
+        raise InvalidArguments(f"The arguments are {error}.") from None
+    _dump(values)  # `1e999` parses, as infinity
+    return values
+
+
+def _dump(values: dict[str, Any]) -> str:
+    try:
+        return jsontext.dump(values)
+    except ValueError:
+        raise InvalidArguments("The arguments hold a number that is not finite.") from None

@@ -1,0 +1,1 @@
+"""Which tools exist, and which replicas of which tool servers offer them."""

@@ -1,0 +1,72 @@
+"""The policy in force, and what is amiss with it given the catalog."""
+
+import asyncio
+import logging
+
+from hermes_agent.config import Config
+from hermes_agent.config.watcher import Commit
+from hermes_agent.router.catalog.catalog import Catalog
+from hermes_agent.router.catalog.tools import CompiledTool
+from hermes_agent.router.policy.rules import Policy, compile_rules
+
+log = logging.getLogger("hermes.router")
+
+LINT_SECONDS = 1
+
+
+class CurrentPolicy:
+    def __init__(self, config: Config, catalog: Catalog) -> None:
+        """Raises ConfigError."""
+        self._first, self._catalog = config, catalog
+        self._policy = self._compile(config)
+        self._basis: object = None  # This is the `Catalog.offered` that the policy was last seen to fit.
+        self._restart: list[str] = []
+        self._logged: set[str] = set()
+
+    @property
+    def policy(self) -> Policy:
+        """It always fits the catalog of this moment, and is the same object until the rules or the tools change."""
+        if self._basis is not self._catalog.offered:
+            last, tools = self._policy, self._known_tools()
+            if last.tools != frozenset(tools):
+                self._policy = Policy(last.rules, tools, default_allows=last.default_allows)
+            self._basis = self._catalog.offered
+        return self._policy
+
+    @property
+    def problems(self) -> list[str]:
+        return self._restart + self.policy.findings + self.policy.warnings
+
+    def prepare(self, config: Config) -> Commit:
+        policy = self._compile(config)
+        changed = [
+            key for key in ("rate_limit_store", "discovery") if getattr(config, key) != getattr(self._first, key)
+        ]
+
+        def commit() -> None:
+            self._policy, self._basis = policy, None
+            self._restart = [f"A change of `{key}` needs a restart of the router." for key in changed]
+            for problem in self._restart:
+                log.warning("%s", problem)
+
+        return commit
+
+    async def keep_linting(self) -> None:
+        while True:
+            await asyncio.sleep(LINT_SECONDS)
+            self.lint()
+
+    def lint(self) -> None:
+        """Logs what is newly amiss. No denial waits for this."""
+        found = self.policy.findings + self.policy.warnings
+        for finding in found:
+            if finding not in self._logged:
+                log.warning("%s", finding)
+        self._logged = set(found)
+
+    def _compile(self, config: Config) -> Policy:
+        return Policy(compile_rules(config), self._known_tools(), default_allows=config.default_policy == "allow")
+
+    def _known_tools(self) -> list[CompiledTool]:
+        """They include the tools of servers that are away, so that a rule for one of those is not taken for a slip."""
+        return [variant.tool for variants in self._catalog.offered.values() for variant in variants]

@@ -1,0 +1,181 @@
+"""`sql: read_only`: one query, which calls only functions that are known to change nothing."""
+
+import functools
+import logging
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Any
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.parser import Parser
+from sqlglot.tokenizer_core import Token, TokenType
+
+from hermes_agent.router.policy.values import Violation, sql_text
+
+SQL_CHARACTERS = 32_768
+DIALECTS = ("postgres", "mysql", "sqlite", "tsql")
+MOVES_PER_TOKEN = 16  # of the parser, forward or back
+SPARE_MOVES = 2000
+
+_TOO_INTRICATE = "must be simpler SQL, with less nesting and an ON for each JOIN"
+
+logging.getLogger("sqlglot").setLevel(logging.CRITICAL)  # its warnings quote the query
+
+
+def _set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+# SQL Server needs no semicolon between statements, and a lenient parser takes the next one's first word for an alias.
+_ACTING_WORDS = _set("""
+    insert update delete merge drop alter create grant revoke deny exec execute into shutdown kill dbcc waitfor
+    reconfigure checkpoint setuser writetext updatetext nextval setval lo_import lo_export lo_unlink read_csv
+    read_parquet to_file updlock xlock tablock tablockx holdlock serializable repeatableread
+""")
+_ACTING_PAIRS = {
+    *((verb, noun) for verb in ("backup", "restore", "dump", "load") for noun in ("database", "log", "certificate")),
+    *((verb, "trigger") for verb in ("disable", "enable")),
+    *((verb, noun) for verb in ("begin", "commit", "rollback", "save") for noun in ("tran", "transaction")),
+    ("truncate", "table"),
+    ("next", "value"),
+}
+_BARE_COMMANDS = _set("commit rollback revert")  # also common names, so they count only as an alias
+_ACTING_FIELDS = re.compile(
+    r"(pg_|dblink|brin_|gin_clean).*|lo_(creat|create|import|unlink|close)|nextval|setseed|ts_stat"
+)
+# Words that stand before a `(` and call nothing.
+_SYNTAX = _set("""
+    against bernoulli both by cast columns first group key leading materialized next option placing repeatable sets
+    system top trailing varying zone
+""")
+# Harmless, and unknown to the parser.
+_PURE_FUNCTIONS = _set("""
+    age julianday unixepoch time timediff total printf quote zeroblob randomblob likely unlikely json json_array
+    json_array_length json_each json_tree json_valid json_quote json_unquote json_contains json_length json_search
+    jsonb json_build_object json_build_array jsonb_build_object jsonb_build_array jsonb_agg json_typeof jsonb_typeof
+    jsonb_array_length json_array_elements jsonb_array_elements json_array_elements_text jsonb_array_elements_text
+    json_each_text jsonb_each jsonb_each_text json_object_keys jsonb_object_keys jsonb_extract_path jsonb_pretty
+    jsonb_extract_path_text jsonb_path_query to_json to_jsonb row_to_json array_to_json row all any some octet_length
+    regexp_match regexp_matches regexp_split_to_array regexp_split_to_table array_upper array_lower to_tsvector
+    to_tsquery plainto_tsquery websearch_to_tsquery ts_rank similarity timezone clock_timestamp statement_timestamp
+    isfinite num_nulls num_nonnulls gcd lcm scale pg_typeof unix_timestamp adddate subdate addtime subtime weekday
+    yearweek sysdate from_days time_format time_to_sec sec_to_time makedate microsecond period_diff field strcmp conv
+    crc32 bin oct getutcdate sysutcdatetime isdate isnumeric patindex datalength choose str string_split try_parse
+    pg_size_pretty pg_relation_size pg_total_relation_size pg_table_size pg_indexes_size pg_database_size format_type
+    obj_description col_description quote_ident quote_literal transaction_timestamp daterange tsrange tstzrange
+    int4range int8range numrange isempty array_dims array_ndims array_positions array_replace generate_subscripts
+    jsonb_set jsonb_strip_nulls jsonb_to_record jsonb_to_recordset json_to_record json_to_recordset jsonb_path_exists
+    jsonb_path_query_first jsonb_path_query_array ts_rank_cd ts_headline phraseto_tsquery setweight word_similarity
+    unaccent st_astext st_asgeojson st_x st_y st_dwithin st_contains st_within st_intersects st_setsrid user inet_aton
+    inet_ntoa json_contains_path json_overlaps json_pretty period_add to_seconds json_patch bm25 highlight snippet
+    pragma_table_info pragma_table_xinfo pragma_table_list pragma_index_list pragma_index_info pragma_foreign_key_list
+""")
+
+
+class ReadOnlySql:
+    """Parsing takes milliseconds, so call it in a thread."""
+
+    def __init__(self, more_functions: Sequence[str]) -> None:
+        parsers = [sqlglot.Dialect.get_or_raise(dialect).parser_class for dialect in DIALECTS]
+        known = {name for parser in parsers for name in (*parser.FUNCTIONS, *parser.FUNCTION_PARSERS)}
+        built_in = [schema + name for name in (*known, *_PURE_FUNCTIONS) for schema in ("", "pg_catalog.")]
+        self._functions = {name.lower() for name in (*built_in, *more_functions)}
+        self._last_names = {name.rpartition(".")[2] for name in self._functions}
+
+    def __call__(self, value: object) -> None:
+        if not isinstance(value, str) or len(value) > SQL_CHARACTERS:
+            raise Violation(f"must be SQL text of at most {SQL_CHARACTERS:,} characters")
+        words = sql_text.words(value)
+        if next((word for word in words if word != "("), "") not in ("select", "with", "values") or ";" in words[:-1]:
+            raise Violation("must be a single SELECT statement")
+        pairs = (" ".join(pair) for pair in pairwise(words) if pair in _ACTING_PAIRS)
+        if acting := next((word for word in words if word in _ACTING_WORDS), None) or next(pairs, None):
+            raise _acting(acting)
+        if "pragma_optimize" in value.lower():  # a table of SQLite's that writes, and even a string can name it
+            raise _unknown("pragma_optimize")
+        # Every dialect that can read it must find it harmless.
+        readings = [reading for dialect in DIALECTS if (reading := _parse(value, dialect))]
+        if not readings:
+            raise Violation("must be SQL that can be parsed")
+        for tokens, statements in readings:
+            if len(statements) > 1 or not isinstance(statements[0], exp.Query | exp.Values):
+                raise Violation("must be a single SELECT statement")
+            for node in statements[0].walk():
+                self._inspect(node)
+            self._inspect_calls(tokens, statements[0])
+
+    def _inspect(self, node: exp.Expr) -> None:
+        if isinstance(node, exp.DML | exp.DDL | exp.Command | exp.Into | exp.Lock):
+            raise Violation("must only read, and neither change nor lock rows")
+        if isinstance(node, exp.Anonymous) and node.name.lower() not in self._last_names:
+            raise _unknown(node.name)
+        alias = (
+            node.args.get("alias") if isinstance(node, exp.Alias) else isinstance(node, exp.TableAlias) and node.this
+        )
+        if alias and alias.name.lower() in _BARE_COMMANDS and not alias.args.get("quoted"):
+            raise _acting(alias.name)
+        # PostgreSQL also calls f(x) when it is written x.f
+        field = isinstance(node, exp.Dot) or (isinstance(node, exp.Column) and node.table)
+        if field and _ACTING_FIELDS.fullmatch(name := node.name.lower()) and name not in self._last_names:
+            raise _unknown(name)
+
+    def _inspect_calls(self, tokens: Sequence[Token], statement: exp.Expr) -> None:
+        """From the tokens, since the tree leaves out some arguments, and the schema of some functions."""
+        column_lists = Counter(alias.name.lower() for alias in statement.find_all(exp.TableAlias) if alias.columns)
+        for name, count in Counter(_calls(tokens)).items():
+            if name not in self._functions and name not in _SYNTAX and count > column_lists[name]:
+                raise _unknown(name)
+
+
+def _calls(tokens: Sequence[Token]) -> Iterator[str]:
+    """Each name before a `(`, with its schema: that schema's function may be anyone's, whatever it is called."""
+    for end, (token, following) in enumerate(pairwise(tokens)):
+        if following.token_type is TokenType.L_PAREN:
+            start = end
+            while start and TokenType.DOT in (tokens[start].token_type, tokens[start - 1].token_type):
+                start -= 1
+            if start < end or token.token_type in (TokenType.VAR, TokenType.IDENTIFIER, TokenType.OPERATOR):
+                yield "".join(part.text for part in tokens[start : end + 1]).lower()
+
+
+def _unknown(function: str) -> Violation:
+    return Violation(f"must call only functions that are known to change nothing, unlike {function[:80].lower()}")
+
+
+def _acting(words: str) -> Violation:
+    return Violation(f"must only read, and has {words.upper()}. If that is a name, put it in quotes")
+
+
+@functools.cache
+def _metered(parser: type[Parser]) -> Any:
+    """The parser backtracks, so some nestings double its work at each level. This one gives up."""
+
+    class Metered(parser):  # type: ignore[misc, valid-type]
+        moves_left = SPARE_MOVES
+
+        def _advance(self, times: int = 1) -> None:
+            self.moves_left -= 1
+            if self.moves_left < 0:
+                raise Violation(_TOO_INTRICATE)
+            super()._advance(times)
+
+    return Metered
+
+
+def _parse(sql: str, dialect: str) -> tuple[list[Token], list[exp.Expr]] | None:
+    """None if it is not in this dialect."""
+    reader = sqlglot.Dialect.get_or_raise(dialect)
+    parser = _metered(reader.parser_class)(dialect=reader)
+    try:
+        tokens = reader.tokenize(sql)
+        parser.moves_left += MOVES_PER_TOKEN * len(tokens)
+        parsed = parser.parse(tokens, sql)
+    except (Violation, RecursionError):
+        raise Violation(_TOO_INTRICATE) from None
+    except Exception:  # it lets out more than its own errors on odd input
+        return None
+    statements = [each for each in parsed if each is not None and not isinstance(each, exp.Semicolon)]
+    return (tokens, statements) if statements else None

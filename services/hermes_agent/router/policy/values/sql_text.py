@@ -1,0 +1,76 @@
+"""Separates SQL's code from its strings and comments, refusing text that databases would separate differently.
+
+The database behind a tool is not known. Whatever one of them takes for a string or a comment, another may run.
+"""
+
+import re
+
+from hermes_agent.router.policy.values import Violation
+
+DEPTH = 40
+
+_PIECE = re.compile(
+    r"""(?P<string>'(?:[^']|'')*+'|"(?:[^"]|"")*+")
+      | (?P<name>`[^`]*`)
+      | (?P<line>--[^\n]*)
+      | (?P<block>/\*.*?\*/)
+      | (?P<number>(?:0x[0-9a-f]+|[0-9]+\.?[0-9]*(?:e[+-]?[0-9]+)?))
+      | (?P<word>[^\W\d][\w$]*)
+      | (?P<sign>\#>|//|/\*|:=|\$[0-9]+|\S)""",
+    re.VERBOSE | re.DOTALL | re.IGNORECASE,
+)
+_UNSAFE_IF_CODE = re.compile(r"""['"`;\\\[\]]|\$[^\s$]*\$|--|/\*|\*/""")
+_UNUSUAL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f\x85\u2028\u2029]|\r(?!\n)")
+_DIALECT_SIGNS = ("'", '"', "`", "#", "//", "/*", "\\", "$", "{", ":=")
+
+
+def words(sql: str) -> list[str]:
+    """The code's words and signs, in lower case, with `?` for each string and quoted name. Raises Violation."""
+    if _UNUSUAL.search(sql):
+        raise _ambiguous("a control character")
+    found: list[str] = []
+    brackets = depth = 0
+    for piece in _PIECE.finditer(sql):
+        kind, text = piece.lastgroup, piece[0]
+        if problem := _problem(piece, sql):
+            raise _ambiguous(problem)
+        if brackets and kind != "sign" and "]" in text:  # SQL Server and SQLite end a [name] there
+            raise _ambiguous("a ] in quotes inside [ ]")
+        brackets = max(0, brackets + (text == "[") - (text == "]"))
+        depth += (text in "([") - (text in ")]")
+        if depth > DEPTH:
+            raise Violation(f"must be SQL that is nested at most {DEPTH} deep")
+        if kind not in ("line", "block"):
+            found.append("?" if kind in ("string", "name") else text.lower())
+    return found
+
+
+def _problem(piece: re.Match[str], sql: str) -> str | None:
+    kind, text, before = piece.lastgroup, piece[0], sql[max(0, piece.start() - 1) : piece.start()].lower()
+    if kind == "string":
+        if re.search(r"""(?<!\\)(\\\\)*\\['"]""", text):
+            return "a backslash before a quote"
+        if before in ("q", "&") or (text[:3] in ("'''", '"""') and len(text) > 4):
+            return "a string in one database's own quoting"
+    elif kind == "name" and _UNSAFE_IF_CODE.search(text[1:-1]):
+        return "quotes or signs inside backticks"
+    elif kind == "line" and text[2:3].strip() and _hides_code(text):
+        return "a comment with no space after --"
+    elif kind == "block" and ("/*" in text[2:] or text[2:].lower().startswith(("!", "m!", "+"))):
+        return "a nested or executable comment"
+    elif kind == "number" and re.match(r"\w", sql[piece.end() : piece.end() + 1]):
+        return "a word joined to a number"
+    elif kind == "sign" and text in _DIALECT_SIGNS:
+        return "an unclosed quote or comment" if text in ("'", '"', "`", "/*") else f"`{text}`"
+    elif text == "#>" and "\n" in sql[piece.end() :].rstrip():  # MySQL would skip to the next line, and go on there
+        return "`#>` before the last line"
+    return None
+
+
+def _hides_code(comment: str) -> bool:
+    """MySQL runs what follows `--` unless a space does."""
+    return bool(comment.strip("- \r"))
+
+
+def _ambiguous(what: str) -> Violation:
+    return Violation(f"must be SQL that every database reads alike, and has {what}")

@@ -1,0 +1,1 @@
+"""Counts the calls that policy has allowed against their rate limits."""

@@ -1,0 +1,70 @@
+"""Takes a call's quota from all of its buckets or from none, at as little cost as is safe."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from hermes_agent.router.rate_limits.redis_counters import RedisCounters
+from hermes_agent.store.counters import Counters
+
+BUCKETS_KEPT = 50_000
+TRIES = 8
+
+
+@dataclass(frozen=True)
+class Bucket:
+    """One limit on one counter. Two rules that set the same one have the same bucket."""
+
+    counter: str
+    most: int
+    seconds: float
+    rule: str = field(compare=False)
+    description: str = field(compare=False)
+    wait: float = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Shortage:
+    bucket: Bucket
+    seconds: float  # until it has room
+
+
+class Quota:
+    """Remembers how much room each bucket had, which other routers may since have used. Methods raise StoreError."""
+
+    def __init__(self, counters: Counters | RedisCounters) -> None:
+        self._counters = counters
+        self._room: dict[Bucket, int] = {}
+
+    def promise(self, buckets: Sequence[Bucket]) -> bool:
+        """Whether each is believed to have room, which is then noted as used. Only a charge makes sure."""
+        if not all(self._room.get(bucket, 0) > 0 for bucket in buckets):
+            return False
+        for bucket in buckets:
+            self._room[bucket] -= 1
+        return True
+
+    async def peek(self, buckets: Sequence[Bucket]) -> Shortage | None:
+        """The longest, if any bucket has one."""
+        rooms = {bucket: await self._counters.room(bucket) for bucket in buckets}
+        if len(self._room) > BUCKETS_KEPT:
+            self._room.clear()
+        self._room |= {bucket: room.calls for bucket, room in rooms.items()}
+        full = [Shortage(bucket, room.seconds) for bucket, room in rooms.items() if room.calls <= 0]
+        return max(full, key=lambda shortage: shortage.seconds, default=None)
+
+    async def take(self, attempt: str, buckets: Sequence[Bucket]) -> Shortage | None:
+        """A bucket that is known to be full is only read, so a flood of refused calls writes nothing."""
+        for _ in range(TRIES):
+            if self.promise(buckets) and await self._counters.take(attempt, buckets):
+                return None
+            if shortage := await self.peek(buckets):
+                return shortage
+        return Shortage(buckets[0], 0)  # Each time, another call took the room first.
+
+    def doubt(self, buckets: Sequence[Bucket]) -> None:
+        """Look at these again before the next promise."""
+        for bucket in buckets:
+            self._room.pop(bucket, None)
+
+    async def give_back(self, attempt: str, buckets: Sequence[Bucket]) -> None:
+        await self._counters.give_back(attempt, buckets)
