@@ -9,12 +9,13 @@ __all__ = ["Fact", "FactStore"]
 
 @dataclass(frozen=True, kw_only=True)
 class Fact:
-    """
+    """One remembered statement.
+
     Attributes:
         id: Hex digits, unique within the scope.
         scope: Hex digits that stand for a namespace and a user. No method may ever cross scopes.
         time: When it was last said, in seconds since the epoch, as is `expires`.
-        model: What made `vector`, whose length is 1. Different models' vectors may differ in size.
+        model: The embedding model that made `vector`, a unit vector. Models may differ in their vectors' size.
     """
 
     id: str
@@ -27,21 +28,21 @@ class Fact:
 
 
 class FactStore(Protocol):
-    """Made once, with no arguments. It gives no fact that has expired. A method that raises means "away for now"."""
+    """A store of facts, made once with no arguments. It returns no expired fact. Any exception counts as an outage."""
 
     async def put(self, facts: Sequence[Fact]) -> None:
         """Add one or more facts of one scope and model. Each replaces any that has its id."""
 
     async def nearest(self, scope: str, model: str, vector: Sequence[float], most: int) -> list[Fact]:
-        """Those of this model with the greatest dot product with the vector, in any order."""
+        """The `most` facts of this model that have the greatest dot product with the vector, in any order."""
 
     async def newest(self, scope: str, most: int, *, other_than: str = "") -> list[Fact]:
-        """Newest first, less those whose model is `other_than`."""
+        """The `most` newest facts, newest first, less those whose model is `other_than`."""
 
     async def delete(self, scope: str, ids: Sequence[str] | None) -> int:
-        """These, or with None all of the scope. Returns how many there were."""
+        """Delete these facts, or with None all of the scope. Returns how many there were."""
 
     async def delete_expired(self) -> None:
-        """In every scope."""
+        """Delete the expired facts of every scope."""
 
     async def close(self) -> None: ...

@@ -76,7 +76,7 @@ def test_a_file_with_no_end_is_refused(tmp_path, name, make, cause):
 
 
 def test_parsing_stops_at_the_limit_of_values(tmp_path, monkeypatch):
-    monkeypatch.setattr(document, "VALUES", 10)
+    monkeypatch.setattr(document, "MAX_VALUES", 10)
     (tmp_path / "config.yaml").write_text("[" + "a, " * 20 + "\nnever closed")
     with pytest.raises(ConfigError, match=r"yaml:\d: .*over the limit of 10 values"):
         Config(tmp_path)

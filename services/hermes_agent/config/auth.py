@@ -1,4 +1,4 @@
-"""The keys under `auth` and `tls`."""
+"""The sections `auth` and `tls`."""
 
 import difflib
 import fnmatch
@@ -48,17 +48,13 @@ _PUBLIC_ISSUERS = (
     "kauth.kakao.com",
     "paypal.com",
 )
-_CLAIMS_OF_EVERYONE = {"iss", "aud", "azp", "email_verified"}
+_COMMON_CLAIMS = {"iss", "aud", "azp", "email_verified"}  # Requiring only these keeps nobody out.
 
 
-def _serves_everyone(issuer: str) -> bool:
+def _is_public_issuer(issuer: str) -> bool:
     parts = urlsplit(issuer.lower())
     place = (parts.hostname or "").removeprefix("www.").rstrip(".") + parts.path.rstrip("/").removesuffix("/v2.0")
     return any(fnmatch.fnmatchcase(place, pattern) for pattern in _PUBLIC_ISSUERS)
-
-
-def _one_or_more(value: Any) -> Any:
-    return [value] if isinstance(value, str) else value
 
 
 def _secret(text: str) -> str:
@@ -69,31 +65,21 @@ def _secret(text: str) -> str:
     return text
 
 
-def _trustworthy(url: str) -> str:
+def _is_secure(url: str) -> bool:
     parts = urlsplit(url)
-    if parts.scheme != "https" and not addresses.is_loopback(parts.hostname or ""):
-        raise ValueError("must be an https URL, since whoever can change its answers can sign tokens")
-    return url
+    return parts.scheme == "https" or addresses.is_loopback(parts.hostname or "")
 
 
-def _server_name(name: str) -> str:
-    if not specs.SERVER_NAME.fullmatch(name):
-        raise ValueError("must be a server's name: up to 63 letters, digits, `_` and `-`")
-    return name
-
-
-def _by_name(pattern: str) -> str:
-    if ":" in pattern:
-        raise ValueError("must be a name or a glob, since a server chooses its tools' tags and effects itself")
-    return pattern
-
-
-_ONE_OR_MORE = BeforeValidator(_one_or_more, str | list[str])
+_ONE_OR_MORE = BeforeValidator(lambda value: [value] if isinstance(value, str) else value, str | list[str])
+_SERVER_NAME = values.matching(specs.SERVER_NAME, "must be a server's name: up to 63 letters, digits, `_` and `-`")
+_NAME_OR_GLOB = values.matching(
+    "[^:]*", "must be a name or a glob, since a server chooses its tools' tags and effects itself"
+)
 Secret = Annotated[values.Credential, AfterValidator(_secret)]
 IssuerUrl = Annotated[
     str,
-    AfterValidator(values.url_with("https", "http", example="https://login.corp.example")),
-    AfterValidator(_trustworthy),
+    values.url("https://login.corp.example"),
+    values.check(_is_secure, "must be an https URL, since whoever can change its answers can sign tokens"),
 ]
 
 
@@ -101,7 +87,7 @@ class _WithSecrets(Section):
     @model_validator(mode="before")
     @classmethod
     def _refuse_unknown_keys(cls, given: Any) -> Any:
-        """YAML reads `{token:SECRET}` as one key, so only an unknown key that is like a known one is quoted."""
+        """Quotes an unknown key only if it is like a known one, because YAML reads `{token:SECRET}` as one key."""
         for key in given if isinstance(given, dict) else ():
             if ":" in key or not difflib.get_close_matches(key, cls.model_fields):
                 known = ", ".join(cls.model_fields)
@@ -134,8 +120,8 @@ class Oidc(Section):
     act_as: dict[Name, ActAs] = {}
 
     @model_validator(mode="after")
-    def _keeps_strangers_out(self) -> Self:
-        if _serves_everyone(self.issuer) and self.require.keys() <= _CLAIMS_OF_EVERYONE:
+    def _check_public_issuer(self) -> Self:
+        if _is_public_issuer(self.issuer) and self.require.keys() <= _COMMON_CLAIMS:
             raise ValueError(
                 "needs `require`, since anyone can get a token from this issuer. Name a claim that only your own "
                 "people have, such as `require: {hd: corp.example}`, or list them under `sub`"
@@ -148,7 +134,7 @@ class DirectCalls(Section):
 
 
 class ToolServerRights(Section):
-    tools: tuple[Annotated[values.ToolPattern, AfterValidator(_by_name)], ...] = ("*",)
+    tools: tuple[Annotated[values.ToolPattern, _NAME_OR_GLOB], ...] = ("*",)
 
 
 class Auth(_WithSecrets):
@@ -159,7 +145,7 @@ class Auth(_WithSecrets):
     oidc: Oidc | None = None
     direct_calls: DirectCalls | None = None
     trusted_proxies: tuple[values.Network, ...] = ()
-    tool_servers: dict[Annotated[str, AfterValidator(_server_name)], ToolServerRights] | None = None
+    tool_servers: dict[Annotated[str, _SERVER_NAME], ToolServerRights] | None = None
 
 
 class TlsFiles(Section):
@@ -169,7 +155,7 @@ class TlsFiles(Section):
     mutual: bool = False
 
     @model_validator(mode="after")
-    def _has_an_authority(self) -> Self:
+    def _check_ca(self) -> Self:
         if self.mutual and not self.ca:
             raise ValueError("needs `ca`, the authority that clients' certificates come from")
         return self

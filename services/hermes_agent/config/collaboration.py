@@ -12,30 +12,10 @@ from hermes_agent.config import values
 from hermes_agent.config.section import Guarded, Name, Section
 from hermes_wire import specs
 
-RESERVED_PREFIX = "hermes."  # the types that only Hermes itself publishes
+RESERVED_PREFIX = "hermes."  # Only Hermes publishes event types that begin with this.
 EVENT_TYPE = re.compile(r"[\w.:/-]{1,128}")
-
-
-def _event_type(text: str) -> str:
-    if not EVENT_TYPE.fullmatch(text) or text.startswith(RESERVED_PREFIX):
-        raise ValueError(f"must be an event type, such as order.paid, and not begin with `{RESERVED_PREFIX}`")
-    return text
-
-
-def _event_pattern(text: str) -> str:
-    if not EVENT_TYPE.fullmatch(text.replace("*", "x")):
-        raise ValueError("must be an event type, or a glob such as order.*. Give each its own item in the list")
-    return text
-
-
-def _pattern_or_no_type(text: str) -> str:
-    return text and _event_pattern(text)
-
-
-def _tool_name(text: str) -> str:
-    if not specs.TOOL_NAME.fullmatch(text):
-        raise ValueError("must be one tool's name")
-    return text
+_NOT_A_TYPE = f"must be an event type, such as order.paid, and not begin with `{RESERVED_PREFIX}`"
+_NOT_A_PATTERN = "must be an event type, or a glob such as order.*. Give each its own item in the list"
 
 
 def _cron(expression: str) -> str:
@@ -49,10 +29,10 @@ def _cron(expression: str) -> str:
 
 
 def _broker(url: str) -> str:
-    """The client ignores a parameter that it does not know, and TLS files on a plain connection."""
-    if "@" in re.sub(r"^[^/]*//[^/?#]*", "", url):  # part of the password would be shown as the address
+    """Also refuses what the AMQP client would silently ignore: unknown parameters, and TLS files without TLS."""
+    if "@" in re.sub(r"^[^/]*//[^/?#]*", "", url):  # Otherwise a part of the password would be shown as the address.
         raise ValueError("has a `/`, `?` or `#` before its `@`. Percent-encode the user and the password")
-    parts = urlsplit(values.url_with("amqp", "amqps", example="amqp://hermes@mq.corp")(url))
+    parts = urlsplit(values.check_url(url, "amqp://hermes@mq.corp", ("amqp", "amqps")))
     known = {"heartbeat", *(("cafile", "certfile", "keyfile", "auth") if parts.scheme == "amqps" else ())}
     if not known.issuperset(parse_qs(parts.query)):
         raise ValueError("may have only `heartbeat` and, with amqps, `cafile`, `certfile`, `keyfile` and `auth`")
@@ -60,7 +40,7 @@ def _broker(url: str) -> str:
 
 
 def matches(event_type: str, pattern: str) -> bool:
-    """Hermes's own types match only a pattern that begins as they do, so that `*` is no flood of them."""
+    """Whether an event type matches a glob. Hermes's own types match only a glob that has their prefix, never `*`."""
     own = event_type.startswith(RESERVED_PREFIX) == pattern.startswith(RESERVED_PREFIX)
     return own and fnmatch.fnmatchcase(event_type, pattern)
 
@@ -74,8 +54,9 @@ def overlap(one: str, other: str) -> bool:
     return heads[1].startswith(heads[0]) and tails[1].endswith(tails[0])
 
 
-EventType = Annotated[str, AfterValidator(_event_type)]
-EventPattern = Annotated[str, AfterValidator(_event_pattern)]
+EventType = Annotated[str, values.matching(rf"(?!{re.escape(RESERVED_PREFIX)}){EVENT_TYPE.pattern}", _NOT_A_TYPE)]
+EventPattern = Annotated[str, values.matching(r"[\w.:/*-]{1,128}", _NOT_A_PATTERN)]
+PatternOrNoType = Annotated[str, values.matching(r"[\w.:/*-]{0,128}", _NOT_A_PATTERN)]
 
 
 class Assignment(Section):
@@ -87,7 +68,7 @@ class TeamStep(Assignment):
     parallel: Annotated[tuple[Assignment, ...], Field(min_length=1, max_length=32)] = ()
 
     @model_validator(mode="after")
-    def _is_one_or_a_group(self) -> Self:
+    def _check_parallel(self) -> Self:
         if self.parallel and len(self.model_fields_set) > 1:
             raise ValueError("has `parallel`, so `agent` and `task` belong in its items")
         return self
@@ -105,7 +86,7 @@ class Team(Guarded):
 
 
 class Trigger(Section):
-    """What starts runs with no caller. Without `user`, it acts as `schedule:NAME` or `subscriber:NAME`."""
+    """A source of runs that have no caller. Without `user`, it acts as `schedule:NAME` or `subscriber:NAME`."""
 
     agent: Name | None = None
     team: Name | None = None
@@ -123,14 +104,14 @@ class Schedule(Trigger):
     overlap: Literal["skip", "allow"] = "skip"
 
     @model_validator(mode="after")
-    def _starts_one_thing(self) -> Self:
+    def _check_target(self) -> Self:
         if self.agent and self.team:
             raise ValueError("has both `agent` and `team`")
         return self
 
 
 class Subscriber(Trigger):
-    tool: Annotated[str, AfterValidator(_tool_name)] | None = None
+    tool: Annotated[str, values.matching(specs.TOOL_NAME, "must be one tool's name")] | None = None
     events: tuple[EventPattern, ...] = ()
     emits: tuple[EventType, ...] = ()
     capabilities: tuple[str, ...] = ()
@@ -140,13 +121,13 @@ class Subscriber(Trigger):
     max_concurrency: Annotated[int, Field(ge=1, le=1024)] = 16
 
     @model_validator(mode="after")
-    def _is_sound(self) -> Self:
+    def _check_subscription(self) -> Self:
         if sum(map(bool, (self.tool, self.agent, self.team))) != 1:
             raise ValueError("needs exactly one of `tool`, `agent` and `team`")
         if not (self.events or self.description or self.capabilities):
             raise ValueError("would get no message. Give it `events`, or a `description` to be found by")
-        if fed := next(filter(self.takes, self.emits), None):
-            raise ValueError(f"would feed itself: it both emits and takes `{fed}`")
+        if looping := next(filter(self.takes, self.emits), None):
+            raise ValueError(f"would feed itself: it both emits and takes `{looping}`")
         return self
 
     def takes(self, event_type: str) -> bool:
@@ -154,18 +135,18 @@ class Subscriber(Trigger):
 
 
 class EventRights(Guarded):
-    """The two lists say who may publish."""
+    """An entry of `events.types`. `allow_users` and `allow_roles` say who may publish."""
 
     consumer_roles: tuple[Name, ...] = ()
 
     @property
     def opens_publishing(self) -> bool:
-        """An entry that names only consumers lets nobody publish. An empty one lets anyone."""
+        """Whether the entry lets anyone publish. One that names only consumers does not, and an empty one does."""
         return self.model_fields_set != {"consumer_roles"}
 
 
 class Inbox(Section):
-    """Whoever may write to its exchange publishes as this user. Without `user`, that is `inbox:NAME`."""
+    """A RabbitMQ exchange for other systems' events. They are published as `user`, or else as `inbox:NAME`."""
 
     user: Name | None = None
     roles: tuple[Name, ...] = ()
@@ -174,13 +155,13 @@ class Inbox(Section):
 class Events(Section):
     hop_limit: Annotated[int, Field(ge=0, le=1000)] = 10
     threshold: Annotated[float, Field(ge=0, le=1)] | None = None
-    types: dict[Annotated[str, AfterValidator(_pattern_or_no_type)], EventRights] = {}
-    console_url: Annotated[str, AfterValidator(values.url_with("http", "https", example="https://hermes.corp"))] = ""
+    types: dict[PatternOrNoType, EventRights] = {}
+    console_url: Annotated[str, values.url("https://hermes.corp")] = ""
     broker: Annotated[str, AfterValidator(_broker)] = Field(default="", repr=False)
     inboxes: dict[str, Inbox] = {}
 
     @model_validator(mode="after")
-    def _has_sound_inboxes(self) -> Self:
+    def _check_inboxes(self) -> Self:
         if self.inboxes and not self.broker:
             raise ValueError("has `inboxes`, which need a `broker`")
         if not all(re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name) for name in self.inboxes):

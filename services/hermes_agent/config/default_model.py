@@ -1,4 +1,4 @@
-"""The model that LLM_* describe, for a project whose config names none."""
+"""The model that the LLM_* variables describe, for a project whose config names none."""
 
 import os
 

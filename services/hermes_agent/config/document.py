@@ -14,34 +14,34 @@ from hermes_wire import limits
 from hermes_wire.errors import SetupError
 
 Tree: TypeAlias = "dict[str, Tree] | list[Tree] | str | None"
-Place = tuple[str | int, ...]
+Place = tuple[str | int, ...]  # The keys and indexes that lead to a value.
 
-FILE_BYTES = 4 * limits.MIB
-VALUES = 200_000  # once aliases are expanded
-VALUE_CHARACTERS = 100  # a longer text counts as several values
-DEPTH = 50
+MAX_FILE_BYTES = 4 * limits.MIB
+MAX_VALUES = 200_000  # Values are counted with aliases expanded.
+CHARACTERS_PER_VALUE = 100  # A longer text counts as several values.
+MAX_DEPTH = 50
 
 _COLON = re.compile(r"\s*:")
 
 
 class ConfigError(SetupError):
-    """The message names the file, the line and the key. It quotes no value, since any might be a secret."""
+    """An error in the config. Its message names the file, line and key, and quotes no value: any may be a secret."""
 
-    path: Path | None = None  # the file at fault, where a key is
+    path: Path | None = None  # It names the file, if the error is about a key.
 
 
-class Bare(str):
+class Unquoted(str):
     """Text that was written without quotes, so that where any JSON value fits, `5` can be the number."""
 
 
-def read_file(path: Path, most: int = FILE_BYTES) -> bytes | None:
-    """None if there is none. A link that leads nowhere is an error, since its policies would be missed."""
+def read_file(path: Path, max_bytes: int = MAX_FILE_BYTES) -> bytes | None:
+    """A file's content, or None if it does not exist. A broken link is an error, since its policies would be missed."""
     try:
         if path.is_fifo():
             raise ConfigError(f"{path} is a pipe. It must be a file, because every process reads it, again and again.")
         with path.open("rb") as file:
-            if len(content := file.read(most + 1)) > most:
-                raise ConfigError(f"{path}: {limits.excess(max(len(content), path.stat().st_size), most)}.")
+            if len(content := file.read(max_bytes + 1)) > max_bytes:
+                raise ConfigError(f"{path}: {limits.excess(max(len(content), path.stat().st_size), max_bytes)}.")
             return content
     except OSError as error:
         if isinstance(error, FileNotFoundError | NotADirectoryError) and not os.path.lexists(path):
@@ -54,26 +54,32 @@ def is_blank(content: bytes) -> bool:
     return not content.strip(b" \t\r\n\f\v\0\xef\xbb\xbf\xff\xfe\xc2\xa0")
 
 
+def quote_place(place: Place) -> str:
+    """A place as a message names it, such as `tool_policies[0].tools`. It is empty for the top."""
+    path = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")
+    return path and f"`{path}`"
+
+
 def unreadable(path: Path, error: OSError) -> ConfigError:
     link = f", a link to {os.readlink(path)}" if os.path.islink(path) else ""
     return ConfigError(f"Cannot read {path}{link}: {error.strerror}.")
 
 
 class _Loader(yaml.SafeLoader):
-    """Stops at the limit. A file of short values would otherwise take minutes, and gigabytes, to be refused."""
+    """A loader that stops at MAX_VALUES. A file of short values would take minutes and gigabytes to parse in full."""
 
     values = 0
 
     def compose_node(self, parent: yaml.Node | None, index: Any) -> yaml.Node:
-        self.values += index is not None  # a key has no index
-        if self.values > VALUES:
-            raise yaml.MarkedYAMLError(problem=f"over the limit of {VALUES:,} values", problem_mark=self.get_mark())
+        self.values += index is not None  # A key has no index, and is not counted.
+        if self.values > MAX_VALUES:
+            raise yaml.MarkedYAMLError(problem=f"over the limit of {MAX_VALUES:,} values", problem_mark=self.get_mark())
         return super().compose_node(parent, index)
 
 
 class Document:
     def __init__(self, path: Path, content: bytes | None) -> None:
-        """`content` is None for a file that does not exist, which sets nothing."""
+        """Parses `content`, which is None for a file that does not exist. Raises ConfigError."""
         self.path = path
         self._lines: dict[Place, int] = {}
         self._values = 0
@@ -87,8 +93,7 @@ class Document:
             )
 
     def error(self, place: Place, problem: str) -> ConfigError:
-        key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place).lstrip(".")
-        error = ConfigError(f"{self.locate(place)}: {f'`{key}`' if key else 'the file'} {problem}")
+        error = ConfigError(f"{self.locate(place)}: {quote_place(place) or 'the file'} {problem}")
         error.path = self.path
         return error
 
@@ -104,27 +109,27 @@ class Document:
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
             within = f" ({error.context}, from line {error.context_mark.line + 1})" if error.context_mark else ""
-            problem = re.sub(r"(alias|handle) '.*", r"\1", str(error.problem))  # `*SECRET` reads as an alias
+            problem = re.sub(r"(alias|handle) '.*", r"\1", str(error.problem))  # YAML reads `*SECRET` as an alias.
             hint = ' Inside [] or {}, put "${VAR}" in quotes.' if "but got '{'" in str(error.problem) else ""
             if ":\xa0".encode() in content:
                 hint += " A colon has a no-break space after it, as text from a web page may. Type a plain space."
             raise ConfigError(f"{self.path}:{line}: not valid YAML: {problem}{within}.{hint}") from None
         except yaml.reader.ReaderError as error:
-            fault = "has a control character, at character" if error.encoding == "unicode" else "is not UTF-8, at byte"
-            raise ConfigError(f"{self.path} {fault} {error.position:,}. Save it as plain UTF-8 text.") from None
-        except (ValueError, OverflowError):  # PyYAML does not check these, and so gives no line
+            cause = "has a control character, at character" if error.encoding == "unicode" else "is not UTF-8, at byte"
+            raise ConfigError(f"{self.path} {cause} {error.position:,}. Save it as plain UTF-8 text.") from None
+        except (ValueError, OverflowError):  # PyYAML does not check for these, so it gives no line.
             raise ConfigError(
                 f"{self.path}: not valid YAML: a `\\U` escape or a `%YAML` line is out of range."
             ) from None
         except RecursionError:
-            raise ConfigError(f"{self.path}: nested deeper than the limit of {DEPTH} levels.") from None
+            raise ConfigError(f"{self.path}: nested deeper than the limit of {MAX_DEPTH} levels.") from None
         return node
 
     def _read(self, node: yaml.Node, place: Place) -> Tree:
         self._values += 1
         self._lines.setdefault(place, node.start_mark.line + 1)
-        if self._values > VALUES or len(place) > DEPTH:
-            raise self.error(place[:2], f"is over the limit of {VALUES:,} values or {DEPTH} levels.")
+        if self._values > MAX_VALUES or len(place) > MAX_DEPTH:
+            raise self.error(place[:2], f"is over the limit of {MAX_VALUES:,} values or {MAX_DEPTH} levels.")
         if not node.tag.startswith("tag:yaml.org,2002:"):
             raise self.error(place, "has a YAML tag. Put text that begins with `!` in quotes.")
         if isinstance(node, yaml.MappingNode):
@@ -135,12 +140,12 @@ class Document:
         if node.tag.endswith(":null") and not (in_list and node.value):
             return None
         text = self._text(node, place)
-        return text if getattr(node, "style", None) else Bare(text)
+        return text if getattr(node, "style", None) else Unquoted(text)
 
     def _text(self, node: yaml.Node, place: Place) -> str:
-        """JSON writes an emoji as two escapes, which PyYAML leaves as two halves."""
+        """A scalar's text, with surrogate pairs joined. JSON writes an emoji as a pair, which PyYAML leaves apart."""
         text: str = node.value
-        self._values += len(text) // VALUE_CHARACTERS
+        self._values += len(text) // CHARACTERS_PER_VALUE
         try:
             return text.encode("utf-16", "surrogatepass").decode("utf-16")
         except UnicodeError:
@@ -158,7 +163,7 @@ class Document:
                         raise self.error(place, "merges something that is not a mapping.")
                     merged = entries | merged
                 continue
-            if node.flow_style and not value.value and not _has_colon(key):  # `{api_key:SECRET}` is one key
+            if node.flow_style and not value.value and not _has_colon(key):  # `{api_key:SECRET}` is one key.
                 advice = "Put a space after each colon, and text that has a comma in quotes."
                 raise self.error(place, f"has an entry that is not `key: value`. {advice}")
             inner = (*place, name := self._text(key, place))

@@ -21,19 +21,19 @@ from hermes_agent.config.salvage import decode
 
 log = logging.getLogger("hermes.config")
 
-FILE_BYTES = 128 * 1024  # with one variable longer than this, Linux starts no program
+MAX_FILE_BYTES = 128 * 1024  # Linux starts no program if one variable is longer than this.
 
 _NAME = re.compile(r"[\w.-]+")
 
 
 def read(path: Path) -> dict[str, str]:
-    """Raises ConfigError, which names the line and quotes nothing of it."""
+    """The file's variables. Raises ConfigError, which names the line and quotes nothing of it."""
     return parse(path, content_of(path))
 
 
 def content_of(path: Path) -> bytes | None:
-    """None if there is no such file. A folder of that name is a virtual environment."""
-    return None if os.path.isdir(path) else read_file(path, FILE_BYTES)
+    """The file's bytes, or None if there is no such file. A folder named .env is a virtual environment."""
+    return None if os.path.isdir(path) else read_file(path, MAX_FILE_BYTES)
 
 
 def parse(path: Path, content: bytes | None) -> dict[str, str]:
@@ -41,24 +41,24 @@ def parse(path: Path, content: bytes | None) -> dict[str, str]:
 
 
 def salvage(path: Path, content: bytes, earlier: dict[str, str]) -> dict[str, str]:
-    """The sound lines of a faulty file, and the earlier values that its other lines still hold. Raises ConfigError."""
-    faulty: list[str] = []
-    values = _values(_assignments(path, decode(content), faulty))
-    rest = re.sub(r"(?m)^\s*#.*", "", "\n".join(faulty))
+    """The valid lines of a broken file, and the earlier values that its bad lines still hold. Raises ConfigError."""
+    bad_lines: list[str] = []
+    values = _values(_assignments(path, decode(content), bad_lines))
+    rest = re.sub(r"(?m)^\s*#.*", "", "\n".join(bad_lines))
     return {name: value for name, value in earlier.items() if name in rest and value in rest} | values
 
 
 def _values(assignments: Iterable[tuple[str, str, str, bool]]) -> dict[str, str]:
     values: dict[str, str] = {}
-    known, room = ChainMap(values, os.environ), FILE_BYTES
+    known, room = ChainMap(values, os.environ), MAX_FILE_BYTES
     for place, name, text, is_plain in assignments:
         atoms = [Literal(text)] if is_plain else list(parse_variables(text))
-        # Not an error: a tool server reads this file too, and the services' tokens are kept from it.
+        # This is no error: a tool server reads this file too, and the services' tokens are kept from it.
         if any(isinstance(atom, Variable) and atom.default is None and atom.name not in known for atom in atoms):
             _warn_once(f"{place}: a ${{VAR}} is not set, and is left out. If it is plain text, use single quotes.")
         parts = [atom.resolve(known) for atom in atoms]
         if (room := room - sum(map(len, parts))) < 0:
-            raise ConfigError(f"{place}: once expanded, the values are over the limit of {FILE_BYTES // 1024} KiB.")
+            raise ConfigError(f"{place}: once expanded, the values are over the limit of {MAX_FILE_BYTES // 1024} KiB.")
         values[name] = "".join(parts)
     return values
 
@@ -73,15 +73,15 @@ def _text(path: Path, content: bytes) -> str:
     return text
 
 
-def _assignments(path: Path, text: str, faulty: list[str] | None = None) -> Iterator[tuple[str, str, str, bool]]:
-    """FILE:LINE, the name, the value, and whether it is in single quotes. Given a list, faulty lines go there."""
-    for name, value, (source, line), is_faulty in parse_stream(io.StringIO(text, newline=None)):
-        if name is None and not is_faulty:
+def _assignments(path: Path, text: str, bad_lines: list[str] | None = None) -> Iterator[tuple[str, str, str, bool]]:
+    """Yields FILE:LINE, name, value, and whether it is single-quoted. A bad line goes to `bad_lines`, or raises."""
+    for name, value, (source, line), is_bad in parse_stream(io.StringIO(text, newline=None)):
+        if name is None and not is_bad:
             continue
-        line += source.removesuffix(source.lstrip()).count("\n")  # the blank lines above belong to it
-        if is_faulty or name is None or value is None or not _NAME.fullmatch(name):
-            if faulty is not None:
-                faulty.append(source)
+        line += source.removesuffix(source.lstrip()).count("\n")  # The parser counts from the blank lines above.
+        if is_bad or name is None or value is None or not _NAME.fullmatch(name):
+            if bad_lines is not None:
+                bad_lines.append(source)
                 continue
             raise ConfigError(
                 f"{path}:{line}: not NAME=value. A name has only letters, digits, `_`, `.` and `-`. "

@@ -1,4 +1,4 @@
-"""The environment with a project's .env in it. Read again, it follows changes to that file."""
+"""Puts a project's .env into os.environ, and keeps that in step with the file each time it is loaded again."""
 
 import os
 import threading
@@ -8,8 +8,8 @@ from pathlib import Path
 from hermes_agent.config import envfile
 
 _lock = threading.Lock()
-_from_files: dict[Path, dict[str, str]] = {}  # what each .env has put into os.environ
-_withheld: dict[str, str | None] = {}  # with the real environment's value, if it had one
+_from_files: dict[Path, dict[str, str]] = {}  # This is what each .env has put into os.environ.
+_withheld: dict[str, str | None] = {}  # Each name has the real environment's value, if there was one.
 
 
 def load(folder: Path, values: dict[str, str] | None = None) -> dict[str, str]:
@@ -39,7 +39,7 @@ def withhold(names: Iterable[str]) -> None:
 
 
 def for_child(without: Iterable[str] = ()) -> dict[str, str]:
-    """Less what came from a .env, which the child reads itself and would otherwise never see change."""
+    """The environment for a child process. It lacks what came from a .env, so that the child sees that file change."""
     dropped = {*without, *(name for values in _from_files.values() for name in _still_set(values))}
     return {name: value for name, value in os.environ.items() if name not in dropped}
 

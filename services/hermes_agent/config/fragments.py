@@ -6,16 +6,26 @@ from pathlib import Path
 from hermes_agent.config.document import ConfigError, Document, Place, Tree, read_file, unreadable
 
 FOLDER = "config.d"
-MOST_FILES = 500
+MAX_FILES = 500
 
-_JOINED = {("tool_policies",), ("auth", "tokens"), ("discovery", "static")}
-_SHARED = {(), ("models",), ("agents",), ("auth",), ("auth", "tool_servers"), ("discovery",), ("services",), ("runs",)}
-_SHARED |= {("teams",), ("schedules",), ("subscribers",), ("events",), ("events", "types")}
-_SHARED |= {("imports",), ("memory",), ("memory", "namespaces")}
+# Several files may add to these lists and mappings. Any other key may be in only one file.
+_LISTS = {("tool_policies",), ("auth", "tokens"), ("discovery", "static")}
+_MAPPINGS = {
+    (),
+    ("models",),
+    ("agents",),
+    ("auth",),
+    ("auth", "tool_servers"),
+    ("discovery",),
+    ("services",),
+    ("runs",),
+}
+_MAPPINGS |= {("teams",), ("schedules",), ("subscribers",), ("events",), ("events", "types")}
+_MAPPINGS |= {("imports",), ("memory",), ("memory", "namespaces")}
 
 
 def files(project: Path) -> list[Path]:
-    """Hidden ones are editors' leftovers, and the inner workings of a mounted ConfigMap."""
+    """The YAML files of config.d. Hidden ones are skipped: they are editors' leftovers, or a ConfigMap's internals."""
     try:
         found = sorted((project / FOLDER).iterdir())
     except OSError as error:
@@ -23,8 +33,8 @@ def files(project: Path) -> list[Path]:
             return []
         raise unreadable(project / FOLDER, error) from None
     paths = [path for path in found if not path.name.startswith(".") and path.suffix.lower() in (".yaml", ".yml")]
-    if len(paths) > MOST_FILES:
-        raise ConfigError(f"{project / FOLDER} has {len(paths):,} files, and the limit is {MOST_FILES}.")
+    if len(paths) > MAX_FILES:
+        raise ConfigError(f"{project / FOLDER} has {len(paths):,} files, and the limit is {MAX_FILES}.")
     return paths
 
 
@@ -34,14 +44,13 @@ def read(project: Path) -> list[Document]:
 
 
 class Merged:
-    """Answers for all the files as a Document does for one, with each key's own file and line."""
+    """The merged tree of several Documents. An error names the file and the line that its key came from."""
 
     def __init__(self, documents: Sequence[Document]) -> None:
-        self.documents, self.main = documents, documents[0]
-        self.path = self.main.path
-        self._origins: dict[Place, tuple[Document, Place]] = {(): (self.main, ())}
-        self.tree: Tree = self.main.tree
-        for fragment in self.documents[1:]:
+        main, *fragments = self.documents = documents
+        self.path, self.tree = main.path, main.tree
+        self._origins: dict[Place, tuple[Document, Place]] = {(): (main, ())}
+        for fragment in fragments:
             self.tree = self._merge(self.tree, fragment.tree, (), fragment)
 
     def error(self, place: Place, problem: str) -> ConfigError:
@@ -58,21 +67,21 @@ class Merged:
         return document, (*own, *place[length:])
 
     def _merge(self, so_far: Tree, added: Tree, place: Place, fragment: Document) -> Tree:
-        if place in _JOINED | _SHARED and (added is None or so_far is None) and len(place) < 2:
+        if place in _LISTS | _MAPPINGS and (added is None or so_far is None) and len(place) < 2:
             if so_far is None and added is not None:
                 self._origins[place] = (fragment, place)
             return added if so_far is None else so_far
-        if place in _JOINED and isinstance(so_far, list) and isinstance(added, list):
+        if place in _LISTS and isinstance(so_far, list) and isinstance(added, list):
             self._origins |= {(*place, len(so_far) + at): (fragment, (*place, at)) for at in range(len(added))}
             return so_far + added
-        if place in _SHARED and isinstance(so_far, dict) and isinstance(added, dict):
+        if place in _MAPPINGS and isinstance(so_far, dict) and isinstance(added, dict):
             merged = dict(so_far)
             for key, value in added.items():
                 if key not in so_far:
                     self._origins[(*place, key)] = (fragment, (*place, key))
                 merged[key] = self._merge(so_far[key], value, (*place, key), fragment) if key in so_far else value
             return merged
-        if place in _JOINED | _SHARED:
-            kind, shape = (list, "a list") if place in _JOINED else (dict, "a mapping of keys to values")
+        if place in _LISTS | _MAPPINGS:
+            kind, shape = (list, "a list") if place in _LISTS else (dict, "a mapping of keys to values")
             raise (self if isinstance(added, kind) else fragment).error(place, f"must be {shape}.")
         raise fragment.error(place, f"is defined twice; the first is at {self.locate(place)}.")

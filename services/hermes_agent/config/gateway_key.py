@@ -1,4 +1,4 @@
-"""How the gateway vouches for its callers' addresses. The key says only that: it is nobody's token."""
+"""The key by which the decision service trusts the callers' addresses that the gateway reports. It grants no more."""
 
-VARIABLE = "HERMES_GATEWAY_KEY"  # the variable, which the gateway and the decision service share
-HEADER = "hermes-gateway"  # metadata: marks a request as passed on, and carries the key if there is one
+VARIABLE = "HERMES_GATEWAY_KEY"  # The gateway and the decision service both read the key from this variable.
+HEADER = "hermes-gateway"  # This metadata marks a request as forwarded, and carries the key if there is one.

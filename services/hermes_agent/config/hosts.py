@@ -1,4 +1,4 @@
-"""A list of `hosts`, and the URLs that it allows: those on whose host every HTTP client would agree."""
+"""Checks URLs against an allow list of hosts. A URL whose host two HTTP clients might read differently is refused."""
 
 import ipaddress
 import re
@@ -22,7 +22,7 @@ class Hosts:
         self._entries = [_entry(entry.lower()) for entry in entries if entry != "*"]
 
     def check(self, value: object) -> None:
-        """Raises ValueError, with a reason that reads on from the URL's name and does not quote it."""
+        """Raises ValueError unless the URL is allowed. The message follows the URL's name, and does not quote it."""
         if isinstance(value, str) and len(value) > URL_CHARACTERS:
             raise ValueError(f"must be a URL of at most {URL_CHARACTERS:,} characters")
         plain = isinstance(value, str) and value.isprintable() and " " not in value
@@ -36,7 +36,7 @@ class Hosts:
 
 
 def _entry(text: str) -> tuple[str, int | None]:
-    """The host, or a suffix that begins with a dot; and the port, if it names one."""
+    """Parses an entry into its host, or a suffix that begins with a dot, and its port if it names one."""
     match = _ENTRY.fullmatch(text)
     host = match and _canonical(match["host"])
     if not match or not host or (match["any"] and (host.startswith("[") or host.rpartition(".")[2].isdigit())):
@@ -50,7 +50,7 @@ def _covers(entry: tuple[str, int | None], host: str, port: int) -> bool:
 
 
 def _canonical(host: str) -> str | None:
-    """None for an address such as 0x7f.1 or 010.0.0.1, which resolvers read in different ways."""
+    """The host's normal form. None for an address such as 0x7f.1 or 010.0.0.1, which resolvers read differently."""
     try:
         if host.startswith("["):
             return f"[{ipaddress.IPv6Address(host[1:-1])}]"

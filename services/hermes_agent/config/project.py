@@ -31,13 +31,14 @@ from hermes_agent.config.sections import (
 from hermes_wire.tls import Tls, from_environment
 
 Entry = TypeVar("Entry", AgentSettings, Team)
+Value = TypeVar("Value")
 
 
 @dataclass(frozen=True)
 class Sources:
-    """What a config is made of. A reload puts these together from the versions of the files that can be used.
+    """The contents that a config is built from. A reload picks them among the usable versions of the files.
 
-    `pinned` holds the last good values of variables, while a change of .env is at fault. `auth` never uses those.
+    `pinned` holds the last good values of variables, while a change of .env has an error. `auth` never uses those.
     """
 
     documents: Sequence[Document]
@@ -45,13 +46,34 @@ class Sources:
     pinned: Mapping[str, str]
 
 
+class _LazySection(cached_property[Value]):
+    """The section that is named as this attribute is. It is resolved and validated when it is first read."""
+
+    def __init__(self) -> None:
+        super().__init__(lambda config: getattr(config._section(self.attrname), str(self.attrname)))
+
+
 class Config:
-    """The whole file is checked at once, but a ${VAR} is resolved only when its section is read.
+    """A project's settings. The whole file is checked at once, but a ${VAR} is resolved only when its section is read.
 
     So a typo anywhere stops every process, and the router still needs no model key. Raises ConfigError.
     """
 
-    reloads = True  # whether services follow changes of its files
+    reloads = True  # Services watch the files of a config that reloads.
+
+    default_policy = _LazySection[Literal["allow", "deny"]]()
+    discovery = _LazySection[Discovery]()
+    embeddings = _LazySection[EmbeddingSettings | None]()
+    events = _LazySection[Events]()
+    gateway = _LazySection[GatewaySettings]()
+    imports = _LazySection[dict[str, Import]]()
+    memory = _LazySection[MemorySettings]()
+    rate_limit_store = _LazySection[str | None]()
+    runs = _LazySection[Runs]()
+    services = _LazySection[Services]()
+    store = _LazySection[str | None]()
+    tool_policies = _LazySection[tuple[Rule, ...]]()
+    unknown_outcomes = _LazySection[UnknownOutcomes]()
 
     def __init__(self, folder: Path, sources: Sources | None = None) -> None:
         if not folder.is_dir():
@@ -103,12 +125,8 @@ class Config:
                 self._check_target(("subscribers", name), subscriber)
         return subscribers
 
-    @cached_property
-    def events(self) -> Events:
-        return self._section("events").events
-
     def read_what_runs_need(self) -> None:
-        """So that a fault shows now, and not at some run."""
+        """Reads the sections that runs use, so that an error in one is raised now and not during a run."""
         _ = self.agents, self.timezone, self.memory, self.teams, self.schedules, self.subscribers, self.events
         _ = self.unknown_outcomes
 
@@ -117,7 +135,7 @@ class Config:
         agents: dict[str, AgentSettings] = {}
         wanted = list(given)
         for name in wanted:
-            agents[name] = self._agent_with(name, given.get(name, {}))
+            agents[name] = self._override(AgentSettings, "agent", name, given.get(name, {}))
             for at, other in enumerate(agents[name].delegates):
                 known = {**self._tree["agents"], **given}
                 self._check_name(("agents", name, "delegates", at), other, "agents", known)
@@ -125,13 +143,18 @@ class Config:
         self.agents = agents
 
     def define_team(self, name: str, settings: dict[str, Any]) -> None:
-        """As the only one. What is not given comes from the file's team of that name."""
-        base = self._section("teams", name).teams[name] if name in self._tree.get("teams", ()) else None
-        self.teams = {name: _overridden(Team, base, settings, f"team `{name}`")}
+        """Keeps only this team, which is made in code. Settings in code win over the file's."""
+        self.teams = {name: self._override(Team, "team", name, settings)}
 
-    def _agent_with(self, name: str, settings: dict[str, Any]) -> AgentSettings:
-        base = self._section("agents", name).agents[name] if name in self._tree.get("agents", ()) else None
-        return _overridden(AgentSettings, base, settings, f"agent `{name}`")
+    def _override(self, model: type[Entry], kind: str, name: str, settings: dict[str, Any]) -> Entry:
+        """The file's agent or team of this name, if it has one, with these settings in place of its own."""
+        base = getattr(self._section(f"{kind}s", name), f"{kind}s").get(name)
+        kept = {key: getattr(base, key) for key in base.model_fields_set} if base else {}
+        try:
+            return model.model_validate(kept | settings)
+        except pydantic.ValidationError as error:
+            (key, *_), problem = validation_errors.explain(error.errors()[0])
+            raise ConfigError(f"`{key}` of {kind} `{name}` {problem}") from None
 
     @property
     def model_names(self) -> list[str]:
@@ -139,7 +162,7 @@ class Config:
 
     @property
     def usable_models(self) -> list[str]:
-        """Those of the file, and the default one if LLM_* gives it."""
+        """The names of the file's models, and `default` if the LLM_* variables describe one."""
         return list(dict.fromkeys([*self.model_names, *(["default"] if default_model.is_given() else [])]))
 
     def model(self, name: str) -> ModelSettings:
@@ -150,7 +173,7 @@ class Config:
         return default_model.from_environment()
 
     def fallbacks(self, name: str) -> list[str]:
-        """The model, and those that stand in for it, in order. Two may stand in for each other."""
+        """The model's name, and then those of its fallbacks, in order. Two models may fall back on each other."""
         if name not in self._chains:
             chain = [name]
             while chain[-1] in self.model_names and (after := self.model(chain[-1]).fallback) and after not in chain:
@@ -164,71 +187,23 @@ class Config:
     def timezone(self) -> str:
         return self._section("timezone").timezone or _machine_timezone()
 
-    @cached_property
-    def embeddings(self) -> EmbeddingSettings | None:
-        return self._section("embeddings").embeddings
-
-    @cached_property
-    def memory(self) -> MemorySettings:
-        return self._section("memory").memory
-
-    @cached_property
-    def imports(self) -> dict[str, Import]:
-        return self._section("imports").imports
-
     @property
     def has_imports(self) -> bool:
-        """Without resolving their variables, which only the tool server needs."""
+        """Whether there are any imports. It does not resolve their variables, which only the tool server needs."""
         return bool(self._tree.get("imports"))
-
-    @cached_property
-    def default_policy(self) -> Literal["allow", "deny"]:
-        return self._section("default_policy").default_policy
-
-    @cached_property
-    def tool_policies(self) -> tuple[Rule, ...]:
-        return self._section("tool_policies").tool_policies
-
-    @cached_property
-    def unknown_outcomes(self) -> UnknownOutcomes:
-        return self._section("unknown_outcomes").unknown_outcomes
-
-    @cached_property
-    def rate_limit_store(self) -> str | None:
-        return self._section("rate_limit_store").rate_limit_store
-
-    @cached_property
-    def store(self) -> str | None:
-        return self._section("store").store
-
-    @cached_property
-    def runs(self) -> Runs:
-        return self._section("runs").runs
-
-    @cached_property
-    def services(self) -> Services:
-        return self._section("services").services
-
-    @cached_property
-    def gateway(self) -> GatewaySettings:
-        return self._section("gateway").gateway
 
     @property
     def console_url(self) -> str:
-        """Without the rest of `events`, whose variables the gateway does not have."""
+        """`events.console_url`, read without the rest of `events`, whose variables the gateway does not have."""
         return self._section("events", "console_url").events.console_url
 
-    @cached_property
-    def discovery(self) -> Discovery:
-        return self._section("discovery").discovery
-
     def auth(self, *keys: str) -> Auth:
-        """With only these keys, so that the router needs no caller's token."""
+        """The section `auth`. If keys are given it has only those, so that the router needs no caller's token."""
         return self._section("auth", *keys).auth
 
     @property
     def written_auth(self) -> dict[str, Any]:
-        """The section as the files have it, with its variables unresolved. A reload may replace it."""
+        """`auth` as the files have it, with its variables unresolved. A reload may replace it."""
         return dict(self._tree.get("auth", {}))
 
     @written_auth.setter
@@ -241,20 +216,20 @@ class Config:
 
     @property
     def secret_variables(self) -> set[str]:
-        """Those that hold credentials which a service accepts, and which no tool may be given."""
+        """The names of the variables that hold credentials which a service accepts. No tool may be given them."""
         auth = self._tree.get("auth", {})
         return variables.names([auth.get("mesh_token"), *(each["token"] for each in auth.get("tokens", ()))])
 
     @cached_property
     def tls(self) -> Tls | None:
-        """Without the section, from the HERMES_TLS variables."""
+        """The section `tls`, or without it, what the HERMES_TLS variables say."""
         if (files := self._section("tls").tls) is None:
             return from_environment()
         ca = self.folder / files.ca if files.ca else None
         return Tls(ca=ca, cert=self.folder / files.cert, key=self.folder / files.key, mutual=files.mutual)
 
     def read_every_section_but_models(self) -> None:
-        """So that a variable that is not set shows now."""
+        """Reads each section except `models`, so that a variable that is not set is reported now."""
         for key in self._tree.keys() - {"models"}:
             self._section(key)
         self.read_what_runs_need()
@@ -265,7 +240,7 @@ class Config:
         try:
             folder.mkdir(mode=0o700, exist_ok=True)
             if not (ignore := folder / ".gitignore").exists():
-                folder.chmod(0o700)  # in case a tool made it first
+                folder.chmod(0o700)  # A tool may have made the folder first.
                 ignore.write_text("*\n")
         except OSError as error:
             raise ConfigError(f"Cannot keep state in {folder}: {error.strerror}.") from None
@@ -286,12 +261,12 @@ class Config:
         try:
             Settings.model_validate(self._tree)
         except pydantic.ValidationError as error:
-            for fault in error.errors():
-                text = fault["input"]
-                # What depends on a variable is judged when its section is read. So is a list with such an item.
-                unresolved = isinstance(text, str) and "${" in text and not fault["type"].endswith("_type")
-                if not unresolved and not (fault["type"] == "too_short" and text):
-                    raise self.document.error(*validation_errors.explain(fault)) from None
+            for each in error.errors():
+                text = each["input"]
+                # A value that has a variable is checked when its section is read. So is a list with such an item.
+                unresolved = isinstance(text, str) and "${" in text and not each["type"].endswith("_type")
+                if not unresolved and not (each["type"] == "too_short" and text):
+                    raise self.document.error(*validation_errors.explain(each)) from None
 
     def _section(self, key: str, *entries: str) -> Settings:
         """Settings that hold only this section, or only these entries of it."""
@@ -305,17 +280,8 @@ class Config:
             raise self.document.error(*validation_errors.explain(error.errors()[0])) from None
 
 
-def _overridden(kind: type[Entry], base: Entry | None, settings: dict[str, Any], what: str) -> Entry:
-    kept = {key: getattr(base, key) for key in base.model_fields_set} if base else {}
-    try:
-        return kind.model_validate(kept | settings)
-    except pydantic.ValidationError as error:
-        (key, *_), problem = validation_errors.explain(error.errors()[0])
-        raise ConfigError(f"`{key}` of {what} {problem}") from None
-
-
 def _without_empty_sections(tree: Tree) -> Any:
-    """An agent or a server needs no body either."""
+    """Drops the sections that may be empty and are. An agent or a tool server with no body gets the defaults."""
     if not isinstance(tree, dict):
         return {} if tree is None else tree
     kept = {key: value for key, value in tree.items() if value is not None or key not in MAY_BE_EMPTY}

@@ -1,9 +1,8 @@
 """The sections `embeddings` and `memory`."""
 
-import re
 from typing import Annotated
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
 from hermes_agent.config import values
 from hermes_agent.config.section import Guarded, Name, Section
@@ -21,13 +20,12 @@ class Namespace(Guarded):
     keep: values.Timeout | None = None
 
 
-def _fact_store(named: str) -> str:
-    if not re.fullmatch(r"postgres(ql)?://.*|[\w.]+:\w+", named):
-        raise ValueError("must be a PostgreSQL URL, or a class of your own as MODULE:CLASS")
-    return named
+_FACT_STORE = values.matching(
+    r"postgres(ql)?://.*|[\w.]+:\w+", "must be a PostgreSQL URL, or a class of your own as MODULE:CLASS"
+)
 
 
 class MemorySettings(Section):
-    store: Annotated[str, AfterValidator(_fact_store)] | None = Field(default=None, repr=False)
+    store: Annotated[str, _FACT_STORE] | None = Field(default=None, repr=False)
     keep: values.Timeout = 90 * 86400
     namespaces: dict[Name, Namespace] = {}

@@ -1,4 +1,4 @@
-"""The settings that keep somebody from something, and whose loss would therefore open it."""
+"""Finds the settings that restrict access, so that a reload can tell when one would be lost."""
 
 import re
 from collections import Counter
@@ -21,11 +21,11 @@ _PLACES = (
     "teams.*.allow_roles",
 )
 
-Restriction = tuple[str, ...]  # the keys that lead to it, and for a rule, one of its tools
+Restriction = tuple[str, ...]  # It is the path of keys, and for a rule also one of its tools.
 
 
-def of(*files: Tree) -> Counter[Restriction]:
-    """Changing a restriction's terms leaves it the same restriction."""
+def find(*files: Tree) -> Counter[Restriction]:
+    """The restrictions that these files hold. One whose values change is still the same restriction."""
     return Counter(each for file in files for place in _PLACES for each in _at(file, place.split("."), ()))
 
 

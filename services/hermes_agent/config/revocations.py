@@ -1,7 +1,7 @@
-"""What is taken out of `auth` stops working, even while the config has a fault.
+"""Makes sure that what is taken out of `auth` stops working, even while the config has an error.
 
 These functions work on the section as it is written. `old` is a part that was valid, and `new` is whatever stands in
-its place in a faulty file. A faulty file can take rights away, and never gives any.
+its place in a broken file. A broken file can take rights away, and never gives any.
 """
 
 import difflib
@@ -26,9 +26,9 @@ from hermes_agent.config.sections import Settings
 Written = dict[str, Any]
 Variables = Mapping[str, str]
 
-_NO_FILE = Merged([Document(Path(), None)])  # for errors that nobody is shown
+_NO_FILE = Merged([Document(Path(), None)])  # It stands in as the source of errors that are never shown.
 
-# Each of these keeps somebody out, so a process that has had one goes on demanding it until it restarts.
+# A guard is a key without which anyone gets in. A process that has had one goes on demanding it until it restarts.
 _GUARDS = {
     "tokens": "`auth` has lost `tokens` and `oidc`, so no caller is let in. Letting anyone in needs a restart.",
     "mesh_token": "`auth` has lost `mesh_token`, so the services refuse each other. Doing without it needs a restart.",
@@ -36,8 +36,8 @@ _GUARDS = {
 }
 
 
-def narrowed(old: Written, file: Tree, known: Variables) -> Written:
-    """A file's last good `auth`, less what its faulty version no longer has."""
+def without_revoked(old: Written, file: Tree, known: Variables) -> Written:
+    """A file's last good `auth`, less what its broken version no longer has."""
     new, kept = _field(file, "auth", Settings), dict(old)
     if "tokens" in old:
         entries = list(_entries([_field(new, "tokens", Auth), _field(file, "tokens", Settings)]))
@@ -47,8 +47,8 @@ def narrowed(old: Written, file: Tree, known: Variables) -> Written:
         kept["mesh_token"] = given if _is_mesh_token(given, known) else _common(old["mesh_token"], file)
     if "oidc" in old:
         oidc = _oidc(old["oidc"], _field(new, "oidc", Auth))
-        is_spoilt = _is_valid({"oidc": old["oidc"]}, known) and not _is_valid({"oidc": oidc}, known)
-        kept["oidc"] = None if is_spoilt else oidc
+        is_broken = _is_valid({"oidc": old["oidc"]}, known) and not _is_valid({"oidc": oidc}, known)
+        kept["oidc"] = None if is_broken else oidc
     if "direct_calls" in old and (limit := _field(new, "direct_calls", Auth)) is not None:
         roles = _field(limit, "allow_roles", DirectCalls)
         kept["direct_calls"] = {"allow_roles": _common(old["direct_calls"]["allow_roles"], roles)}
@@ -64,66 +64,69 @@ def narrowed(old: Written, file: Tree, known: Variables) -> Written:
     return {key: value for key, value in kept.items() if value or key not in ("mesh_token", "oidc")}
 
 
-def usable(auth: Written, known: Variables, suspects: Collection[str] | None = None) -> tuple[Written, set[str]]:
-    """Leaves out each entry that is not valid, and gives the names of the variables in those.
+def valid_entries(auth: Written, known: Variables, changed: Collection[str] | None = None) -> tuple[Written, set[str]]:
+    """Returns `auth` less each entry that is not valid, and the names of the variables that those entries use.
 
-    With `suspects`, only an entry that uses one of those variables is judged. Any other is its file's to answer for.
+    With `changed`, only an entry that uses one of those variables is checked. An error in any other is its file's.
     """
-    kept, blamed = dict(auth), set()
+    kept, bad_variables = dict(auth), set()
 
-    def is_usable(key: str, entry: Tree, *, unique: bool = True) -> bool:
+    def is_kept(key: str, entry: Tree, *, unique: bool = True) -> bool:
         names = variables.names(entry)
-        if suspects is not None and not (names := names.intersection(suspects)):
+        if changed is not None and not (names := names.intersection(changed)):
             return True
         if not (valid := unique and _is_valid({key: entry}, known)):
-            blamed.update(names)
+            bad_variables.update(names)
         return valid
 
     for key, value in auth.items():
         if key == "tokens":
-            tokens = [each for each in _listed(value) if is_usable(key, [each])]
-            written = [*(each["token"] for each in tokens), *_listed(auth.get("mesh_token"))]
+            tokens = [each for each in _as_list(value) if is_kept(key, [each])]
+            written = [*(each["token"] for each in tokens), *_as_list(auth.get("mesh_token"))]
             in_use = Counter(_secret(each, known) for each in written)
             kept[key] = [
                 each
                 for each in tokens
-                if in_use[_secret(each["token"], known)] == 1 or is_usable(key, [each], unique=False)
+                if in_use[_secret(each["token"], known)] == 1 or is_kept(key, [each], unique=False)
             ]
         elif key in ("mesh_token", "trusted_proxies"):
-            kept[key] = [each for each in _listed(value) if is_usable(key, [each])]
+            kept[key] = [each for each in _as_list(value) if is_kept(key, [each])]
         elif key == "tool_servers":
             servers = value.items() if isinstance(value, dict) else ()
-            kept[key] = {name: each or {} for name, each in servers if is_usable(key, {name: each or {}})}
-        elif not is_usable(key, value):
+            kept[key] = {name: each or {} for name, each in servers if is_kept(key, {name: each or {}})}
+        elif not is_kept(key, value):
             kept[key] = {"allow_roles": []} if key == "direct_calls" else None
-    return {key: value for key, value in kept.items() if value or key not in ("mesh_token", "oidc")}, blamed
+    return {key: value for key, value in kept.items() if value or key not in ("mesh_token", "oidc")}, bad_variables
 
 
 def guards(auth: Written) -> set[str]:
+    """The guards that this `auth` has. `oidc` counts as `tokens`."""
     return {key for key in _GUARDS if key in auth or (key == "tokens" and "oidc" in auth)}
 
 
-def guarded(auth: Written, needed: set[str], faulty: Sequence[Tree], known: Variables) -> tuple[Written, list[str]]:
-    """Adds the guards that are `needed`, or that a faulty file means to add, and says what it has added.
+def with_guards(auth: Written, needed: set[str], broken: Sequence[Tree], known: Variables) -> tuple[Written, list[str]]:
+    """Adds the guards that are `needed`, or that a broken file intends to add. Also returns a note for each.
 
-    Without a guard anyone gets in, so here a faulty file's valid entries may be taken: they give nobody more.
+    Without a guard anyone gets in, so here a broken file's valid entries may be taken: they give nobody more.
     """
-    meant = {key: value for file in faulty for key, value in _meant(file).items()}
-    lacking = (needed | guards(meant)) - guards(auth)
+    intended = {key: value for file in broken for key, value in _intended_auth(file).items()}
+    lacking = (needed | guards(intended)) - guards(auth)
     notes = [
-        f"Until that is mended, `auth.{key}` admits only its valid entries." if key in guards(meant) else _GUARDS[key]
+        f"Until that is mended, `auth.{key}` admits only its valid entries."
+        if key in guards(intended)
+        else _GUARDS[key]
         for key in sorted(lacking)
     ]
-    if not _is_mesh_token(meant.get("mesh_token"), known):
-        meant.pop("mesh_token", None)
+    if not _is_mesh_token(intended.get("mesh_token"), known):
+        intended.pop("mesh_token", None)
     taken = lacking | {"direct_calls"} | ({"oidc"} if "tokens" in lacking else set())
-    added, _ = usable({key: value for key, value in meant.items() if key in taken}, known)
-    shut: Written = {"tokens": [], "mesh_token": secrets.token_hex(32), "tool_servers": {}}
-    return {key: shut[key] for key in lacking} | added | auth, notes
+    added, _ = valid_entries({key: value for key, value in intended.items() if key in taken}, known)
+    deny_all: Written = {"tokens": [], "mesh_token": secrets.token_hex(32), "tool_servers": {}}
+    return {key: deny_all[key] for key in lacking} | added | auth, notes
 
 
-def _meant(file: Tree) -> Written:
-    """The keys of `auth` in a faulty file, even misspelt or at the top. One too broken to tell stands for `tokens`."""
+def _intended_auth(file: Tree) -> Written:
+    """The keys of `auth` in a broken file, even misspelt or at the top level. An unreadable one counts as `tokens`."""
     section = _field(file, "auth", Settings)
     found = {
         key: value
@@ -136,10 +139,11 @@ def _meant(file: Tree) -> Written:
 
 
 def _is_mesh_token(new: Tree, known: Variables) -> bool:
-    return not any(isinstance(each, Unparsed) for each in _listed(new)) and _is_valid({"mesh_token": new}, known)
+    return not any(isinstance(each, Unparsed) for each in _as_list(new)) and _is_valid({"mesh_token": new}, known)
 
 
 def _token(old: Written, entries: list[Tree]) -> Written | None:
+    """A token's entry with only the rights that it still has among the new `entries`. None if it is gone."""
     for new in entries:
         if _has(new, old["token"]) and _has(_field(new, "user", Token), old["user"]):
             kept = old | {"roles": _common(old.get("roles"), _field(new, "roles", Token))}
@@ -160,7 +164,7 @@ def _tool_server(old: Written, new: Tree) -> Written:
 
 
 def _oidc(old: Written, new: Tree) -> Written | None:
-    """None if it is gone, names another issuer or claim, or requires something that cannot be read."""
+    """What is left of `oidc`. None if it is gone, names another issuer or claim, or has an unreadable `require`."""
     for key in ("issuer", "jwks_url", "user_claim", "roles_claim"):
         given = _field(new, key, Oidc)
         if not (_has(given, old[key]) if key in old else given is None):
@@ -168,7 +172,7 @@ def _oidc(old: Written, new: Tree) -> Written | None:
     require, more = dict(old.get("require", {})), _field(new, "require", Oidc)
     if isinstance(more, dict):
         for name, wanted in more.items():
-            readable = [each for each in _listed(wanted) if isinstance(each, str) and each]
+            readable = [each for each in _as_list(wanted) if isinstance(each, str) and each]
             require[name] = _common(require.get(name, readable), wanted)
     elif more is not None:
         require = {name: _common(wanted, more) for name, wanted in require.items()} or {"": []}
@@ -180,7 +184,7 @@ def _oidc(old: Written, new: Tree) -> Written | None:
 
 def _field(new: Tree, key: str, section: type[Section]) -> Tree:
     """The value of a key, even a misspelt one. It is None if the key is missing, and `[]` if it has no value."""
-    if isinstance(new, list):  # a key that is given twice, or a stray dash
+    if isinstance(new, list):  # A key was given twice, or there is a stray dash.
         return next((found for each in reversed(new) if (found := _field(each, key, section)) is not None), None)
     if not isinstance(new, dict):
         return Unparsed(new).value_of(key) if new and re.search(rf"\b{key}\b", new) else None
@@ -195,7 +199,7 @@ def _entry(new: Tree, name: str) -> Tree:
 
 
 def _entries(tokens: Tree) -> Iterator[Tree]:
-    """Entries that have run together are left out, since nobody can tell whose roles are whose."""
+    """Each entry of `tokens`. Entries that have run together are skipped, since their roles cannot be told apart."""
     if isinstance(tokens, list):
         for each in tokens:
             yield from _entries(each)
@@ -214,37 +218,32 @@ def _has(new: Tree, text: str) -> bool:
 
 
 def _common(old: Any, new: Tree) -> list[str]:
-    return [each for each in _listed(old) if _has(new, each)]
+    return [each for each in _as_list(old) if _has(new, each)]
 
 
 def _common_globs(old: list[str], new: Tree) -> list[str]:
-    """Also the new patterns that an old one plainly covers, such as `billing.*` in place of `*`."""
+    """The old globs that remain, and the new ones that an old one plainly covers, such as `billing.*` for `*`."""
     wide = [each for each in old if not re.search(r"[?\[]", each)]
-    given = [each for each in _listed(new) if isinstance(each, str) and re.fullmatch(r"[\w.*@-]{1,256}", each)]
+    given = [each for each in _as_list(new) if isinstance(each, str) and re.fullmatch(r"[\w.*@-]{1,256}", each)]
     inside = [each for each in given if any(fnmatch.fnmatchcase(each, pattern) for pattern in wide)]
     return list(dict.fromkeys([*_common(old, new), *inside]))
 
 
-def _listed(value: Any) -> list[Any]:
+def _as_list(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [] if value is None else [value]
-
-
-def _resolved(tree: Tree, known: Variables) -> Tree:
-    """Raises ConfigError."""
-    return variables.resolve(tree, (), _NO_FILE, known)
 
 
 def _is_valid(auth: Tree, known: Variables) -> bool:
     try:
-        Auth.model_validate(_resolved(auth, known))
+        Auth.model_validate(variables.resolve(auth, (), _NO_FILE, known))
     except (ConfigError, pydantic.ValidationError):
         return False
     return True
 
 
 def _secret(written: str, known: Variables) -> str:
-    """It stays as it is written where this process lacks its variable."""
+    """A secret's value, or the text as it is written if this process lacks its variable."""
     try:
-        return str(_resolved(written, known)).strip()
+        return str(variables.resolve(written, (), _NO_FILE, known)).strip()
     except ConfigError:
         return written

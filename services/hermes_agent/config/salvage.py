@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hermes_agent.config.document import ConfigError, Document, Tree
 
-DEPTH = 6  # that of the deepest key under `auth`
+DEPTH = 6  # The deepest key under `auth` is this many levels down.
 
 _ITEM = re.compile(r"( *)-( |$)")
 _KEY = re.compile(r"""\s*["']?([\w.@-]+)["']?\s*(?::|$)(.*)""")
@@ -17,7 +17,7 @@ class Unparsed(str):
     """The text of a part that is not valid YAML, without its comments."""
 
     def value_of(self, key: str) -> "Unparsed":
-        """What follows the outermost such key, up to where its brackets close. It is all of the text if unclear."""
+        """The text after the outermost such key, up to where its brackets close. Without the key, all the text."""
         if not (found := list(re.finditer(rf"""(?<![\w.@-]){re.escape(key)}["']? *: *""", self))):
             return self
         rest, depth = self[min(found[:100], key=lambda each: _depth(self[: each.start()])).end() :], 0
@@ -53,7 +53,7 @@ def _parse(lines: list[str], depth: int) -> Tree:
 
 
 def _split(lines: list[str], depth: int) -> Tree:
-    """Parses each item or key by itself, going by the indentation, so that a fault spoils only its own."""
+    """Parses each item or key by itself, going by the indentation, so that an error spoils only its own part."""
     whole = Unparsed("\n".join(lines))
     if not lines or not depth:
         return whole

@@ -1,4 +1,4 @@
-"""config.yaml's JSON Schema, for editors. It knows keys and types; only Hermes judges the rest."""
+"""config.yaml's JSON Schema, for editors. It checks keys and types, and leaves the rest to Hermes."""
 
 import json
 from typing import Any
@@ -9,11 +9,11 @@ from hermes_agent.config.sections import MAY_BE_EMPTY, Settings
 
 Schema = dict[str, Any]
 
-_OUR_OWN = ("ge", "gt", "le", "lt")  # bounds that pydantic leaves under its own names
+_PYDANTIC_BOUNDS = ("ge", "gt", "le", "lt")  # pydantic leaves these in the schema, though they are not JSON Schema.
 
 
-class _AsWritten(GenerateJsonSchema):
-    """An editor takes `5` for a number where Hermes wants text, and `${VAR}` for text where Hermes wants a number."""
+class _EditorSchema(GenerateJsonSchema):
+    """Loosens the types, since an editor reads `5` as a number and `${VAR}` as text, whatever Hermes wants there."""
 
     def str_schema(self, schema: Any) -> Schema:
         return super().str_schema(schema) | {"type": ["string", "number", "boolean"]}
@@ -36,7 +36,7 @@ class _AsWritten(GenerateJsonSchema):
     def default_schema(self, schema: Any) -> Schema:
         inner, default = self.generate_inner(schema["schema"]), schema.get("default")
         shown = {"default": default} if isinstance(default, int | float | str) and default != "" else {}
-        return {key: value for key, value in inner.items() if key not in _OUR_OWN} | shown
+        return {key: value for key, value in inner.items() if key not in _PYDANTIC_BOUNDS} | shown
 
     def model_schema(self, schema: Any) -> Schema:
         return super().model_schema(schema) | {"additionalProperties": False}
@@ -49,17 +49,17 @@ def _or_variable(schema: Schema) -> Schema:
     return {"anyOf": [schema, {"type": "string", "pattern": r"\$\{"}]}
 
 
-def _or_nothing(schema: Schema) -> Schema:
+def _or_null(schema: Schema) -> Schema:
     return {"anyOf": [schema, {"type": "null"}]}
 
 
 def text() -> str:
-    schema = Settings.model_json_schema(schema_generator=_AsWritten)
+    schema = Settings.model_json_schema(schema_generator=_EditorSchema)
     sections, definitions = schema["properties"], schema["$defs"]
     for entries in (sections["agents"], definitions["Auth"]["properties"]["tool_servers"]):
-        entries["additionalProperties"] = _or_nothing(entries["additionalProperties"])
-    sections |= {name: _or_nothing(sections[name]) for name in MAY_BE_EMPTY}
+        entries["additionalProperties"] = _or_null(entries["additionalProperties"])
+    sections |= {name: _or_null(sections[name]) for name in MAY_BE_EMPTY}
     for definition in definitions.values():
-        definition.pop("description", None)  # a docstring, for those who work on Hermes
-    schema |= {"$schema": _AsWritten.schema_dialect, "title": "Hermes's config.yaml"}
+        definition.pop("description", None)  # It is a docstring, and not meant for users.
+    schema |= {"$schema": _EditorSchema.schema_dialect, "title": "Hermes's config.yaml"}
     return json.dumps(schema, indent=2, sort_keys=True) + "\n"

@@ -1,4 +1,4 @@
-"""What every part of config.yaml has in common."""
+"""The base classes of config.yaml's sections."""
 
 import difflib
 from collections.abc import Iterable
@@ -11,6 +11,8 @@ Name = Annotated[str, Field(min_length=1, max_length=256)]
 
 
 class Section(BaseModel):
+    """A frozen model that refuses unknown keys and keys without a value."""
+
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, hide_input_in_errors=True, defer_build=True)
 
     @model_validator(mode="before")
@@ -26,7 +28,7 @@ class Section(BaseModel):
 
     @field_validator("*", mode="before")
     @classmethod
-    def _refuse_nothing(cls, value: Any) -> Any:
+    def _refuse_null(cls, value: Any) -> Any:
         """`allow_users:` with nothing after it must not read as "anyone"."""
         if value is None:
             raise ValueError("has no value. Give it one, or remove the key")
@@ -34,7 +36,7 @@ class Section(BaseModel):
 
 
 class Guarded(Section):
-    """What anyone may use, unless one of the lists is given. Being in either is enough."""
+    """A section with allow lists. With neither list anyone may use it, and otherwise being in either is enough."""
 
     allow_users: tuple[Name, ...] | None = None
     allow_roles: tuple[Name, ...] | None = None

@@ -1,10 +1,9 @@
 """Every key of config.yaml, with its type and its default."""
 
-import re
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from hermes_agent.config import values
 from hermes_agent.config.auth import Auth, TlsFiles
@@ -17,7 +16,7 @@ from hermes_wire.redact import header_secrets
 
 
 class Prices(Section):
-    """For a million tokens, in any one currency."""
+    """What a model charges for a million tokens, in any one currency."""
 
     input: Annotated[float, Field(ge=0)]
     output: Annotated[float, Field(ge=0)]
@@ -43,7 +42,7 @@ class ModelSettings(Section):
     extra_body: values.JsonObject = Field({}, repr=False)
 
     @model_validator(mode="after")
-    def _leaves_the_request_alone(self) -> Self:
+    def _check_extra_body(self) -> Self:
         if ours := sorted(self.extra_body.keys() & {"model", "messages", "tools", "tool_choice", "stream"}):
             raise ValueError(f"has `{ours[0]}` in `extra_body`, which Hermes sets itself")
         return self
@@ -152,21 +151,18 @@ class Services(Section):
     gateway: values.Address = "127.0.0.1:7100"
 
 
-def _trace_url(url: str) -> str:
-    if "{trace_id}" not in url:
-        raise ValueError("must have {trace_id} in it, such as http://localhost:16686/trace/{trace_id}")
-    return values.url_with("http", "https", example="http://localhost:16686/trace/{trace_id}")(url)
-
-
-def _host_name(name: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9_.*-]+", name):
-        raise ValueError("must be a host name or a glob, with no scheme or port, such as hermes.corp.example")
-    return name
+_TRACE_URL = "http://localhost:16686/trace/{trace_id}"
+_NOT_A_HOST = "must be a host name or a glob, with no scheme or port, such as hermes.corp.example"
+TraceUrl = Annotated[
+    str,
+    values.check(lambda url: "{trace_id}" in url, f"must have {{trace_id}} in it, such as {_TRACE_URL}"),
+    values.url(_TRACE_URL),
+]
 
 
 class GatewaySettings(Section):
-    hosts: tuple[Annotated[Name, AfterValidator(_host_name)], ...] = ()
-    trace_url: Annotated[str, AfterValidator(_trace_url)] | None = None
+    hosts: tuple[Annotated[Name, values.matching(r"[A-Za-z0-9_.*-]+", _NOT_A_HOST)], ...] = ()
+    trace_url: TraceUrl | None = None
 
 
 class Discovery(Section):
@@ -209,6 +205,6 @@ class Settings(Section):
     discovery: Discovery = Field(default_factory=Discovery)
 
 
-# A heading whose entries are all commented out is as good as absent. Not so `auth` or `tls`, which would then be off.
+# These sections count as absent if all their entries are commented out. `auth` and `tls` do not: they would be off.
 MAY_BE_EMPTY = {"models", "agents", "memory", "imports", "teams", "schedules", "subscribers", "events"}
 MAY_BE_EMPTY |= {"tool_policies", "runs", "services", "gateway", "discovery"}

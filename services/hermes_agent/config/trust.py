@@ -1,4 +1,4 @@
-"""How one of the three services proves itself to the others, and checks them."""
+"""The tokens and certificates with which a service proves itself to its peers, and checks them."""
 
 import logging
 
@@ -24,13 +24,14 @@ class Trust:
         self.certificates = Certificates(self._tls) if self._tls else None
 
     def prepare(self, config: Config) -> Commit:
+        """Prepares a reload. The mesh token can change, and `tls` cannot."""
         tokens = config.auth("mesh_token").mesh_token
         if not self._embedded and config.tls != self._tls:
             log.warning("A change of `tls` needs a restart. Until then this service goes on as it started.")
         return lambda: setattr(self.tokens, "secrets", tokens)
 
     def internal_server(self, listen: str, name: str, *, insecure: bool) -> Server:
-        """For the router or the executor, which take the mesh token alone."""
+        """A server for the router or the executor, which accept only the mesh token."""
         guarded = bool(self.tokens.secrets)
         server = Server(
             listen,
@@ -48,10 +49,10 @@ class Trust:
         return Link(address, peer, certificates=self.certificates, bearer=self.tokens.first)
 
     def link_to_tool_server(self, address: str, name: str) -> Link:
-        """Its certificate must carry `name`. It gets the key that it proves, and never the mesh token."""
+        """A link to a server whose certificate carries `name`. It is sent the key it proves, never the mesh token."""
         ring = keys.Keyring() if addresses.is_unix(address) else self.tokens
         return ToolLink(address, name, lambda: ring.tool_keys(name), self.certificates)
 
     def link_to_unverified(self, address: str, name: str | None) -> Link:
-        """Carries no secret. Without a name, the certificate must carry the address's host."""
+        """A link that sends no secret. Without `name`, the certificate must carry the address's host."""
         return Link(address, "the tool server", keepalive=False, certificates=self.certificates, name=name)

@@ -1,4 +1,6 @@
-"""Puts pydantic's findings into words that read on from a key's name."""
+"""Rewords pydantic's errors, so that each completes a sentence that begins with the key's name."""
+
+import re
 
 from pydantic_core import ErrorDetails
 
@@ -21,11 +23,10 @@ _WORDING = {
 }
 
 
-def explain(fault: ErrorDetails) -> tuple[Place, str]:
-    place = tuple(part for part in fault["loc"] if part != "[key]")
-    if fault["type"] == "unknown_key":
-        return (*place, fault["ctx"]["key"]), fault["msg"]
-    message = (
-        fault["msg"].removeprefix("Value error, ").replace("Input should", "must").replace("String should", "must")
-    )
-    return place, f"{_WORDING.get(fault['type'], message)}."
+def explain(error: ErrorDetails) -> tuple[Place, str]:
+    """The path of the key, and what is wrong with it."""
+    place = tuple(part for part in error["loc"] if part != "[key]")
+    if error["type"] == "unknown_key":
+        return (*place, error["ctx"]["key"]), error["msg"]
+    message = re.sub("(Input|String) should", "must", error["msg"].removeprefix("Value error, "))
+    return place, f"{_WORDING.get(error['type'], message)}."

@@ -1,4 +1,4 @@
-"""The kinds of value that settings take. Each error reads on from the key's name."""
+"""The types of settings' values. Each error message completes a sentence that begins with the key's name."""
 
 import ipaddress
 import json
@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, PlainValidator, WithJsonSchema
 
-from hermes_agent.config.document import Bare
+from hermes_agent.config.document import Unquoted
 from hermes_wire import addresses, jsontext, specs
 from hermes_wire.errors import SetupError
 
@@ -23,6 +23,8 @@ _PERIODS = {"second": 1, "minute": 60, "hour": 3600, "day": 86400}
 _RATE = re.compile(rf"([0-9]{{1,7}}) ?/ ?({'|'.join(_PERIODS)})")
 _LONGEST_DAYS = 3650
 _HIGHEST_RATE = 1_000_000
+_HTTP = ("http", "https")
+_NOT_POSTGRES = "must be a URL such as postgresql://hermes@db.corp.example/hermes. Leave it out for SQLite"
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class CallsPerPeriod:
 
 
 def duration(value: object) -> float:
+    """Parses a text such as `10m` into seconds. Raises ValueError."""
     if not (match := _DURATION.fullmatch(str(value))):
         raise ValueError("must be a duration, such as 500ms, 30s, 10m, 2h or 90d")
     if (seconds := float(match[1]) * _SECONDS[match[2]]) > _LONGEST_DAYS * _SECONDS["d"]:
@@ -46,10 +49,35 @@ def duration(value: object) -> float:
     return seconds
 
 
-def _above_zero(seconds: float) -> float:
-    if seconds <= 0:
-        raise ValueError("must be above 0")
-    return seconds
+def check(test: Callable[[Any], object], problem: str) -> AfterValidator:
+    """A validator that refuses a value which fails the test."""
+
+    def validate(value: Any) -> Any:
+        if not test(value):
+            raise ValueError(problem)
+        return value
+
+    return AfterValidator(validate)
+
+
+def matching(pattern: str | re.Pattern[str], problem: str) -> AfterValidator:
+    """A validator that refuses a text unless all of it matches the regular expression."""
+    return check(lambda text: re.fullmatch(pattern, text), problem)
+
+
+def check_url(text: str, example: str, schemes: tuple[str, ...] = _HTTP) -> str:
+    try:
+        parts = urlsplit(text)
+        is_valid = parts.scheme in schemes and parts.hostname and parts.port != 0 and not re.search(r"\s", text)
+    except ValueError:
+        is_valid = False
+    if not is_valid:
+        raise ValueError(f"must be a URL, such as {example}")
+    return text
+
+
+def url(example: str, schemes: tuple[str, ...] = _HTTP) -> AfterValidator:
+    return AfterValidator(lambda text: check_url(text, example, schemes))
 
 
 def _rate(value: object) -> CallsPerPeriod:
@@ -75,20 +103,6 @@ def _address(address: str) -> str:
     return address
 
 
-def url_with(*schemes: str, example: str) -> Callable[[str], str]:
-    def check(url: str) -> str:
-        try:
-            parts = urlsplit(url)
-            sound = parts.scheme in schemes and parts.hostname and parts.port != 0 and not re.search(r"\s", url)
-        except ValueError:
-            sound = False
-        if not sound:
-            raise ValueError(f"must be a URL, such as {example}")
-        return url
-
-    return check
-
-
 def _timezone(name: str) -> str:
     try:
         zoneinfo.ZoneInfo(name)
@@ -101,7 +115,7 @@ def _scalar(value: object) -> Scalar:
     """Without quotes, what JSON would read as a number, true, false or null is that. Anything else is text."""
     if not isinstance(value, str):
         raise ValueError("must be text, a number, true or false")
-    if isinstance(value, Bare) and re.fullmatch(
+    if isinstance(value, Unquoted) and re.fullmatch(
         r"true|false|null|-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?([eE][+-]?[0-9]{1,2})?", value
     ):
         return cast(Scalar, json.loads(value))
@@ -146,31 +160,25 @@ def _network(value: object) -> ipaddress.IPv4Network | ipaddress.IPv6Network:
         ) from None
 
 
-def _postgres_url(url: str) -> str:
-    if not url.startswith(("postgresql://", "postgres://")):
-        raise ValueError("must be a URL such as postgresql://hermes@db.corp.example/hermes. Leave it out for SQLite")
-    return url
-
-
 def _header_value(text: str) -> str:
     if not re.fullmatch(r"[!-~]*", text := text.strip()):
         raise ValueError("must be ASCII text with no spaces")
     return text
 
 
-def _shown(kind: str | list[str], form: re.Pattern[str]) -> WithJsonSchema:
+def _for_editors(kind: str | list[str], form: re.Pattern[str]) -> WithJsonSchema:
     return WithJsonSchema({"type": kind, "pattern": rf"^{form.pattern}$|\$\{{"})
 
 
-Duration = Annotated[float, PlainValidator(duration), _shown(["string", "number"], _DURATION)]
-Timeout = Annotated[Duration, AfterValidator(_above_zero)]
-Rate = Annotated[CallsPerPeriod, PlainValidator(_rate), _shown("string", _RATE)]
+Duration = Annotated[float, PlainValidator(duration), _for_editors(["string", "number"], _DURATION)]
+Timeout = Annotated[Duration, check(lambda seconds: seconds > 0, "must be above 0")]
+Rate = Annotated[CallsPerPeriod, PlainValidator(_rate), _for_editors("string", _RATE)]
 ToolPattern = Annotated[str, AfterValidator(_tool_pattern)]
 Address = Annotated[str, AfterValidator(_address)]
-ModelUrl = Annotated[str, AfterValidator(url_with("http", "https", example="http://localhost:11434/v1"))]
-ConsulUrl = Annotated[str, AfterValidator(url_with("http", "https", example="http://127.0.0.1:8500"))]
-RedisUrl = Annotated[str, AfterValidator(url_with("redis", "rediss", example="redis://127.0.0.1:6379"))]
-PostgresUrl = Annotated[str, AfterValidator(_postgres_url)]
+ModelUrl = Annotated[str, url("http://localhost:11434/v1")]
+ConsulUrl = Annotated[str, url("http://127.0.0.1:8500")]
+RedisUrl = Annotated[str, url("redis://127.0.0.1:6379", ("redis", "rediss"))]
+PostgresUrl = Annotated[str, matching(r"(?s)postgres(ql)?://.*", _NOT_POSTGRES)]
 Choice = Annotated[Scalar, PlainValidator(_scalar, Scalar)]
 Network = Annotated[ipaddress.IPv4Network | ipaddress.IPv6Network, PlainValidator(_network, str)]
 Timezone = Annotated[str, AfterValidator(_timezone)]

@@ -1,4 +1,4 @@
-"""${VAR} and ${VAR:-fallback} in values. `$${` stands for a plain `${`."""
+"""Expands ${VAR} and ${VAR:-fallback} in the config's values. `$${` stands for a plain `${`."""
 
 import re
 from collections.abc import Mapping
@@ -10,7 +10,7 @@ _REFERENCE = re.compile(r"\$\$\{|\$\{(?:(?P<name>[A-Za-z_][A-Za-z0-9_]*)(?::-(?P
 
 
 def resolve(tree: Tree, place: Place, document: Merged, environment: Mapping[str, str]) -> Tree:
-    """A variable's content is only ever text: it cannot add keys or items."""
+    """The tree with its variables expanded. A variable's content is only ever text: it cannot add keys or items."""
     if isinstance(tree, dict):
         return {key: resolve(value, (*place, key), document, environment) for key, value in tree.items()}
     if isinstance(tree, list):

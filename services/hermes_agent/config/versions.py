@@ -16,7 +16,7 @@ from hermes_wire.redact import describe_exception
 
 Commit = Callable[[], None]
 Prepare = Callable[[Config], Commit]
-Prepared = tuple[Config, list[Commit], list[str]]  # the last says what was revoked or closed for a fault
+Prepared = tuple[Config, list[Commit], list[str]]  # The texts say what an error has revoked or closed.
 # What each file holds. It is None if the file does not exist, and the reason if the file cannot be read.
 Files = dict[Path, bytes | str | None]
 
@@ -47,49 +47,49 @@ class Versions:
             self._good[config.folder / each.path.relative_to(config.document.path.parent)] = each
         self.first_files: Files = {path: each.content for path, each in self._good.items()}
         self.first_files[self._env] = config.dotenv_content
-        self._revoked: set[Path] = set()  # the files whose last good version has since lost something
+        self._revoked: set[Path] = set()  # These files' last good versions may have had rights revoked.
         self._dotenv, self._known = config.dotenv, config.variables
-        self._variables = self._good_variables = _of_dotenv(config.variables, config.dotenv)
-        self._changed_variables: set[str] = set()  # since the last reload that had no fault
+        self._variables = self._good_variables = _effective_values(config.variables, config.dotenv)
+        self._changed_variables: set[str] = set()  # These changed since the last reload without errors.
         self._guards = revocations.guards(config.written_auth)
 
     def prepare(self, files: Files) -> tuple[list[Commit], list[str]]:
-        """The changes that can be made, and the faults that hold the others back."""
-        faults: dict[Path, str] = {}
-        self._read_dotenv(files[self._env], faults)
-        changes = self._parse(files, faults)
+        """Returns the commits for the changes that can be made, and the errors that hold the others back."""
+        errors: dict[Path, str] = {}
+        self._read_dotenv(files[self._env], errors)
+        changes = self._parse(files, errors)
         offered = {*changes, *([self._env] if self._variables != self._good_variables else [])}
         while True:
             taken, refused, (config, commits, notes) = _choose(
-                offered, functools.partial(self._attempt, files, changes, faults)
+                offered, functools.partial(self._attempt, files, changes, errors)
             )
-            if not (waiting := self._moving(files, changes, taken, {*faults, *refused})):
+            if not (waiting := self._held_back(files, changes, taken, {*errors, *refused})):
                 break
-            offered, faults = offered - waiting.keys(), faults | waiting
-        faults = refused | faults
-        self._good = self._documents(files, changes, taken, faults)
-        self._revoked = (self._revoked - taken) | (faults.keys() & self._good.keys())
+            offered, errors = offered - waiting.keys(), errors | waiting
+        errors = refused | errors
+        self._good = self._documents(files, changes, taken, errors)
+        self._revoked = (self._revoked - taken) | (errors.keys() & self._good.keys())
         self._guards |= revocations.guards(config.written_auth)
         if self._env in taken:
             self._good_variables = self._variables
-        if not (faults or notes):
+        if not (errors or notes):
             self._changed_variables.clear()
-        return commits, list(dict.fromkeys([*faults.values(), *notes]))
+        return commits, list(dict.fromkeys([*errors.values(), *notes]))
 
-    def _read_dotenv(self, content: bytes | str | None, faults: dict[Path, str]) -> None:
+    def _read_dotenv(self, content: bytes | str | None, errors: dict[Path, str]) -> None:
         before = self._dotenv
         try:
             self._dotenv = envfile.parse(self._env, _readable(content))
         except ConfigError as error:
-            faults[self._env] = str(error)
+            errors[self._env] = str(error)
             if isinstance(content, bytes):
                 with contextlib.suppress(ConfigError):
                     self._dotenv = envfile.salvage(self._env, content, before)
         self._known = environment.load(self._folder, self._dotenv)
-        self._variables = _of_dotenv(self._known, self._dotenv)
+        self._variables = _effective_values(self._known, self._dotenv)
         self._changed_variables |= {name for name, _ in before.items() ^ self._dotenv.items()}
 
-    def _parse(self, files: Files, faults: dict[Path, str]) -> dict[Path, Document]:
+    def _parse(self, files: Files, errors: dict[Path, str]) -> dict[Path, Document]:
         """The files that differ from their last good versions, and are valid YAML. A deleted one has no content."""
         changes = {}
         unlisted = files.get(self._folder / fragments.FOLDER)
@@ -100,15 +100,15 @@ class Versions:
             try:
                 document = Document(path, _readable(content))
                 if good:
-                    self._refuse_cut_off(good, document)
+                    self._refuse_truncated(good, document)
                 changes[path] = document
             except ConfigError as error:
-                faults[path] = str(error)
+                errors[path] = str(error)
         return changes
 
-    def _refuse_cut_off(self, good: Document, new: Document) -> None:
-        """A write that was cut short may leave valid YAML, with nothing in it or nothing under its last heading."""
-        sections = {keys[0] for keys in restrictions.of(good.tree)}
+    def _refuse_truncated(self, good: Document, new: Document) -> None:
+        """Raises if the file looks cut short: it is valid YAML, but empty, or with nothing under its last heading."""
+        sections = {keys[0] for keys in restrictions.find(good.tree)}
         if new.tree is None and good.tree is not None:
             if new.path == self._main or (sections and new.content is not None):
                 raise ConfigError(f"{new.path} is missing or empty. To lift every rule, write `tool_policies: []`.")
@@ -118,14 +118,14 @@ class Versions:
                     nothing = "[]" if key == "tool_policies" else "{}"
                     raise new.error((key,), f"has lost all its entries. To lift them, write `{key}: {nothing}`.")
 
-    def _moving(
-        self, files: Files, changes: dict[Path, Document], taken: set[Path], faulty: set[Path]
+    def _held_back(
+        self, files: Files, changes: dict[Path, Document], taken: set[Path], broken: set[Path]
     ) -> dict[Path, str]:
-        """The files that give up a restriction which a faulty one may take over. They wait, or it would be lost."""
-        if not (faulty := faulty - {self._env, Path()}):
+        """The files whose change must wait, and why: each drops a restriction that may be moving to a broken file."""
+        if not (broken := broken - {self._env, Path()}):
             return {}
         texts = [
-            (_text(files.get(path)), _text(self._good[path].content if path in self._good else None)) for path in faulty
+            (_text(files.get(path)), _text(self._good[path].content if path in self._good else None)) for path in broken
         ]
 
         def may_have_moved(restriction: restrictions.Restriction) -> bool:
@@ -133,48 +133,52 @@ class Versions:
             return any(not new.strip() or count(new) > count(old) for new, old in texts)
 
         chosen = self._good | {path: changes[path] for path in taken & changes.keys()}
-        before, after = (restrictions.of(*(each.tree for each in which.values())) for which in (self._good, chosen))
+        before, after = (restrictions.find(*(each.tree for each in which.values())) for which in (self._good, chosen))
         moved = set(filter(may_have_moved, before - after))
         return {
             path: f"The change of {path} waits too, since `{'.'.join(min(lost))}` may be moving to a file with a fault."
             for path in sorted(taken & changes.keys() & self._good.keys())
-            if (lost := moved & (restrictions.of(self._good[path].tree) - restrictions.of(changes[path].tree)).keys())
+            if (
+                lost := moved
+                & (restrictions.find(self._good[path].tree) - restrictions.find(changes[path].tree)).keys()
+            )
         }
 
     def _documents(
         self, files: Files, changes: dict[Path, Document], taken: set[Path], held: Collection[Path]
     ) -> dict[Path, Document]:
+        """The version of each file to use. One that is `held` keeps its last good one, less what is revoked."""
         chosen = self._good | {path: each for path, each in changes.items() if path in taken}
         for path, good in self._good.items():
             content = files.get(path)
-            # config.yaml that is lost whole is an accident, and no wish to revoke everything.
-            is_lost = not isinstance(content, bytes) or (path == self._main and is_blank(content))
+            # A config.yaml that is gone or blank is an accident, and not a request to revoke everything.
+            is_gone = not isinstance(content, bytes) or (path == self._main and is_blank(content))
             is_deleted = path in changes and content is None and path != self._main
-            if path in held and (is_deleted or not is_lost) and isinstance(good.tree, dict) and good.tree.get("auth"):
+            if path in held and (is_deleted or not is_gone) and isinstance(good.tree, dict) and good.tree.get("auth"):
                 chosen[path] = narrower = copy.copy(good)
                 auth: Any = good.tree["auth"]
-                narrower.tree = good.tree | {"auth": revocations.narrowed(auth, _salvaged(content), self._known)}
+                narrower.tree = good.tree | {"auth": revocations.without_revoked(auth, _salvaged(content), self._known)}
         return {path: each for path, each in chosen.items() if each.content is not None or path == self._main}
 
     def _attempt(
-        self, files: Files, changes: dict[Path, Document], faulty: Collection[Path], taken: set[Path], forced: bool
+        self, files: Files, changes: dict[Path, Document], broken: Collection[Path], taken: set[Path], forced: bool
     ) -> Prepared:
         """Prepares each part with the changes that are `taken`. If `forced`, a part that fails keeps what it has."""
-        held = {*faulty, *changes} - taken - {self._env}
+        held = {*broken, *changes} - taken - {self._env}
         documents = self._documents(files, changes, taken, held)
         in_order = [documents.pop(self._main), *(documents[path] for path in sorted(documents))]
         config = Config(
             self._folder, Sources(in_order, self._dotenv, {} if self._env in taken else self._good_variables)
         )
         needed = self._guards | revocations.guards(config.written_auth)
-        suspects = None if forced else self._changed_variables
-        auth, unusable = revocations.usable(config.written_auth, config.variables, suspects)
+        changed = None if forced else self._changed_variables
+        auth, unusable = revocations.valid_entries(config.written_auth, config.variables, changed)
         notes = [
             f"${{{name}}} is no longer set or valid, so its entry of `auth` is revoked."
             for name in sorted(unusable & self._changed_variables)
         ]
         salvaged = [_salvaged(files.get(path)) for path in sorted(held)]
-        config.written_auth, closed = revocations.guarded(auth, needed, salvaged, config.variables)
+        config.written_auth, closed = revocations.with_guards(auth, needed, salvaged, config.variables)
         commits = []
         for prepare in self._parts:
             try:
@@ -188,7 +192,7 @@ class Versions:
 def _choose(
     offered: set[Path], attempt: Callable[[set[Path], bool], Prepared]
 ) -> tuple[set[Path], dict[Path, str], Prepared]:
-    """The changed files that can be taken together, why the others cannot, and the attempt with the former."""
+    """Returns the changed files that can be taken together, the errors of the others, and the prepared result."""
     taken, refused = set(offered), dict[Path, str]()
     while True:
         try:
@@ -198,7 +202,7 @@ def _choose(
                 break
             refused[blamed] = _reason(error)
             taken.remove(blamed)
-    # The fault shows in another file than the one that caused it, so the changes are tried one by one.
+    # The error shows in another file than the one that caused it, so the changes are tried one by one.
     taken, refused = set(), {}
     try:
         prepared = attempt(taken, False)
@@ -214,7 +218,7 @@ def _choose(
     return taken, refused, prepared
 
 
-def _of_dotenv(variables: dict[str, str], dotenv: dict[str, str]) -> dict[str, str]:
+def _effective_values(variables: dict[str, str], dotenv: dict[str, str]) -> dict[str, str]:
     """The values in force for the names in .env, since the real environment wins over that file."""
     return {name: variables[name] for name in dotenv}
 

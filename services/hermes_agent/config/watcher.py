@@ -1,4 +1,4 @@
-"""Follows the config's files and .env while a process runs."""
+"""Reloads the config's files and .env while a process runs."""
 
 import asyncio
 import logging
@@ -12,13 +12,14 @@ __all__ = ["Commit", "Prepare", "Watcher"]
 log = logging.getLogger("hermes.config")
 
 POLL_SECONDS = 1
-FAULTS_SHOWN = 10
+MAX_ERRORS_SHOWN = 10
 
 
 class Watcher:
-    """Each part prepares its change in a thread, and may raise ConfigError.
+    """Polls the files, and applies a change to all `parts` in two steps: each prepares, and then each commits.
 
-    The file at fault then keeps its last good version, and the parts prepare again. So preparing must change nothing.
+    A part prepares in a thread, and may raise ConfigError. The broken file then keeps its last good version, and the
+    parts prepare again, so preparing must change nothing.
     """
 
     def __init__(self, config: Config, *parts: Prepare) -> None:
@@ -27,12 +28,12 @@ class Watcher:
         self._loaded = self._seen = self._versions.first_files
 
     async def follow(self) -> None:
-        """Runs for good, if the config is one that reloads."""
+        """Polls until it is cancelled. It returns at once for a config that does not reload."""
         while self._first.reloads:
             await asyncio.sleep(POLL_SECONDS)
             try:
                 files = await asyncio.to_thread(read_files, self._first.folder)
-            except RuntimeError:  # the interpreter is exiting
+            except RuntimeError:  # The interpreter is exiting.
                 return
             # A file caught halfway through a save may be valid and lack rules, so it must read the same twice.
             if files == self._seen != self._loaded:
@@ -41,16 +42,16 @@ class Watcher:
 
     async def _reload(self, files: Files) -> None:
         try:
-            commits, faults = await asyncio.to_thread(self._versions.prepare, files)
-        except Exception as error:  # or no later change, such as a token's removal, would be followed
-            commits, faults = [], [describe_exception(error)]
+            commits, errors = await asyncio.to_thread(self._versions.prepare, files)
+        except Exception as error:  # Polling must go on, or a later revocation would be missed.
+            commits, errors = [], [describe_exception(error)]
         for commit in commits:
             commit()
         self._loaded = files
-        if faults:
+        if errors:
             self.problem = (
                 "The config was not reloaded in full. Where a file has a fault, the last good one stands, "
-                f"less what its `auth` has lost. {' '.join(faults[:FAULTS_SHOWN])}"
+                f"less what its `auth` has lost. {' '.join(errors[:MAX_ERRORS_SHOWN])}"
             )
             log.error("%s", self.problem)
         else:

@@ -1,9 +1,8 @@
 """The section `imports`: tools that come from somewhere other than tools/."""
 
-import re
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from hermes_agent.config import values
 from hermes_agent.config.imports.mcp import Mcp
@@ -14,19 +13,11 @@ from hermes_agent.config.section import Name, Section
 KINDS = ("mcp", "openapi", "files", "http", "sql", "time", "webhook")
 
 Fields = dict[Name, Annotated[tuple[Name, ...], Field(min_length=1)]]
-
-
-def _prefix(name: str) -> str:
-    if not re.fullmatch(r"[\w-]{1,40}", name):
-        raise ValueError("must be named with up to 40 letters, digits, `_` and `-`")
-    return name
-
-
-Prefix = Annotated[str, AfterValidator(_prefix)]
+Prefix = Annotated[str, values.matching(r"[\w-]{1,40}", "must be named with up to 40 letters, digits, `_` and `-`")]
 
 
 class Import(Section):
-    """One of KINDS. The other keys name its tools without the prefix, or by globs."""
+    """One source of tools, of one of KINDS. The other keys name its tools without the prefix, or by globs."""
 
     mcp: Mcp | None = None
     openapi: OpenApi | None = None

@@ -3,32 +3,26 @@
 import re
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import Field, model_validator
 
 from hermes_agent.config import values
 from hermes_agent.config.section import Section
 from hermes_wire.redact import header_secrets
 
-
-def _command(words: tuple[str, ...]) -> tuple[str, ...]:
-    if not words or not words[0] or "\0" in "".join(words):
-        raise ValueError("must list a program and its arguments, such as [some-server, ./data]")
-    return words
-
-
-def _variables(variables: dict[str, str]) -> dict[str, str]:
-    if any(not re.fullmatch(r"[^=\0]+", name) or "\0" in value for name, value in variables.items()):
-        raise ValueError("must map the names of variables, without `=`, to text")
-    return variables
-
-
-Url = Annotated[str, AfterValidator(values.url_with("http", "https", example="https://wiki.corp.example/mcp"))]
+_COMMAND = values.check(
+    lambda words: words and words[0] and "\0" not in "".join(words),
+    "must list a program and its arguments, such as [some-server, ./data]",
+)
+_VARIABLES = values.check(
+    lambda variables: all(re.fullmatch(r"[^=\0]+", name) and "\0" not in value for name, value in variables.items()),
+    "must map the names of variables, without `=`, to text",
+)
 
 
 class Mcp(Section):
-    command: Annotated[tuple[str, ...], AfterValidator(_command)] = ()
-    env: Annotated[dict[str, str], AfterValidator(_variables)] = Field(default={}, repr=False)
-    url: Url = ""
+    command: Annotated[tuple[str, ...], _COMMAND] = ()
+    env: Annotated[dict[str, str], _VARIABLES] = Field(default={}, repr=False)
+    url: Annotated[str, values.url("https://wiki.corp.example/mcp")] = ""
     headers: values.Headers = Field(default={}, repr=False)
     trust_hints: bool = False
 
@@ -42,5 +36,5 @@ class Mcp(Section):
 
     @property
     def secrets(self) -> list[str]:
-        """What must not be repeated from a server's messages."""
+        """The values to redact from the server's messages."""
         return [*self.env.values(), *header_secrets(self.headers)]

@@ -10,7 +10,8 @@ from hermes_agent.config.section import Name, Section
 
 
 def check_base_url(url: str) -> str:
-    values.url_with("http", "https", example="https://orders.corp.example/v1")(url)
+    """Raises ValueError."""
+    values.check_url(url, "https://orders.corp.example/v1")
     if "@" in urlsplit(url).netloc or set(url) & set("?#{}"):
         raise ValueError("must have no user, query, fragment or {variable}. Credentials go in `headers` or `query`")
     return url
@@ -22,7 +23,7 @@ def is_url(spec: str) -> bool:
 
 def _spec(spec: str) -> str:
     if is_url(spec):
-        values.url_with("http", "https", example="https://orders.corp.example/openapi.json")(spec)
+        values.check_url(spec, "https://orders.corp.example/openapi.json")
         if "@" in urlsplit(spec).netloc:
             raise ValueError("must have no user or password. Credentials go in `headers` or `query`")
     return spec

@@ -1,6 +1,5 @@
-"""The standard tools, each kind an import."""
+"""The settings of the standard tools. Each class is one kind of import."""
 
-import re
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -10,12 +9,6 @@ from hermes_agent.config.hosts import Hosts
 from hermes_agent.config.section import Section
 
 
-def _path(path: str) -> str:
-    if not path.strip() or "\0" in path:
-        raise ValueError("must be a path")
-    return path
-
-
 def _host(entry: str) -> str:
     if entry == "*":
         raise ValueError("must name a host: `*` would open this machine and its network to the model")
@@ -23,19 +16,16 @@ def _host(entry: str) -> str:
     return entry
 
 
-def _origin(url: str) -> str:
-    if not re.fullmatch(r"https?://[^/?#@*\s]+/?", url):
-        raise ValueError("must be a scheme and a host, such as https://api.corp.example, with its headers under it")
-    return url
-
-
-def _database(text: str) -> str:
-    if "://" in text and not text.startswith(("postgresql://", "postgres://")):
-        raise ValueError("must be the path of a SQLite file, or a URL such as postgresql://reader@db.corp.example/shop")
-    return _path(text)
-
-
-Folders = tuple[Annotated[str, AfterValidator(_path)], ...]
+_PATH = values.check(lambda path: path.strip() and "\0" not in path, "must be a path")
+_ORIGIN = values.matching(
+    r"https?://[^/?#@*\s]+/?",
+    "must be a scheme and a host, such as https://api.corp.example, with its headers under it",
+)
+_DATABASE = values.check(
+    lambda text: "://" not in text or text.startswith(("postgresql://", "postgres://")),
+    "must be the path of a SQLite file, or a URL such as postgresql://reader@db.corp.example/shop",
+)
+Folders = tuple[Annotated[str, _PATH], ...]
 
 
 class Files(Section):
@@ -51,12 +41,12 @@ class Files(Section):
 
 class Http(Section):
     hosts: Annotated[tuple[Annotated[str, AfterValidator(_host)], ...], Field(min_length=1)]
-    headers: dict[Annotated[str, AfterValidator(_origin)], values.Headers] = Field({}, repr=False)
+    headers: dict[Annotated[str, _ORIGIN], values.Headers] = Field({}, repr=False)
     write: tuple[Literal["POST", "PUT", "PATCH", "DELETE"], ...] = ()
 
 
 class Sql(Section):
-    database: Annotated[str, AfterValidator(_database), Field(repr=False)]
+    database: Annotated[str, _DATABASE, _PATH, Field(repr=False)]
     max_rows: Annotated[int, Field(ge=1, le=10_000)] = 200
 
 
@@ -65,11 +55,7 @@ class Time(Section):
 
 
 class Webhook(Section):
-    url: Annotated[
-        str,
-        AfterValidator(values.url_with("http", "https", example="https://chat.corp.example/hook")),
-        Field(repr=False),
-    ]
+    url: Annotated[str, values.url("https://chat.corp.example/hook"), Field(repr=False)]
     format: Literal["json", "slack", "dingtalk"] = "json"
     secret: Annotated[str, Field(min_length=1)] | None = Field(None, repr=False)
 
