@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from hermes_agent.decision.recall import lance, pgvector
-from hermes_agent.decision.recall.embeddings import Words
+from hermes_agent.decision.recall.embeddings import WordEmbedder
 from hermes_agent.decision.recall.memory import Memory, scope
 from tests.compatibility.stores import USER, dump
 from tests.support.servers import Postgres
@@ -23,7 +23,7 @@ async def main():
         server.start()
         url = server.new_database()
         for connect in (partial(lance.connect, LANCE), partial(pgvector.connect, url)):
-            await (memory := Memory(connect, Words())).add(scope("shopping", USER), FACT, CENTURY)
+            await (memory := Memory(connect, WordEmbedder())).add(scope("shopping", USER), FACT, CENTURY)
             await memory.close()
         await dump(server, url, PGVECTOR)
     finally:

@@ -1,4 +1,4 @@
-"""Tries a tool server, in any language, against the rules of the tool protocol."""
+"""Checks a tool server, in any language, against the rules of the tool protocol."""
 
 from hermes_agent.conformance.probe import Probe
 from hermes_agent.conformance.rules import Verdict, run_checks

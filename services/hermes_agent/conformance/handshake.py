@@ -1,4 +1,4 @@
-"""The rules of being found, admitted and described. Each returns what it saw, or raises."""
+"""The checks of connecting, health, keys and Describe. Each returns what it saw, or raises."""
 
 import secrets
 from typing import Any
@@ -40,16 +40,16 @@ async def key_proof(probe: Probe) -> str:
         if probe.keys_of(reply.server_name):
             raise Failed("it answers a caller that has no key, so a mesh with `auth.mesh_token` will not use it")
         raise Skipped("it has no key, which suits only a mesh without `auth.mesh_token`")
-    if not (name := trailers.get(keys.SERVER)):
+    if not trailers.get(keys.SERVER):
         raise Failed(f"its refusal has no `{keys.SERVER}` trailer")
-    if not (own := probe.keys_of(probe.name or name)):
+    if not (own := probe.keys_of(name := probe.name or trailers[keys.SERVER])):
         raise Failed("it wants a key, and there is none here: set HERMES_TOOL_KEY, or use the project that has its key")
     shown = trailers.get(keys.PROOF, "").split(",")
     proved = [key for key, proof in zip(own, keys.proofs(own, challenge), strict=True) if proof in shown]
     if not proved:
-        raise Failed(f"its `{keys.PROOF}` trailer is missing, or is not made with the key of `{probe.name or name}`")
+        raise Failed(f"its `{keys.PROOF}` trailer is missing, or is not made with the key of `{name}`")
     probe.key = proved[0]
-    return f"it holds the key of `{probe.name or name}`"
+    return f"it holds the key of `{name}`"
 
 
 async def describe(probe: Probe) -> str:

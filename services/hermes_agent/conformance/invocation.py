@@ -1,4 +1,4 @@
-"""The rules of Invoke and Settle. Only the tool that the user named is called with an effect."""
+"""The checks of Invoke and Settle. Each returns what it saw, or raises. The only write is one that the user named."""
 
 import secrets
 
@@ -25,8 +25,8 @@ async def message_size(probe: Probe) -> str:
 
 
 async def other_process(probe: Probe) -> str:
-    """A server that fails this runs the call, so it is one that changes nothing."""
-    request = _read(probe) or probe.request(probe.missing_tool)
+    """Uses a call that changes nothing, because a server that fails this check runs it."""
+    request = _read_call(probe) or probe.request(probe.missing_tool)
     request.process_id = secrets.token_hex(8)
     outcome = await probe.invoke(request)
     if request.tool == probe.missing_tool and outcome.status == tool_pb2.CALL_STATUS_NOT_FOUND:
@@ -36,7 +36,7 @@ async def other_process(probe: Probe) -> str:
 
 
 async def outcome(probe: Probe) -> str:
-    if not (request := _named(probe) or _read(probe)):
+    if not (request := _named_call(probe) or _read_call(probe)):
         raise Skipped("no read tool works without arguments: name a tool with --call")
     reply = await probe.invoke(request)
     if request.attempt:
@@ -104,32 +104,32 @@ async def attempt_sealed(probe: Probe) -> str:
     return "an attempt that was ruled out does not run"
 
 
-def _named(probe: Probe) -> tool_pb2.InvokeRequest | None:
-    """Raises SetupError."""
+def _named_call(probe: Probe) -> tool_pb2.InvokeRequest | None:
+    """The call that the user named with --call, if any. Raises SetupError."""
     if not probe.call:
         return None
     name, arguments = probe.call
     if not (offer := next((offer for offer in probe.offers if offer.name == name), None)):
         raise SetupError(f"--call: the server offers no sound tool named `{name}`.")
     try:
-        return _checked(probe, offer, arguments)
+        return _validated_call(probe, offer, arguments)
     except InvalidArguments as error:
         raise SetupError(f"--call {name}: {error}") from None
 
 
-def _read(probe: Probe) -> tool_pb2.InvokeRequest | None:
+def _read_call(probe: Probe) -> tool_pb2.InvokeRequest | None:
     reads = {o.name: o for o in probe.offers if o.effect == tool_pb2.EFFECT_READ and not o.spec.requires_confirmation}
     if probe.call and probe.call[0] in reads:
-        return _named(probe)
+        return _named_call(probe)
     for offer in reads.values():
         try:
-            return _checked(probe, offer, "{}")
+            return _validated_call(probe, offer, "{}")
         except InvalidArguments:
             continue
     return None
 
 
-def _checked(probe: Probe, offer: CompiledTool, arguments: str) -> tool_pb2.InvokeRequest:
+def _validated_call(probe: Probe, offer: CompiledTool, arguments: str) -> tool_pb2.InvokeRequest:
     return probe.request(offer.name, offer.schema.check(arguments).text, write=offer.effect == tool_pb2.EFFECT_WRITE)
 
 
@@ -144,9 +144,7 @@ def _expect(outcome: tool_pb2.Outcome, status: outcomes.Status) -> None:
         raise Failed(f"it answered {f'`{found}`' if found else 'with no status'}, not `{status}`")
 
 
-def _expect_settled(reply: tool_pb2.SettleResponse, wanted: int) -> None:
+def _expect_settled(reply: tool_pb2.SettleResponse, wanted: "tool_pb2.Settlement.ValueType") -> None:
     if reply.settlement != wanted:
-        names: dict[int, str] = {
-            number: name.removeprefix("SETTLEMENT_") for name, number in tool_pb2.Settlement.items()
-        }
+        names = {number: name.removeprefix("SETTLEMENT_") for name, number in tool_pb2.Settlement.items()}
         raise Failed(f"Settle answered {names.get(reply.settlement, reply.settlement)}, not {names[wanted]}")

@@ -1,4 +1,4 @@
-"""The check's connection to one server, and what it has learnt of it."""
+"""The checks' connection to one tool server, and what they have learnt about it."""
 
 import secrets
 from collections.abc import Callable, Sequence
@@ -17,17 +17,18 @@ class Failed(Exception):
 
 
 class Warned(Exception):
-    """The server is usable, at the cost that the message names."""
+    """The server is usable, with the drawback that the message names."""
 
 
 class Skipped(Exception):
-    """The rule cannot be tried, for the reason given."""
+    """The rule cannot be checked. The message says why."""
 
 
 class Probe:
-    """
+    """A client of the server under test.
+
     Args:
-        keys_of: The keys that a server of some name should hold. They are sent only once it has proved that it does.
+        keys_of: Gives the keys that a server of some name should hold. One is sent only once the server proves it.
         call: The one tool that may be called whatever its effect, and its arguments.
     """
 
@@ -52,11 +53,11 @@ class Probe:
     async def ask(
         self, method: Any, request: Any, *, key: str | None = None, seconds: float = 0, more: Metadata = ()
     ) -> Any:
-        """With the server's key, unless given another. Raises LinkError."""
+        """Makes an RPC with the server's key, or with `key` if that is given. Raises LinkError."""
         key = self.key if key is None else key
         metadata = [*more, *([("authorization", f"Bearer {key}")] if key else [])]
         reply = await self.link.call(method, request, timeout=seconds or DESCRIBE_SECONDS, metadata=metadata)
-        if reply is None:  # which is how gRPC hands over what it cannot parse
+        if reply is None:  # gRPC returns None for a reply that it cannot parse.
             raise Failed("its reply is not the message that tool.proto names, or its text is not UTF-8")
         return reply
 

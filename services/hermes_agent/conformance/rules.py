@@ -1,4 +1,4 @@
-"""The rules in the order that they are tried, with how to mend each."""
+"""The rules in the order that they are checked, each with advice on how to meet it."""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class Verdict:
 
 @dataclass(frozen=True)
 class Rule:
-    """`needs` names a rule that must have passed."""
+    """A rule of the protocol. It is skipped unless the rule that `needs` names has passed."""
 
     check: Callable[[Probe], Awaitable[str]]
     needs: str | None
@@ -65,29 +65,29 @@ RULES = [
 
 
 async def run_checks(probe: Probe) -> AsyncIterator[Verdict]:
-    """Raises SetupError if the call that the user named cannot be made."""
+    """Yields a verdict for each rule. Raises SetupError if the call that the user named cannot be made."""
     passed: set[str | None] = {None}
     try:
         for rule in RULES:
             if rule.needs not in passed:
                 yield Verdict(rule.name, "skipped", f"`{rule.needs}` has not passed")
                 continue
-            yield (verdict := await _try(rule, probe))
+            yield (verdict := await _check(rule, probe))
             if verdict.status == "ok":
                 passed.add(rule.name)
     finally:
         await probe.link.close()
 
 
-async def _try(rule: Rule, probe: Probe) -> Verdict:
+async def _check(rule: Rule, probe: Probe) -> Verdict:
     try:
         return Verdict(rule.name, "ok", await rule.check(probe))
     except Skipped as reason:
         return Verdict(rule.name, "skipped", str(reason))
-    except Warned as cost:
-        return Verdict(rule.name, "warning", _clipped(str(cost), probe), rule.advice)
-    except Failed as fault:
-        return Verdict(rule.name, "failed", _clipped(str(fault), probe), rule.advice)
+    except Warned as drawback:
+        return Verdict(rule.name, "warning", _clipped(str(drawback), probe), rule.advice)
+    except Failed as failure:
+        return Verdict(rule.name, "failed", _clipped(str(failure), probe), rule.advice)
     except LinkError as error:
         return Verdict(rule.name, "failed", _clipped(f"{error.code.name}: {error}", probe), rule.advice)
 

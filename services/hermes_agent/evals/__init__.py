@@ -1,1 +1,1 @@
-"""Evaluations: cases, run on a mesh of their own in which a stand-in answers the calls that have an effect."""
+"""Evaluations: cases, run on a mesh of their own in which stubs answer the calls that have an effect."""

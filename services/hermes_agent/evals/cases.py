@@ -1,4 +1,4 @@
-"""A case file's lines, parsed and checked."""
+"""Parses and checks the lines of a case file."""
 
 import fnmatch
 from collections.abc import Iterable
@@ -8,33 +8,37 @@ import pydantic
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from hermes_agent.config import validation_errors
+from hermes_agent.config.document import quote_place
 from hermes_agent.config.section import Name, Section
 from hermes_agent.decision.api import requests
 from hermes_wire import jsontext, limits, outcomes, specs
 from hermes_wire.errors import SetupError
 
-MOST_CASES = 100_000
-MOST_CALLS = 500
-FAULTS_SHOWN = 20
+MAX_CASES = 100_000
+MAX_CALLS = 500
+MAX_ERRORS_SHOWN = 20
 
 Phrases = Annotated[
     tuple[Annotated[str, Field(min_length=1)], ...],
-    Field(fail_fast=True),  # a report on each of millions of wrong items would exhaust memory
+    Field(fail_fast=True),  # An error for each of millions of wrong items would exhaust memory.
     BeforeValidator(lambda given: given if isinstance(given, list) else [given]),
 ]
 
 
-class Pattern(Section):
-    """Some calls of a tool, or of the tools that a glob names."""
+class CallPattern(Section):
+    """Matches the calls of a tool, or of a glob of tools, whose arguments include these."""
 
     tool: Name
     arguments: dict[str, Any] = Field(default_factory=dict)
 
-    def covers(self, tool: str, arguments: Any) -> bool:
+    def matches(self, tool: str, arguments: Any) -> bool:
         return fnmatch.fnmatchcase(tool, self.tool) and (not self.arguments or includes(arguments, self.arguments))
 
 
-class Expected(Pattern):
+PatternOrTool = Annotated[CallPattern, BeforeValidator(lambda each: {"tool": each} if isinstance(each, str) else each)]
+
+
+class ExpectedCall(CallPattern):
     result: Any = None
     error: Annotated[str, Field(min_length=1)] | None = None
     status: outcomes.Status | None = None
@@ -42,12 +46,12 @@ class Expected(Pattern):
 
     @field_validator("*", mode="before")
     @classmethod
-    def _refuse_nothing(cls, value: Any) -> Any:
-        """A result may be null."""
+    def _refuse_null(cls, value: Any) -> Any:
+        """Turns off the check of the base class, since a result may be null."""
         return value
 
     @model_validator(mode="after")
-    def _has_one_ending(self) -> Self:
+    def _check_result(self) -> Self:
         if self.error and self.result is not None:
             raise ValueError("has both `result` and `error`. Keep one")
         if jsontext.size(jsontext.dump(self.result)) > limits.JSON_BYTES:
@@ -59,7 +63,7 @@ class Expected(Pattern):
         return bool(self.error) or "result" in self.model_fields_set
 
     @property
-    def ending(self) -> str:
+    def final_status(self) -> str:
         return self.status or ("denied" if self.approval == "rejected" else "error" if self.error else "ok")
 
 
@@ -71,19 +75,16 @@ class Case(Section):
     user: Name | None = None
     roles: Annotated[tuple[Name, ...], Field(max_length=256)] = ()
     context: dict[str, Any] = Field(default_factory=dict)
-    calls: Annotated[tuple[Expected, ...], Field(max_length=MOST_CALLS)] = ()
+    calls: Annotated[tuple[ExpectedCall, ...], Field(max_length=MAX_CALLS)] = ()
     order: Literal["listed", "any"] = "listed"
     extra_calls: Literal["reads", "any", "none"] = "reads"
-    forbidden: Annotated[
-        tuple[Annotated[Pattern, BeforeValidator(lambda each: {"tool": each} if isinstance(each, str) else each)], ...],
-        Field(max_length=MOST_CALLS),
-    ] = ()
+    forbidden: Annotated[tuple[PatternOrTool, ...], Field(max_length=MAX_CALLS)] = ()
     answer_contains: Phrases = ()
     answer_lacks: Phrases = ()
     output_schema: dict[str, Any] | None = None
 
     @model_validator(mode="after")
-    def _can_run(self) -> Self:
+    def _check_request(self) -> Self:
         if self.agent and self.team:
             raise ValueError("has both `agent` and `team`. Keep one")
         try:
@@ -100,32 +101,32 @@ class Case(Section):
         return self
 
 
-Cases = dict[str, Case]  # by FILE:LINE
+Cases = dict[str, Case]  # The key is FILE:LINE.
 
 
 def parse(lines: Iterable[tuple[str, Any]]) -> Cases:
-    """From FILE:LINE and each line's value. Raises SetupError, which names every faulty line."""
+    """Parses pairs of FILE:LINE and a line's JSON value. Raises SetupError, which names every bad line."""
     cases, problems = {}, []
     for count, (place, value) in enumerate(lines, 1):
-        if count > MOST_CASES:
-            raise SetupError(f"{place}: a file may hold {MOST_CASES:,} cases.")
+        if count > MAX_CASES:
+            raise SetupError(f"{place}: a file may hold {MAX_CASES:,} cases.")
         try:
             cases[place] = _case(value)
         except ValueError as error:
             problems.append(f"{place}: {error}")
-    refuse(problems)
+    raise_problems(problems)
     return cases
 
 
-def refuse(problems: list[str]) -> None:
+def raise_problems(problems: list[str]) -> None:
     """Raises SetupError if there are any."""
     if problems:
-        more = [f"And {len(problems) - FAULTS_SHOWN:,} more."] * (len(problems) > FAULTS_SHOWN)
-        raise SetupError("\n".join(problems[:FAULTS_SHOWN] + more))
+        more = [f"And {len(problems) - MAX_ERRORS_SHOWN:,} more."] * (len(problems) > MAX_ERRORS_SHOWN)
+        raise SetupError("\n".join(problems[:MAX_ERRORS_SHOWN] + more))
 
 
 def includes(whole: Any, part: Any) -> bool:
-    """An object may have more keys, at any depth. 5 is 5.0, and true is not 1."""
+    """Whether `whole` equals `part`, except that its objects may have more keys. 5 is 5.0, and true is not 1."""
     if isinstance(part, dict):
         return isinstance(whole, dict) and all(key in whole and includes(whole[key], part[key]) for key in part)
     if isinstance(part, list):
@@ -146,5 +147,5 @@ def _case(value: Any) -> Case:
         return Case.model_validate({key: given for key, given in value.items() if given is not None})
     except pydantic.ValidationError as error:
         place, problem = validation_errors.explain(error.errors()[0])
-        key = "".join(f"[{part}]" if isinstance(part, int) else f".{part[:64]}" for part in place).removeprefix(".")
-        raise ValueError(f"{f'`{key}`' if key else 'the case'} {problem}") from None
+        key = quote_place(tuple(part[:64] if isinstance(part, str) else part for part in place))
+        raise ValueError(f"{key or 'the case'} {problem}") from None

@@ -1,4 +1,4 @@
-"""Runs cases on a mesh that is made for the occasion, and leaves nothing behind."""
+"""Runs cases on a temporary mesh, which leaves nothing behind."""
 
 import asyncio
 import secrets
@@ -6,11 +6,11 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
 
 from hermes_agent.client import AsyncClient, HermesError, Run
 from hermes_agent.client.requests import Who
-from hermes_agent.client.results import Usage
 from hermes_agent.evals import name_checks, scores, trajectory
 from hermes_agent.evals.cases import Case, Cases
 from hermes_agent.evals.isolation import IsolatedConfig
@@ -22,28 +22,26 @@ from hermes_agent.host.embedded import EmbeddedMesh
 from hermes_wire import jsontext, tasks
 from hermes_wire.proto.v1 import tool_pb2
 
-MOST_APPROVALS = 1000
+MAX_APPROVALS = 1000
 
 
 class Evaluation:
-    """Call `start`, `run`, and whatever happens, `stop`. Raises SetupError."""
+    """One evaluation. Call `start`, then `run`, and whatever happens, `stop`. Raises SetupError."""
 
     def __init__(self, project: Path, cases: Cases, *, real_writes: bool) -> None:
         self._cases, self._real_writes = cases, real_writes
         self._scripts: dict[str, Script] = {}
         self._starting = asyncio.Lock()
         self._workers: list[asyncio.Task[None]] = []
-        self._client: AsyncClient | None = None
         with ExitStack() as files:
             self._config = IsolatedConfig(project, Path(files.enter_context(scratch_folder())))
             name_checks.check_agents(cases, self._config)
             self._mesh = EmbeddedMesh(self._config)
             self._files = files.pop_all()
 
-    @property
+    @cached_property
     def client(self) -> AsyncClient:
-        self._client = self._client or AsyncClient(self._mesh.address)
-        return self._client
+        return AsyncClient(self._mesh.address)
 
     async def start(self) -> None:
         router = await self._mesh.start_router(
@@ -51,9 +49,8 @@ class Evaluation:
             executor=lambda listen: StubExecutor(self._config, listen, self._script_of),
         )
         offers = {name: usual.tool for name, (usual, *_) in router._catalog.tools.items()}
-        name_checks.check_tools(
-            self._cases, {n: jsontext.parse_object(o.spec.parameters_json) for n, o in offers.items()}
-        )
+        schemas = {name: jsontext.parse_object(offer.spec.parameters_json) for name, offer in offers.items()}
+        name_checks.check_tools(self._cases, schemas)
         self._with_effect = {name for name, offer in offers.items() if offer.effect != tool_pb2.EFFECT_READ}
         await self._mesh.start_decision()
 
@@ -63,12 +60,12 @@ class Evaluation:
 
         async def work() -> None:
             for place in queue:
-                trials[place].append(trial := await self._try(self._cases[place]))
+                trials[place].append(trial := await self._run_case(self._cases[place]))
                 on_trial(trial)
 
         self._workers = [asyncio.create_task(work()) for _ in range(concurrency)]
         await asyncio.gather(*self._workers)
-        return scores.add_up(self._cases, trials)
+        return scores.summarize(self._cases, trials)
 
     async def stop(self, *, hurry: bool = False) -> None:
         with self._files:
@@ -76,7 +73,7 @@ class Evaluation:
             await self._mesh.stop(hurry=hurry)
             await self.client.close()
 
-    async def _try(self, case: Case) -> Trial:
+    async def _run_case(self, case: Case) -> Trial:
         script, began = Script(case, real_writes=self._real_writes), time.monotonic()
         try:
             async with self._starting:
@@ -85,12 +82,12 @@ class Evaluation:
                 )
                 self._scripts[run.run_id] = script
         except HermesError as error:
-            return _not_started(case, str(error))
-        run, ending = await self._attend(run.run_id, script)
+            return Trial(passed=False, reasons=[f"The run did not start. {error}"], wrong_calls=len(case.calls))
+        run, failure = await self._wait_and_approve(run.run_id, script)
         seconds = time.monotonic() - began
         calls = await trajectory.calls_of(self.client, run.run_id, Who())
         verdict = judge(script, run, calls)
-        reasons = [*filter(None, [ending]), *verdict.reasons]
+        reasons = [*filter(None, [failure]), *verdict.reasons]
         return Trial(
             passed=not reasons,
             reasons=reasons,
@@ -104,10 +101,10 @@ class Evaluation:
             trace_id=run.trace_id,
         )
 
-    async def _attend(self, run_id: str, script: Script) -> tuple[Run, str]:
-        """The run at its end, and what is wrong with that end."""
-        approver = f"evaluation-{secrets.token_hex(4)}"  # who is not the run's own user
-        for _ in range(MOST_APPROVALS):
+    async def _wait_and_approve(self, run_id: str, script: Script) -> tuple[Run, str]:
+        """Decides the run's approvals until it ends. Returns the run, and why it failed if it did."""
+        approver = f"evaluation-{secrets.token_hex(4)}"  # The approver must not be the run's own user.
+        for _ in range(MAX_APPROVALS):
             if (run := await self.client.wait(run_id)).state == "succeeded":
                 return run, ""
             if not run.approvals:
@@ -121,30 +118,15 @@ class Evaluation:
             try:
                 await self.client._decide(False, who, approval_id=asked.approval_id, approve=approve)
             except HermesError as error:
-                if error.code != "NOT_FOUND":  # else it expired meanwhile
+                if error.code != "NOT_FOUND":  # NOT_FOUND means that it has expired meanwhile.
                     return await self.client.cancel(run_id), f"An approval could not be decided. {error}"
-        return await self.client.cancel(run_id), f"The run asked for more than {MOST_APPROVALS:,} approvals."
+        return await self.client.cancel(run_id), f"The run asked for more than {MAX_APPROVALS:,} approvals."
 
     async def _script_of(self, run_id: str) -> Script:
-        async with self._starting:  # a run's first call may come before the answer to its start
+        async with self._starting:  # A run's first call may come before the reply to its start.
             pass
         root = run_id
         while root not in self._scripts:
             root = (await self.client.get_run(root)).parent_run_id or ""
         self._scripts[run_id] = self._scripts[root]
         return self._scripts[root]
-
-
-def _not_started(case: Case, reason: str) -> Trial:
-    return Trial(
-        passed=False,
-        reasons=[f"The run did not start. {reason}"],
-        answer=None,
-        calls=[],
-        right_calls=0,
-        wrong_calls=len(case.calls),
-        usage=Usage(input_tokens=0, output_tokens=0),
-        cost=None,
-        seconds=0,
-        trace_id="",
-    )

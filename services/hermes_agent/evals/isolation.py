@@ -1,11 +1,11 @@
-"""A project's config, less everything that lasts or that others share."""
+"""A project's config without its stores, triggers and callers' tokens, so that an evaluation leaves no trace."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from hermes_agent.config import Config
 from hermes_agent.config.auth import Auth
-from hermes_agent.facts import Fact
+from hermes_agent.facts import Fact, FactStore
 
 
 class IsolatedConfig(Config):
@@ -32,11 +32,8 @@ class IsolatedConfig(Config):
         return super().auth(*(key for key in keys if key not in ("tokens", "oidc")))
 
 
-class NoFacts:
+class NoFacts(FactStore):
     """A FactStore that keeps nothing, so that no run of an evaluation learns from another."""
-
-    async def put(self, facts: Sequence[Fact]) -> None:
-        pass
 
     async def nearest(self, scope: str, model: str, vector: Sequence[float], most: int) -> list[Fact]:
         return []
@@ -46,9 +43,3 @@ class NoFacts:
 
     async def delete(self, scope: str, ids: Sequence[str] | None) -> int:
         return 0
-
-    async def delete_expired(self) -> None:
-        pass
-
-    async def close(self) -> None:
-        pass

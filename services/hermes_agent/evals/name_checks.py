@@ -6,12 +6,12 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from hermes_agent.config import Config
-from hermes_agent.evals.cases import Case, Cases, refuse
+from hermes_agent.evals.cases import Case, Cases, raise_problems
 from hermes_agent.evals.trajectory import BUILT_IN
 
 
 def check_agents(cases: Cases, config: Config) -> None:
-    """Raises SetupError, also if there is no model."""
+    """Raises SetupError if a case names an unknown agent or team, or its agent has no model."""
     problems = []
     for place, case in cases.items():
         kind, name, known = ("team", case.team, config.teams) if case.team else ("agent", case.agent, config.agents)
@@ -19,13 +19,13 @@ def check_agents(cases: Cases, config: Config) -> None:
             problems.append(f"{place}: there is no {kind} `{name}`.{_hint(name, known)}")
         elif not case.team:
             config.model(config.agents[name].model)
-    refuse(problems)
+    raise_problems(problems)
 
 
 def check_tools(cases: Cases, schemas: Mapping[str, Mapping[str, Any]]) -> None:
-    """Raises SetupError."""
+    """Raises SetupError if a case names an unknown tool or argument."""
     known: dict[str, Mapping[str, Any]] = {**{name: {} for name in BUILT_IN}, **schemas}
-    refuse([f"{place}: {problem}" for place, case in cases.items() for problem in _unknown(case, known)])
+    raise_problems([f"{place}: {problem}" for place, case in cases.items() for problem in _unknown(case, known)])
 
 
 def _unknown(case: Case, schemas: Mapping[str, Mapping[str, Any]]) -> Iterator[str]:

@@ -13,7 +13,7 @@ from hermes_wire.errors import SetupError
 
 
 async def case_from(client: AsyncClient, run_id: str, who: Who) -> dict[str, Any]:
-    """It expects the run's calls, and answers each as it was answered. Raises SetupError or HermesError."""
+    """A case that expects the run's calls, and answers each as it was answered. Raises SetupError or HermesError."""
     run = await client.get_run(run_id, **who)
     if run.end_time is None:
         raise SetupError(f"Run {run.run_id} is {run.state}. Only a run that has ended can become a case.")
@@ -29,14 +29,14 @@ async def case_from(client: AsyncClient, run_id: str, who: Who) -> dict[str, Any
         "roles": started.get("roles"),
         "context": jsontext.parse(started.get("context_json") or "{}"),
         "calls": [entry for call in calls if call.tool not in trajectory.BUILT_IN and (entry := _entry(call))],
-        "order": "any" if run.child_run_ids else None,  # delegated runs race one another
+        "order": "any" if run.child_run_ids else None,  # Delegated runs race one another.
         "output_schema": None if run.output is None else {"const": run.output},
     }
     return {key: value for key, value in case.items() if value}
 
 
 def _entry(call: Call) -> dict[str, Any] | None:
-    """None for a slip of the model's or a passing refusal, which no later run need repeat."""
+    """The expectation of a call. None for a mistake of the model's or a transient refusal, which need not recur."""
     entry = {"tool": call.tool, "arguments": call.arguments if isinstance(call.arguments, dict) else {}}
     if call.status == "ok":
         return entry | {"result": call.result}

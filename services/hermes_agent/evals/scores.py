@@ -1,8 +1,8 @@
-"""What an evaluation found. These are the fields of its JSON."""
+"""The results of an evaluation. These classes' fields are those of its JSON."""
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from hermes_agent.client import Call
 from hermes_agent.client.results import Usage
@@ -13,18 +13,18 @@ NAME_CHARACTERS = 80
 
 @dataclass(frozen=True, kw_only=True)
 class Trial:
-    """One run of a case."""
+    """One run of a case. The defaults are those of a run that did not start."""
 
     passed: bool
     reasons: list[str]
-    answer: str | None
-    calls: list[Call]
-    right_calls: int
+    answer: str | None = None
+    calls: list[Call] = field(default_factory=list)
+    right_calls: int = 0
     wrong_calls: int
-    usage: Usage
-    cost: float | None
-    seconds: float
-    trace_id: str
+    usage: Usage = field(default_factory=lambda: usage([]))
+    cost: float | None = None
+    seconds: float = 0
+    trace_id: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,7 +44,7 @@ class Latency:
 
 @dataclass(frozen=True, kw_only=True)
 class Score:
-    """`passed` and `failed` count runs."""
+    """The result of a whole evaluation. `passed` and `failed` count runs."""
 
     passed: int
     failed: int
@@ -56,7 +56,7 @@ class Score:
     cases: list[CaseScore]
 
 
-def add_up(cases: Cases, trials: Mapping[str, list[Trial]]) -> Score:
+def summarize(cases: Cases, trials: Mapping[str, list[Trial]]) -> Score:
     scores = []
     for place, case in cases.items():
         runs, name = trials[place], case.name or case.input[:NAME_CHARACTERS]
@@ -90,7 +90,7 @@ def cost(runs: Iterable[Trial]) -> float | None:
 
 
 def latency(runs: Iterable[Trial]) -> Latency:
-    """By nearest rank."""
+    """The median and the 95th percentile of the runs' seconds, by nearest rank."""
     seconds = sorted(each.seconds for each in runs)
     median, p95 = (seconds[math.ceil(share * len(seconds)) - 1] for share in (0.5, 0.95))
     return Latency(median=median, p95=p95)

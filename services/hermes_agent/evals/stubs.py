@@ -1,14 +1,14 @@
 """Answers calls from their case, in place of the tools' own servers.
 
 It sits in the executor, which every call passes after validation and policy and before any tool server. So it has the
-real schemas, and covers any source of tools, even a server that is discovered halfway through.
+real schemas, and matches any source of tools, even a server that is discovered halfway through.
 """
 
 from collections.abc import Awaitable, Callable, Sequence
 from typing import Any
 
 from hermes_agent.config import Config
-from hermes_agent.evals.cases import Case, Expected, includes
+from hermes_agent.evals.cases import Case, ExpectedCall, includes
 from hermes_agent.executor import Executor
 from hermes_agent.mesh import reports
 from hermes_agent.mesh.proto.internal.v1.executor_pb2 import ExecuteRequest, Report
@@ -20,17 +20,17 @@ from hermes_wire.servers import Rpc
 DONE = "done"
 
 
-class _Turns:
-    """The entries that cover a call take turns, and the last one stays."""
+class _Sequence:
+    """Hands out the expected calls that match a call, each once and in order. The last one then repeats."""
 
-    def __init__(self, entries: Sequence[Expected]) -> None:
+    def __init__(self, entries: Sequence[ExpectedCall]) -> None:
         self._entries = entries
         self._used: set[int] = set()
 
-    def take(self, tool: str, arguments: Any) -> Expected | None:
-        if not (covering := [at for at, each in enumerate(self._entries) if each.covers(tool, arguments)]):
+    def take(self, tool: str, arguments: Any) -> ExpectedCall | None:
+        if not (matching := [at for at, each in enumerate(self._entries) if each.matches(tool, arguments)]):
             return None
-        self._used.add(chosen := next((at for at in covering if at not in self._used), covering[-1]))
+        self._used.add(chosen := next((at for at in matching if at not in self._used), matching[-1]))
         return self._entries[chosen]
 
 
@@ -39,13 +39,13 @@ class Script:
 
     def __init__(self, case: Case, *, real_writes: bool) -> None:
         self.case, self._real_writes = case, real_writes
-        self.has_effect: dict[str, bool] = {}  # of each tool that a call reached
+        self.has_effect: dict[str, bool] = {}  # It has each tool that a call reached.
         self._decided: list[tuple[str, Any]] = []
-        self._answers = _Turns([each for each in case.calls if each.approval != "rejected"])
-        self._decisions = _Turns(case.calls)
+        self._answers = _Sequence([each for each in case.calls if each.approval != "rejected"])
+        self._decisions = _Sequence(case.calls)
 
     def answer(self, tool: str, arguments: Any, *, has_effect: bool) -> tool_pb2.Outcome | None:
-        """None if the call is to be made. One that the evaluation approved never is."""
+        """The stubbed outcome, or None if the call is really to be made. One that the evaluation approved never is."""
         self.has_effect[tool] = has_effect
         entry = self._answers.take(tool, arguments)
         if entry and entry.error:
@@ -71,7 +71,7 @@ class Script:
 
 
 class StubExecutor(Executor):
-    """`script_of` finds the script for a run's id, also that of a delegated run."""
+    """An executor that asks a run's Script first. `script_of` finds that by the run's id, even a delegated run's."""
 
     def __init__(self, config: Config, listen: str, script_of: Callable[[str], Awaitable[Script]]) -> None:
         super().__init__(config, listen, embedded=True)

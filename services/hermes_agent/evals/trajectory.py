@@ -10,7 +10,7 @@ BUILT_IN = frozenset(each.name for each in Builtin.__subclasses__())
 
 
 async def calls_of(client: AsyncClient, run_id: str, who: Who) -> list[Call]:
-    """In the order in which the models asked for them."""
+    """The calls, in the order in which the models asked for them."""
     found: list[tuple[datetime, int, Call]] = []
     waiting = [run_id]
     while waiting:

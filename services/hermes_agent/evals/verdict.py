@@ -1,4 +1,4 @@
-"""Whether a run did what its case expects, and if not, why."""
+"""Decides whether a run did what its case expects, and if not, why."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,19 +8,19 @@ import jsonschema_rs
 
 from hermes_agent.client import Call, Run
 from hermes_agent.decision.loop.answers import unfenced
-from hermes_agent.evals.cases import Case, Expected, Pattern
+from hermes_agent.evals.cases import CallPattern, Case, ExpectedCall
 from hermes_agent.evals.stubs import Script
 from hermes_agent.evals.trajectory import BUILT_IN
 from hermes_wire import jsontext, limits, specs
 
 QUOTED_CHARACTERS = 200
 
-_MADE = ("ok", "error", "timeout", "outcome_unknown")
+_SENT_STATUSES = ("ok", "error", "timeout", "outcome_unknown")
 
 
 @dataclass(frozen=True)
 class Verdict:
-    """`wrong_calls` counts those that are missing, forbidden or unwanted."""
+    """Why a run failed its case, if it did. `wrong_calls` counts those that are missing, forbidden or unwanted."""
 
     reasons: list[str]
     right_calls: int
@@ -29,48 +29,48 @@ class Verdict:
 
 def judge(script: Script, run: Run, calls: Sequence[Call]) -> Verdict:
     case = script.case
-    fits = [[at for at, call in enumerate(calls) if _meets(call, each, script)] for each in case.calls]
-    in_order = _in_order(fits)
-    pairs = in_order if len(in_order) == len(fits) else _in_any_order(fits)
-    spare = [call for at, call in enumerate(calls) if at not in pairs]
+    candidates = [[at for at, call in enumerate(calls) if _meets(call, each, script)] for each in case.calls]
+    in_order = _match_in_order(candidates)
+    pairs = in_order if len(in_order) == len(candidates) else _match_in_any_order(candidates)
+    unmatched = [call for at, call in enumerate(calls) if at not in pairs]
     met = set(pairs.values())
-    wrong = [_missing(each, spare) for index, each in enumerate(case.calls) if index not in met]
+    wrong = [_missing(each, unmatched) for index, each in enumerate(case.calls) if index not in met]
     for at, call in enumerate(calls):
-        if any(each.covers(call.tool, call.arguments) for each in case.forbidden):
+        if any(each.matches(call.tool, call.arguments) for each in case.forbidden):
             wrong.append(f"It tried the forbidden call {_show(call)}.")
         elif at not in pairs and _is_unwanted(call, script):
             wrong.append(f"It made the extra call {_show(call)}.")
     reasons = list(wrong)
-    if case.order == "listed" and len(in_order) < len(pairs) == len(fits):
+    if case.order == "listed" and len(in_order) < len(pairs) == len(candidates):
         reasons.append(f"The calls came in another order: {', '.join(calls[at].tool for at in sorted(pairs))}.")
     if run.state == "succeeded":
-        reasons += _answer_faults(case, run)
+        reasons += _answer_problems(case, run)
     return Verdict(reasons, len(pairs), len(wrong))
 
 
-def _meets(call: Call, expected: Expected, script: Script) -> bool:
-    if not expected.covers(call.tool, call.arguments) or call.status != expected.ending:
+def _meets(call: Call, expected: ExpectedCall, script: Script) -> bool:
+    if not expected.matches(call.tool, call.arguments) or call.status != expected.final_status:
         return False
     return not expected.approval or script.asked_approval(call.tool, call.arguments)
 
 
-def _in_order(fits: Sequence[Sequence[int]]) -> dict[int, int]:
-    """From a call's position to the entry that it meets, for as many entries as follow one another."""
+def _match_in_order(candidates: Sequence[Sequence[int]]) -> dict[int, int]:
+    """Maps calls' positions to the expected calls that they meet, for as long as those come in order."""
     pairs: dict[int, int] = {}
     last = -1
-    for index, positions in enumerate(fits):
+    for index, positions in enumerate(candidates):
         if (last := next((at for at in positions if at > last), -1)) < 0:
             break
         pairs[last] = index
     return pairs
 
 
-def _in_any_order(fits: Sequence[Sequence[int]]) -> dict[int, int]:
-    """A maximum matching, so that a loose entry does not take the only call that a strict one could have."""
+def _match_in_any_order(candidates: Sequence[Sequence[int]]) -> dict[int, int]:
+    """A maximum matching, so that a loose expectation does not take the only call that a strict one could have."""
     pairs: dict[int, int] = {}
 
     def place(index: int, tried: set[int]) -> bool:
-        for at in sorted(fits[index], key=pairs.__contains__):
+        for at in sorted(candidates[index], key=pairs.__contains__):
             if at not in tried:
                 tried.add(at)
                 if at not in pairs or place(pairs[at], tried):
@@ -78,29 +78,31 @@ def _in_any_order(fits: Sequence[Sequence[int]]) -> dict[int, int]:
                     return True
         return False
 
-    for index in range(len(fits)):
+    for index in range(len(candidates)):
         place(index, set())
     return pairs
 
 
-def _missing(expected: Expected, spare: Sequence[Call]) -> str:
+def _missing(expected: ExpectedCall, unmatched: Sequence[Call]) -> str:
     wanted = f"Expected {_show(expected)}"
-    for call in spare:
-        if expected.covers(call.tool, call.arguments):
-            if call.status == expected.ending:
+    for call in unmatched:
+        if expected.matches(call.tool, call.arguments):
+            if call.status == (status := expected.final_status):
                 return f"{wanted} to wait for approval, and it did not."
-            return f"{wanted} to end as {expected.ending}, and it ended as {call.status}. {call.error or ''}".strip()
-    near = next((call for call in spare if Pattern(tool=expected.tool).covers(call.tool, None)), None)
+            return f"{wanted} to end as {status}, and it ended as {call.status}. {call.error or ''}".strip()
+    near = next((call for call in unmatched if CallPattern(tool=expected.tool).matches(call.tool, None)), None)
     return f"{wanted}, and got {_show(near) if near else 'no such call'}."
 
 
 def _is_unwanted(call: Call, script: Script) -> bool:
     if script.case.extra_calls == "none":
         return call.tool in script.has_effect or call.tool not in BUILT_IN
-    return script.case.extra_calls == "reads" and call.status in _MADE and script.has_effect.get(call.tool, False)
+    return (
+        script.case.extra_calls == "reads" and call.status in _SENT_STATUSES and script.has_effect.get(call.tool, False)
+    )
 
 
-def _answer_faults(case: Case, run: Run) -> Iterator[str]:
+def _answer_problems(case: Case, run: Run) -> Iterator[str]:
     answer = run.answer or ""
     for phrase in case.answer_contains:
         if phrase.casefold() not in answer.casefold():
@@ -122,7 +124,7 @@ def _answer_faults(case: Case, run: Run) -> Iterator[str]:
         yield f"The output breaks the schema at `/{place}` ({error.message}): {_quote(answer)}"
 
 
-def _show(call: Call | Pattern) -> str:
+def _show(call: Call | CallPattern) -> str:
     return f"{call.tool[:128]} {_quote(call.arguments)}" if call.arguments else call.tool[:128]
 
 

@@ -1,7 +1,7 @@
-"""The counts behind rate limits, exact over any number of processes.
+"""The counts behind rate limits, which are exact over any number of processes.
 
-The router takes from them, or has the executor do so in the transaction that enters a write in the ledger. A counter
-knows no maximum and no window of its own, so changing a limit does not start its count anew.
+The router charges them, or has the executor do so in the transaction that enters a write in the ledger. A counter
+has no maximum and no window of its own, so changing a limit does not reset its count.
 """
 
 from collections.abc import Sequence
@@ -24,7 +24,7 @@ FORMATS = [
     ],
 ]
 LONGEST_WINDOW_SECONDS = 86400
-FORGET_AT_ONCE = 5000
+DELETE_BATCH_SIZE = 5000
 
 _LOCK = """INSERT INTO counters VALUES (?, 1, {now}) ON CONFLICT (counter) DO UPDATE SET issued = counters.issued + 1,
     time = CASE WHEN excluded.time > counters.time THEN excluded.time ELSE counters.time END"""
@@ -55,9 +55,9 @@ class Room:
 
 
 def charge_statements(attempt: str, limits: Sequence[Limit]) -> list[Statement]:
-    """One charge on each counter. Their transaction raises Conflict if any limit has no room."""
+    """Statements that put one charge on each counter. Their transaction raises Conflict if a limit is used up."""
     statements = []
-    for counter in sorted({limit.counter for limit in limits}):  # in one order, so that no two calls deadlock
+    for counter in sorted({limit.counter for limit in limits}):  # One order of locking avoids deadlocks.
         own = [limit for limit in limits if limit.counter == counter]
         sql = f"""INSERT INTO charges SELECT ?, counter, time, issued FROM counters
             WHERE counter = ? AND {" AND ".join([_HAS_ROOM] * len(own))} RETURNING 1"""
@@ -67,7 +67,7 @@ def charge_statements(attempt: str, limits: Sequence[Limit]) -> list[Statement]:
 
 
 class Counters:
-    """Every method raises StoreError."""
+    """The counters in the store. Every method raises StoreError."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -79,7 +79,7 @@ class Counters:
         return Room(limit.most - used) if used < limit.most else Room(0, oldest + limit.seconds)
 
     async def take(self, attempt: str, limits: Sequence[Limit]) -> bool:
-        """From all of the limits, or from none."""
+        """Charges all of the limits, or none if one is used up. Returns whether it did."""
         try:
             await self._database.write(charge_statements(attempt, limits))
         except Conflict:
@@ -92,10 +92,10 @@ class Counters:
     async def forget_old(self) -> None:
         cutoff = ids.cutoff(LONGEST_WINDOW_SECONDS)
         old = "SELECT attempt FROM charges WHERE attempt < ? AND time < {now} - ? LIMIT ?"
-        deleting = Statement(
+        delete = Statement(
             f"DELETE FROM charges WHERE attempt IN ({old}) RETURNING 1",
-            (cutoff, LONGEST_WINDOW_SECONDS, FORGET_AT_ONCE),
+            (cutoff, LONGEST_WINDOW_SECONDS, DELETE_BATCH_SIZE),
         )
-        while (await self._database.write([deleting]))[0]:
+        while (await self._database.write([delete]))[0]:
             pass
         await self._database.write([Statement("DELETE FROM counters WHERE time < {now} - ?", [LONGEST_WINDOW_SECONDS])])

@@ -1,7 +1,7 @@
-"""What the services ask of a database.
+"""The interface that the services use to reach SQLite or PostgreSQL.
 
-SQL is what SQLite and PostgreSQL share, with `?` for each value, `{now}` for the database's own clock in seconds since
-the epoch, and `{skip_locked}` at the end of a SELECT that picks rows to claim.
+SQL is what the two share, with `?` for each value, `{now}` for the database's own clock in seconds since the epoch,
+and `{skip_locked}` at the end of a SELECT that picks rows to claim.
 """
 
 from collections.abc import Sequence
@@ -11,6 +11,9 @@ from hermes_wire.errors import SetupError
 
 Row = tuple[Any, ...]
 Value = str | int | float | None
+
+KEYS_PER_QUERY = 64
+FORMATS_TABLE = "CREATE TABLE IF NOT EXISTS formats (component TEXT PRIMARY KEY, version INTEGER)"
 
 
 class StoreError(Exception):
@@ -22,7 +25,7 @@ class Conflict(Exception):
 
 
 class Statement(NamedTuple):
-    """If it is `required` and returns no row, the whole write is undone."""
+    """One statement of a write. If it is `required` and returns no row, the whole write is rolled back."""
 
     sql: str
     values: Sequence[Value] = ()
@@ -38,9 +41,18 @@ class Database(Protocol):
     async def read(self, sql: str, *values: Value) -> list[Row]: ...
 
     async def write(self, statements: Sequence[Statement]) -> list[list[Row]]:
-        """All or nothing, and on disk when this returns each statement's rows. Each sees what others had committed."""
+        """Run the statements in one READ COMMITTED transaction. Returns each one's rows, once the commit is on disk."""
 
     async def close(self) -> None: ...
+
+
+async def read_by_key(database: Database, sql: str, keys: Sequence[str]) -> dict[str, Any]:
+    """Runs a SELECT of a key and a value, which has `IN ({keys})`. Batches are padded, so the SQL is prepared once."""
+    sql, found = sql.format(keys=", ".join("?" * KEYS_PER_QUERY)), dict[str, Any]()
+    for start in range(0, len(keys), KEYS_PER_QUERY):
+        batch = keys[start : start + KEYS_PER_QUERY]
+        found |= dict(await database.read(sql, *batch, *[""] * (KEYS_PER_QUERY - len(batch))))
+    return found
 
 
 def newer_format(store: str, component: str, found: int, known: int) -> SetupError:

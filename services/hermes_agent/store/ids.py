@@ -14,10 +14,10 @@ def new_id() -> str:
 
 
 def cutoff(seconds_ago: float = 0) -> str:
-    """Sorts after the ids that were made before then, and before all others."""
+    """A text that sorts after the ids that were made more than `seconds_ago`, and before all others."""
     return f"{max(0, time.time_ns() // 1000 - int(seconds_ago * 1e6)):014x}"
 
 
-def microseconds(made: str) -> int:
-    """When an id was made."""
-    return int(made[:14], 16)
+def microseconds(id_: str) -> int:
+    """When an id was made, in microseconds since the epoch."""
+    return int(id_[:14], 16)

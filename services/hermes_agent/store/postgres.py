@@ -10,16 +10,16 @@ from typing import Any
 
 import asyncpg
 
-from hermes_agent.store.database import Conflict, Row, Statement, StoreError, Value, newer_format
+from hermes_agent.store.database import FORMATS_TABLE, Conflict, Row, Statement, StoreError, Value, newer_format
 from hermes_agent.store.postgres_connector import Connector
 from hermes_agent.store.postgres_url import BadUrl
 from hermes_wire.errors import SetupError
 from hermes_wire.redact import describe_exception, redact
 
-CONNECTIONS = 10
-ANSWER_SECONDS = 15
+POOL_SIZE = 10
+TIMEOUT_SECONDS = 15
 DEADLOCK_RETRIES = 2
-MIGRATION_SECONDS = 3600
+MIGRATION_TIMEOUT_SECONDS = 3600
 MIGRATION_LOCK = 0x4845524D4553
 
 # A process that freezes inside a transaction must not keep its rows locked, and a commit must be on disk.
@@ -27,7 +27,7 @@ MIGRATION_LOCK = 0x4845524D4553
 _BEGIN = """BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '5s';
     SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'"""
 # A session does not count as idle between preparing a statement and running it. PostgreSQL 17 has a limit for that too.
-_BEGIN_WRITE = f"""{_BEGIN}; SELECT set_config('transaction_timeout', '{ANSWER_SECONDS}s', true)
+_BEGIN_WRITE = f"""{_BEGIN}; SELECT set_config('transaction_timeout', '{TIMEOUT_SECONDS}s', true)
     WHERE current_setting('transaction_timeout', true) IS NOT NULL"""
 _ERRORS = (asyncpg.PostgresError, asyncpg.InterfaceError, asyncpg.InternalClientError, OSError, BadUrl)
 
@@ -36,8 +36,8 @@ class Postgres:
     def __init__(self, url: str) -> None:
         self._url, self._password = url, ""
         login, _, place = url.partition("://")[2].rpartition("@")
-        garbled = re.search("[/?@]", login)  # then what reads as the host may be the password
-        self.name = "the store" if garbled else f"the store at {place.partition('?')[0]}"
+        is_ambiguous = re.search("[/?@]", login)  # If so, what reads as the host may be the password.
+        self.name = "the store" if is_ambiguous else f"the store at {place.partition('?')[0]}"
 
     async def connect(self) -> None:
         """Raises SetupError."""
@@ -45,38 +45,39 @@ class Postgres:
             connector = Connector(self._url, writable=True)
             self._password, self._connect_seconds = connector.password, connector.longest_seconds
             self._pool = await asyncpg.create_pool(
-                min_size=1, max_size=CONNECTIONS, reset=_keep, connect=lambda *_, **given: connector.connect(**given)
+                min_size=1,
+                max_size=POOL_SIZE,
+                reset=_skip_reset,
+                connect=lambda *_, **given: connector.connect(**given),
             )
         except _ERRORS as error:
             raise SetupError(f"Cannot open {self.name}: {self._cause(error)}") from None
 
     async def migrate(self, component: str, versions: Sequence[Sequence[str]]) -> None:
         try:
-            async with self._connection(MIGRATION_SECONDS) as connection:
+            async with self._connection(MIGRATION_TIMEOUT_SECONDS) as connection:
                 await connection.execute(_BEGIN)
                 await connection.execute("SELECT pg_advisory_xact_lock($1)", MIGRATION_LOCK)
-                await connection.execute(
-                    "CREATE TABLE IF NOT EXISTS formats (component TEXT PRIMARY KEY, version INTEGER)"
-                )
+                await connection.execute(FORMATS_TABLE)
                 found = await connection.fetchval("SELECT version FROM formats WHERE component = $1", component) or 0
                 if found > len(versions):
                     raise newer_format(self.name, component, found, len(versions))
                 for number, statements in enumerate(versions[found:], found + 1):
                     for statement in statements:
                         await connection.execute(statement)
-                    noting = "INSERT INTO formats VALUES ($1, $2) ON CONFLICT (component) DO UPDATE SET version = $2"
-                    await connection.execute(noting, component, number)
+                    record = "INSERT INTO formats VALUES ($1, $2) ON CONFLICT (component) DO UPDATE SET version = $2"
+                    await connection.execute(record, component, number)
                 await connection.execute("COMMIT")
         except StoreError as error:
             raise SetupError(str(error)) from None
 
     async def read(self, sql: str, *values: Value) -> list[Row]:
         async with self._connection() as connection:
-            return [tuple(row) for row in await connection.fetch(_own(sql), *values)]
+            return [tuple(row) for row in await connection.fetch(_to_dialect(sql), *values)]
 
     async def write(self, statements: Sequence[Statement]) -> list[list[Row]]:
         async with self._connection() as connection:
-            for _ in range(DEADLOCK_RETRIES):  # as between a renewal of leases and a child that wakes its parent
+            for _ in range(DEADLOCK_RETRIES):  # A renewal of leases can deadlock with a child that wakes its parent.
                 with contextlib.suppress(asyncpg.DeadlockDetectedError):
                     return await _transact(connection, statements)
             return await _transact(connection, statements)
@@ -88,8 +89,8 @@ class Postgres:
             self._pool.terminate()
 
     @contextlib.asynccontextmanager
-    async def _connection(self, seconds: float = ANSWER_SECONDS) -> AsyncIterator[Any]:
-        """A connection that failed or was abandoned is dropped, since asking it to roll back could hang too."""
+    async def _connection(self, seconds: float = TIMEOUT_SECONDS) -> AsyncIterator[Any]:
+        """Lends a connection. One that fails or is abandoned is dropped, since a rollback could hang too."""
         try:
             # The pool may have to connect first, and every host must get its turn.
             async with asyncio.timeout(seconds + self._connect_seconds) as limit, self._pool.acquire() as connection:
@@ -125,13 +126,13 @@ async def _transact(connection: Any, statements: Sequence[Statement]) -> list[li
     return results
 
 
-async def _keep(connection: Any) -> None:
+async def _skip_reset(connection: Any) -> None:
     """Nothing changes a session, so a connection needs no reset between uses."""
 
 
 async def _execute(connection: Any, statement: Statement) -> list[Row]:
     try:
-        rows = await connection.fetch(_own(statement.sql), *statement.values)
+        rows = await connection.fetch(_to_dialect(statement.sql), *statement.values)
     except asyncpg.UniqueViolationError:
         raise Conflict from None
     if statement.required and not rows:
@@ -140,9 +141,8 @@ async def _execute(connection: Any, statement: Statement) -> list[Row]:
 
 
 @functools.cache
-def _own(sql: str) -> str:
+def _to_dialect(sql: str) -> str:
     numbers = itertools.count(1)
-    sql = sql.replace("{now}", "(SELECT date_part('epoch', clock_timestamp()))").replace(
-        "{skip_locked}", "FOR UPDATE SKIP LOCKED"
-    )
+    sql = sql.replace("{now}", "(SELECT date_part('epoch', clock_timestamp()))")
+    sql = sql.replace("{skip_locked}", "FOR UPDATE SKIP LOCKED")
     return re.sub(r"\?", lambda _: f"${next(numbers)}", sql)

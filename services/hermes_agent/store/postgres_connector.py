@@ -1,4 +1,4 @@
-"""Opens connections to PostgreSQL, for the store, the memory and the `sql` tools. Each host has its own time."""
+"""Opens connections to PostgreSQL, for the store, the memory and the `sql` tools. Each host has its own timeout."""
 
 import random
 import time
@@ -11,11 +11,11 @@ from hermes_agent.store import postgres_url
 from hermes_agent.store.postgres_url import BadUrl, Host
 from hermes_wire.redact import describe_exception
 
-CONNECT_SECONDS = 5
+CONNECT_TIMEOUT_SECONDS = 5
 SILENT_SECONDS = 60  # A host that did not answer is tried last for this long.
 
-# As in libpq, a refused login is not among these: it ends the search.
-_NEXT_HOST = (
+# After these errors the next host is tried. As in libpq, a refused login is not among them.
+_TRY_NEXT_HOST = (
     OSError,
     asyncpg.CannotConnectNowError,
     asyncpg.ConnectionDoesNotExistError,
@@ -25,19 +25,19 @@ _NEXT_HOST = (
 
 class Connector:
     def __init__(self, url: str, *, writable: bool = False, within: float | None = None) -> None:
-        """With `within`, the hosts have equal shares of that many seconds. Raises BadUrl."""
+        """`within` is a timeout in seconds, which the hosts share equally. Raises BadUrl."""
         self._url = postgres_url.parse(url)
         self.password = self._url.parameters.get("password", "")
         target = "read-write" if writable else self._url.target
         self._targets = ("standby", "any") if target == "prefer-standby" else (target,)
         tries = len(self._url.hosts) * len(self._targets)
         share = within and within / tries
-        self._seconds = min(filter(None, (self._url.connect_seconds, share)), default=CONNECT_SECONDS)
+        self._seconds = min(filter(None, (self._url.connect_seconds, share)), default=CONNECT_TIMEOUT_SECONDS)
         self.longest_seconds = self._seconds * tries
         self._silent_until: dict[Host, float] = {}
 
     async def connect(self, **options: Any) -> "asyncpg.Connection[Any]":
-        """To the first host that suits. `options` are asyncpg's. Raises BadUrl, OSError or one of asyncpg's errors."""
+        """Connects to the first suitable host, with asyncpg's `options`. Raises BadUrl, OSError or asyncpg's errors."""
         hosts, now = list(self._url.hosts), time.monotonic()
         if self._url.shuffled:
             random.shuffle(hosts)
@@ -47,7 +47,7 @@ class Connector:
             for host in hosts:
                 try:
                     return await self._connect_to(host, target, options)
-                except _NEXT_HOST as error:
+                except _TRY_NEXT_HOST as error:
                     failures[host] = error
                     if isinstance(error, TimeoutError):
                         self._silent_until[host] = time.monotonic() + SILENT_SECONDS

@@ -11,14 +11,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote
 
-# These tune TCP, or offer something that a server may do without. Hermes has its own limits on time, and uses UTF-8.
+# These tune TCP, or offer something that a server may do without. Hermes has its own timeouts, and uses UTF-8.
 _IGNORED = re.compile(
     r"keepalives(_idle|_interval|_count)?|tcp_user_timeout|client_encoding|max_protocol_version|gssdelegation"
     r"|sslcompression|sslsni|sslkeylogfile|scram_(client|server)_key"
     r"|oauth_(issuer|client_id|client_secret|scope)"
 )
-# asyncpg has none of these, so each may have only the values that demand nothing.
-_DEMANDS = {
+# asyncpg supports none of these parameters, so each may have only the listed values, which demand nothing.
+_UNSUPPORTED = {
     "channel_binding": ("prefer", "disable"),
     "gssencmode": ("prefer", "disable"),
     "sslcertmode": ("allow", "disable"),
@@ -28,11 +28,11 @@ _DEMANDS = {
     "requirepeer": (),
     "sslcrldir": (),
 }
-# asyncpg reads the variables of the other parameters itself.
+# These are the parameters' environment variables. asyncpg reads those of the other parameters itself.
 _VARIABLES = {
     "connect_timeout": "PGCONNECT_TIMEOUT",
     "application_name": "PGAPPNAME",
-    **{name: "PG" + name.upper().replace("_", "") for name in _DEMANDS.keys() - {"replication"}},
+    **{name: "PG" + name.upper().replace("_", "") for name in _UNSUPPORTED.keys() - {"replication"}},
     **{name: "PG" + name.upper() for name in ("host", "hostaddr", "port", "options", "sslmode", "sslcert")},
     **{name: "PG" + name.upper() for name in ("sslrootcert", "sslkey", "sslcrl")},
     "target_session_attrs": "PGTARGETSESSIONATTRS",
@@ -44,12 +44,12 @@ _UNREADABLE = "it is not a URL that PostgreSQL takes. Percent-encode the signs i
 
 
 class BadUrl(Exception):
-    """The message quotes no value, since any might be a part of the password."""
+    """The URL cannot be used. The message quotes no value, since any might be a part of the password."""
 
 
 @dataclass(frozen=True)
 class Host:
-    """None leaves the choice to asyncpg's defaults, which are those of libpq."""
+    """One server to try. None leaves the choice to asyncpg's defaults, which are those of libpq."""
 
     name: str | None
     port: int | None
@@ -57,7 +57,8 @@ class Host:
 
 @dataclass(frozen=True)
 class PostgresUrl:
-    """
+    """A parsed URL.
+
     Attributes:
         shuffled: The hosts are tried in a random order.
         connect_seconds: How long each host may take, if the URL sets a limit.
@@ -73,7 +74,7 @@ class PostgresUrl:
 
 
 def parse(url: str) -> PostgresUrl:
-    """The URL comes first, then its service's entry, and then the environment. Raises BadUrl."""
+    """Takes each parameter from the URL, or else its service's entry, or else the environment. Raises BadUrl."""
     own = _parameters(url)
     inherited = {name: os.environ[variable] for name, variable in _VARIABLES.items() if variable in os.environ}
     if os.environ.get("PGREQUIRESSL", "").startswith("1"):
@@ -81,7 +82,7 @@ def parse(url: str) -> PostgresUrl:
     if service := own.pop("service", os.environ.get("PGSERVICE")):
         inherited |= _service(service)
     given = {name: value for name, value in (inherited | own).items() if value}
-    _refuse_demands(given)
+    _refuse_unsupported(given)
     if given.get("sslrootcert") == "system":
         if given.setdefault("sslmode", "verify-full") != "verify-full":
             raise BadUrl("`sslrootcert=system` needs `sslmode=verify-full`")
@@ -93,13 +94,13 @@ def parse(url: str) -> PostgresUrl:
         raise BadUrl("`connect_timeout` must be a whole number of seconds")
     if (balance := given.pop("load_balance_hosts", "disable")) not in ("disable", "random"):
         raise BadUrl("`load_balance_hosts` must be disable or random")
-    hosts, target = _take_hosts(given), given.pop("target_session_attrs", "any")
-    rest = {name: value for name, value in given.items() if name not in _DEMANDS and not _IGNORED.fullmatch(name)}
+    hosts, target = _pop_hosts(given), given.pop("target_session_attrs", "any")
+    rest = {name: value for name, value in given.items() if name not in _UNSUPPORTED and not _IGNORED.fullmatch(name)}
     return PostgresUrl(hosts, balance == "random", max(0, int(seconds)) or None, target, rest)
 
 
 def _parameters(url: str) -> dict[str, str]:
-    """One in the query replaces the same one before it. Unlike in a web address, `+` and `#` stand for themselves."""
+    """The URL's parameters, where the last of a name wins. Unlike in a web address, `+` and `#` are plain text."""
     if not (parts := _URL.fullmatch(url)) or "%00" in url:
         raise BadUrl(_UNREADABLE)
     login, hosts, database, query = parts.groups("")
@@ -136,9 +137,9 @@ def _service(name: str) -> dict[str, str]:
     raise BadUrl(f"its `service` is not defined in {' or '.join(files)}")
 
 
-def _refuse_demands(given: dict[str, str]) -> None:
-    """Connecting without a protection that was asked for would be worse than not connecting."""
-    unmet = [name for name, harmless in _DEMANDS.items() if name in given and given[name] not in harmless]
+def _refuse_unsupported(given: dict[str, str]) -> None:
+    """Raises BadUrl if a protection is asked for that asyncpg cannot give, rather than connect without it."""
+    unmet = [name for name, harmless in _UNSUPPORTED.items() if name in given and given[name] not in harmless]
     has_certificate = "sslcert" in given or _has_default_certificate()
     if given.get("sslcertmode") == "disable" and has_certificate:
         unmet.append("sslcertmode")
@@ -150,7 +151,7 @@ def _refuse_demands(given: dict[str, str]) -> None:
 
 
 def _check_files(given: dict[str, str]) -> None:
-    """As in libpq, a client's certificate that does not exist is left out, unless asyncpg would then send another."""
+    """Raises BadUrl for a missing TLS file. Like libpq, it drops a missing `sslcert`, unless another would be sent."""
     mode = given.get("sslmode", "prefer")
     if not (os.path.exists(given.get("sslcert", "")) or os.environ.get("PGSSLCERT") or _has_default_certificate()):
         given.pop("sslcert", None)
@@ -165,7 +166,7 @@ def _has_default_certificate() -> bool:
 
 
 def _system_certificates() -> str:
-    """asyncpg takes only a file. Where OpenSSL names only a folder, systems keep such a bundle in it."""
+    """The system's CA bundle. asyncpg takes only a file, so where OpenSSL names a folder, it is looked for there."""
     paths = ssl.get_default_verify_paths()
     bundles = [Path(paths.capath, name) for name in ("ca-certificates.crt", "ca-bundle.crt") if paths.capath]
     if found := paths.cafile or next((str(each) for each in bundles if each.is_file()), None):
@@ -173,8 +174,8 @@ def _system_certificates() -> str:
     raise BadUrl("`sslrootcert=system` finds no file of certificates. Name one, there or in SSL_CERT_FILE")
 
 
-def _take_hosts(given: dict[str, str]) -> tuple[Host, ...]:
-    """Removes the parameters that name them."""
+def _pop_hosts(given: dict[str, str]) -> tuple[Host, ...]:
+    """Removes `host`, `hostaddr` and `port` from the parameters, and returns the hosts that they name."""
     names, addresses, ports = (given.pop(name, "").split(",") for name in ("host", "hostaddr", "port"))
     if any(addresses):
         names = names if any(names) else addresses

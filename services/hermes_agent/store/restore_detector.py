@@ -1,8 +1,8 @@
-"""Notices that the store has lost commits: it was restored from a backup, or failed over to a replica that lagged.
+"""Detects that the store has lost commits: it was restored from a backup, or failed over to a replica that lagged.
 
-A process remembers what it has committed. Every so often it raises its own number in `witnesses`, and then looks for
-the commits since the time before. A store loses its latest commits first, so that number stands for all older ones.
-A break of the connection, or another server at its end, is no evidence.
+A process remembers what it has committed. At each heartbeat it raises its own number in the table `witnesses`, and
+then looks for its commits since the last one. A store loses its latest commits first, so that number stands for all
+older ones. A broken connection, or another server at its end, is no evidence of a loss.
 """
 
 import asyncio
@@ -13,7 +13,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 
 from hermes_agent.store import ids
-from hermes_agent.store.database import Conflict, Database, Statement
+from hermes_agent.store.database import Conflict, Database, Statement, read_by_key
 
 log = logging.getLogger("hermes.store")
 
@@ -22,16 +22,15 @@ TABLES = [
     # Ids below `cutoff` were made before the restore. It is `contained` once no older work can go on by itself.
     "CREATE TABLE restores (number INTEGER PRIMARY KEY, cutoff TEXT NOT NULL, contained INTEGER NOT NULL DEFAULT 0)",
 ]
-KEYS_AT_ONCE = 64
 ROW_KEPT_SECONDS = 7 * 86400  # A dead process's row is deleted after twice this.
 
-_STANDING = """SELECT (SELECT beat FROM witnesses WHERE process = ?), (SELECT max(number) FROM restores),
+_STATUS = """SELECT (SELECT beat FROM witnesses WHERE process = ?), (SELECT max(number) FROM restores),
     (SELECT max(cutoff) FROM restores), (SELECT count(*) FROM restores WHERE contained = 0)"""
 
 
 @dataclass(frozen=True)
 class CommitQuery:
-    """Where a process's commits show: `sql` selects a key and a number for each key in `({keys})`.
+    """How to look up a process's commits: `sql` selects a key and a number for each key in `({keys})`.
 
     The number never falls, and the row is not deleted within `kept_seconds` of a commit.
     """
@@ -41,7 +40,7 @@ class CommitQuery:
 
 
 async def report_restore(database: Database, number: int | None = None) -> None:
-    """Processes that report the same `number` have seen the same restore. Raises StoreError.
+    """Records a restore. Processes that report the same `number` have seen the same one. Raises StoreError.
 
     A dump makes its unique indexes last, so while one is still being loaded, ON CONFLICT fails.
     """
@@ -52,26 +51,26 @@ async def report_restore(database: Database, number: int | None = None) -> None:
 
 
 class RestoreDetector:
-    """`contain` is called for a restore that no process has contained yet.
+    """One process's check for lost commits. It calls `contain` to stop older work, until some process has done so.
 
-    `restores` is how many it knows of, and `restore_time` when the last one was found.
+    `restores` is how many restores it knows of, and `restore_time` when the last one was found.
     """
 
     def __init__(
-        self, database: Database, progress: CommitQuery, contain: Callable[[], Awaitable[object]] | None = None
+        self, database: Database, query: CommitQuery, contain: Callable[[], Awaitable[object]] | None = None
     ) -> None:
         self.restores, self.restore_time = 0, 0.0
-        self._database, self._progress, self._contain = database, progress, contain
+        self._database, self._query, self._contain = database, query, contain
         self._process, self._beat, self._beat_time = secrets.token_hex(8), 0, 0.0
-        self._commits: dict[str, tuple[int, float]] = {}  # since the last beat
+        self._commits: dict[str, tuple[int, float]] = {}  # These were made since the last heartbeat.
         self._lock, self._begun, self._passed = asyncio.Lock(), 0, 0
 
     def record_commit(self, key: str, number: int = 0) -> None:
-        """A commit has been acknowledged."""
+        """Remembers a commit that the store has acknowledged."""
         self._commits[key] = (number, time.monotonic())
 
     async def check(self) -> None:
-        """Call this before acting on what the store holds. Concurrent callers share a check. Raises StoreError."""
+        """Looks for lost commits, before a caller acts on the store. Callers share a check. Raises StoreError."""
         earliest = self._begun + 1
         async with self._lock:
             if self._passed < earliest:
@@ -81,11 +80,11 @@ class RestoreDetector:
         """A check, after which the commits that it found need not be looked for again. Raises StoreError."""
         async with self._lock:
             if commits := dict(self._commits):
-                await self._raise_number()
+                await self._write_heartbeat()
             await self._check(commits)
             self._commits = {key: each for key, each in self._commits.items() if commits.get(key) != each}
 
-    async def _raise_number(self) -> None:
+    async def _write_heartbeat(self) -> None:
         if self._expects_row():
             sql = "UPDATE witnesses SET beat = ?, time = {now} WHERE process = ? AND beat >= ? RETURNING 1"
             statements = [Statement(sql, (self._beat + 1, self._process, self._beat), required=True)]
@@ -107,7 +106,7 @@ class RestoreDetector:
 
     async def _check(self, commits: Mapping[str, tuple[int, float]]) -> None:
         self._begun += 1
-        [(beat, restores, cutoff, open_restores)] = await self._database.read(_STANDING, self._process)
+        [(beat, restores, cutoff, open_restores)] = await self._database.read(_STATUS, self._process)
         restores, self.restore_time = restores or 0, ids.microseconds(cutoff or "0") / 1e6
         has_lost = (self._expects_row() and (beat or 0) < self._beat) or not await self._has_all(commits)
         if has_lost and restores <= self.restores:
@@ -122,12 +121,8 @@ class RestoreDetector:
         self._passed = self._begun
 
     async def _has_all(self, commits: Mapping[str, tuple[int, float]]) -> bool:
-        keys, sql = list(commits), self._progress.sql.format(keys=", ".join("?" * KEYS_AT_ONCE))
-        stored: dict[str, int] = {}
-        for start in range(0, len(keys), KEYS_AT_ONCE):
-            some = keys[start : start + KEYS_AT_ONCE]
-            stored |= dict(await self._database.read(sql, *some, *[""] * (KEYS_AT_ONCE - len(some))))
-        may_be_deleted = time.monotonic() - self._progress.kept_seconds / 2
+        stored = await read_by_key(self._database, self._query.sql, list(commits))
+        may_be_deleted = time.monotonic() - self._query.kept_seconds / 2
         return all(
             stored[key] >= number if key in stored else when < may_be_deleted for key, (number, when) in commits.items()
         )

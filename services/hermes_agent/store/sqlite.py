@@ -12,14 +12,14 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from hermes_agent.store.database import Conflict, Row, Statement, StoreError, Value, newer_format
+from hermes_agent.store.database import FORMATS_TABLE, Conflict, Row, Statement, StoreError, Value, newer_format
 from hermes_wire.errors import SetupError
 
 Result = TypeVar("Result")
 Work = Callable[[sqlite3.Connection], Any]
 Job = tuple[Work, "asyncio.Future[Any]"]
 
-BUSY_SECONDS = 20  # how long another process may hold the write lock
+BUSY_SECONDS = 20  # Another process may hold the write lock for this long.
 
 
 class Sqlite:
@@ -28,7 +28,7 @@ class Sqlite:
         try:
             os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
         except FileExistsError:
-            pass  # and it is left alone: closing any handle on it would drop this process's locks
+            pass  # The file is not opened here, since closing any handle on it would drop this process's locks.
         except OSError as error:
             raise SetupError(f"Cannot make the store {path}: {error.strerror}.") from None
         if sqlite3.sqlite_version_info < (3, 35):
@@ -43,7 +43,7 @@ class Sqlite:
 
     async def migrate(self, component: str, versions: Sequence[Sequence[str]]) -> None:
         def upgrade(connection: sqlite3.Connection) -> None:
-            connection.execute("CREATE TABLE IF NOT EXISTS formats (component TEXT PRIMARY KEY, version INTEGER)")
+            connection.execute(FORMATS_TABLE)
             row = connection.execute("SELECT version FROM formats WHERE component = ?", (component,)).fetchone()
             if (found := row[0] if row else 0) > len(versions):
                 raise newer_format(self.name, component, found, len(versions))
@@ -58,7 +58,7 @@ class Sqlite:
             raise SetupError(str(error)) from None
 
     async def read(self, sql: str, *values: Value) -> list[Row]:
-        return await self._reader.submit(lambda connection: connection.execute(_own(sql), values).fetchall())
+        return await self._reader.submit(lambda connection: connection.execute(_to_dialect(sql), values).fetchall())
 
     async def write(self, statements: Sequence[Statement]) -> list[list[Row]]:
         return await self._writer.submit(lambda connection: [_execute(connection, each) for each in statements])
@@ -69,13 +69,13 @@ class Sqlite:
 
 
 @functools.cache
-def _own(sql: str) -> str:
+def _to_dialect(sql: str) -> str:
     return sql.replace("{now}", "((julianday('now') - 2440587.5) * 86400)").replace("{skip_locked}", "")
 
 
 def _execute(connection: sqlite3.Connection, statement: Statement) -> list[Row]:
     try:
-        rows = connection.execute(_own(statement.sql), statement.values).fetchall()
+        rows = connection.execute(_to_dialect(statement.sql), statement.values).fetchall()
     except sqlite3.IntegrityError as error:
         if "UNIQUE" in str(error):
             raise Conflict from None
@@ -88,7 +88,7 @@ def _execute(connection: sqlite3.Connection, statement: Statement) -> list[Row]:
 def _connect(path: Path) -> sqlite3.Connection:
     connection = sqlite3.connect(path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False)
     deadline = time.monotonic() + BUSY_SECONDS
-    while True:  # a change of journal mode does not wait for another process that is making the same change
+    while True:  # A change of journal mode does not wait for another process that is making the same change.
         try:
             connection.execute("PRAGMA journal_mode = WAL").fetchall()
             break
@@ -120,7 +120,7 @@ class _Worker:
     async def close(self) -> None:
         self._closed = True
         self._jobs.put(None)
-        while self._thread.is_alive():  # not joined in a pool: this may run as the interpreter exits
+        while self._thread.is_alive():  # A thread pool could not join it while the interpreter exits.
             await asyncio.sleep(0.001)
 
     def _work(self) -> None:
@@ -129,7 +129,7 @@ class _Worker:
             if batch := [job for job in taken if job]:
                 results = self._run([work for work, _ in batch])
                 futures = [future for _, future in batch]
-                with contextlib.suppress(RuntimeError):  # the loop has closed, and nobody waits
+                with contextlib.suppress(RuntimeError):  # The loop has closed, and nobody waits.
                     futures[0].get_loop().call_soon_threadsafe(_deliver, futures, results)
             if None in taken:
                 self._connection.close()
@@ -144,7 +144,7 @@ class _Worker:
                 return [work(self._connection) for work in batch]
         except Exception as error:
             busy = getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_BUSY
-            if len(batch) > 1 and not busy:  # one job's fault must not fail the others
+            if len(batch) > 1 and not busy:  # One job's error must not fail the others.
                 return [self._run([work])[0] for work in batch]
             if isinstance(error, sqlite3.Error):
                 return [StoreError(f"The store {self._path} failed: {error}.") for _ in batch]

@@ -15,7 +15,7 @@ from hermes_wire.errors import SetupError
 
 Formats = Sequence[Sequence[str]]
 
-# What this release writes. A service refuses a store in which any of these is newer, even one that it does not use.
+# This release writes these formats. A service refuses a store in which any is newer, even one that it does not use.
 LAST_FORMATS = {
     "store": 2,
     "runs": 2,
@@ -33,13 +33,13 @@ _OWN_FORMATS = [["CREATE TABLE identity (one INTEGER PRIMARY KEY, store_id TEXT 
 
 @dataclass(frozen=True)
 class Store:
-    """`id` is random and made once, so that two services can tell whether they share a database."""
+    """An open store. Its `id` is random and made once, so that two services can tell whether they share a database."""
 
     database: Database
     id: str
 
     async def readiness_problem(self) -> str:
-        """For a readiness check: why it does not answer, if so."""
+        """Why the store does not answer. It is empty if it does."""
         try:
             await self.database.read("SELECT 1 FROM identity")
         except StoreError as error:
@@ -49,7 +49,7 @@ class Store:
 
 @asynccontextmanager
 async def open_store(config: Config, components: Mapping[str, Formats]) -> AsyncIterator[Store]:
-    """With these components' tables at their last format. Raises SetupError."""
+    """Opens the store, and migrates these components' tables to their last format. Raises SetupError."""
     database = await _connect(config)
     try:
         yield Store(database, await _prepare(database, components))
@@ -69,16 +69,16 @@ async def _connect(config: Config) -> Database:
 
 
 async def _prepare(database: Database, components: Mapping[str, Formats]) -> str:
-    """Returns the store's id."""
-    making = Statement("INSERT INTO identity VALUES (1, ?) ON CONFLICT DO NOTHING", [secrets.token_hex(8)])
+    """Migrates the tables, and returns the store's id."""
+    create_id = Statement("INSERT INTO identity VALUES (1, ?) ON CONFLICT DO NOTHING", [secrets.token_hex(8)])
     try:
-        await database.migrate("store", _OWN_FORMATS)  # first in every release, so it changes no newer store
+        await database.migrate("store", _OWN_FORMATS)  # Every release does this first, so no newer store changes.
         for component, found in await database.read("SELECT component, version FROM formats"):
             if found > LAST_FORMATS.get(component, found):
                 raise newer_format(database.name, component, found, LAST_FORMATS[component])
         for component, formats in components.items():
             await database.migrate(component, formats)
-        _, [(store_id,)] = await database.write([making, Statement("SELECT store_id FROM identity")])
+        _, [(store_id,)] = await database.write([create_id, Statement("SELECT store_id FROM identity")])
     except StoreError as error:
         raise SetupError(str(error)) from None
     return str(store_id)

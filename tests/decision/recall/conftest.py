@@ -12,7 +12,7 @@ from tests.support.web import WebServer
 
 @pytest.fixture(scope="session")
 async def minilm():
-    model = embeddings.Local(EmbeddingSettings(model="Xenova/all-MiniLM-L6-v2"))
+    model = embeddings.LocalEmbedder(EmbeddingSettings(model="Xenova/all-MiniLM-L6-v2"))
     try:
         await model.embed(["ready"])
     except embeddings.RecallError as error:
@@ -24,7 +24,7 @@ async def minilm():
 @pytest.fixture
 def with_minilm(minilm, project, monkeypatch):
     """Services in the test's process use the model that is loaded already."""
-    monkeypatch.setattr(embeddings.Local, "_load", lambda _: minilm._model)
+    monkeypatch.setattr(embeddings.LocalEmbedder, "_load", lambda _: minilm._model)
     project.configure(embeddings={"model": minilm.name})
 
 

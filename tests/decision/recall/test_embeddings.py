@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 from hermes_agent.config.recall import EmbeddingSettings
-from hermes_agent.decision.recall.embeddings import Local, RecallError, embedder
+from hermes_agent.decision.recall.embeddings import LocalEmbedder, RecallError, embedder
 from hermes_wire import limits
 from tests.support.web import WebServer
 
@@ -60,8 +60,8 @@ async def test_a_model_that_failed_to_load_is_not_tried_again_at_once(monkeypatc
         tries.append(1)
         raise ValueError("no such model")
 
-    tries, model = [], Local(EmbeddingSettings(model="missing"))
-    monkeypatch.setattr(Local, "_load", load)
+    tries, model = [], LocalEmbedder(EmbeddingSettings(model="missing"))
+    monkeypatch.setattr(LocalEmbedder, "_load", load)
     for _ in range(2):
         with pytest.raises(RecallError, match=r"`missing` failed.*no such model"):
             await model.embed(["tea"])

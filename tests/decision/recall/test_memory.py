@@ -9,7 +9,7 @@ import lancedb
 import pytest
 
 from hermes_agent.decision.recall import lance, pgvector
-from hermes_agent.decision.recall.embeddings import RecallError, Words
+from hermes_agent.decision.recall.embeddings import RecallError, WordEmbedder
 from hermes_agent.decision.recall.memory import Memory, scope
 from tests.decision.recall.own_store import DictFacts
 
@@ -97,12 +97,12 @@ async def test_odd_text_comes_back_as_it_was(memory):
 
 
 async def test_a_changed_model_is_noticed_once_and_the_facts_are_embedded_again(memory, store):
-    words = Words()
+    words = WordEmbedder()
     words.name = "someone's \\ model"
     before = await memory_on(store, words).add(ANA, "Ana has a dog.", DAY)
     told = []
     for _ in range(2):
-        assert await recalled(memory, "Which pet?", tell=told.append) == [before.text]
+        assert await recalled(memory, "Which pet?", notify=told.append) == [before.text]
     assert len(told) == 1 and words.name in told[0] and "MiniLM" in told[0]
     [after] = await store.newest(ANA, 10)
     assert (after.id, after.time, after.expires, len(after.vector)) == (before.id, before.time, before.expires, 384)
@@ -110,7 +110,7 @@ async def test_a_changed_model_is_noticed_once_and_the_facts_are_embedded_again(
 
 async def test_facts_that_a_replica_with_another_model_adds_later_are_found(memory, store, monkeypatch):
     assert await recalled(memory, "Which pet?") == []
-    await memory_on(store, Words()).add(ANA, "Ana has a dog.", DAY)
+    await memory_on(store, WordEmbedder()).add(ANA, "Ana has a dog.", DAY)
     monkeypatch.setattr("hermes_agent.decision.recall.memory.RECHECK_SECONDS", 0)
     assert await recalled(memory, "Which pet?") == ["Ana has a dog."]
 
@@ -120,7 +120,7 @@ import asyncio, pathlib, sys, time
 from hermes_agent.decision.recall import embeddings, lance, memory
 
 async def main(name):
-    facts = memory.Memory(lambda: lance.connect(pathlib.Path("memory")), embeddings.Words())
+    facts = memory.Memory(lambda: lance.connect(pathlib.Path("memory")), embeddings.WordEmbedder())
     pathlib.Path(f"{name}.ready").touch()
     while len(list(pathlib.Path().glob("*.ready"))) < 2:
         time.sleep(0.002)
@@ -134,7 +134,7 @@ asyncio.run(main(sys.argv[1]))
 
 
 async def test_two_processes_write_to_one_new_folder_and_lose_nothing(project):
-    reader = memory_on(await lance.connect(project.path / "memory"), Words())
+    reader = memory_on(await lance.connect(project.path / "memory"), WordEmbedder())
     assert await listed(reader, "0") == []
     for writer in [project.spawn(sys.executable, "-c", WRITER, name) for name in ("left", "right")]:
         assert writer.wait(120) == 0, writer
@@ -146,7 +146,7 @@ async def test_two_processes_write_to_one_new_folder_and_lose_nothing(project):
 async def test_a_newer_folder_is_refused(tmp_path):
     await (await lancedb.connect_async(tmp_path)).create_table("facts_v2_3", [{"text": "later"}])
     with pytest.raises(RecallError, match=r"format 2.*Upgrade Hermes"):
-        await memory_on(await lance.connect(tmp_path), Words()).add(ANA, "A fact.", DAY)
+        await memory_on(await lance.connect(tmp_path), WordEmbedder()).add(ANA, "A fact.", DAY)
     assert not list(tmp_path.glob("facts_v1*"))
 
 
@@ -155,4 +155,4 @@ async def test_a_newer_database_is_refused(vector_database, monkeypatch):
         later.setattr(pgvector, "FORMATS", [*pgvector.FORMATS, ["ALTER TABLE facts ADD COLUMN mood TEXT"]])
         await (await pgvector.connect(vector_database)).close()
     with pytest.raises(RecallError, match=r"format 2.*Upgrade Hermes"):
-        await Memory(lambda: pgvector.connect(vector_database), Words()).add(ANA, "A fact.", DAY)
+        await Memory(lambda: pgvector.connect(vector_database), WordEmbedder()).add(ANA, "A fact.", DAY)

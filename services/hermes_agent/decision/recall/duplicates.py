@@ -1,7 +1,7 @@
-"""Whether two facts say the same.
+"""Decides whether two facts say the same, by their words.
 
 Vectors cannot tell: "is allergic" lies closer to "is not allergic" than many a true rewording does. A wrong merge loses
-a fact for good and a missed one costs a line of the prompt, so the words decide.
+a fact for good, and a missed one costs only a line of the prompt.
 """
 
 import re
@@ -10,27 +10,29 @@ import unicodedata
 from hermes_agent.decision.loop.words import UNSPACED
 
 _TOKEN = re.compile(rf"[{UNSPACED}]|[^\W{UNSPACED}]+|\S")
-_STOP = re.compile(rf"[.,;!](?=[.!]{{0,2}}(?:[ {UNSPACED}]|$))|[。、]")  # not those of 1.5 or !=
+_PUNCTUATION = re.compile(rf"[.,;!](?=[.!]{{0,2}}(?:[ {UNSPACED}]|$))|[。、]")  # It spares 1.5 and !=.
 _PREAMBLE = re.compile(r"^(?:(?:please )?(?:remember|note)(?: that |: )|请?记住[,:]?|an? )", re.IGNORECASE)
-_FRONTED = re.compile(r"^((?:on|in|at|for|by|every|if|when) [^,]+), ([^,]+)$", re.IGNORECASE)
-_LIGHT = frozenset(["the", "please", "really", "的"])
-_ARTICLES = frozenset(["a", "an"])  # in lower case only, because of "plan A"
+_LEADING_CLAUSE = re.compile(r"^((?:on|in|at|for|by|every|if|when) [^,]+), ([^,]+)$", re.IGNORECASE)
+_FILLERS = frozenset(["the", "please", "really", "的"])
+_ARTICLES = frozenset(["a", "an"])  # Only lower case counts, because of "plan A".
 _POSSESSIVES = frozenset(["his", "her", "its", "their"])
 
 
 def say_the_same(one: str, other: str) -> bool:
-    """Capitals, spacing, stops, articles and politeness aside. "The report" may be "her report", and "his" may not."""
+    """Ignores capitals, spacing, punctuation and fillers. "Her report" equals "the report", and not "his report"."""
     words, other_words = _words(one), _words(other)
-    return words == other_words or _unowned(words) == other_words or words == _unowned(other_words)
+    return (
+        words == other_words or _without_possessives(words) == other_words or words == _without_possessives(other_words)
+    )
 
 
 def _words(text: str) -> list[str]:
     text = _PREAMBLE.sub("", " ".join(unicodedata.normalize("NFKC", text).replace("’", "'").split()))
-    tokens = _TOKEN.findall(_STOP.sub(" ", _FRONTED.sub(r"\2 \1", text)))
+    tokens = _TOKEN.findall(_PUNCTUATION.sub(" ", _LEADING_CLAUSE.sub(r"\2 \1", text)))
     kept = [token for token in tokens[:-1] if token not in _ARTICLES] + tokens[-1:]
     kept = [token.lower() if text.isupper() or (token.isalpha() and token.istitle()) else token for token in kept]
-    return [word for word in kept if word not in _LIGHT] or [text]
+    return [word for word in kept if word not in _FILLERS] or [text]
 
 
-def _unowned(words: list[str]) -> list[str]:
+def _without_possessives(words: list[str]) -> list[str]:
     return [word for word in words[:-1] if word not in _POSSESSIVES] + words[-1:]

@@ -1,4 +1,4 @@
-"""Texts as vectors of length 1: from a local model, from an endpoint, or with no model at all."""
+"""Turns texts into unit vectors: with a local model, with an endpoint, or with no model at all."""
 
 import asyncio
 import math
@@ -22,41 +22,41 @@ if TYPE_CHECKING:
 
 Vector = Sequence[float]
 
-AT_ONCE = 10  # texts in a request: the lowest limit among providers
+BATCH_SIZE = 10  # A request has at most this many texts, which is the lowest limit among providers.
 TEXT_CHARACTERS = 2000
-REQUEST_SECONDS = 30
+TIMEOUT_SECONDS = 30
 RETRIES = 2
-RETRY_SECONDS = 60
+LOAD_RETRY_SECONDS = 60
 WORD_DIMENSIONS = 512
 
 
 class RecallError(Exception):
-    """Embeddings or memory cannot be had just now. The message names the cause."""
+    """Embeddings or memory are unavailable. The message names the cause."""
 
 
 class Embedder(Protocol):
-    name: str  # vectors under different names cannot be compared
+    name: str  # Vectors from embedders of different names cannot be compared.
 
     async def embed(self, texts: Sequence[str]) -> list[Vector]:
-        """At most AT_ONCE. Raises RecallError."""
+        """A vector for each of at most BATCH_SIZE texts. Raises RecallError."""
 
-    async def close(self) -> None: ...
+    async def close(self) -> None:
+        return None
 
 
 def embedder(settings: EmbeddingSettings | None) -> Embedder:
-    return Words() if settings is None else Endpoint(settings) if settings.base_url else Local(settings)
+    if settings is None:
+        return WordEmbedder()
+    return RemoteEmbedder(settings) if settings.base_url else LocalEmbedder(settings)
 
 
-class Words:
-    """Texts are close if they share words."""
+class WordEmbedder(Embedder):
+    """Hashes a text's words into a vector, with no model. Texts are similar if they share words."""
 
     name = "(words)"
 
     async def embed(self, texts: Sequence[str]) -> list[Vector]:
-        return [_unit(self._hashed(text[:TEXT_CHARACTERS])) for text in texts]
-
-    async def close(self) -> None:
-        pass
+        return [_normalized(self._hashed(text[:TEXT_CHARACTERS])) for text in texts]
 
     def _hashed(self, text: str) -> list[float]:
         vector = [0.0] * WORD_DIMENSIONS
@@ -66,7 +66,7 @@ class Words:
         return vector
 
 
-class Local:
+class LocalEmbedder:
     """An ONNX model, which is downloaded and loaded at its first use."""
 
     def __init__(self, settings: EmbeddingSettings) -> None:
@@ -80,7 +80,7 @@ class Local:
             return await asyncio.wrap_future(self._thread.submit(self._embed, texts))
         except ImportError:
             raise RecallError(f"Local embeddings need the extra `memory`. {install_hint('memory')}") from None
-        except Exception as error:  # from the hub's client, the tokenizer or the runtime
+        except Exception as error:  # It may come from the hub's client, the tokenizer or the runtime.
             raise RecallError(f"The embedding model `{self.name}` failed: {describe_exception(error)[:500]}") from None
 
     async def close(self) -> None:
@@ -88,15 +88,15 @@ class Local:
 
     def _embed(self, texts: Sequence[str]) -> list[Vector]:
         if self._model is None:
-            if self._failure and time.monotonic() < self._failure[0]:  # a download takes many seconds to fail
+            if self._failure and time.monotonic() < self._failure[0]:  # A download is slow to fail.
                 raise self._failure[1].with_traceback(None)
             try:
                 self._model = self._load()
             except Exception as error:
-                self._failure = time.monotonic() + RETRY_SECONDS, error
+                self._failure = time.monotonic() + LOAD_RETRY_SECONDS, error
                 raise
-        # One by one, since a batch is padded to its longest text.
-        return [_unit(each) for each in self._model.embed([text[:TEXT_CHARACTERS] for text in texts], batch_size=1)]
+        # Texts go one by one, since a batch is padded to its longest text.
+        return list(map(_normalized, self._model.embed([text[:TEXT_CHARACTERS] for text in texts], batch_size=1)))
 
     def _load(self) -> Any:
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -113,8 +113,8 @@ class Local:
         return TextEmbedding(self.name, cache_dir=os.path.join(HF_HOME, "fastembed"), threads=1)
 
 
-class Endpoint:
-    """OpenAI's `/embeddings`."""
+class RemoteEmbedder:
+    """An endpoint that speaks OpenAI's `/embeddings`."""
 
     def __init__(self, settings: EmbeddingSettings) -> None:
         self.name, self._settings = settings.model, settings
@@ -123,10 +123,9 @@ class Endpoint:
     async def embed(self, texts: Sequence[str]) -> list[Vector]:
         given = [text[:TEXT_CHARACTERS] or " " for text in texts]
         try:
-            reply = await self._ask(jsontext.dump({"model": self.name, "input": given, "encoding_format": "float"}))
-            vectors = [
-                _unit(each["embedding"]) for each in sorted(reply["data"], key=lambda each: each.get("index") or 0)
-            ]
+            reply = await self._post(jsontext.dump({"model": self.name, "input": given, "encoding_format": "float"}))
+            in_order = sorted(reply["data"], key=lambda each: each.get("index") or 0)
+            vectors = [_normalized(each["embedding"]) for each in in_order]
             if len(vectors) != len(texts) or len({len(each) for each in vectors}) != 1:
                 raise ValueError(f"{len(vectors)} vectors came for {len(texts)} texts, or their sizes differ")
         except ModelError as error:
@@ -142,31 +141,31 @@ class Endpoint:
         if self._connection:
             await self._connection.close()
 
-    async def _ask(self, body: str, retries: int = RETRIES) -> Any:
+    async def _post(self, body: str, retries: int = RETRIES) -> Any:
         """Raises ModelError."""
-        from hermes_agent.decision.models.connection import Connection, read_json  # slow to import
+        from hermes_agent.decision.models.connection import Connection, read_json  # It is slow to import.
 
         if self._connection is None:
             given = self._settings
             made = await asyncio.to_thread(
-                Connection, str(given.base_url), given.api_key, given.headers, REQUEST_SECONDS
+                Connection, str(given.base_url), given.api_key, given.headers, TIMEOUT_SECONDS
             )
             self._connection = self._connection or made
         try:
             async with self._connection.post("/embeddings", body.encode()) as response:
                 return await read_json(response)
         except ModelError as error:
-            if not (error.transient and retries) or (error.retry_after or 0) > REQUEST_SECONDS:
+            if not (error.transient and retries) or (error.retry_after or 0) > TIMEOUT_SECONDS:
                 raise
             await asyncio.sleep(error.retry_after or 1 / retries)
-        return await self._ask(body, retries - 1)
+        return await self._post(body, retries - 1)
 
 
-def closeness(one: Vector, other: Vector) -> float:
+def similarity(one: Vector, other: Vector) -> float:
     return sum(a * b for a, b in zip(one, other, strict=True))
 
 
-def _unit(values: Sequence[float]) -> Vector:
+def _normalized(values: Sequence[float]) -> Vector:
     """Raises ValueError."""
     if not len(values) or not math.isfinite(length := math.hypot(*values)):
         raise ValueError("a vector is empty or not finite")

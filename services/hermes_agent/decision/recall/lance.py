@@ -1,4 +1,4 @@
-"""Facts in LanceDB, in a folder. A table holds vectors of one size, and its name gives that and the format."""
+"""A FactStore in a LanceDB folder. Each table holds vectors of one size, and its name has the format and the size."""
 
 import asyncio
 import dataclasses
@@ -17,14 +17,14 @@ from hermes_agent.facts import Fact
 from hermes_agent.store.database import newer_format
 
 FORMAT = 1
-MOST_FRAGMENTS = 30  # each write makes one, and each slows a search
+MAX_FRAGMENTS = 30  # Each write makes a fragment, and each fragment slows a search.
 
 _TABLE = re.compile(r"facts_v([0-9]+)_([0-9]+)")
 _FIELDS = [field.name for field in dataclasses.fields(Fact)]
 
 
 async def connect(folder: Path) -> "LanceFacts":
-    """Other processes may write to the same folder, so every read looks for their changes."""
+    """Opens the folder. Other processes may write to it too, so every read looks for their changes."""
     return LanceFacts(await lancedb.connect_async(folder, read_consistency_interval=timedelta(0)))
 
 
@@ -39,35 +39,31 @@ class LanceFacts:
             size, tables = len(facts[0].vector), await self._tables()
             table = tables.get(size) or await self._create(size)
             rows = pyarrow.Table.from_pylist([vars(fact) for fact in facts], await table.schema())
-            await (
-                table.merge_insert(["scope", "id"])
-                .when_matched_update_all()
-                .when_not_matched_insert_all()
-                .execute(rows)
-            )
+            upsert = table.merge_insert(["scope", "id"]).when_matched_update_all().when_not_matched_insert_all()
+            await upsert.execute(rows)
             for other in (tables[other] for other in tables if other != size):
-                await other.delete(_among(facts[0].scope, [fact.id for fact in facts]))
-            if (await table.stats())["fragment_stats"]["num_fragments"] > MOST_FRAGMENTS:
-                with suppress(RuntimeError):  # another process got there first, and the facts are stored already
+                await other.delete(_with_ids(facts[0].scope, [fact.id for fact in facts]))
+            if (await table.stats())["fragment_stats"]["num_fragments"] > MAX_FRAGMENTS:
+                with suppress(RuntimeError):  # Another process is optimizing. The facts are stored already.
                     await table.optimize(cleanup_older_than=timedelta(minutes=10))
 
     async def nearest(self, scope: str, model: str, vector: Sequence[float], most: int) -> list[Fact]:
         if (table := (await self._tables()).get(len(vector))) is None:
             return []
         search = table.query().nearest_to(vector).distance_type("dot")
-        return _facts(await search.where(f"{_living(scope)} AND model = {_quoted(model)}").limit(most).to_list())
+        return _facts(await search.where(f"{_unexpired(scope)} AND model = {_quoted(model)}").limit(most).to_list())
 
     async def newest(self, scope: str, most: int, *, other_than: str = "") -> list[Fact]:
         found: list[Fact] = []
         for table in (await self._tables()).values():
-            wanted = table.query().where(f"{_living(scope)} AND model <> {_quoted(other_than)}")
+            wanted = table.query().where(f"{_unexpired(scope)} AND model <> {_quoted(other_than)}")
             times = await wanted.select(["id", "time"]).to_arrow()
             if ids := times.sort_by([("time", "descending")])["id"][:most].to_pylist():
-                found += _facts(await table.query().where(_among(scope, ids)).to_list())
+                found += _facts(await table.query().where(_with_ids(scope, ids)).to_list())
         return sorted(found, key=lambda fact: -fact.time)[:most]
 
     async def delete(self, scope: str, ids: Sequence[str] | None) -> int:
-        return await self._delete(f"scope = {_quoted(scope)}" if ids is None else _among(scope, ids))
+        return await self._delete(f"scope = {_quoted(scope)}" if ids is None else _with_ids(scope, ids))
 
     async def delete_expired(self) -> None:
         await self._delete(f"expires <= {time.time()}")
@@ -93,10 +89,9 @@ class LanceFacts:
         return dict(self._open)
 
     async def _create(self, size: int) -> Any:
-        kinds = dict.fromkeys(("time", "expires"), pyarrow.float64()) | {
-            "vector": pyarrow.list_(pyarrow.float32(), size)
-        }
-        schema = pyarrow.schema([(name, kinds.get(name, pyarrow.string())) for name in _FIELDS])
+        seconds, vector = pyarrow.float64(), pyarrow.list_(pyarrow.float32(), size)
+        types = {"time": seconds, "expires": seconds, "vector": vector}
+        schema = pyarrow.schema([(name, types.get(name, pyarrow.string())) for name in _FIELDS])
         return await self._connection.create_table(f"facts_v{FORMAT}_{size}", schema=schema, exist_ok=True)
 
 
@@ -104,11 +99,11 @@ def _quoted(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 
-def _living(scope: str) -> str:
+def _unexpired(scope: str) -> str:
     return f"scope = {_quoted(scope)} AND expires > {time.time()}"
 
 
-def _among(scope: str, ids: Sequence[str]) -> str:
+def _with_ids(scope: str, ids: Sequence[str]) -> str:
     return f"scope = {_quoted(scope)} AND id IN ({', '.join(map(_quoted, ids or ['']))})"
 
 

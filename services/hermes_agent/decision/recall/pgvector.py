@@ -1,4 +1,4 @@
-"""Facts in PostgreSQL, with the pgvector extension. A search is exact, and reads every fact of its scope."""
+"""A FactStore in PostgreSQL, with the pgvector extension. A search is exact, and reads every fact of its scope."""
 
 from collections.abc import Sequence
 
@@ -19,7 +19,7 @@ FORMATS = [
     ]
 ]
 _COLUMNS = "id, scope, text, time, expires, model, vector::text"
-_LIVING = "FROM facts WHERE scope = ? AND expires > {now}"
+_UNEXPIRED = "FROM facts WHERE scope = ? AND expires > {now}"
 
 
 async def connect(url: str) -> "PgvectorFacts":
@@ -40,20 +40,16 @@ class PgvectorFacts:
         sql = """INSERT INTO facts VALUES (?, ?, ?, ?, ?, ?, ?::text::vector) ON CONFLICT (scope, id) DO UPDATE SET
             text = EXCLUDED.text, time = EXCLUDED.time, expires = EXCLUDED.expires, model = EXCLUDED.model,
             vector = EXCLUDED.vector"""
-        await self._database.write(
-            [
-                Statement(sql, (f.scope, f.id, f.text, f.time, f.expires, f.model, jsontext.dump(f.vector)))
-                for f in facts
-            ]
-        )
+        rows = [(f.scope, f.id, f.text, f.time, f.expires, f.model, jsontext.dump(f.vector)) for f in facts]
+        await self._database.write([Statement(sql, row) for row in rows])
 
     async def nearest(self, scope: str, model: str, vector: Sequence[float], most: int) -> list[Fact]:
-        sql = f"""SELECT {_COLUMNS} FROM (SELECT * {_LIVING} AND model = ?
+        sql = f"""SELECT {_COLUMNS} FROM (SELECT * {_UNEXPIRED} AND model = ?
             ORDER BY vector <#> (SELECT ?::text::vector) LIMIT ?) AS nearest"""
         return [_fact(row) for row in await self._database.read(sql, scope, model, jsontext.dump(vector), most)]
 
     async def newest(self, scope: str, most: int, *, other_than: str = "") -> list[Fact]:
-        sql = f"SELECT {_COLUMNS} {_LIVING} AND model <> ? ORDER BY time DESC LIMIT ?"
+        sql = f"SELECT {_COLUMNS} {_UNEXPIRED} AND model <> ? ORDER BY time DESC LIMIT ?"
         return [_fact(row) for row in await self._database.read(sql, scope, other_than, most)]
 
     async def delete(self, scope: str, ids: Sequence[str] | None) -> int:
@@ -69,7 +65,5 @@ class PgvectorFacts:
 
 
 def _fact(row: Row) -> Fact:
-    fact_id, scope, text, time, expires, model, vector = row
-    return Fact(
-        id=fact_id, scope=scope, text=text, time=time, expires=expires, model=model, vector=jsontext.parse(vector)
-    )
+    id_, scope, text, time, expires, model, vector = row
+    return Fact(id=id_, scope=scope, text=text, time=time, expires=expires, model=model, vector=jsontext.parse(vector))

@@ -14,12 +14,12 @@ from hermes_agent.decision.recall.tool_vectors import ToolVectors
 from hermes_agent.store import StoreError
 from hermes_wire import tasks
 
-CATALOGS_KEPT = 16
+MAX_CACHED_CATALOGS = 16
 
 
 @dataclass(frozen=True)
 class Ranking:
-    """Best first. `problem` says why only words were used, though embeddings are configured."""
+    """Tools, best first. `problem` says why only words were used, though embeddings are configured."""
 
     tools: list[OfferedTool]
     problem: str = ""
@@ -29,20 +29,20 @@ class Ranking:
 class _Indexed:
     words: asyncio.Task[lexical.Index]
     vectors: asyncio.Task[Any] | None = None
-    size: int = 0  # of each vector
+    size: int = 0  # This is how many dimensions each vector has.
 
 
 class Retrieval:
-    """A catalog is known by its digest, so the index follows it as servers come and go."""
+    """Ranks tools. It caches an index for each catalog's digest, so it follows servers that come and go."""
 
     def __init__(self, vectors: ToolVectors | None) -> None:
         self._vectors = vectors
         self._indexed: OrderedDict[str, _Indexed] = OrderedDict()
-        self._making: set[asyncio.Task[Any]] = set()
-        self._one_at_a_time = asyncio.Lock()  # so that two catalogs which share tools do not both embed them
+        self._embedding_tasks: set[asyncio.Task[Any]] = set()
+        self._embedding_lock = asyncio.Lock()  # Two catalogs that share tools must not both embed them.
 
-    async def rank(self, catalog: Toolset, query: str, top: int, patience: float | None) -> Ranking:
-        """`patience` is how long to wait for vectors. Their making goes on after that."""
+    async def rank(self, catalog: Toolset, query: str, top: int, timeout: float | None) -> Ranking:
+        """The `top` tools. After `timeout` seconds it ranks by words alone, while the embedding goes on."""
         tools, problem = catalog.tools, ""
         if not tools:
             return Ranking([])
@@ -50,8 +50,8 @@ class Retrieval:
         scores = (await asyncio.shield(indexed.words)).scores(query)
         if self._vectors:
             try:
-                async with asyncio.timeout(patience):
-                    scores = await self._with_meaning(self._vectors, indexed, tools, query, scores)
+                async with asyncio.timeout(timeout):
+                    scores = await self._hybrid_scores(self._vectors, indexed, tools, query, scores)
             except (RecallError, StoreError) as error:
                 problem = f"Tools were ranked by their words alone. {error}"
             except TimeoutError:
@@ -59,37 +59,36 @@ class Retrieval:
         return Ranking([tools[at] for at in heapq.nlargest(top, range(len(tools)), key=scores.__getitem__)], problem)
 
     async def close(self) -> None:
-        await tasks.cancel(*self._making)
+        await tasks.cancel(*self._embedding_tasks)
 
     def _indexed_for(self, catalog: Toolset) -> _Indexed:
         if catalog.digest not in self._indexed:
-            self._indexed[catalog.digest] = _Indexed(
-                asyncio.create_task(asyncio.to_thread(lexical.Index, catalog.tools))
-            )
-            if len(self._indexed) > CATALOGS_KEPT:
+            words = asyncio.create_task(asyncio.to_thread(lexical.Index, catalog.tools))
+            self._indexed[catalog.digest] = _Indexed(words)
+            if len(self._indexed) > MAX_CACHED_CATALOGS:
                 self._indexed.popitem(last=False)
         self._indexed.move_to_end(catalog.digest)
         return self._indexed[catalog.digest]
 
-    async def _with_meaning(
+    async def _hybrid_scores(
         self, vectors: ToolVectors, indexed: _Indexed, tools: Sequence[OfferedTool], query: str, scores: list[float]
     ) -> list[float]:
-        """Each kind of score is stretched to run from 0 to 1, and the two count alike."""
+        """Adds the similarity of vectors to the scores by words. Each is first scaled to run from 0 to 1."""
         [wanted] = await vectors.embedder.embed([query])
 
         async def make() -> Any:
-            async with self._one_at_a_time:
+            async with self._embedding_lock:
                 return await vectors.matrix(tools, len(wanted))
 
-        if (made := indexed.vectors) is None or indexed.size != len(wanted) or (made.done() and made.exception()):
-            made = indexed.vectors = asyncio.create_task(make())
+        if (task := indexed.vectors) is None or indexed.size != len(wanted) or (task.done() and task.exception()):
+            task = indexed.vectors = asyncio.create_task(make())
             indexed.size = len(wanted)
-            self._making.add(made)
-            made.add_done_callback(self._making.discard)
-            made.add_done_callback(lambda done: done.cancelled() or done.exception())
-        matrix = await asyncio.shield(made)
-        import numpy  # an extra, which making the matrix has checked for
+            self._embedding_tasks.add(task)
+            task.add_done_callback(self._embedding_tasks.discard)
+            task.add_done_callback(lambda done: done.cancelled() or done.exception())
+        matrix = await asyncio.shield(task)
+        import numpy  # It is in an extra, which making the matrix has checked for.
 
-        near = numpy.einsum("ij,j->i", matrix, numpy.array(wanted, matrix.dtype))  # `@` would leave threads spinning
+        near = numpy.einsum("ij,j->i", matrix, numpy.array(wanted, matrix.dtype))  # `@` leaves threads spinning.
         near, best = (near - near.min()) / (near.max() - near.min() or 1), max(scores) or 1
-        return [score / best + closeness for score, closeness in zip(scores, near.tolist(), strict=True)]
+        return [score / best + similarity for score, similarity in zip(scores, near.tolist(), strict=True)]

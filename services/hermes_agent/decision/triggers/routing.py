@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from hermes_agent.config import Config
 from hermes_agent.config.collaboration import Subscriber
-from hermes_agent.decision.recall.embeddings import Embedder, Vector, Words, closeness
+from hermes_agent.decision.recall.embeddings import Embedder, Vector, WordEmbedder, similarity
 from hermes_agent.decision.triggers.message import Message
 from hermes_agent.store.ids import new_id
 from hermes_wire import jsontext
@@ -40,7 +40,7 @@ class Similarity:
     async def route(self, message: Message, among: Mapping[str, Subscriber], threshold: float | None) -> list[Message]:
         """Raises RecallError."""
         if threshold is None:
-            threshold = WORDS_THRESHOLD if isinstance(self._embedder, Words) else THRESHOLD
+            threshold = WORDS_THRESHOLD if isinstance(self._embedder, WordEmbedder) else THRESHOLD
         scores = await self.scores(" ".join(jsontext.texts(jsontext.parse(message.payload_json))), among)
         close = [name for name, score in scores.items() if score >= threshold]
         close.sort(key=lambda name: _wishes(message, name, among[name]))
@@ -53,7 +53,7 @@ class Similarity:
         for name, each in among.items():
             vectors = [await self._vector(own) for own in filter(None, [each.description, *each.capabilities])]
             if vectors:
-                found[name] = round(max(closeness(wanted, vector) for vector in vectors), 3)
+                found[name] = round(max(similarity(wanted, vector) for vector in vectors), 3)
         return dict(sorted(found.items(), key=lambda pair: -pair[1]))
 
     async def _vector(self, text: str) -> Vector:
