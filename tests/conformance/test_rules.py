@@ -124,7 +124,7 @@ def rules_with(found, *statuses):
 @pytest.mark.parametrize("rule", [rule.name for rule in RULES])
 async def test_each_rule_catches_the_server_that_breaks_it(rule, monkeypatch):
     if rule == "describe":
-        monkeypatch.setattr("hermes_agent.conformance.probe.ASK_SECONDS", 1)
+        monkeypatch.setattr("hermes_agent.conformance.probe.DESCRIBE_SECONDS", 1)
     async with flawed(rule) as address:
         found = await verdicts(address, None if rule == "outcome" else PAY)
     assert rules_with(found, "failed", "warning") == [rule]
