@@ -17,11 +17,12 @@ from benchmarks import report
 from benchmarks.processes import BenchmarkError
 from hermes_agent.config import Config
 from hermes_agent.decision.loop import steps
-from hermes_agent.decision.runs import appending, codec, retention, tables
-from hermes_agent.decision.runs.approvals import Approvals
+from hermes_agent.decision.loop.waits.approval import ApprovalAsked
 from hermes_agent.decision.runs.journal import Journal
-from hermes_agent.decision.runs.leases import Lease, Leases
-from hermes_agent.decision.runs.steplog import Sight, StepLog
+from hermes_agent.decision.runs.store import codec, commits, retention, tables
+from hermes_agent.decision.runs.store.leases import Lease, Leases
+from hermes_agent.decision.runs.store.steplog import StepLog, Visibility
+from hermes_agent.decision.runs.store.waits import Waits
 from hermes_agent.store import Database, Sqlite, Statement, open_store
 from hermes_agent.store.ids import new_id
 
@@ -68,7 +69,7 @@ async def store_run(database: Database, length: int) -> AsyncIterator[None]:
     """With the driver's commits. Yields after each step: the model's reply, the attempt at its call, and the result."""
     started = steps.Started(input="Look up each order.", agent=steps.AgentSpec(name="default"), user="ana")
     journal = Journal(database, Lease(new_id()), [steps.Entry(1, time.time(), 0, started)], 0)
-    await journal.create([appending.creation(journal.state, Leases(database, DAY), appending.RequestKey())])
+    await journal.create([commits.creation(journal.state, Leases(database, DAY), commits.RequestKey())])
     journal.append(steps.Prepared(tools_digest="0" * 64))
     for number in range(length):
         await journal.commit()
@@ -81,7 +82,7 @@ async def store_run(database: Database, length: int) -> AsyncIterator[None]:
         journal.append(steps.Observed(**place, status="ok", arguments_json=arguments, result_json=result))
         yield
     journal.append(steps.Ended(state="succeeded", answer="Done."))
-    await journal.commit(let_go=True)
+    await journal.commit(release=True)
 
 
 async def store_steps(database: Database, length: int) -> AsyncIterator[None]:
@@ -122,17 +123,17 @@ async def fill(database: Database, count: int) -> None:
         await database.write([Statement(adding), Statement(logging, [_run_id(first)])])
     opening = "UPDATE runs SET state = ?, due = ?, end_time = NULL WHERE run_id = ?"
     for number in range(0, count, count // OPEN_RUNS):
-        asked = steps.ApprovalAsked(reply_seq=1, position=0, approval_id=new_id(), arguments_json="{}")
+        asked = ApprovalAsked(reply_seq=1, position=0, approval_id=new_id(), arguments_json="{}")
         approval = (asked.approval_id, _run_id(number), codec.encode(asked)[1])
         await database.write(
             [
                 Statement(opening, ("paused", None, _run_id(number))),
-                Statement("INSERT INTO approvals VALUES (?, ?, 'pay', '[]', ?)", approval),
+                Statement("INSERT INTO waits VALUES (?, ?, 'pay', '[]', ?, 'approval_asked')", approval),
                 Statement(opening, ("running", 0, _run_id(number + 1))),
             ]
         )
     if not isinstance(database, Sqlite):  # as autovacuum soon would
-        await database.write([Statement("ANALYZE runs, steps, approvals")])
+        await database.write([Statement("ANALYZE runs, steps, waits")])
 
 
 def _run_id(number: int) -> str:
@@ -141,10 +142,10 @@ def _run_id(number: int) -> str:
 
 def queries(database: Database) -> Mapping[str, tuple[Callable[[], Awaitable[Sequence[object]]], int]]:
     """Each with the number of rows that it must find."""
-    log, leases, user = StepLog(database), Leases(database, DAY), Sight("user0", or_acted=True)
+    log, leases, user = StepLog(database), Leases(database, DAY), Visibility("user0", or_acted=True)
 
     async def approvals() -> Sequence[object]:
-        return (await Approvals(database).page(user, (), ""))[0]
+        return (await Waits(database).page(ApprovalAsked, user, (), ""))[0]
 
     async def changes() -> Sequence[object]:
         async with aclosing(log.changes(user)) as batches:
@@ -155,7 +156,7 @@ def queries(database: Database) -> Mapping[str, tuple[Callable[[], Awaitable[Seq
         return []
 
     return {
-        "list all runs": (lambda: log.summaries(Sight(None), "", PAGE), PAGE),
+        "list all runs": (lambda: log.summaries(Visibility(None), "", PAGE), PAGE),
         "list a user's runs": (lambda: log.summaries(user, "", PAGE), PAGE),
         "list approvals": (approvals, OPEN_RUNS),
         "claim the due runs": (lambda: leases.claim_due(PAGE), OPEN_RUNS),

@@ -3,7 +3,7 @@
 import sys
 
 from hermes_agent.cli import main
-from hermes_agent.decision.runs.tools import Tools
+from hermes_agent.decision.runs.router_client import RouterClient
 from hermes_agent.mesh.proto.internal.v1.executor_pb2 import NEXT_SETTLE
 from hermes_agent.store.ids import new_id
 
@@ -16,10 +16,10 @@ async def send_again(tools, call, response):
         response.CopyFrom(await tools._send(call))
         if response.next != NEXT_SETTLE:
             return
-        await tools.pause(1, "the mesh")
+        await tools.back_off(1, "the mesh")
 
 
 if __name__ == "__main__":
-    assert hasattr(Tools, "_settle"), "There is nothing to patch."
-    Tools._settle = send_again
+    assert hasattr(RouterClient, "_settle"), "There is nothing to patch."
+    RouterClient._settle = send_again
     sys.exit(main())

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from hermes_agent.config import Config
-from hermes_agent.decision.runs.steplog import StepLog
+from hermes_agent.decision.runs.store.steplog import StepLog
 from tests.compatibility import stores, troubles
 from tests.compatibility.stores import USER, start_shop
 from tests.support.scripted_model import call
@@ -19,7 +19,7 @@ def earlier_store(request, project, either_store, monkeypatch):
     files = getattr(request, "param", stores)
     monkeypatch.setenv("LOGNAME", USER)
     # Retention would delete the finished run once the files are a month old.
-    monkeypatch.setattr("hermes_agent.decision.runs.retention.delete_old", lambda *_: asyncio.sleep(0))
+    monkeypatch.setattr("hermes_agent.decision.runs.store.retention.delete_old", lambda *_: asyncio.sleep(0))
     if either_store == "sqlite":
         shutil.copy(files.SQLITE, Config(project.path).state_folder() / "hermes.db")
     else:

@@ -60,15 +60,14 @@ def play(state, *replies, outcome=None):
                 propose(state, replies.pop(0), final)
                 cut = [call.tool for call in state.rounds[-1].reply.calls if call.cut]
                 lines.append(("ask for the answer" if final else "ask") + (f", cut {' '.join(cut)}" if cut else ""))
-            case decide.MakeCalls(round_, positions):
-                lines.append("call " + " ".join(round_.reply.calls[at].tool for at in positions))
-                for at in reversed(positions):
-                    call = round_.reply.calls[at]
-                    fields = outcome(call) if outcome else {"result_json": json.dumps(call.tool)}
-                    append(state, Observed(reply_seq=round_.seq, position=at, **{"status": "ok"} | fields))
-            case decide.Serve(round_, at):
-                lines.append(f"serve {round_.reply.calls[at].tool}")
-                append(state, Observed(reply_seq=round_.seq, position=at, status="ok", result_json='"served"'))
+            case decide.MakeCalls(made):
+                lines.append("call " + " ".join(call.proposal.tool for call in made))
+                for call in reversed(made):
+                    fields = outcome(call.proposal) if outcome else {"result_json": json.dumps(call.proposal.tool)}
+                    append(state, Observed(**call.place, **{"status": "ok"} | fields))
+            case decide.AnswerBuiltin(call):
+                lines.append(f"serve {call.proposal.tool}")
+                append(state, Observed(**call.place, status="ok", result_json='"served"'))
             case decide.Record(steps):
                 append(state, *steps)
                 lines += map(_line, steps)

@@ -43,7 +43,7 @@ async def test_a_reader_that_has_gone_frees_its_place(project, monkeypatch):
         stream = events(response)
         return all([(await anext(stream)).get("event") != "error" for _ in range(2)])
 
-    monkeypatch.setattr("hermes_agent.decision.api.serving.WATCHERS", 1)
+    monkeypatch.setattr("hermes_agent.decision.api.handlers.base.WATCHERS", 1)
     monkeypatch.setattr(sse, "KEEP_ALIVE_SECONDS", 0.1)
     async with gateway(project) as door:
         async with door.http.get("/v1/runs/changes"):

@@ -1,7 +1,7 @@
 """The project's store, opened beside the services. With the fixture `either_store`, it is each kind in turn."""
 
 from hermes_agent.config import Config
-from hermes_agent.decision.runs import tables
+from hermes_agent.decision.runs.store import tables
 from hermes_agent.executor import ledger
 from hermes_agent.store import Statement, counters, open_store
 

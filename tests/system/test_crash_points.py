@@ -127,7 +127,7 @@ async def shop(either_store, project, routing, model, monkeypatch):
     for pause in ("runs.runner.TICK_SECONDS", "runs.runner.POLL_SECONDS"):
         monkeypatch.setattr(f"hermes_agent.decision.{pause}", 0.02)
     # With no clearing up and no renewal of leases, every write belongs to the run.
-    monkeypatch.setattr("hermes_agent.decision.runs.retention.delete_old", lambda *_: asyncio.sleep(0))
+    monkeypatch.setattr("hermes_agent.decision.runs.store.retention.delete_old", lambda *_: asyncio.sleep(0))
     await routing.serve(*made.tools)
     project.use_model(model)
     project.configure(discovery={"static": routing.addresses}, runs={"lease": "1h"})

@@ -11,42 +11,41 @@ from hermes_agent.config.trust import Trust
 from hermes_agent.config.watcher import Watcher
 from hermes_agent.decision import restoring
 from hermes_agent.decision.api.authentication import Callers
-from hermes_agent.decision.api.handlers import Handlers
+from hermes_agent.decision.api.handlers import AllHandlers
 from hermes_agent.decision.api.roles import CurrentRoles
+from hermes_agent.decision.api.servicer import servicer
 from hermes_agent.decision.models import stored_windows
 from hermes_agent.decision.models.registry import Models
 from hermes_agent.decision.recall import tool_vectors
 from hermes_agent.decision.recall.service import Recall
-from hermes_agent.decision.runs import retention, tables
-from hermes_agent.decision.runs.approvals import Approvals
-from hermes_agent.decision.runs.backfill import backfill
 from hermes_agent.decision.runs.definitions import Definitions
-from hermes_agent.decision.runs.direct import DirectCalls
-from hermes_agent.decision.runs.driver import Means
-from hermes_agent.decision.runs.leases import Leases
-from hermes_agent.decision.runs.outcomes import Outcomes
+from hermes_agent.decision.runs.direct_calls import DirectCalls
+from hermes_agent.decision.runs.driver import Driver
+from hermes_agent.decision.runs.router_client import RouterClient
 from hermes_agent.decision.runs.runner import Runner
-from hermes_agent.decision.runs.sessions import Sessions
-from hermes_agent.decision.runs.steplog import StepLog
-from hermes_agent.decision.runs.stretch import Ground
-from hermes_agent.decision.runs.tools import Tools
+from hermes_agent.decision.runs.store import RunStore, retention, tables
+from hermes_agent.decision.runs.store.backfill import backfill
 from hermes_agent.decision.triggers import tables as trigger_tables
 from hermes_agent.decision.triggers.service import Triggers
 from hermes_agent.mesh.extras import install_hint
 from hermes_agent.mesh.proto.v1 import decision_pb2, decision_pb2_grpc
 from hermes_agent.store import StoreError, open_store
-from hermes_agent.store.restore_detector import CommitQuery, RestoreDetector
 from hermes_wire import limits, tasks, tracing
 from hermes_wire.errors import SetupError
 from hermes_wire.servers import Server
 
 EMBEDDED_DRAIN_SECONDS = 5
-STORE_PATIENCE_SECONDS = 120
-EMBEDDED_STORE_PATIENCE_SECONDS = 10
+
+_FORMATS = {
+    "runs": tables.FORMATS,
+    "tool_vectors": tool_vectors.FORMATS,
+    "triggers": trigger_tables.FORMATS,
+    "windows": stored_windows.FORMATS,
+}
 
 
 class Decision:
-    """An embedded one drives only the runs that it is given, and reads its config lazily.
+    """The decision service. An embedded one drives only the runs that it is given, and reads its config lazily.
 
     `program` names the Python Agent that it is embedded in, if any.
     """
@@ -71,62 +70,58 @@ class Decision:
             trust, callers = Trust(config, embedded=embedded), Callers(config)
             how_to_secure = None if callers.authenticates or self._insecure else "set `auth.tokens` or `auth.oidc`"
             server = Server(self.address, how_to_secure=how_to_secure, certificates=trust.certificates)
-            store = await stack.enter_async_context(
-                open_store(
-                    config,
-                    {
-                        "runs": tables.FORMATS,
-                        "tool_vectors": tool_vectors.FORMATS,
-                        "triggers": trigger_tables.FORMATS,
-                        "windows": stored_windows.FORMATS,
-                    },
-                )
-            )
+            store = await stack.enter_async_context(open_store(config, _FORMATS))
             database = store.database
-            tools, models = (
-                Tools(trust.link_to_service(self._router, "the router"), tracer, store.id),
-                Models(config, tracer, database),
-            )
-            self._needs = (store.readiness_problem, tools.readiness_problem)
-            stack.push_async_callback(tools.close)
+            router = RouterClient(trust.link_to_service(self._router, "the router"), tracer, store.id)
+            models = Models(config, tracer, database)
+            self._needs = (store.readiness_problem, router.readiness_problem)
+            stack.push_async_callback(router.close)
             stack.push_async_callback(models.close)
             stack.push_async_callback((recall := Recall(config, database)).close)
             if not embedded:
                 await self._check_config(models)
-            definitions, leases = Definitions(config, self._program), Leases(database, config.runs.lease)
-            means = Means(
-                models,
-                tools,
-                StepLog(database),
-                Sessions(database, recovers=not embedded),
-                recall,
-                definitions,
-                tracer,
-                database,
-                Outcomes(database, leases.holder if embedded else None),
-                CurrentRoles(callers, definitions).configured,
-            )
-            progress = CommitQuery("SELECT run_id, seq FROM runs WHERE run_id IN ({keys})", config.runs.keep)
-            restore_detector = RestoreDetector(database, progress, partial(restoring.contain, database))
+            definitions = Definitions(config, self._program)
+            runs = RunStore(database, config.runs, partial(restoring.contain, database), embedded=embedded)
             try:
                 await backfill(database)
-                await restore_detector.check()
+                await runs.restore_detector.check()
             except StoreError as error:
                 raise SetupError(str(error)) from None
-            patience = EMBEDDED_STORE_PATIENCE_SECONDS if embedded else STORE_PATIENCE_SECONDS
-            ground = Ground(database, leases, means, tracer, patience, restore_detector)
-            runner = Runner(ground, config.runs, embedded=embedded, program=self._program)
-            triggers = Triggers(database, runner, means)
-            handlers = Handlers(callers, runner, means, Approvals(database), DirectCalls(database, tools), triggers)
+            new_driver = partial(
+                Driver,
+                store=runs,
+                models=models,
+                router=router,
+                recall=recall,
+                definitions=definitions,
+                tracer=tracer,
+                configured_roles=CurrentRoles(callers, definitions).configured,
+            )
+            runner = Runner(runs, tracer, new_driver, config.runs, embedded=embedded, program=self._program)
+            triggers = Triggers(runs, runner, definitions, recall)
+            handlers = AllHandlers(
+                callers=callers,
+                definitions=definitions,
+                runner=runner,
+                store=runs,
+                router=router,
+                models=models,
+                recall=recall,
+                direct=DirectCalls(runs, router),
+                triggers=triggers,
+                tracer=tracer,
+            )
             carriers = _use_broker(config, handlers, store.id) if not embedded and config.events.broker else []
-            server.add(decision_pb2_grpc.add_DecisionServiceServicer_to_server, handlers, decision_pb2.DESCRIPTOR)
+            server.add(
+                decision_pb2_grpc.add_DecisionServiceServicer_to_server, servicer(handlers), decision_pb2.DESCRIPTOR
+            )
             self.address = await server.start()
             served = () if embedded else (definitions.prepare, models.prepare, triggers.prepare)
             watcher = Watcher(config, trust.prepare, callers.prepare, *served)
             handlers.reload_problem = lambda: watcher.problem
             for upkeep in (
                 watcher.follow(),
-                runner.keep_up(),
+                runner.leases.keep_up(),
                 *(() if embedded else [triggers.keep_up()]),
                 *(keep_up() for keep_up in carriers),
                 retention.keep_deleting(database, config.runs.keep),
@@ -153,17 +148,17 @@ class Decision:
     async def _drain(self, server: Server, runner: Runner) -> None:
         """Direct calls have the drain's whole time, since nobody else can take them over."""
         grace = EMBEDDED_DRAIN_SECONDS + 1 if self._embedded else limits.DRAIN_SECONDS
-        await asyncio.gather(server.stop(grace), runner.close(EMBEDDED_DRAIN_SECONDS))
+        await asyncio.gather(server.stop(grace), runner.executions.shut_down(EMBEDDED_DRAIN_SECONDS))
 
 
-def _use_broker(config: Config, handlers: Handlers, store_id: str) -> list[Callable[[], Coroutine[Any, Any, None]]]:
-    """Returns what must be kept running."""
+def _use_broker(config: Config, handlers: AllHandlers, store_id: str) -> list[Callable[[], Coroutine[Any, Any, None]]]:
+    """Carries events through RabbitMQ. Returns the tasks that must be kept running."""
     try:
         from hermes_agent.decision.api.inboxes import Inboxes
         from hermes_agent.decision.triggers.rabbitmq.broker import Broker
     except ImportError:
         hint = install_hint("rabbitmq")
         raise config.document.error(("events", "broker"), f"needs the extra `rabbitmq`. {hint}") from None
-    broker = Broker(handlers.triggers.bus, handlers.means.definitions, store_id)
+    broker = Broker(handlers.triggers.bus, handlers.definitions, store_id)
     handlers.triggers.hand_out = broker.hand_out
     return [broker.keep_up, Inboxes(handlers).keep_up]

@@ -5,7 +5,7 @@ from typing import Any
 
 from hermes_agent.client import AsyncClient, Call
 from hermes_agent.client.requests import Who
-from hermes_agent.decision.loop.decide import REJECTED
+from hermes_agent.decision.loop.waits.approval import REJECTED
 from hermes_agent.decision.runs.definitions import TEAM
 from hermes_agent.evals import trajectory
 from hermes_wire import jsontext

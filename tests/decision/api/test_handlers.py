@@ -211,7 +211,7 @@ async def test_large_calls_are_omitted_from_a_run_and_whole_in_its_stream(projec
 
 
 async def test_with_the_router_away_each_request_says_so(project, office, monkeypatch):
-    monkeypatch.setattr("hermes_agent.decision.runs.direct.TRY_AGAIN_SECONDS", 0)
+    monkeypatch.setattr("hermes_agent.decision.runs.direct_calls.TRY_AGAIN_SECONDS", 0)
     project.configure(agents={"default": {"timeout": "4s"}})
     async with mesh(project, router=False) as running:
         run, made, listing = await asyncio.gather(

@@ -224,7 +224,7 @@ async def test_it_outlives_its_run_until_it_is_resolved(start, pays):
 
 
 async def test_with_too_many_to_compare_every_call_of_the_tool_is_held(start, pays, bank, monkeypatch):
-    monkeypatch.setattr("hermes_agent.decision.runs.outcomes.MOST_COMPARED", 2)
+    monkeypatch.setattr("hermes_agent.decision.runs.store.outcomes.MOST_COMPARED", 2)
     ana, *_ = await start()
     bank.losses = 3
     assert [(await pays(ana, amount)).state for amount in range(4)] == ["succeeded"] * 3 + ["paused"]

@@ -30,7 +30,7 @@ def statuses(run):
 async def test_a_stop_from_another_service_lets_the_write_report_and_starts_no_other(
     clients, model, office, monkeypatch, stop, state, go_on
 ):
-    monkeypatch.setattr("hermes_agent.decision.api.steering.SIGNAL_SECONDS", 0)
+    monkeypatch.setattr("hermes_agent.decision.api.handlers.control.SIGNAL_SECONDS", 0)
     first, second = clients
     model.script([call("slow_send", text="a"), call("send", text="b")], "Done.")
     run_id = (await first.start("Go.")).run_id

@@ -40,7 +40,7 @@ def test_json_is_found_with_or_without_a_fence(answer):
 def test_a_wrong_answer_is_asked_for_again_with_the_reason(answer, reason):
     state = begin(output_schema_json=SCHEMA)
     assert play(state, answer, '{"n": 1}') == ["ask", "told output", "ask for the answer", "succeeded"]
-    (told,) = state.rounds[0].told
+    (told,) = state.rounds[0].feedback
     assert reason in told.text
     assert len(told.text) < 1200
 

@@ -62,7 +62,7 @@ def test_a_call_that_was_cut_off_is_answered_and_never_made(reason, named):
         "ask",
         "succeeded",
     ]
-    assert named in state.rounds[0].observations[1].error
+    assert named in state.rounds[0].calls[1].observed.error
 
 
 @pytest.mark.parametrize(("reason", "named"), [("length", "max_tokens"), ("content_filter", "content filter")])
@@ -77,14 +77,14 @@ def test_an_answer_that_was_cut_off_fails_and_keeps_its_text(reason, named):
 def test_a_write_that_may_have_been_sent_is_settled_before_anything_else(signal):
     state = propose(begin(timeout=5), calls("send", "send"))
     append(state, Attempted(reply_seq=state.seq, position=0, attempt="a"))
-    assert decide.next_action(state, seconds_left=0, signal=signal) == decide.Settle(state.rounds[-1], 0)
+    assert decide.next_action(state, seconds_left=0, signal=signal) == decide.Settle(state.rounds[-1].calls[0])
 
 
 @pytest.mark.parametrize(("tool", "recorded"), [("save", ["outcome_unknown"]), ("look", [])])
 def test_a_call_that_is_safe_to_repeat_is_made_again_unless_the_run_is_over(tool, recorded):
     state = propose(begin(timeout=5), calls(tool))
     append(state, Attempted(reply_seq=state.seq, position=0, attempt="a"))
-    assert decide.next_action(state, seconds_left=1) == decide.MakeCalls(state.rounds[-1], [0])
+    assert decide.next_action(state, seconds_left=1) == decide.MakeCalls(state.rounds[-1].calls[:1])
     *doubts, ended = decide.next_action(state, seconds_left=0).steps
     assert [doubt.status for doubt in doubts] == recorded
     assert (ended.state, ended.error) == ("timeout", "The run passed its timeout of 5 s.")

@@ -6,16 +6,9 @@ import pytest
 
 from hermes_agent.decision.loop import decide, scripts
 from hermes_agent.decision.loop.decide import Signal
-from hermes_agent.decision.loop.steps import (
-    ChildReturned,
-    Delegated,
-    Ended,
-    Observed,
-    Paused,
-    Prepared,
-    Retried,
-    TeamStep,
-)
+from hermes_agent.decision.loop.steps import Ended, Observed, Prepared, Retried, TeamStep
+from hermes_agent.decision.loop.waits.child import ChildReturned, Delegated
+from hermes_agent.decision.loop.waits.pause import Paused
 from tests.decision.transcript import TOOLS, append, begin
 
 STAGES = ((TeamStep(agent="a", task="Find."), TeamStep(agent="b")), (TeamStep(agent="c", task="Write."),))
@@ -64,4 +57,5 @@ def test_after_a_retry_a_child_may_be_at_work_before_the_log_says_so():
     state = append(at_work(), *failed, Ended(state="failed"), Retried())
     assert isinstance(decide.next_action(state, 1, signal=Signal("cancel")), decide.StopChildren)
     append(state, ChildReturned(reply_seq=3, position=0, state="succeeded", spent=8))
-    assert (state.spent, state.problems, state.rounds[-1].to_retry) == (13, ("error",), {0, 1})
+    to_retry = {call.position for call, child in state.children.items() if child.retry}
+    assert (state.spent, state.problems, to_retry) == (13, ("error",), {0, 1})

@@ -3,9 +3,9 @@ import pytest
 from hermes_agent.config import Config
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import AgentSpec, Entry, Started
-from hermes_agent.decision.runs import appending, tables
 from hermes_agent.decision.runs.journal import Journal
-from hermes_agent.decision.runs.leases import Lease, Leases
+from hermes_agent.decision.runs.store import commits, tables
+from hermes_agent.decision.runs.store.leases import Lease, Leases
 from hermes_agent.store import open_store
 from hermes_agent.store.ids import new_id
 
@@ -22,13 +22,13 @@ def new_journal(runs_database):
 
     async def store(*steps, input="Go.", user="ana", session=""):
         first = Entry(1, 0, 0, Started(input=input, agent=AgentSpec(name="a"), user=user, session=session))
-        journal = Journal(runs_database, Lease(run_id := new_id()), [first], patience=0)
+        journal = Journal(runs_database, Lease(run_id := new_id()), [first], retry_seconds=0)
         await journal.create(
-            [appending.creation(RunState(run_id, first), Leases(runs_database, 60), appending.RequestKey())]
+            [commits.creation(RunState(run_id, first), Leases(runs_database, 60), commits.RequestKey())]
         )
         for step in steps:
             journal.append(step, 0.25)
-        await journal.commit(let_go=journal.state.at_rest)
+        await journal.commit(release=journal.state.at_rest)
         return journal
 
     return store

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from hermes_agent import HermesError
-from hermes_agent.decision.runs import stretch
+from hermes_agent.decision.runs import execution
 from hermes_agent.store import Sqlite, Statement, StoreError
 from hermes_tools import tool
 from tests.support.mesh import mesh
@@ -124,7 +124,7 @@ async def test_a_write_is_not_sent_unless_its_attempt_is_stored(project, model, 
             raise StoreError("The disk is full.")
         return await write(database, statements)
 
-    monkeypatch.setattr("hermes_agent.decision.service.EMBEDDED_STORE_PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("hermes_agent.decision.runs.store.EMBEDDED_RETRY_SECONDS", 0)
     monkeypatch.setattr(Sqlite, "write", full_disk)
     model.script(call("send", text="hi"))
     async with mesh(project, office.tools) as running:
@@ -147,7 +147,7 @@ async def test_a_session_belongs_to_one_user_and_outlives_the_service(project, m
 
 async def test_a_run_whose_holders_keep_dying_is_failed(project, model, office, new_journal, runs_database):
     run_id = (await new_journal()).state.run_id
-    await runs_database.write([Statement("UPDATE runs SET due = 0, lapses = ?", [stretch.MOST_LAPSES - 1])])
+    await runs_database.write([Statement("UPDATE runs SET due = 0, lapses = ?", [execution.MOST_LAPSES - 1])])
     async with mesh(project) as running:
         run = await running.client.wait(run_id)
     assert (run.state, model.requests) == ("failed", [])

@@ -1,9 +1,9 @@
 import pytest
 
-from hermes_agent.decision.loop.machine import IllegalMove
+from hermes_agent.decision.loop.machine import IllegalTransition
 from hermes_agent.decision.loop.steps import Ended, Prepared, Replied, Retried
 from hermes_agent.decision.runs.journal import Text
-from hermes_agent.decision.runs.steplog import StepLog
+from hermes_agent.decision.runs.store.steplog import StepLog
 from hermes_agent.store import StoreError
 
 PREPARED = Prepared(tools_digest="d")
@@ -34,7 +34,7 @@ async def test_a_watcher_never_sees_a_step_that_is_not_stored(new_journal):
 
 @pytest.mark.parametrize("landed", [True, False])
 async def test_a_commit_whose_answer_is_lost_is_stored_once(new_journal, runs_database, monkeypatch, landed):
-    monkeypatch.setattr("hermes_agent.decision.runs.journal.RETRY_SECONDS", 0)
+    monkeypatch.setattr("hermes_agent.decision.runs.journal.BACKOFF_SECONDS", 0)
     journal, write = await new_journal(), runs_database.write
 
     async def fail_once(statements):
@@ -44,7 +44,7 @@ async def test_a_commit_whose_answer_is_lost_is_stored_once(new_journal, runs_da
         raise StoreError("The connection was lost.")
 
     monkeypatch.setattr(runs_database, "write", fail_once)
-    journal.patience = 60
+    journal.retry_seconds = 60
     journal.append(PREPARED)
     await journal.commit()
     assert await StepLog(runs_database).entries(journal.state.run_id) == journal.stored
@@ -53,7 +53,7 @@ async def test_a_commit_whose_answer_is_lost_is_stored_once(new_journal, runs_da
 
 async def test_a_move_that_the_table_lacks_is_never_stored(new_journal, runs_database):
     journal = await new_journal(PREPARED, Ended(state="succeeded", answer=""))
-    with pytest.raises(IllegalMove, match="from succeeded to pending"):
+    with pytest.raises(IllegalTransition, match="from succeeded to pending"):
         journal.append(Retried())
     await journal.commit()
     assert (await StepLog(runs_database).state(journal.state.run_id)).name == "succeeded"

@@ -1,4 +1,4 @@
-"""From a request to who is calling, and for whom."""
+"""Authenticates a request: who is calling, and which user they act for."""
 
 import asyncio
 import contextlib
@@ -18,7 +18,7 @@ from hermes_agent.decision.api import peers, requests
 from hermes_agent.decision.api.callers import Caller, forbidden, log_refusal
 from hermes_agent.decision.api.requests import BadRequest
 from hermes_agent.decision.runs.definitions import ADMIN, NotAllowed
-from hermes_agent.decision.runs.steplog import Sight
+from hermes_agent.decision.runs.store.steplog import Visibility
 from hermes_agent.mesh.extras import install_hint
 from hermes_wire import keys
 from hermes_wire.servers import Rpc
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("hermes.auth")
 
 MOST_ROLES = 256
-RECHECK_SECONDS = 2  # for a stream's JWT, which may expire or lose its key at any time
+RECHECK_SECONDS = 2  # How often a stream's JWT is checked, since it may expire or lose its key at any time.
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,9 @@ class _Principal:
 
 
 class Callers:
+    """Identifies callers by the config's `auth`. Making or preparing one raises SetupError for a fault there."""
+
     def __init__(self, config: Config) -> None:
-        """Raises SetupError."""
         self.authenticates = False
         self._verifier: Verifier | None = None
         self._reloaded = asyncio.Event()
@@ -86,7 +87,12 @@ class Callers:
             user, roles = requests.name("user", user), tuple(requests.name("role", role) for role in roles)
             if principal is None:
                 return Caller(
-                    user or requests.login(rpc), roles, "", address, sight=Sight(user or None), authenticated=False
+                    user or requests.login(rpc),
+                    roles,
+                    "",
+                    address,
+                    visibility=Visibility(user or None),
+                    authenticated=False,
                 )
             if supposing and ADMIN in principal.roles:
                 principal = replace(principal, act_as=ActAs.model_construct(users=("*",), roles=roles))
@@ -94,7 +100,7 @@ class Callers:
                 user = ""
             return _acting(principal, user, roles, address)
         except BadRequest as error:
-            if error.code is not grpc.StatusCode.PERMISSION_DENIED:  # which `forbidden` has logged
+            if error.code is not grpc.StatusCode.PERMISSION_DENIED:  # `forbidden` has logged those.
                 log_refusal(error, address)
             raise
 
@@ -136,31 +142,35 @@ class Callers:
 
     async def _authenticate(self, token: str) -> _Principal:
         if not token:
-            raise _unknown("This service needs a token. Send `authorization: Bearer TOKEN`, or set HERMES_TOKEN.")
+            raise _unauthenticated(
+                "This service needs a token. Send `authorization: Bearer TOKEN`, or set HERMES_TOKEN."
+            )
         if known := self._tokens.get(_digest(token)):
             return _Principal(known.user, known.roles, known.act_as)
         if (verifier := self._verifier) and token.count(".") == 2:
             user, roles = await verifier.verify(token)
             return _Principal(user, roles, verifier.settings.act_as.get(user), by_oidc=True)
-        raise _unknown("The token is not one that this service knows.")
+        raise _unauthenticated("The token is not one that this service knows.")
 
 
-def _unknown(reason: str) -> BadRequest:
+def _unauthenticated(reason: str) -> BadRequest:
     return BadRequest(reason, grpc.StatusCode.UNAUTHENTICATED)
 
 
 def _acting(principal: _Principal, user: str, roles: tuple[str, ...], address: str) -> Caller:
-    """A backend's own roles never pass to the users that it acts for."""
+    """The principal as itself, or acting for `user`. A backend's own roles never pass to a user that it acts for."""
     own, act_as = principal.user, principal.act_as
     if user in ("", own):
-        sight = Sight(None) if ADMIN in principal.roles else Sight(own, or_acted=True)
-        return Caller(own, principal.roles, "", address, sight=sight, authenticated=True, by_oidc=principal.by_oidc)
+        visibility = Visibility(None) if ADMIN in principal.roles else Visibility(own, or_acted=True)
+        return Caller(
+            own, principal.roles, "", address, visibility=visibility, authenticated=True, by_oidc=principal.by_oidc
+        )
     if act_as is None or not act_as.covers(user):
         raise forbidden(f"`{own}` may not act for user `{user}`.", address)
     if beyond := [role for role in roles if role not in act_as.roles]:
         raise forbidden(f"`{own}` may not give a user the role `{beyond[0]}`.", address)
-    sight = Sight(None if ADMIN in roles else user)
-    return Caller(user, roles, own, address, sight=sight, authenticated=True, by_oidc=principal.by_oidc)
+    visibility = Visibility(None if ADMIN in roles else user)
+    return Caller(user, roles, own, address, visibility=visibility, authenticated=True, by_oidc=principal.by_oidc)
 
 
 def _digest(token: str) -> bytes:

@@ -10,9 +10,10 @@ from hermes_agent.config.section import Guarded
 from hermes_agent.config.sections import may_approve
 from hermes_agent.decision.api.requests import BadRequest
 from hermes_agent.decision.loop.state import RunState
-from hermes_agent.decision.loop.steps import OpenApproval
+from hermes_agent.decision.loop.waits.approval import ApprovalAsked
+from hermes_agent.decision.loop.waits.pause import OpenRequest
 from hermes_agent.decision.runs.definitions import ADMIN, Identity, may_resolve
-from hermes_agent.decision.runs.steplog import Sight
+from hermes_agent.decision.runs.store.steplog import Visibility
 from hermes_wire.proto.v1 import tool_pb2
 
 log = logging.getLogger("hermes.auth")
@@ -20,9 +21,9 @@ log = logging.getLogger("hermes.auth")
 
 @dataclass(frozen=True, kw_only=True)
 class Caller(Identity):
-    """`sight` is the runs that it may see. `only_user` is the one user whose items it wants in a list, if any."""
+    """Whoever sent a request. `only_user` is the one user whose items it wants in a list, if any."""
 
-    sight: Sight
+    visibility: Visibility
     authenticated: bool
     only_user: str = ""
 
@@ -34,18 +35,18 @@ class Caller(Identity):
         return tool_pb2.CallContext(user=self.user, roles=self.roles, actor=self.actor, address=self.address)
 
     def sees(self, state: RunState) -> bool:
-        return self.sight.includes(state.started.user, state.started.actor)
+        return self.visibility.includes(state.started.user, state.started.actor)
 
-    def may_decide(self, approval: OpenApproval) -> bool:
-        asked, own = approval.asked, (approval.user, approval.actor)
-        if asked.outcome_ids:
-            return self.may_resolve(approval.user, asked.roles)
+    def may_respond(self, request: OpenRequest) -> bool:
+        asked, own = request.asked, (request.user, request.actor)
+        if isinstance(asked, ApprovalAsked) and asked.outcome_ids:
+            return self.may_resolve(request.user, asked.roles)
         if asked.roles:
             return may_approve(self.user, self.roles, asked.roles, own=own, allow_self=asked.allow_self)
-        return self.stands_for(approval.user)
+        return self.stands_for(request.user)
 
     def may_resolve(self, user: str, resolvers: Sequence[str]) -> bool:
-        """Whether it may rule on an unknown outcome of this user's, where `unknown_outcomes.roles` is `resolvers`."""
+        """Whether it may resolve an unknown outcome of this user's, where `unknown_outcomes.roles` is `resolvers`."""
         return self.resolves_for_all(resolvers) or (not resolvers and self.stands_for(user))
 
     def resolves_for_all(self, resolvers: Sequence[str]) -> bool:
@@ -59,19 +60,19 @@ class Caller(Identity):
         return guarded.allows(self.user, self.roles)
 
     def stands_for(self, user: str) -> bool:
-        """Where nobody is authenticated, a caller who names no user could name any, and need not.
+        """Whether it may decide as this user. With no authentication, so may a caller who names no user.
 
-        A schedule's or a subscriber's name is no person, so an operator decides in its place.
+        A schedule or a subscriber is no person, so an operator decides in its place.
         """
         return (
             self.user == user
-            or (not self.authenticated and self.sight.user is None)
+            or (not self.authenticated and self.visibility.user is None)
             or (user.startswith(("schedule:", "subscriber:")) and self.is_operator)
         )
 
 
 def forbidden(reason: str, address: str = "") -> BadRequest:
-    """Logs the refusal too."""
+    """Logs a refusal, and returns the error to raise."""
     log_refusal(error := BadRequest(reason, grpc.StatusCode.PERMISSION_DENIED), address)
     return error
 

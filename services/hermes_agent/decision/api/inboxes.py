@@ -11,10 +11,10 @@ from aio_pika.abc import AbstractChannel, AbstractIncomingMessage
 
 from hermes_agent.config.collaboration import Inbox
 from hermes_agent.decision.api.callers import Caller
-from hermes_agent.decision.api.publishing import Publishing
+from hermes_agent.decision.api.handlers.events import EventHandlers
 from hermes_agent.decision.api.requests import BadRequest
 from hermes_agent.decision.recall.embeddings import RecallError
-from hermes_agent.decision.runs.steplog import Sight
+from hermes_agent.decision.runs.store.steplog import Visibility
 from hermes_agent.decision.triggers.rabbitmq.connection import ANSWER_SECONDS, RETRY_SECONDS, Connection, Work
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from hermes_agent.store import StoreError
@@ -23,24 +23,25 @@ from hermes_wire import limits
 log = logging.getLogger("hermes.events")
 
 INBOX, REJECTED = "hermes.inbox.", "hermes.rejected."
-PREFETCH = 1  # a message that the client cannot decode drops the connection, which counts against all that it held
+# A message that the client cannot decode drops the connection, which counts as a delivery of all that it held.
+PREFETCH = 1
 DELIVERIES = 20
-REJECTED_DELIVERIES = 2**31 - 1  # by default, RabbitMQ 4 drops a message that people have looked at 20 times
+REJECTED_DELIVERIES = 2**31 - 1  # By default, RabbitMQ 4 drops a message that people have looked at 20 times.
 HEADERS = ("context", "preferred", "tags", "broadcast", "traceparent")
-KEPT_HEADER_BYTES = 96 * 1024  # all of a message's properties must fit in one frame
+KEPT_HEADER_BYTES = 96 * 1024  # All of a message's properties must fit in one frame.
 
 
 class Inboxes:
-    def __init__(self, publishing: Publishing) -> None:
-        self._publishing = publishing
+    def __init__(self, events: EventHandlers) -> None:
+        self._events = events
 
     async def keep_up(self) -> None:
-        """Runs for good."""
-        definitions = self._publishing.means.definitions
+        """Takes messages until it is cancelled."""
+        definitions = self._events.definitions
         await Connection("event inbox", definitions, lambda config: config.events.inboxes, self._prepare).keep_up()
 
     async def _prepare(self, channel: AbstractChannel, inboxes: Mapping[str, Inbox]) -> Work:
-        """These are quorum queues, since they hold the only copy."""
+        """Declares each inbox's queues. They are quorum queues, since they hold the only copy."""
         arrivals: dict[str, asyncio.Queue[AbstractIncomingMessage]] = {name: asyncio.Queue() for name in inboxes}
         await channel.set_qos(prefetch_count=PREFETCH)
         for name in inboxes:
@@ -58,7 +59,7 @@ class Inboxes:
                     "x-dead-letter-exchange": "",
                     "x-dead-letter-routing-key": REJECTED + name,
                     "x-dead-letter-strategy": "at-least-once",
-                    "x-overflow": "reject-publish",  # without which that strategy is ignored
+                    "x-overflow": "reject-publish",  # Without this, that strategy is ignored.
                 },
             )
             await queue.bind(await channel.declare_exchange(INBOX + name, aio_pika.ExchangeType.FANOUT, durable=True))
@@ -74,7 +75,7 @@ class Inboxes:
         async def take(name: str) -> None:
             user = inboxes[name].user or f"inbox:{name}"
             actor = f"inbox:{name}" if inboxes[name].user else ""
-            caller = Caller(user, inboxes[name].roles, actor, sight=Sight(user), authenticated=True)
+            caller = Caller(user, inboxes[name].roles, actor, visibility=Visibility(user), authenticated=True)
             while True:
                 delivery = await arrivals[name].get()
                 if reason := await self._store(delivery, caller):
@@ -88,19 +89,19 @@ class Inboxes:
                 group.create_task(take(name))
 
     async def _store(self, delivery: AbstractIncomingMessage, caller: Caller) -> str:
-        """Returns why it is refused, if it is. It waits out an outage, since each new delivery would count."""
-        complaint, parent = "", delivery.headers.get("traceparent")
+        """Stores a message, or returns why it is refused. It waits out an outage, since redeliveries are limited."""
+        last_error, parent = "", delivery.headers.get("traceparent")
         while True:
             try:
                 carrier = {"traceparent": parent} if isinstance(parent, str) else {}
-                await self._publishing.publish(_request(delivery), caller, carrier)
+                await self._events.publish(_request(delivery), caller, carrier)
                 return ""
             except BadRequest as error:
                 return str(error)
             except (StoreError, RecallError) as error:
-                if complaint != str(error):
+                if last_error != str(error):
                     log.error("The event inbox is held up, and keeps trying. %s", error)
-                complaint = str(error)
+                last_error = str(error)
                 await asyncio.sleep(RETRY_SECONDS)
 
 
@@ -142,7 +143,7 @@ def _names(delivery: AbstractIncomingMessage, header: str) -> list[str]:
 
 
 def _rejected(delivery: AbstractIncomingMessage, reason: str) -> aio_pika.Message:
-    """Only headers that Hermes reads are kept. The broker acts on some others, such as CC, with Hermes's rights."""
+    """A copy with only the headers that Hermes reads. The broker acts on others, such as CC, with Hermes's rights."""
     kept = {name: delivery.headers[name] for name in HEADERS if name in delivery.headers}
     added = {"hermes-reason": reason[: limits.ERROR_CHARACTERS], "hermes-routing-key": delivery.routing_key}
     return aio_pika.Message(

@@ -2,12 +2,15 @@
 
 from hermes_agent.decision.loop import steps
 from hermes_agent.decision.loop.state import RunState
+from hermes_agent.decision.loop.waits.approval import ApprovalAsked, Decided
+from hermes_agent.decision.loop.waits.child import Delegated
+from hermes_agent.decision.loop.waits.pause import Paused
 from hermes_agent.mesh.proto.v1.decision_pb2 import Notice
 from hermes_wire import jsontext
 
 
 def of(state: RunState, step: steps.Step) -> Notice | None:
-    """None for those that are only bookkeeping."""
+    """The notice for a step, or None for one that is only bookkeeping."""
     match step:
         case steps.Prepared(selected=tuple(selected)):
             return Notice(
@@ -20,21 +23,21 @@ def of(state: RunState, step: steps.Step) -> Notice | None:
             return Notice(kind="began", text="The run began.")
         case steps.Claimed(recovered=True):
             return Notice(kind="recovered", text="The run was taken over from a process that stopped.")
-        case steps.ApprovalAsked():
+        case ApprovalAsked():
             return Notice(kind="approval_asked", text=f"`{state.proposed(step).tool}` needs approval. {step.reason}")
-        case steps.Decided(verdict="expired"):
+        case Decided(verdict="expired"):
             return Notice(kind="expired", text="The approval expired.")
-        case steps.Decided():
+        case Decided():
             how = ", with edited arguments" * step.edited + (f": {step.reason}" if step.reason else ".")
             through = f" through {step.actor}" if step.actor else ""
             return Notice(kind=step.verdict, text=f"{step.verdict.capitalize()} by {step.by}{through}{how}", by=step.by)
-        case steps.Paused():
+        case Paused():
             return Notice(kind="paused", text=f"Paused by {step.by}." if step.requested else "Paused.", by=step.by)
         case steps.Resumed():
             return Notice(kind="resumed", text=f"Resumed by {step.by}." if step.by else "Resumed.", by=step.by)
         case steps.Retried():
             return Notice(kind="retried", text=f"Retried by {step.by}." if step.by else "Retried.", by=step.by)
-        case steps.Delegated():
+        case Delegated():
             agent = jsontext.parse_object(state.proposed(step).arguments)["agent"]
             return Notice(kind="delegated", text=f"`{agent}` has the task, in run {step.run_id}.")
         case steps.Feedback():

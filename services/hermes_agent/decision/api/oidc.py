@@ -19,13 +19,13 @@ from hermes_wire.redact import describe_exception
 
 log = logging.getLogger("hermes.auth")
 
-# Never a shared-secret one, with which the public key itself would sign.
+# No shared-secret algorithm is here: with one, anybody could sign with the public key.
 ALGORITHMS = ("RS256", "RS384", "RS512", "PS256", "PS384", "PS512", "ES256", "ES384", "ES512", "EdDSA")
 LEEWAY_SECONDS = 30
-FRESH_SECONDS = 300
-IDLE_SECONDS = 600  # with no fetch for this long, a request waits for one
-USABLE_SECONDS = 24 * 3600  # while the issuer is away
-PAUSE_SECONDS = 2  # between fetches, however many unknown keys are tried
+FRESH_SECONDS = 300  # Older keys are fetched again in the background.
+IDLE_SECONDS = 600  # After this long with no fetch, a request waits for one.
+USABLE_SECONDS = 24 * 3600  # The keys stay usable for this long while the issuer is away.
+PAUSE_SECONDS = 2  # The least time between fetches, however many unknown keys are tried.
 FETCH_SECONDS = 5
 
 _REASONS: dict[type[Exception], str] = {
@@ -58,7 +58,7 @@ class Verifier:
         raise _invalid("is not signed by any of the issuer's keys")
 
     def _decode(self, token: str, key: dict[str, Any], algorithm: str) -> dict[str, Any] | None:
-        """None if this key did not sign it."""
+        """The token's claims, or None if this key did not sign it."""
         try:
             public = jwt.PyJWK(key, algorithm)
         except (jwt.PyJWTError, ValueError, TypeError, LookupError):
@@ -113,7 +113,7 @@ class Verifier:
                     "The issuer's keys cannot be fetched to check this token.", grpc.StatusCode.UNAVAILABLE
                 )
         elif time.monotonic() - self._fetched > FRESH_SECONDS:
-            self._refresh()  # in the background, so that a withdrawn key stops working and nobody waits
+            self._refresh()  # A withdrawn key soon stops working, and nobody waits.
         return matching()
 
     def _refresh(self) -> asyncio.Task[None]:
@@ -152,7 +152,7 @@ class Verifier:
 
 
 async def _get(url: str) -> dict[str, Any]:
-    client = await asyncio.to_thread(httpx2.AsyncClient, trust_env=not _is_local(url))  # which loads certificates
+    client = await asyncio.to_thread(httpx2.AsyncClient, trust_env=not _is_local(url))  # It loads certificates.
     body = bytearray()
     async with contextlib.aclosing(client), client.stream("GET", url) as response:
         async for chunk in response.raise_for_status().aiter_bytes():
@@ -166,7 +166,7 @@ def _is_local(url: str) -> bool:
 
 
 def _claim(claims: dict[str, Any], name: str) -> Any:
-    """By its whole name, which may be a URL, or else as a dotted path such as `realm_access.roles`."""
+    """A claim, by its whole name, which may be a URL, or else as a dotted path such as `realm_access.roles`."""
     if name in claims:
         return claims[name]
     value: Any = claims

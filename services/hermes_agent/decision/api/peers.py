@@ -15,7 +15,7 @@ Network = ipaddress.IPv4Network | ipaddress.IPv6Network
 
 
 def address(rpc: Rpc, proxies: Sequence[Network]) -> str:
-    """Empty if it is not known, which no `allow_networks` admits.
+    """The caller's address. Empty if it is not known, which no `allow_networks` admits.
 
     Each proxy appends whom it heard from, so the header is believed from its end, for as long as the hops are trusted.
     A gateway is trusted by its key too. One that is not trusted never lends its own address to its callers.
@@ -39,7 +39,7 @@ def _is_key(given: str) -> bool:
 
 
 def _parse(text: str) -> Ip | None:
-    """With or without a port."""
+    """An IP address, from text with or without a port."""
     host = (
         text[1:].partition("]")[0] if text.startswith("[") else text.partition(":")[0] if text.count(":") == 1 else text
     )

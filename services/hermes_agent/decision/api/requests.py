@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import grpc
 
-from hermes_agent.decision.runs.appending import RequestKey
+from hermes_agent.decision.runs.store.commits import RequestKey
 from hermes_wire import jsontext, limits
 from hermes_wire.servers import Rpc
 
@@ -13,7 +13,7 @@ CONTEXT_BYTES = 64 * 1024
 NAME_CHARACTERS = 256
 SUGGESTED_STEPS = 50
 STEP_CHARACTERS = 2000
-LOGIN = "hermes-login-bin"  # metadata: who the caller is where nobody is named
+LOGIN = "hermes-login-bin"  # The metadata key of the caller's login name, for a request that names no user.
 
 
 class BadRequest(Exception):
@@ -54,7 +54,7 @@ def context(text: str) -> str:
 
 
 def json_object(what: str, text: str, most_bytes: int) -> str:
-    """In one canonical form, so that the prompt, policy and the tools all read the same. Empty for `{}`."""
+    """The object in one canonical form, so that the prompt, policy and tools read the same. Empty for `{}`."""
     if (size := jsontext.size(text)) > most_bytes:
         raise BadRequest(f"The {what} is too large: {limits.excess(size, most_bytes)}.")
     try:
@@ -68,7 +68,7 @@ def json_object(what: str, text: str, most_bytes: int) -> str:
 
 
 def key(given: str, *request: str) -> RequestKey:
-    """With a digest of what must be the same whenever the key is."""
+    """A request key, with a digest of the parts of the request that must be the same whenever the key is."""
     if not name("request key", given):
         return RequestKey()
     return RequestKey(given, hashlib.sha256(jsontext.dump(request).encode()).hexdigest())

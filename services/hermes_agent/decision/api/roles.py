@@ -5,7 +5,7 @@ from collections.abc import Collection
 from hermes_agent.decision.api.authentication import Callers
 from hermes_agent.decision.api.callers import Caller
 from hermes_agent.decision.loop.state import RunState
-from hermes_agent.decision.loop.steps import RolesChanged, Started, Step
+from hermes_agent.decision.loop.steps import Started, Step
 from hermes_agent.decision.runs.definitions import Definitions, NotAllowed
 from hermes_agent.decision.triggers import starting
 
@@ -38,7 +38,7 @@ class CurrentRoles:
             raise NotAllowed(
                 f"Only `{started.user}` may retry this run: it needs their roles, which only their token shows."
             )
-        return [] if held is None else _change(state, state.first_roles, held)
+        return [] if held is None else state.role_change(held, among=state.first_roles)
 
     def _of_trigger(self, user: str, trigger: str) -> Collection[str]:
         config, name = self._definitions.config, trigger.partition(":")[2]
@@ -53,9 +53,4 @@ class CurrentRoles:
 def shown_by(caller: Caller, state: RunState) -> list[Step]:
     """The step that takes from a run the roles that its user's own, newer OIDC token lacks, if there are any."""
     is_own = caller.by_oidc and not caller.actor and (caller.user, "") == (state.started.user, state.started.actor)
-    return _change(state, state.started.roles, caller.roles) if is_own and state.started.by_oidc is not False else []
-
-
-def _change(state: RunState, among: tuple[str, ...], held: Collection[str]) -> list[Step]:
-    roles = tuple(role for role in among if role in held)
-    return [] if roles == state.started.roles else [RolesChanged(roles=roles)]
+    return state.role_change(caller.roles) if is_own and state.started.by_oidc is not False else []

@@ -8,7 +8,7 @@ from hermes_agent.decision.api import requests
 from hermes_agent.decision.api.callers import Caller
 from hermes_agent.decision.loop.steps import Started
 from hermes_agent.decision.recall import memory
-from hermes_agent.decision.runs.appending import RequestKey
+from hermes_agent.decision.runs.store.commits import RequestKey
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 
 
@@ -26,7 +26,7 @@ class RunKey:
         self.stored = RequestKey(rest.key, f"{self._exact.digest}:{rest.digest}") if rest.key else RequestKey()
 
     def repeats(self, digest: str, earlier: Started) -> bool:
-        """An identical request does, whatever has become of the config. Another does if it would start the same run."""
+        """Whether this request repeats the earlier one: it is identical, or would start the same run."""
         if digest == self.stored.digest:
             return True
         scopes = [memory.scope(self._namespace, user) for user in (earlier.user, None)] if self._namespace else [""]

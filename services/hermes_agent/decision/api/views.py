@@ -2,55 +2,37 @@
 
 from collections.abc import Sequence
 
+from google.protobuf.timestamp_pb2 import Timestamp
+
 from hermes_agent.decision.api import notices
 from hermes_agent.decision.api.callers import Caller
 from hermes_agent.decision.loop.builtins import Plan
 from hermes_agent.decision.loop.state import RunState
-from hermes_agent.decision.loop.steps import Entry, Observed, OpenApproval, Replied
-from hermes_agent.decision.runs import approvals
-from hermes_agent.decision.runs.calls import LOST_HISTORY
-from hermes_agent.decision.runs.steplog import Change, Summary
+from hermes_agent.decision.loop.steps import Entry, Observed, Replied
+from hermes_agent.decision.loop.waits.approval import ApprovalAsked
+from hermes_agent.decision.loop.waits.pause import OpenRequest
+from hermes_agent.decision.runs.call_requests import LOST_HISTORY
+from hermes_agent.decision.runs.store import waits
+from hermes_agent.decision.runs.store.steplog import Change, Summary
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from hermes_agent.store import ids
 from hermes_wire import limits, outcomes
 
 RUN_BYTES = 3 * limits.MIB
-NAME_CHARACTERS = 128  # no tool's is longer, but one that the model made up may be
+NAME_CHARACTERS = 128  # No tool's name is longer, but one that the model made up may be.
 
 
 def run(state: RunState, caller: Caller) -> pb.Run:
-    """Who only decides its approvals learns no more than the approvals show, and where the run stands."""
-    started, ended = state.started, state.ended
-    waiting = [each for each in approvals.of_run(state) if caller.sees(state) or caller.may_decide(each)]
+    """A whole run. Someone who only decides its approvals sees no more than those, and the run's state."""
+    waiting = [each for each in waits.of_run(state) if caller.sees(state) or caller.may_respond(each)]
     if not caller.sees(state):
-        message = pb.Run(run_id=state.run_id, state=_state(state.name), user=started.user, seq=state.seq)
+        message = pb.Run(run_id=state.run_id, state=_state(state.name), user=state.started.user, seq=state.seq)
         message.start_time.FromMicroseconds(int(state.start_time * 1e6))
         _add_approvals(message, waiting, caller)
         return message
-    message = summary(
-        Summary(
-            run_id=state.run_id,
-            user=started.user,
-            actor=started.actor,
-            session=started.session,
-            agent=started.agent.name,
-            input=started.input,
-            trace_id=started.trace_id,
-            start_time=state.start_time,
-            state=state.name,
-            answer=ended.answer if ended else None,
-            error=ended.error if ended else "",
-            end_time=state.end_time,
-            input_tokens=state.input_tokens,
-            output_tokens=state.output_tokens,
-            cost=state.cost,
-            parent=started.parent,
-            trigger=started.trigger,
-            problems=" ".join(state.problems),
-        )
-    )
-    message.seq, message.output_json = state.seq, ended.output_json if ended and not started.tool else ""
-    message.child_run_ids.extend(child for each in state.rounds for child in each.children.values())
+    message, started = summary(Summary.of(state)), state.started
+    message.seq, message.output_json = state.seq, state.ended.output_json if state.ended and not started.tool else ""
+    message.child_run_ids.extend(call.child_id for each in state.rounds for call in each.calls if call.child_id)
     message.token_budget = started.agent.token_budget or 0
     if state.plans:
         message.plan_json = Plan.parse(state.plans[-1]).model_dump_json()
@@ -67,7 +49,7 @@ def run(state: RunState, caller: Caller) -> pb.Run:
 
 
 def page(found: Sequence[Summary], size: int) -> pb.ListRunsResponse:
-    """`found` has one more than `size`, if there is another page."""
+    """A page of runs. `found` has one more than `size`, if there is another page."""
     message, room = pb.ListRunsResponse(), RUN_BYTES
     for listed in map(summary, found):
         room -= listed.ByteSize()
@@ -79,33 +61,19 @@ def page(found: Sequence[Summary], size: int) -> pb.ListRunsResponse:
 
 
 def summary(run: Summary) -> pb.Run:
-    message = pb.Run(
-        run_id=run.run_id,
-        state=_state(run.state),
-        answer=run.answer,
-        error=run.error,
-        trace_id=run.trace_id,
-        usage=_usage(run.input_tokens, run.output_tokens),
-        cost=run.cost,
-        parent_run_id=run.parent,
-        trigger=run.trigger,
-        input=run.input,
-        agent=run.agent,
-        user=run.user,
-        actor=run.actor,
-        session=run.session,
-        problems=[outcomes.STATUS_NUMBERS[status] for status in run.problems.split()],
-    )
-    message.start_time.FromMicroseconds(int(run.start_time * 1e6))
-    if run.end_time is not None:
-        message.end_time.FromMicroseconds(int(run.end_time * 1e6))
-    return message
+    """Most of a Summary's fields have the names and types of the message's."""
+    fields = run._asdict()
+    fields["usage"] = _usage(fields.pop("input_tokens"), fields.pop("output_tokens"))
+    fields["problems"] = [outcomes.STATUS_NUMBERS[status] for status in run.problems.split()]
+    fields.update(state=_state(run.state), start_time=timestamp(run.start_time), end_time=timestamp(run.end_time))
+    return pb.Run(**fields)
 
 
-def approval(found: OpenApproval, caller: Caller) -> pb.Approval:
+def approval(found: OpenRequest, caller: Caller) -> pb.Approval:
     asked = found.asked
-    message = pb.Approval(
-        approval_id=asked.approval_id,
+    assert isinstance(asked, ApprovalAsked)
+    return pb.Approval(
+        approval_id=asked.id,
         run_id=found.run_id,
         user=found.user,
         task=found.task,
@@ -113,23 +81,28 @@ def approval(found: OpenApproval, caller: Caller) -> pb.Approval:
         arguments_json=asked.arguments_json,
         reason=asked.reason,
         roles=asked.roles,
-        decidable=caller.may_decide(found),
+        decidable=caller.may_respond(found),
         outcome_ids=[each for each in asked.outcome_ids if each != LOST_HISTORY],
+        ask_time=id_time(asked.id),
+        expire_time=timestamp(asked.expires_at),
     )
-    message.ask_time.FromMicroseconds(ids.microseconds(asked.approval_id))
-    if asked.expires_at is not None:
-        message.expire_time.FromMicroseconds(int(asked.expires_at * 1e6))
-    return message
 
 
 def change(found: Change) -> pb.RunChange:
-    message = pb.RunChange(run_id=found.run_id, seq=found.seq, state=_state(found.state))
-    message.time.FromMicroseconds(int(found.time * 1e6))
-    return message
+    return pb.RunChange(run_id=found.run_id, seq=found.seq, state=_state(found.state), time=timestamp(found.time))
+
+
+def timestamp(seconds: float | None) -> Timestamp | None:
+    return None if seconds is None else _of_microseconds(int(seconds * 1e6))
+
+
+def id_time(made_id: str) -> Timestamp:
+    """When an id was made."""
+    return _of_microseconds(ids.microseconds(made_id))
 
 
 def step(state: RunState, entry: Entry) -> pb.Step | None:
-    """None for the steps that are only bookkeeping."""
+    """A step as watchers see it, or None for one that is only bookkeeping."""
     match entry.step:
         case Replied() as reply:
             calls = [pb.ProposedCall(tool=c.tool, arguments_json=c.arguments, cut=c.cut) for c in reply.calls]
@@ -163,11 +136,15 @@ def _call(state: RunState, observed: Observed) -> pb.Call:
     )
 
 
-def _add_approvals(message: pb.Run, waiting: Sequence[OpenApproval], caller: Caller) -> None:
-    for each in waiting:
+def _add_approvals(message: pb.Run, waiting: Sequence[OpenRequest], caller: Caller) -> None:
+    for each in (each for each in waiting if isinstance(each.asked, ApprovalAsked)):
         message.approvals.append(approval(each, caller))
         if message.ByteSize() > RUN_BYTES:
             message.approvals[-1].arguments_json = ""
+
+
+def _of_microseconds(count: int) -> Timestamp:
+    return Timestamp(seconds=count // 10**6, nanos=count % 10**6 * 1000)
 
 
 def _state(name: str) -> "pb.RunState.ValueType":

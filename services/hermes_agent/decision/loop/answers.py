@@ -33,31 +33,33 @@ def conclude(state: RunState, last: Round) -> Ended | Feedback:
     if reply.calls and not reply.text.strip():
         return Ended(state="failed", error=f"The model gave no answer within max_steps ({agent.max_steps}).")
     if planning.is_due(state):
-        return _again(state, "plan", planning.REMINDER, "The model made no plan.", hopeless=reply.final)
+        return _ask_again(state, "plan", planning.REMINDER, "The model made no plan.", hopeless=reply.final)
     if lacks_a_call(state):
         text = "Do not answer from memory. Call a tool first, and answer from its result."
-        return _again(state, "require_tool", text, "The model answered without calling a tool.", hopeless=reply.final)
+        return _ask_again(
+            state, "require_tool", text, "The model answered without calling a tool.", hopeless=reply.final
+        )
     if not agent.output_schema_json:
         return Ended(state="succeeded", answer=reply.text)
     try:
         return Ended(state="succeeded", answer=reply.text, output_json=_output(reply.text, agent.output_schema_json))
     except ValueError as error:
         text = f"That answer cannot be used: {error}. Answer again, with nothing but JSON that fits the schema."
-        return _again(state, "output", text, f"The answer does not fit `output_schema`: {error}.")
+        return _ask_again(state, "output", text, f"The answer does not fit `output_schema`: {error}.")
 
 
 def lacks_a_call(state: RunState) -> bool:
     return state.started.agent.require_tool and not state.has_called
 
 
-def _again(state: RunState, kind: str, text: str, error: str, *, hopeless: bool = False) -> Ended | Feedback:
-    if state.told[kind] < MORE_TRIES and not hopeless:
+def _ask_again(state: RunState, kind: str, text: str, error: str, *, hopeless: bool = False) -> Ended | Feedback:
+    if state.feedback_counts[kind] < MORE_TRIES and not hopeless:
         return Feedback(kind=kind, text=text)
     return Ended(state="failed", error=error)
 
 
 def unfenced(answer: str) -> str:
-    """What its last code fence holds, preferably one of JSON. With no fence, the whole answer."""
+    """What an answer's last code fence holds, preferably one of JSON. With no fence, the whole answer."""
     bare = answer.strip()
     fenced: list[tuple[str, str]] = _FENCED.findall(bare)
     if fenced:
@@ -66,7 +68,7 @@ def unfenced(answer: str) -> str:
 
 
 def _output(answer: str, schema_json: str) -> str:
-    """Raises ValueError."""
+    """The answer as JSON that fits the schema. Raises ValueError."""
     try:
         text = jsontext.dump(value := jsontext.parse(unfenced(answer)))
     except ValueError as error:

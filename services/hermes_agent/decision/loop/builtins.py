@@ -19,7 +19,7 @@ PLAN_CHARACTERS = 8000
 
 def _from_text(value: Any) -> Any:
     if isinstance(value, str):
-        jsontext.dump(value := jsontext.parse(value))  # which refuses 1e999
+        jsontext.dump(value := jsontext.parse(value))  # Dumping refuses a number such as 1e999.
     return value
 
 
@@ -114,7 +114,7 @@ class Delegate(Builtin):
     """Hands a task to another agent, and gives you its answer. It sees nothing but the task that you write."""
 
     name = "delegate"
-    effect = "idempotent"  # its child is started once, and the child's own writes are guarded as ever
+    effect = "idempotent"  # The child is started once, and its own writes are guarded like any run's.
 
     agent: str
     task: str = Field(min_length=1, max_length=100_000, description="With every fact that the agent needs.")

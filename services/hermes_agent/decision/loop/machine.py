@@ -1,8 +1,8 @@
-"""A run's states, and the moves between them."""
+"""A run's states, and the transitions between them."""
 
 _STOPS = {"paused", "failed", "timeout", "cancelled"}
 
-MOVES: dict[str, set[str]] = {
+TRANSITIONS: dict[str, set[str]] = {
     "pending": {"running", "waiting_tool", *_STOPS},
     "running": {"waiting_tool", "succeeded", *_STOPS},
     "waiting_tool": {"running", *_STOPS},
@@ -14,10 +14,10 @@ MOVES: dict[str, set[str]] = {
 }
 
 
-class IllegalMove(Exception):
-    """A fault in Hermes. The step that makes the move is never stored."""
+class IllegalTransition(Exception):
+    """A fault in Hermes. The step that makes the transition is never stored."""
 
 
 def check(before: str, after: str) -> None:
-    if after != before and after not in MOVES[before]:
-        raise IllegalMove(f"a run cannot go from {before} to {after}")
+    if after != before and after not in TRANSITIONS[before]:
+        raise IllegalTransition(f"a run cannot go from {before} to {after}")

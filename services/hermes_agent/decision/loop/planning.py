@@ -1,4 +1,4 @@
-"""With `plan`, nothing comes before a plan, and it may be revised a few times."""
+"""An agent with `plan: true` must make a plan before any other call, and may revise it a few times."""
 
 from hermes_agent.decision.loop.builtins import Plan
 from hermes_agent.decision.loop.state import RunState
@@ -15,7 +15,7 @@ def is_due(state: RunState) -> bool:
 
 
 def refusal(state: RunState, call: ToolCall, before: list[ToolCall]) -> str:
-    """`before` is the reply's earlier calls."""
+    """Why the rules about plans refuse a call, if they do. `before` is the earlier calls of the same reply."""
     coming = sum(_is_sound_plan(each) for each in before) if state.started.agent.plan else 0
     if call.is_builtin(Plan.name):
         spent = len(state.plans) + coming > REVISIONS

@@ -12,10 +12,10 @@ from hermes_agent.decision.loop.steps import Ended, Feedback, Observed, ToolCall
 from hermes_agent.decision.loop.words import UNSPACED
 from hermes_wire import jsontext
 
-LOOKED_BACK = 40  # calls
+CALLS_COMPARED = 40
 TRIES = 3
 EXTRA_WORDS = 2
-COMPARED_CHARACTERS = 2000  # longer arguments are alike only if their text is the same
+COMPARED_CHARACTERS = 2000  # Longer arguments are alike only if their text is the same.
 
 WARNING = (
     "You are repeating calls that gave the same result before. Do something else, or answer with what you have. "
@@ -31,32 +31,32 @@ class _Made(NamedTuple):
 
 
 def review(state: RunState) -> Feedback | Ended | None:
-    """After a round of calls. A call is stale if one like it ended the same way, so polling that changes is not."""
+    """Warns a model, and then ends its run, if its calls are stale: ones like them ended the same way before."""
     threshold = state.started.agent.no_progress_threshold
-    if not threshold or not state.tried or (last := state.tried[-1]).told:
+    if not threshold or not state.tried or (last := state.tried[-1]).feedback:
         return None
     stale, warned = 0, False
     for back, round_ in enumerate(reversed(state.tried)):
         if not _is_stale(round_, state, back + 1):
             break
-        stale += len(round_.kept)
-        if warned := any(told.kind == "no_progress" for told in round_.told):
+        stale += len(round_.calls)
+        if warned := any(each.kind == "no_progress" for each in round_.feedback):
             break
     if warned:
-        tools = "`, `".join(dict.fromkeys(last.reply.calls[at].tool[:128] for at in last.kept))
+        tools = "`, `".join(dict.fromkeys(call.proposal.tool[:128] for call in last.calls))
         return Ended(state="failed", error=f"The run made no progress: after a warning, the model repeated `{tools}`.")
     return Feedback(kind="no_progress", text=WARNING) if stale and stale + 1 >= threshold else None
 
 
 def refusal(state: RunState, call: ToolCall) -> str:
-    """Any change may be the mend, so only the very same call counts.
+    """Why a call is not made, if the very same call has failed too often. Any change to it may be the fix.
 
-    A write in doubt does not: only a person lets that be tried again. Nor does a call that another rule turned away.
+    An unknown outcome is no such failure, since only a person lets that be tried again. Nor is another rule's refusal.
     """
     failures = 0
     for earlier in _before(state, 0):
         if earlier.observed.status == "ok" and earlier.call.has_effect:
-            break  # which may have mended the cause
+            break  # That call may have removed the cause.
         if earlier.observed.status != "outcome_unknown" and not earlier.call.refusal and _same(earlier.call, call):
             if earlier.observed.status == "ok":
                 break
@@ -72,17 +72,17 @@ def _is_stale(round_: Round, state: RunState, skipped: int) -> bool:
             for earlier in _before(state, skipped)
         )
 
-    return bool(round_.observations) and all(map(repeats, _made(round_)))
+    return bool(round_.results) and all(map(repeats, _made(round_)))
 
 
 def _made(round_: Round) -> Iterator[_Made]:
-    return (_Made(round_.reply.calls[at], round_.observations[at]) for at in sorted(round_.observations, reverse=True))
+    return (_Made(call.proposal, observed) for call, observed in reversed(round_.results))
 
 
 def _before(state: RunState, skipped: int) -> Iterator[_Made]:
-    """Newest first, less the last rounds."""
+    """The calls that have ended, newest first, without those of the last `skipped` rounds."""
     rounds = islice(reversed(state.tried), skipped, None)
-    return islice((made for round_ in rounds for made in _made(round_)), LOOKED_BACK)
+    return islice((made for round_ in rounds for made in _made(round_)), CALLS_COMPARED)
 
 
 def _same_ending(one: Observed, other: Observed) -> bool:
@@ -99,7 +99,7 @@ def _alike(one: ToolCall, other: ToolCall) -> bool:
 
 
 def _arguments(call: ToolCall) -> object:
-    """If they are long or malformed, their text, in a tuple so that it is not compared by its words."""
+    """The parsed arguments. If they are long or malformed, their text in a tuple, which is compared whole."""
     with suppress(ValueError):
         if len(call.arguments) <= COMPARED_CHARACTERS:
             return jsontext.parse_object(call.arguments)
@@ -107,7 +107,7 @@ def _arguments(call: ToolCall) -> object:
 
 
 def _near(one: Any, other: Any, extra_words: int) -> bool:
-    """Another word in place of one, or another number, asks about something else. A word or two more does not."""
+    """Whether two values ask the same thing. A changed word or number asks something else; an added word does not."""
     if isinstance(one, dict) and isinstance(other, dict):
         return all(_near(one.get(key), other.get(key), extra_words) for key in one.keys() | other.keys())
     if not (isinstance(one, str) and isinstance(other, str)):
@@ -120,7 +120,7 @@ def _near(one: Any, other: Any, extra_words: int) -> bool:
 
 
 def _words(text: str) -> list[str]:
-    """In Chinese, each character counts as one."""
+    """In a script without spaces, each character counts as a word."""
     written = _WORD.findall(text.casefold())
     bare = (word if any(map(str.isdigit, word)) else word.strip(_PUNCTUATION) for word in written)
     return [word for word in bare if word] or text.split()

@@ -8,6 +8,7 @@ from typing import Any
 from zoneinfo import ZoneInfo
 
 from hermes_agent.decision.loop import estimates, planning, previews
+from hermes_agent.decision.loop.calls import Call
 from hermes_agent.decision.loop.state import Round, RunState
 from hermes_agent.decision.loop.steps import Compacted
 from hermes_agent.decision.loop.toolset import Toolset
@@ -123,23 +124,23 @@ class Prompt:
 
     def _earlier_turn(self, run: RunState) -> list[Message]:
         """With its calls, even if it failed: the model must know which writes were made."""
-        calls = [message for each in self._unfolded(run) if each.kept for message in self._round(run, each)]
+        calls = [message for each in self._unfolded(run) if each.calls for message in self._round(run, each)]
         answer = run.ended and run.ended.answer
         return [*self._opening(run), *calls, _said(answer or f"(This turn gave no answer. Its state is {run.name}.)")]
 
     def _round(self, run: RunState, round_: Round, *, brief: bool = False) -> list[Message]:
         reply, own = round_.reply, round_.reply.provider == self.provider
         calls, answers = [], []
-        for position in round_.kept:
-            call = reply.calls[position]
-            call_id = self._unique_id(call.id if own else "", run.call_key(round_, position))
+        for made in round_.calls:
+            call = made.proposal
+            call_id = self._unique_id(call.id if own else "", run.call_key(made))
             function = {"name": self._toolset.safe_name(call), "arguments": _valid_json(call.arguments)}
             calls.append((call.extra if own else {}) | {"id": call_id, "type": "function", "function": function})
-            content = _tool_message(run, round_, position, brief=brief)
+            content = _tool_message(run, made, brief=brief)
             answers.append({"role": "tool", "tool_call_id": call_id, "content": content})
-        self.has_refs = self.has_refs or any(each.preview_json for each in round_.observations.values())
+        self.has_refs = self.has_refs or any(each.preview_json for _, each in round_.results)
         said = _said(reply.text or None) | {"tool_calls": calls} if calls else _said(reply.text or "(nothing)")
-        told = [_user(each.text) for each in round_.told if run is self._state]
+        told = [_user(each.text) for each in round_.feedback if run is self._state]
         return [(reply.extra if own else {}) | said, *answers, *told]
 
     def _unique_id(self, given: str, seed: str) -> str:
@@ -197,13 +198,13 @@ def _restated(run: RunState) -> str:
     return f"Go on from there, and do not repeat what is done. The task is: {task}"
 
 
-def _tool_message(run: RunState, round_: Round, position: int, *, brief: bool) -> str:
+def _tool_message(run: RunState, call: Call, *, brief: bool) -> str:
     """A call is still open only in an earlier run of the session, which was stopped before it."""
-    if (observed := round_.observations.get(position)) is None:
+    if (observed := call.observed) is None:
         return _NOT_MADE
     edit = ""
-    if any(each.edited for each in round_.approvals.get(position, ())):
-        edit = f',"note":"A person changed the arguments to these.","arguments":{round_.arguments(position)}'
+    if any(each.edited for each in call.approvals):
+        edit = f',"note":"A person changed the arguments to these.","arguments":{call.arguments}'
     preview = observed.preview_json
     if brief and not preview and observed.status == "ok" and jsontext.size(observed.result_json) > RECAP_WHOLE_BYTES:
         preview = previews.preview(observed.result_json, RECAP_WHOLE_BYTES)

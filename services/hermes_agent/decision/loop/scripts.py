@@ -8,6 +8,7 @@ from hermes_wire import jsontext
 
 
 def reply(state: RunState, catalog: Toolset) -> Replied:
+    """The reply that stands in for a model's."""
     started = state.started
     if started.team:
         tasks = [{"agent": each.agent, "task": each.task} for each in started.team[len(state.rounds)]]
@@ -16,7 +17,7 @@ def reply(state: RunState, catalog: Toolset) -> Replied:
         ]
         return Replied(calls=tuple(calls))
     if (tool := catalog.find(started.tool)) is None:
-        return Replied(calls=(ToolCall(tool=started.tool),))  # for the router to say why not
+        return Replied(calls=(ToolCall(tool=started.tool),))  # The router will say why it is not on offer.
     schema, payload = jsontext.parse_object(tool.parameters_json), jsontext.parse_object(started.input)
     if schema.get("properties") or schema.get("additionalProperties") is False:
         payload = {key: value for key, value in payload.items() if key in schema.get("properties", ())}
@@ -24,12 +25,12 @@ def reply(state: RunState, catalog: Toolset) -> Replied:
 
 
 def conclusion(state: RunState) -> list[Step]:
-    """Once the last round's calls have ended. Empty if there is more to do."""
+    """The steps that end the run, once its last round's calls have ended. Empty if there is more to do."""
     last = state.rounds[-1]
-    results = [last.observations[at] for at in sorted(last.observations)]
+    results = [observed for _, observed in last.results]
     if failed := next((each for each in results if each.status != "ok"), None):
         if not state.tried and not state.started.team:
-            return []  # the run has been retried since
+            return []  # The run has been retried since.
         return [Ended(state="failed", error=f"`{state.proposed(failed).tool}` gave `{failed.status}`: {failed.error}")]
     if not state.started.team:
         return [Ended(state="succeeded", output_json=results[0].result_json)]
@@ -46,9 +47,9 @@ def assignment(state: RunState, position: int) -> tuple[str, str]:
     own, stages = state.started.team[len(earlier)][position], state.started.team
     parts = [own.task, f"This is your part of the overall task:\n{state.started.input}"]
     outputs = [
-        f"What `{each.agent}` produced:\n{_text(round_.observations[at])}"
+        f"What `{each.agent}` produced:\n{_text(observed)}"
         for stage, round_ in zip(stages, earlier, strict=False)
-        for at, each in enumerate(stage)
+        for each, (_, observed) in zip(stage, round_.results, strict=True)
     ]
     return own.agent, "\n\n".join([*(parts if own.task else [state.started.input]), *outputs])
 

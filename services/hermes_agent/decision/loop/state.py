@@ -1,68 +1,50 @@
-"""A run's state is a fold over its log."""
+"""A run's state, which is made by replaying its log."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from hermes_agent.decision.loop import steps
-from hermes_agent.decision.loop.steps import ApprovalAsked, Attempted, Decided, Entry, Observed, Replied, ToolCall
+from hermes_agent.decision.loop.calls import Call, Done, Proposed, Request, Response, Sent, Waiting
+from hermes_agent.decision.loop.steps import Attempted, CallStep, Entry, Observed, Replied, ToolCall
+from hermes_agent.decision.loop.waits.child import ChildReturned, ChildWait, Delegated
+from hermes_agent.decision.loop.waits.pause import Paused
 
 
 @dataclass
 class Round:
-    """A reply, and what has become of its calls, by position.
-
-    Attributes:
-        attempts: Those that may have been sent, and have no outcome yet.
-        asked: The approvals that are still open.
-        approvals: Those that were given.
-        refusals: Those that were rejected or expired.
-        children: The runs that calls were delegated to. `returned` has the states of those that are not at work.
-        to_retry: The children that are to be retried, because this run has been.
-    """
+    """A model's reply, its calls that were not cut, and the feedback that followed their results."""
 
     seq: int
     reply: Replied
-    attempts: dict[int, Attempted] = field(default_factory=dict)
-    observations: dict[int, Observed] = field(default_factory=dict)
-    asked: dict[int, ApprovalAsked] = field(default_factory=dict)
-    approvals: dict[int, list[Decided]] = field(default_factory=dict)
-    refusals: dict[int, Decided] = field(default_factory=dict)
-    told: list[steps.Feedback] = field(default_factory=list)
-    children: dict[int, str] = field(default_factory=dict)
-    returned: dict[int, str] = field(default_factory=dict)
-    to_retry: set[int] = field(default_factory=set)
+    calls: list[Call]
+    feedback: list[steps.Feedback] = field(default_factory=list)
 
     @property
-    def open_children(self) -> list[int]:
-        return [position for position in self.children if position not in self.observations]
+    def open(self) -> list[Call]:
+        return [call for call in self.calls if not isinstance(call.state, Done)]
 
     @property
-    def kept(self) -> list[int]:
-        return [position for position, call in enumerate(self.reply.calls) if not call.cut]
-
-    @property
-    def open(self) -> list[int]:
-        return [position for position in self.kept if position not in self.observations]
-
-    def arguments(self, position: int) -> str:
-        """What was last approved, or else what the model wrote."""
-        given = self.approvals.get(position)
-        return given[-1].arguments_json if given else self.reply.calls[position].arguments
+    def results(self) -> list[tuple[Call, Observed]]:
+        """The calls that have ended, in the model's order."""
+        return [(call, call.state.observed) for call in self.calls if isinstance(call.state, Done)]
 
 
 class RunState:
-    """
+    """All that a run's log says about it.
+
     Attributes:
         worked: The seconds that count towards the timeout: not those in which no process had the run.
         started: The first step, but with the roles that the user has now. `first_roles` are those that it gave.
-        unknown: The attempts of its own writes whose outcome is unknown, by the reply's step and the position.
+        unknown: The attempts of its own writes whose outcome is unknown, by call.
         crashed: By tool, the arguments of each write that failed without promising that nothing happened. It
             includes those of its parent and its session, and `own_crashes` only its own and its children's.
-        tried: The rounds since the run began or was last retried. `told` counts, by kind, over the same stretch.
+        restored: Whether the store may have lost some of its steps, or of its parent's.
+        tried: The rounds since the run began or was last retried. `feedback_counts` counts theirs, by kind.
         spent: The tokens that count towards the budget, estimated where the server counts none.
         plans: The arguments of each plan that was accepted.
-        windows: By provider, those that turned out smaller than the config says.
+        windows: By provider, the context windows that turned out smaller than the config says, in tokens.
+        deciders: The users who have resumed it or responded to one of its requests.
     """
 
     def __init__(self, run_id: str, first: Entry) -> None:
@@ -75,31 +57,31 @@ class RunState:
         self.selected: tuple[str, ...] | None = None
         self.recalled: steps.Recalled | None = None
         self.rounds: list[Round] = []
-        self.paused: steps.Paused | None = None
+        self.paused: Paused | None = None
         self.ended: steps.Ended | None = None
         self.end_time: float | None = None
         self.input_tokens = self.output_tokens = 0
         self.spent = 0
         self.cost: float | None = None
         self.tried: list[Round] = []
-        self.told: Counter[str] = Counter()
+        self.feedback_counts: Counter[str] = Counter()
         self.noted: set[str] = set()
         self.folded: steps.Compacted | None = None
         self.windows: dict[str, int] = {}
         self.plans: list[str] = []
         self.has_called = False
         self.worked = 0.0
-        self.unknown: dict[tuple[int, int], Attempted] = {}
+        self.unknown: dict[Call, Attempted] = {}
         self._problems: dict[tuple[int, int], tuple[str, ...]] = {}
         self.crashed = {tool: list(calls) for tool, calls in first.step.crashed.items()}
         self.own_crashes: dict[str, list[str]] = {}
         self.descendants = 0
-        self._returns: dict[tuple[int, int], steps.ChildReturned] = {}
+        self._returns: dict[Call, ChildReturned] = {}
         self.deciders: set[str] = set()
-        self._by_seq: dict[int, Round] = {}
+        self._calls: dict[tuple[int, int], Call] = {}
 
     @classmethod
-    def fold(cls, run_id: str, entries: Iterable[Entry]) -> "RunState":
+    def replay(cls, run_id: str, entries: Iterable[Entry]) -> "RunState":
         first, *rest = entries
         state = cls(run_id, first)
         for entry in rest:
@@ -120,13 +102,14 @@ class RunState:
             case steps.ToolsFound():
                 self.selected = (*(name for name in self.selected or () if name not in step.tools), *step.tools)
             case Replied():
-                self._by_seq[entry.seq] = Round(entry.seq, step)
-                self.rounds.append(self._by_seq[entry.seq])
+                calls = [Call(entry.seq, at, each) for at, each in enumerate(step.calls) if not each.cut]
+                self._calls |= {(entry.seq, call.position): call for call in calls}
+                self.rounds.append(Round(entry.seq, step, calls))
                 self.tried.append(self.rounds[-1])
                 self._count(step, step.estimate)
             case steps.Feedback():
-                self.rounds[-1].told.append(step)
-                self.told[step.kind] += 1
+                self.rounds[-1].feedback.append(step)
+                self.feedback_counts[step.kind] += 1
             case steps.Noted():
                 self.noted.add(step.kind)
             case steps.Compacted():
@@ -137,63 +120,50 @@ class RunState:
             case steps.Overflowed():
                 self.windows[step.provider] = step.window
                 self._count(step, 0)
-            case Attempted():
-                self._by_seq[step.reply_seq].attempts[step.position] = step
-            case steps.NotRun():
-                self._by_seq[step.reply_seq].attempts.pop(step.position, None)
-            case Observed():
-                self._observe(self._by_seq[step.reply_seq], step)
-            case ApprovalAsked():
-                self._by_seq[step.reply_seq].attempts.pop(step.position, None)
-                self._by_seq[step.reply_seq].asked[step.position] = step
-            case steps.Delegated():
-                self._by_seq[step.reply_seq].children[step.position] = step.run_id
-                self._by_seq[step.reply_seq].returned.pop(step.position, None)
-                self._by_seq[step.reply_seq].to_retry.discard(step.position)
-            case steps.ChildReturned():
-                self._take_back(step)
-            case Decided():
-                self._decide(self.rounds[-1], step)
-            case steps.Paused():
+            case CallStep():
+                self._move(self.call(step), step)
+            case Response():
+                call = next(each for each in self.open_calls if each.wait and each.wait.id == step.wait_id)
+                call.state = step.resolve(call)
+                self.deciders.add(step.by)
+                self.paused = self.paused if self.requests else None
+            case Paused():
                 self.paused = step
             case steps.Resumed():
                 self.paused = None
                 self.deciders.add(step.by)
             case steps.Retried():
                 self.ended, self.end_time, self.prepared, self.worked = None, None, None, 0
-                self.told, self.windows = Counter(), {}
-                self.tried = [round_ for round_ in self.rounds[-1:] if round_.open]
+                self.feedback_counts, self.windows = Counter(), {}
+                self.tried = self.rounds[-1:] if self.open_calls else []
                 self.restored = self.restored or step.restored
                 _merge(self.crashed, step.crashed)
-                for round_ in self.tried:  # any of its children may be at work from now on, before the log says so
-                    round_.returned, round_.to_retry = {}, set(round_.open_children)
-                if self.rounds and not self.rounds[-1].kept:  # a reply that was no answer is no good step
+                self._interrupt_calls(step)
+                if self.rounds and not self.rounds[-1].calls:  # The answer that failed is asked for again.
                     self.rounds.pop()
             case steps.Restored():
-                self.restored, self.paused = True, steps.Paused(requested=True)
-                self._drop_approvals()
-                for round_ in self.rounds[-1:]:  # its children are paused too, and go on when it does
-                    round_.returned = dict.fromkeys(round_.open_children, "paused") | round_.returned
+                self.restored, self.paused = True, Paused(requested=True)
+                self._interrupt_calls(step)
             case steps.RolesChanged():
                 self.started = replace(self.started, roles=step.roles)
             case steps.Ended():
                 self.ended, self.end_time, self.paused = step, entry.time, None
-                self._drop_approvals()
+                self._interrupt_calls(step)
 
     @property
     def name(self) -> str:
-        """One of the states of machine.MOVES."""
+        """The state as users see it: one of machine.TRANSITIONS."""
         if self.ended:
             return self.ended.state
         if self.paused:
             return "paused"
         if self.prepared is None:
             return "pending"
-        return "waiting_tool" if self.rounds and self.rounds[-1].open else "running"
+        return "waiting_tool" if self.open_calls else "running"
 
     @property
     def at_rest(self) -> bool:
-        """Whether it goes no further without a person."""
+        """Whether the run has ended or is paused, so that no process needs to drive it."""
         return bool(self.ended or self.paused)
 
     @property
@@ -203,36 +173,54 @@ class RunState:
 
     @property
     def is_mending_answer(self) -> bool:
-        """Then it is offered no tools: told to answer again, a model may do the whole task again, writes and all."""
-        return any(told.kind == "output" for round_ in self.rounds[-1:] for told in round_.told)
+        """Whether the model was told to answer again. It then gets no tools, or it might repeat the task's writes."""
+        return any(each.kind == "output" for round_ in self.rounds[-1:] for each in round_.feedback)
+
+    @property
+    def open_calls(self) -> list[Call]:
+        """The calls that have not ended. Only the last reply can have any."""
+        return self.rounds[-1].open if self.rounds else []
+
+    @property
+    def requests(self) -> list[Request]:
+        """What its own calls wait for from outside the mesh."""
+        return [call.wait for call in self.open_calls if isinstance(call.wait, Request)]
+
+    @property
+    def children(self) -> dict[Call, ChildWait]:
+        """The calls that wait for a child run."""
+        return {call: call.wait for call in self.open_calls if isinstance(call.wait, ChildWait)}
 
     @property
     def awaited(self) -> list[str]:
-        """The children that are not known to have ended."""
-        return [
-            round_.children[at]
-            for round_ in self.rounds[-1:]
-            for at in round_.open_children
-            if round_.returned.get(at) in (None, "paused")
-        ]
+        """The ids of the children that are not known to have ended."""
+        return [child.id for child in self.children.values() if child.state in ("running", "paused")]
 
     @property
-    def asked(self) -> list[ApprovalAsked]:
-        return [each for round_ in self.rounds[-1:] for each in round_.asked.values()]
+    def waits_for_children(self) -> bool:
+        return self.paused is not None and self.paused.until == "child_moves"
 
-    def proposed(self, step: Observed | ApprovalAsked | Attempted | steps.Delegated) -> ToolCall:
-        return self._by_seq[step.reply_seq].reply.calls[step.position]
+    def call(self, step: CallStep) -> Call:
+        return self._calls[step.reply_seq, step.position]
+
+    def proposed(self, step: CallStep) -> ToolCall:
+        return self.call(step).proposal
 
     def arguments(self, observed: Observed) -> str:
-        return observed.arguments_json or self._by_seq[observed.reply_seq].arguments(observed.position)
+        return observed.arguments_json or self.call(observed).arguments
 
     def observations(self) -> Iterator[Observed]:
-        """In the model's order, whichever call ended first."""
-        for round_ in self.rounds:
-            yield from (round_.observations[position] for position in sorted(round_.observations))
+        """The outcomes of its calls, in the model's order, whichever ended first."""
+        return (observed for round_ in self.rounds for _, observed in round_.results)
 
-    def call_key(self, round_: Round, position: int) -> str:
-        return f"{self.run_id}.{round_.seq}.{position}"
+    def role_change(self, held: Collection[str], *, among: Sequence[str] | None = None) -> list[steps.Step]:
+        """The step, if any, that leaves the run only the roles that are `held`, of those it has or is given `among`."""
+        roles = tuple(role for role in (self.started.roles if among is None else among) if role in held)
+        return [] if roles == self.started.roles else [steps.RolesChanged(roles=roles)]
+
+    def call_key(self, call: Call) -> str:
+        """What names a call to its tool. It is the same for each attempt."""
+        return f"{self.run_id}.{call.reply_seq}.{call.position}"
 
     def ref(self, observed: Observed) -> str:
         """How the model names a result. It is short, and unique within a session."""
@@ -245,12 +233,49 @@ class RunState:
         if step.cost is not None:
             self.cost = (self.cost or 0) + step.cost
 
-    def _take_back(self, step: steps.ChildReturned) -> None:
-        """A child that has been set going again returns more than once."""
-        place = (step.reply_seq, step.position)
-        before = self._returns.get(place) or steps.ChildReturned(reply_seq=0, position=0, state="")
-        self._returns[place], self._by_seq[step.reply_seq].returned[step.position] = step, step.state
-        self._add_problems(place, *step.problems, *["outcome_unknown"] * bool(step.unknown))
+    def _move(self, call: Call, step: CallStep) -> None:
+        """Puts a call in the state that a step about it leads to."""
+        match step:
+            case Attempted():
+                call.state = Sent(step)
+            case steps.NotRun():
+                call.state = Proposed()
+            case Observed():
+                self._record_outcome(call, step)
+                call.state = Done(step)
+            case Request():
+                call.state = Waiting(step)
+            case Delegated():
+                call.state, call.child_id = Waiting(ChildWait(step.run_id)), step.run_id
+            case ChildReturned():
+                self._add_totals(call, step)
+                if isinstance(call.wait, ChildWait):
+                    call.state = Waiting(replace(call.wait, state=step.state))
+
+    def _interrupt_calls(self, event: steps.Ended | steps.Retried | steps.Restored) -> None:
+        """An approval that has not been used lapses, and each wait says what becomes of it."""
+        for call in self.open_calls:
+            call.approvals = ()
+            if call.wait:
+                call.state = Waiting(left) if (left := call.wait.after(event)) else Proposed()
+
+    def _record_outcome(self, call: Call, step: Observed) -> None:
+        proposal = call.proposal
+        self._add_problems(step, step.status)
+        if not proposal.is_builtin("plan"):
+            self.has_called |= bool(proposal.effect and not proposal.refusal and not proposal.truncated)
+        elif step.status == "ok":
+            self.plans.append(proposal.arguments)
+        if proposal.effect == "write" and step.status == "outcome_unknown" and call.attempt:
+            self.unknown[call] = call.attempt
+        elif proposal.effect == "write" and step.status == "error" and not step.declined:
+            self._add_crashes({proposal.tool: [self.arguments(step)]})
+
+    def _add_totals(self, call: Call, step: ChildReturned) -> None:
+        """A child that is resumed or retried returns more than once, so only what it has added since counts."""
+        before = self._returns.get(call) or ChildReturned(reply_seq=0, position=0, state="")
+        self._returns[call] = step
+        self._add_problems(step, *step.problems, *["outcome_unknown"] * bool(step.unknown))
         self.descendants += step.runs - before.runs
         self.spent += step.spent - before.spent
         self.input_tokens += step.input_tokens - before.input_tokens
@@ -263,40 +288,10 @@ class RunState:
         _merge(self.crashed, crashed)
         _merge(self.own_crashes, crashed)
 
-    def _add_problems(self, place: tuple[int, int], *statuses: str) -> None:
+    def _add_problems(self, step: CallStep, *statuses: str) -> None:
         if problems := [status for status in statuses if status != "ok"]:
+            place = (step.reply_seq, step.position)
             self._problems[place] = (*self._problems.get(place, ()), *problems)
-
-    def _drop_approvals(self) -> None:
-        """Those that are open, and those that were given and have not been used."""
-        for round_ in self.rounds[-1:]:
-            round_.asked.clear()
-            round_.approvals = {at: each for at, each in round_.approvals.items() if at in round_.observations}
-
-    def _observe(self, round_: Round, step: Observed) -> None:
-        place, attempt = (round_.seq, step.position), round_.attempts.pop(step.position, None)
-        self._add_problems(place, step.status)
-        round_.observations[step.position] = step
-        call = self.proposed(step)
-        if not call.is_builtin("plan"):
-            self.has_called = self.has_called or bool(call.effect and not call.refusal and not call.truncated)
-        elif step.status == "ok":
-            self.plans.append(call.arguments)
-        if call.effect == "write" and step.status == "outcome_unknown" and attempt:
-            self.unknown[place] = attempt
-        elif call.effect == "write" and step.status == "error" and not step.declined:
-            self._add_crashes({call.tool: [self.arguments(step)]})
-
-    def _decide(self, round_: Round, step: Decided) -> None:
-        position = next(at for at, asked in round_.asked.items() if asked.approval_id == step.approval_id)
-        del round_.asked[position]
-        self.deciders.add(step.by)
-        if step.verdict == "approved":
-            round_.approvals.setdefault(position, []).append(step)
-        else:
-            round_.refusals[position] = step
-        if not round_.asked:
-            self.paused = None
 
 
 def last_crashes(history: Sequence[RunState]) -> dict[str, list[str]]:

@@ -1,4 +1,7 @@
-"""What a run's log is made of. These are stored as JSON, so a new field needs a default and none is ever renamed."""
+"""The steps that a run's log is made of. Those about waiting are in `waits/`.
+
+Steps are stored as JSON, so a new field needs a default, and no field is ever renamed.
+"""
 
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal
@@ -14,8 +17,17 @@ class Step:
 
     stored_as: ClassVar[str]
 
-    def __init_subclass__(cls, stored_as: str) -> None:
-        cls.stored_as, KINDS[stored_as] = stored_as, cls
+    def __init_subclass__(cls, stored_as: str = "") -> None:
+        if stored_as:
+            cls.stored_as, KINDS[stored_as] = stored_as, cls
+
+
+@dataclass(frozen=True, kw_only=True)
+class CallStep(Step):
+    """A step about one tool call: the one at `position` in the reply that is step `reply_seq`."""
+
+    reply_seq: int
+    position: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,31 +49,32 @@ class AgentSpec:
     check_relevance: bool = False
     output_schema_json: str = ""
     max_tools: int = 40
-    delegates: dict[str, str] = field(default_factory=dict)  # with their descriptions
+    delegates: dict[str, str] = field(default_factory=dict)  # Each agent's name, and its description.
 
 
 @dataclass(frozen=True, kw_only=True)
 class TeamStep:
+    """One agent's part in a team's run."""
+
     agent: str
     task: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Started(Step, stored_as="started"):
-    """Always the first step.
+    """The first step of every run: the task, who asked, and the agent that does it.
 
     Attributes:
         by_oidc: Whether the caller's token came from the OIDC issuer. None if that is not known.
-        memory_scope: Whose facts and tasks it recalls and adds to, if any. A fact lasts for `fact_seconds`.
+        memory_scope: The part of long-term memory that it reads and adds to, if any. A fact lasts for `fact_seconds`.
         team: For a team's run, which has no model: its stages, each of steps that run at once.
-        tool: For a tool subscriber's run, which has none either: the tool that gets `input` as its arguments.
+        tool: For a tool subscriber's run, which has no model: the tool that gets `input` as its arguments.
         trigger: The schedule or subscriber that started it.
         due: For a schedule's run and its children, the instant that counts as now.
-        parent: The run that delegated it. It has that run's `crashed` writes to beware of, and is `restored` too
-            if that run has been.
+        parent: The run that delegated it, from which it inherits `crashed` and `restored`: see RunState.
         depth: How many delegations led to it. `runs_left` is how many more runs it may lead to.
         program: The Python Agent whose own tools the run needs, so that no other process may drive it.
-        traceparent: The run's first span, of which those of later stretches are children.
+        traceparent: The run's first span, which is the parent of the spans of later executions.
         caller_traceparent: That span's own parent.
     """
 
@@ -102,7 +115,7 @@ class Started(Step, stored_as="started"):
 
 @dataclass(frozen=True, kw_only=True)
 class Claimed(Step, stored_as="claimed"):
-    """A process has taken the run on. `recovered` says that the one before it did not let go."""
+    """A process has claimed the run. `recovered` says that the previous one stopped without releasing it."""
 
     span_id: str
     recovered: bool = False
@@ -112,8 +125,8 @@ class Claimed(Step, stored_as="claimed"):
 class Prepared(Step, stored_as="prepared"):
     """What the prompt begins with: the tools on offer, and the session's earlier runs, oldest first.
 
-    Of those in `dialogue`, only the task and the answer are shown. `selected` is None where every tool is offered.
-    `crashed` has the writes of those runs that this one must beware of repeating.
+    Of the runs in `dialogue`, only the task and the answer are shown. `selected` is None where every tool is offered.
+    `crashed` has the earlier runs' crashed writes, which this run may repeat only with approval.
     """
 
     tools_digest: str
@@ -125,7 +138,7 @@ class Prepared(Step, stored_as="prepared"):
 
 @dataclass(frozen=True, kw_only=True)
 class Recalled(Step, stored_as="recalled"):
-    """From memory, and shown before the task. Each of `tasks` is an input and its answer, shortened."""
+    """What long-term memory adds to the prompt, before the task. `tasks` are inputs with their answers."""
 
     facts: tuple[str, ...] = ()
     tasks: tuple[tuple[str, str], ...] = ()
@@ -133,14 +146,14 @@ class Recalled(Step, stored_as="recalled"):
 
 @dataclass(frozen=True, kw_only=True)
 class ToolsFound(Step, stored_as="found"):
-    """These tools are offered too from now on."""
+    """A search of the catalog found these tools, which are offered too from now on."""
 
     tools: tuple[str, ...]
 
 
 @dataclass(frozen=True, kw_only=True)
 class ToolCall:
-    """One call in a reply.
+    """One tool call that a model proposed in its reply.
 
     Attributes:
         id: The model's own, which may be empty or repeated. Nothing is keyed on it.
@@ -173,10 +186,11 @@ class ToolCall:
 
 @dataclass(frozen=True, kw_only=True)
 class Replied(Step, stored_as="replied"):
-    """
+    """A model's reply.
+
     Attributes:
         provider: Identifies the endpoint and model that may be sent `extra` again.
-        estimate: The request's tokens as Hermes reckoned them. `input_tokens` is the server's count, or 0.
+        estimate: The request's tokens as Hermes estimated them. `input_tokens` is the server's count, or 0.
         final: The request offered no tools.
     """
 
@@ -196,7 +210,7 @@ class Replied(Step, stored_as="replied"):
 
 @dataclass(frozen=True, kw_only=True)
 class Feedback(Step, stored_as="told"):
-    """What the model is told after the last reply's results, by the rule that `kind` names."""
+    """A message to the model that follows the last reply's results. `kind` names the rule that sent it."""
 
     kind: str
     text: str
@@ -204,7 +218,7 @@ class Feedback(Step, stored_as="told"):
 
 @dataclass(frozen=True, kw_only=True)
 class Noted(Step, stored_as="noted"):
-    """What people are told. The model is not."""
+    """A notice for the people who watch the run. The model does not see it."""
 
     kind: str
     text: str
@@ -214,8 +228,8 @@ class Noted(Step, stored_as="noted"):
 class Compacted(Step, stored_as="folded"):
     """From now on `summary` stands for the session up to `through_run`, and this run's rounds up to `through_seq`.
 
-    `notes` is the part of it that the model wrote, at these tokens and this cost. With `recap`, the last folded round,
-    whose results the model had not seen, follows the summary with those results as previews.
+    `notes` is the part of it that the model wrote, at these tokens and this cost. With `recap`, the last compacted
+    round, whose results the model had not seen, follows the summary with those results as previews.
     """
 
     summary: str
@@ -253,120 +267,32 @@ class Overflowed(Step, stored_as="overflowed"):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Attempted(Step, stored_as="attempted"):
+class Attempted(CallStep, stored_as="attempted"):
     """A call is about to be sent. Without this step, it was not."""
 
-    reply_seq: int
-    position: int
     attempt: str
     span_id: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
-class NotRun(Step, stored_as="not_run"):
+class NotRun(CallStep, stored_as="not_run"):
     """The call's last attempt is known to have made no write, and never will. Only now may another follow."""
 
-    reply_seq: int
-    position: int
     reason: str = ""
-
-
-@dataclass(frozen=True, kw_only=True)
-class ApprovalAsked(Step, stored_as="approval_asked"):
-    """The call was not run, and waits for a person: the run's user, or with `roles`, a holder of one.
-
-    With `outcome_ids`, it could repeat those writes of unknown outcome, and the role `admin` may decide too.
-    """
-
-    reply_seq: int
-    position: int
-    approval_id: str
-    arguments_json: str
-    reason: str = ""
-    roles: tuple[str, ...] = ()
-    allow_self: bool = False
-    expires_at: float | None = None
-    outcome_ids: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True)
-class OpenApproval:
-    run_id: str
-    user: str
-    actor: str
-    task: str
-    tool: str
-    asked: ApprovalAsked
-
-
-@dataclass(frozen=True, kw_only=True)
-class Delegated(Step, stored_as="delegated"):
-    """The call's child run is about to start, or has been set going again."""
-
-    reply_seq: int
-    position: int
-    run_id: str
-
-
-@dataclass(frozen=True, kw_only=True)
-class ChildReturned(Step, stored_as="returned"):
-    """The call's child has come to rest in `state`. The rest is its totals so far, its own children's included.
-
-    Format 1 stored no `problems`, but only the tools whose outcome was `unknown`.
-    """
-
-    reply_seq: int
-    position: int
-    state: str
-    problems: tuple[str, ...] = ()
-    unknown: tuple[str, ...] = ()
-    crashed: dict[str, list[str]] = field(default_factory=dict)
-    runs: int = 0
-    spent: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cost: float | None = None
-
-
-@dataclass(frozen=True, kw_only=True)
-class Decided(Step, stored_as="decided"):
-    """`arguments_json` is what was approved, which `edited` says is not what was asked for.
-
-    `outcome_ids` are the unknown outcomes that the approval was asked for.
-    """
-
-    approval_id: str
-    verdict: Literal["approved", "rejected", "expired"]
-    by: str = ""
-    roles: tuple[str, ...] = ()
-    actor: str = ""
-    arguments_json: str = ""
-    edited: bool = False
-    reason: str = ""
-    outcome_ids: tuple[str, ...] = ()
-
-
-@dataclass(frozen=True, kw_only=True)
-class Paused(Step, stored_as="paused"):
-    """Until its approvals are decided, or if it was `requested`, until it is resumed.
-
-    With `on_children`, until a child moves; it holds the approvals that they wait for.
-    """
-
-    requested: bool = False
-    on_children: tuple[OpenApproval, ...] | None = None
-    by: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Resumed(Step, stored_as="resumed"):
+    """A paused run goes on. `by` is empty if no person asked for that."""
+
     by: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Retried(Step, stored_as="retried"):
-    """A child is told of the `crashed` writes that its parent has learnt of since it began.
+    """A run that ended without success goes on from its last good step.
 
+    `crashed` passes on to a child the crashed writes that its parent has learnt of since the child began.
     `restored` says that the store was restored after the run had ended, and may have lost an earlier retry.
     """
 
@@ -391,22 +317,22 @@ class RolesChanged(Step, stored_as="roles_changed"):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Observed(Step, stored_as="observed"):
+class Observed(CallStep, stored_as="observed"):
     """A call has ended. `arguments_json` is what the tool received, if the call got that far."""
 
-    reply_seq: int
-    position: int
     status: str
     arguments_json: str = ""
     result_json: str = ""
-    preview_json: str = ""  # what the model is shown instead, of a large result
+    preview_json: str = ""  # The model is shown this in place of a large result.
     error: str = ""
-    declined: bool = False  # with `error`: the tool promised that nothing happened
-    rule: str = ""  # by which the router refused it
+    declined: bool = False  # The tool failed, and promised that nothing happened.
+    rule: str = ""  # The router refused the call by this rule.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Ended(Step, stored_as="ended"):
+    """The run has ended. Only a retry adds to its log after this."""
+
     state: Ending
     answer: str | None = None
     output_json: str = ""
@@ -415,7 +341,7 @@ class Ended(Step, stored_as="ended"):
 
 @dataclass(frozen=True)
 class Entry:
-    """A step in its place. `time` is when it ended, in seconds since the epoch."""
+    """A step with its number in the log, when it ended (in seconds since the epoch) and how many seconds it took."""
 
     seq: int
     time: float

@@ -20,8 +20,8 @@ def call_list(parts: Sequence[Part], room: int, *, refs: bool = True) -> str:
     lines: list[tuple[bool, int, str]] = []
     for run, rounds in parts:
         for round_ in rounds:
-            for position, observed in sorted(round_.observations.items()):
-                call = round_.reply.calls[position]
+            for made, observed in round_.results:
+                call = made.proposal
                 if not call.builtin or call.has_effect:
                     ref = f", ref {run.ref(observed)}" if refs and observed.status == "ok" else ""
                     line = f"{call.tool[:128]} {estimates.clipped(run.arguments(observed), 50)}: {observed.status}{ref}"
@@ -55,10 +55,10 @@ def _record(run: RunState, rounds: Sequence[Round], *, is_over: bool) -> Iterato
     if is_over:
         yield f"The user said: {run.started.input}"
     for round_ in rounds:
-        if round_.kept and round_.reply.text.strip():
+        if round_.calls and round_.reply.text.strip():
             yield f"The assistant said: {round_.reply.text}"
-        for position, observed in sorted(round_.observations.items()):
+        for made, observed in round_.results:
             result = observed.preview_json or observed.result_json or f"{observed.status}: {observed.error}"
-            yield f"{round_.reply.calls[position].tool} {estimates.clipped(run.arguments(observed), 200)} gave {result}"
+            yield f"{made.proposal.tool} {estimates.clipped(run.arguments(observed), 200)} gave {result}"
     if is_over and run.ended and run.ended.answer:
         yield f"The assistant answered: {run.ended.answer}"

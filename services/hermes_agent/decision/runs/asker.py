@@ -161,7 +161,7 @@ class Asker:
         gone.append((state, [each for each in state.rounds if each.seq <= through_seq]))
         plan = estimates.clipped(str(Plan.parse(state.plans[-1])), fold.summary_room // 4) if state.plans else ""
         calls = summaries.call_list(gone, fold.summary_room - estimates.tokens(f"{notes}{plan}".encode()))
-        unseen = [f"I was just told: {told.text}" for each in own if each is state.rounds[-1] for told in each.told]
+        unseen = [f"I was just told: {told.text}" for each in own if each is state.rounds[-1] for told in each.feedback]
         return Compacted(
             summary="\n\n".join(filter(None, ["My progress so far:", notes, plan, calls, *unseen])),
             notes=notes,

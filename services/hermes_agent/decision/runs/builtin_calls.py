@@ -9,14 +9,14 @@ from opentelemetry import trace
 
 from hermes_agent.decision.loop import result_pages
 from hermes_agent.decision.loop.builtins import Builtin, FindTools, Plan, ReadResult, Remember
-from hermes_agent.decision.loop.state import Round
+from hermes_agent.decision.loop.calls import Call
 from hermes_agent.decision.loop.steps import Noted, Observed, ToolCall, ToolsFound
 from hermes_agent.decision.loop.toolset import Toolset
 from hermes_agent.decision.recall.embeddings import RecallError
-from hermes_agent.decision.runs import calls
+from hermes_agent.decision.runs import call_requests
 from hermes_agent.decision.runs.asker import Asker
 from hermes_agent.decision.runs.journal import Journal
-from hermes_agent.decision.runs.recalling import Recaller
+from hermes_agent.decision.runs.recaller import Recaller
 from hermes_wire import conventions, jsontext, outcomes, tracing
 
 TOOLS_FOUND = 10
@@ -41,20 +41,20 @@ class BuiltinCalls:
             Remember: self._remember,
         }
 
-    async def answer(self, round_: Round, position: int) -> None:
-        call, began = round_.reply.calls[position], time.monotonic()
-        context = calls.request(self._state, round_, position).context
-        attributes = conventions.call_attributes(call.tool, context) | {conventions.OPERATION: conventions.EXECUTE_TOOL}
-        with self._tracer.span(f"{conventions.EXECUTE_TOOL} {call.tool}", attributes) as span:
+    async def answer(self, call: Call) -> None:
+        tool, began = call.proposal.tool, time.monotonic()
+        context = call_requests.request(self._state, call).context
+        attributes = conventions.call_attributes(tool, context) | {conventions.OPERATION: conventions.EXECUTE_TOOL}
+        with self._tracer.span(f"{conventions.EXECUTE_TOOL} {tool}", attributes) as span:
             status, result, error = "ok", "", ""
             try:
-                result = await self._result(call.tool, call.arguments)
+                result = await self._result(tool, call.arguments)
             except Unanswerable as failure:
                 status, error = failure.status, str(failure)
                 conventions.record_failure(span, status)
             span.set_attribute(conventions.CALL_STATUS, status)
             tracing.record_call_content(span, call.arguments, result or error)
-        observed = Observed(reply_seq=round_.seq, position=position, status=status, result_json=result, error=error)
+        observed = Observed(**call.place, status=status, result_json=result, error=error)
         self._journal.append(observed, time.monotonic() - began)
 
     async def _result(self, tool: str, arguments: str) -> str:

@@ -1,4 +1,4 @@
-"""From the config as it now stands to a run's first step, for whoever may start it."""
+"""Makes a run's first step from the current config, if the user may start that agent or team."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -15,16 +15,16 @@ TEAM = "team:"
 
 
 def may_resolve(roles: Iterable[str], resolvers: Iterable[str]) -> bool:
-    """Whether these roles let someone rule on anyone's unknown outcomes."""
+    """Whether these roles let someone resolve anyone's unknown outcomes."""
     return not {*resolvers, ADMIN}.isdisjoint(roles)
 
 
 class Undefined(Exception):
-    """The config has no such thing."""
+    """The config has no such agent or team."""
 
 
 class NotAllowed(Exception):
-    """Not for this user."""
+    """The user may not start or use what they asked for."""
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Definitions:
         return started
 
     def team_run(self, name: str, who: Identity, input: str) -> Started:
-        """The user must be allowed each of its agents too."""
+        """The user must be allowed the team, and each of its agents too."""
         if (team := self.config.teams.get(name)) is None:
             usable = [other for other, settings in self.config.teams.items() if settings.allows(who.user, who.roles)]
             raise Undefined(f"There is no team `{name}`. The teams are: {', '.join(usable[:50]) or 'none'}.")

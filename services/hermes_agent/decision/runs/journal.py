@@ -7,18 +7,17 @@ import time
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 
-from hermes_agent.decision.loop import machine
 from hermes_agent.decision.loop.decide import Signal
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import Entry, Noted, Overflowed, Step, TokensSpent
-from hermes_agent.decision.runs import appending
-from hermes_agent.decision.runs.leases import Lease
+from hermes_agent.decision.runs.store import commits
+from hermes_agent.decision.runs.store.leases import Lease
 from hermes_agent.store import Conflict, Database, Row, Statement, StoreError
 from hermes_agent.store.restore_detector import RestoreDetector
 
 log = logging.getLogger("hermes.runs")
 
-RETRY_SECONDS = 0.5
+BACKOFF_SECONDS = 0.5
 
 
 class LeaseLost(Exception):
@@ -27,14 +26,17 @@ class LeaseLost(Exception):
 
 @dataclass(frozen=True)
 class Text:
+    """A piece of a reply that is still being written. `restarted` drops the pieces before it."""
+
     text: str
     restarted: bool = False
 
 
 class Journal:
-    """`patience` is how long a commit is tried again while the store fails.
+    """A run's state, with the steps that are stored and those that have only been appended.
 
-    `signal` and `user_has_outcomes`, which says whether the user has any unknown outcome, are what the last one found.
+    `retry_seconds` is how long a commit is tried again while the store fails. `signal` and `user_has_outcomes`, which
+    says whether the user has any unknown outcome, are what the last commit found.
     """
 
     def __init__(
@@ -42,44 +44,41 @@ class Journal:
         database: Database,
         lease: Lease,
         stored: Sequence[Entry],
-        patience: float,
+        retry_seconds: float,
         restore_detector: RestoreDetector | None = None,
     ) -> None:
-        self.lease, self.patience = lease, patience
-        self.state = RunState.fold(lease.run_id, stored)
+        self.lease, self.retry_seconds = lease, retry_seconds
+        self.state = RunState.replay(lease.run_id, stored)
         self.stored = list(stored)
         self.signal: Signal | None = None
         self.user_has_outcomes = False
         self.failure: StoreError | None = None
         self._database, self._restore_detector = database, restore_detector
-        self._unstored: list[appending.Change] = []
+        self._unstored: list[commits.Change] = []
         self._committing = asyncio.Lock()
         self._draft: list[str] = []
         self._changed = asyncio.Event()
         self._closed = False
 
     async def create(self, creation: Sequence[Statement]) -> None:
-        """Store the first step, which was given as stored. Raises StoreError, or Conflict for a used request key."""
-        first = appending.statements(self.state, [(self.stored[0], "pending")], self.lease, let_go=False)
+        """Stores the step that the journal was made with. Raises StoreError, or Conflict for a used request key."""
+        first = commits.statements(self.state, [(self.stored[0], "pending")], self.lease, release=False)
         await self._database.write([*creation, *first])
         self._note_commit()
 
     def append(self, step: Step, latency: float = 0) -> None:
-        entry, before = Entry(self.state.seq + 1, time.time(), latency, step), self.state.name
-        self.state.apply(entry)
-        machine.check(before, after := self.state.name)
-        self._unstored.append((entry, after if after != before else None))
+        self._unstored.append(commits.extend(self.state, step, latency))
 
     def warn(self, kind: str, text: str) -> None:
         """Tells both the run's watchers and the operator."""
         log.warning("Run %s: %s", self.state.run_id, text)
         self.append(Noted(kind=kind, text=text))
 
-    async def commit(self, *, let_go: bool = False, alongside: Sequence[Statement] = ()) -> None:
+    async def commit(self, *, release: bool = False, alongside: Sequence[Statement] = ()) -> None:
         """Store what has been appended, even if the caller is cancelled. Raises LeaseLost or StoreError."""
-        if self._unstored or let_go:
-            task = asyncio.ensure_future(self._commit(let_go, alongside))
-            task.add_done_callback(lambda done: done.cancelled() or done.exception())  # nobody may be left to hear
+        if self._unstored or release:
+            task = asyncio.ensure_future(self._commit(release, alongside))
+            task.add_done_callback(lambda done: done.cancelled() or done.exception())  # Its caller may have gone.
             await asyncio.shield(task)
 
     def write(self, text: str) -> None:
@@ -95,7 +94,7 @@ class Journal:
         self._notify()
 
     async def follow(self, after_seq: int = 0) -> AsyncIterator[Entry | Text]:
-        """Everything after a step until the journal closes. Each watcher has its own pace, and no queue."""
+        """The steps and text after a step, until the journal closes. Each watcher has its own pace, and no queue."""
         cursor, shown, draft = after_seq, 0, self._draft
         while True:
             if cursor < len(self.stored) and shown and isinstance(self.stored[cursor].step, Overflowed):
@@ -116,13 +115,13 @@ class Journal:
             else:
                 await self._changed.wait()
 
-    async def _commit(self, let_go: bool, alongside: Sequence[Statement]) -> None:
+    async def _commit(self, release: bool, alongside: Sequence[Statement]) -> None:
         async with self._committing:
-            if self.failure:  # whether that commit landed is not known, so nothing can follow it
+            if self.failure:  # Whether that commit landed is not known, so nothing can follow it.
                 raise self.failure
-            if not (changes := list(self._unstored)) and not let_go:
+            if not (changes := list(self._unstored)) and not release:
                 return
-            statements = appending.statements(self.state, changes, self.lease, let_go=let_go)
+            statements = commits.statements(self.state, changes, self.lease, release=release)
             await self._write([*statements, *alongside], self.state.seq)
             del self._unstored[: len(changes)]
             self.stored += [entry for entry, _ in changes]
@@ -131,34 +130,31 @@ class Journal:
             self._notify()
 
     async def _write(self, statements: list[Statement], seq: int) -> None:
-        began, troubled = time.monotonic(), False
+        began, is_retry = time.monotonic(), False
         while True:
             try:
-                found = await self._landed(seq) if troubled else None
-                ((kind, by, self.user_has_outcomes),) = found or (await self._database.write(statements))[0]
+                found = await self._landed(seq) if is_retry else None
+                kind, by, self.user_has_outcomes = found or (await self._database.write(statements))[0][0]
             except Conflict:
-                if not troubled:
+                if not is_retry:
                     raise LeaseLost from None
             except StoreError as error:
-                if time.monotonic() - began >= self.patience or self._closed:
+                if time.monotonic() - began >= self.retry_seconds or self._closed:
                     self.failure = error
                     raise
-                if not troubled:
+                if not is_retry:
                     log.warning("Run %s waits for its store. %s", self.lease.run_id, error)
-                troubled = True
+                is_retry = True
             else:
                 self.signal = Signal(kind, by) if kind else None
                 return
-            await asyncio.sleep(RETRY_SECONDS * random.uniform(0.5, 1.5))
+            await asyncio.sleep(BACKOFF_SECONDS * random.uniform(0.5, 1.5))
 
-    async def _landed(self, seq: int) -> list[Row] | None:
-        """Whether a commit whose answer was lost went through all the same."""
-        rows = await self._database.read(
-            f"SELECT epoch, seq, {appending.NEWS} FROM runs WHERE run_id = ?", self.lease.run_id
-        )
-        if not rows or rows[0][0] != self.lease.epoch:
+    async def _landed(self, seq: int) -> Row | None:
+        """What a commit returned, if it went through although its answer was lost."""
+        if (last := await commits.last_commit(self._database, self.lease)) is None:
             raise LeaseLost
-        return [rows[0][2:]] if rows[0][1] == seq and len(self.stored) < seq else None
+        return last[1] if last[0] == seq and len(self.stored) < seq else None
 
     def _note_commit(self) -> None:
         if self._restore_detector:

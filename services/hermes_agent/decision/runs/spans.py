@@ -1,4 +1,4 @@
-"""A run's own spans. One is exported only when it ends, so each stretch of holding the run has its own."""
+"""A run's own spans. One is exported only when it ends, so each execution of the run has its own."""
 
 import logging
 import time
@@ -9,7 +9,7 @@ from opentelemetry.trace import Span
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import Attempted, Claimed, Entry
 from hermes_agent.decision.meters import meters
-from hermes_agent.decision.runs import calls
+from hermes_agent.decision.runs import call_requests
 from hermes_wire import conventions, tracing
 
 log = logging.getLogger("hermes.runs")
@@ -27,7 +27,7 @@ def attributes(state: RunState) -> conventions.Attributes:
 
 
 def report(span: Span, state: RunState) -> None:
-    """At the end of a stretch."""
+    """Records how an execution ended: on its span, in the metrics and in the log."""
     span.set_attribute(conventions.RUN_STATE, state.name)
     span.set_attribute(conventions.INPUT_TOKENS, state.input_tokens)
     span.set_attribute(conventions.OUTPUT_TOKENS, state.output_tokens)
@@ -45,9 +45,9 @@ def report(span: Span, state: RunState) -> None:
 
 
 def export_interrupted(tracer: tracing.Tracer, state: RunState, entries: Sequence[Entry]) -> None:
-    """The spans that the run's last holder had open when it died."""
+    """Exports the spans that the run's last holder had open when it died."""
     started, now = state.started, time.time()
-    if not started.traceparent:  # tracing is switched off
+    if not started.traceparent:  # Tracing is switched off.
         return
     version, trace_id, span_id, flags = started.traceparent.split("-")
     parent, began = started.caller_traceparent, entries[0]
@@ -59,11 +59,10 @@ def export_interrupted(tracer: tracing.Tracer, state: RunState, entries: Sequenc
         name(started.agent.name), own, ids=(trace_id, span_id), parent={"traceparent": parent}, times=(began.time, now)
     )
     within = {"traceparent": f"{version}-{trace_id}-{span_id}-{flags}"}
-    unanswered = [attempt for round_ in state.rounds[-1:] for attempt in round_.attempts.values()]
     for entry in entries[began.seq :]:
-        if isinstance(step := entry.step, Attempted) and step in unanswered:
-            tool = call.tool if (call := state.proposed(step)).effect else "unknown"
-            own = conventions.call_attributes(tool, calls.request(state, state.rounds[-1], step.position).context)
+        if isinstance(step := entry.step, Attempted) and (call := state.call(step)).attempt == step:
+            tool = call.proposal.tool if call.proposal.effect else "unknown"
+            own = conventions.call_attributes(tool, call_requests.request(state, call).context)
             tracer.interrupted(
                 f"{conventions.EXECUTE_TOOL} {tool}",
                 own,

@@ -13,12 +13,12 @@ from dataclasses import replace
 
 from hermes_agent.config import ConfigError
 from hermes_agent.decision.loop.steps import Retried
-from hermes_agent.decision.runs.appending import RequestKey
+from hermes_agent.decision.runs.admission import Busy, Stopping
 from hermes_agent.decision.runs.definitions import Definitions, NotAllowed, Undefined
 from hermes_agent.decision.runs.journal import LeaseLost
-from hermes_agent.decision.runs.refusals import Busy, Stopping
 from hermes_agent.decision.runs.runner import Runner
-from hermes_agent.decision.runs.steplog import StepLog
+from hermes_agent.decision.runs.store.commits import RequestKey
+from hermes_agent.decision.runs.store.steplog import StepLog
 from hermes_agent.decision.triggers import messages, notices, outcomes, routing, starting
 from hermes_agent.decision.triggers.message import Message
 from hermes_agent.decision.triggers.messages import Messages

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import pydantic
 
+from hermes_agent.decision.runs.store.steplog import ACTIVE, PAUSED, UNFINISHED, run_is
 from hermes_agent.decision.triggers.message import Message
 from hermes_agent.store import Database, Row, Statement
 from hermes_agent.store.database import Value
@@ -19,8 +20,7 @@ _BODY = pydantic.TypeAdapter(Message)
 _SELECT = "SELECT body, version FROM messages"
 _CREATE = """INSERT INTO messages (key, message_id, root, event_type, publisher, priority, state, subscriber, run_id,
     expires, body, due) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, {now})"""
-_AT_WORK = """FROM messages JOIN runs ON runs.run_id = messages.run_id
-    WHERE messages.state = 'processing' AND runs.state <> 'paused' AND end_time IS NULL"""
+_AT_WORK = f"FROM messages WHERE state = 'processing' AND {run_is('messages.run_id', ACTIVE)}"
 
 
 def creation(message: Message) -> Statement:
@@ -73,14 +73,13 @@ class Messages:
 
     async def is_moving(self, root: str) -> bool:
         """Whether any message of the chain will go on without a person."""
-        sql = """SELECT 1 FROM messages WHERE root = ? AND state IN ('queued', 'processing') AND NOT EXISTS
-            (SELECT 1 FROM runs WHERE runs.run_id = messages.run_id AND runs.state = 'paused'
-            AND messages.state = 'processing') LIMIT 1"""
+        sql = f"""SELECT 1 FROM messages WHERE root = ? AND state IN ('queued', 'processing')
+            AND NOT (state = 'processing' AND {run_is("messages.run_id", PAUSED)}) LIMIT 1"""
         return bool(await self.database.read(sql, root))
 
     async def awaited_runs(self, root: str) -> list[str]:
         """The runs at work on the chain's messages, and those that take up the room that its queued ones need."""
-        sql = f"""SELECT runs.run_id {_AT_WORK} AND (root = ? OR subscriber IN
+        sql = f"""SELECT run_id {_AT_WORK} AND (root = ? OR subscriber IN
             (SELECT subscriber FROM messages WHERE root = ? AND state = 'queued'))"""
         return [run_id for (run_id,) in await self.database.read(sql, root, root)]
 
@@ -116,8 +115,8 @@ class Messages:
 
     async def handled(self, root: str = "") -> list[Message]:
         """Those whose run has ended."""
-        sql = f"""{_SELECT} WHERE state = 'processing' {_within(root)} AND NOT EXISTS
-            (SELECT 1 FROM runs WHERE runs.run_id = messages.run_id AND end_time IS NULL) LIMIT ?"""
+        sql = f"""{_SELECT} WHERE state = 'processing' {_within(root)}
+            AND NOT {run_is("messages.run_id", UNFINISHED)} LIMIT ?"""
         return await self._read(sql, *_given(root), AT_ONCE)
 
     async def after(self, position: int) -> list[tuple[int, Message]]:

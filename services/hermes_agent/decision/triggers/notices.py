@@ -9,11 +9,13 @@ from typing import Any
 
 from hermes_agent.config import Config
 from hermes_agent.decision.loop.state import RunState
-from hermes_agent.decision.runs import appending, approvals, lineage
-from hermes_agent.decision.runs.steplog import LATE_SECONDS, StepLog
+from hermes_agent.decision.loop.waits.approval import ApprovalAsked
+from hermes_agent.decision.runs.store import RunStore, codec, lineage, waits
+from hermes_agent.decision.runs.store.outcomes import announcement
+from hermes_agent.decision.runs.store.steplog import LATE_SECONDS
 from hermes_agent.decision.triggers import messages, routing, starting
 from hermes_agent.decision.triggers.message import Message
-from hermes_agent.store import Conflict, Database, Statement
+from hermes_agent.store import Conflict, Statement
 from hermes_agent.store.ids import new_id
 from hermes_wire import jsontext
 
@@ -72,8 +74,8 @@ def of_schedule(config: Config, name: str, subject: str, error: str, run_id: str
 
 
 class RunNotices:
-    def __init__(self, database: Database, step_log: StepLog) -> None:
-        self._database, self._step_log = database, step_log
+    def __init__(self, runs: RunStore) -> None:
+        self._database, self._step_log, self._outcomes = runs.database, runs.log, runs.outcomes
         self._seen: set[tuple[str, int]] = set()
 
     async def look(self, config: Config) -> None:
@@ -85,13 +87,10 @@ class RunNotices:
         marks = await self._database.read("SELECT value FROM marks WHERE name = 'notices'")
         [(now,)] = await self._database.read("SELECT {now}")
         since = max(marks[0][0], now - LOOKED_BACK_SECONDS) if marks else now
-        sql = """SELECT steps.run_id, steps.seq FROM steps CROSS JOIN runs WHERE changed_at > ?
-            AND runs.run_id = steps.run_id AND new_state NOT IN ('pending', 'running', 'waiting_tool')
-            AND (new_state = 'paused' OR (parent = '' AND (trigger = '' OR trigger LIKE 'schedule:%')))"""
-        found = set(await self._database.read(sql, since - LATE_SECONDS))
+        found = await self._step_log.stops_since(since)
         for run_id, seq in sorted(found - self._seen):
             if entries := (await self._step_log.entries(run_id))[:seq]:
-                run = RunState.fold(run_id, entries)
+                run = RunState.replay(run_id, entries)
                 for statements in () if await self._serves_a_notice(run.run_id) else filter(None, _of_run(config, run)):
                     with contextlib.suppress(Conflict):  # it has been made already
                         await self._database.write(statements)
@@ -102,23 +101,17 @@ class RunNotices:
 
     async def _announce_outcomes(self, config: Config) -> None:
         """Each open one once, however old it is."""
-        sql = """SELECT outcome_id, run_id, owner, tool, traceparent FROM unknown_outcomes
-            WHERE resolution = '' AND announced = 0 ORDER BY outcome_id LIMIT ?"""
-        marking = "UPDATE unknown_outcomes SET announced = 1 WHERE outcome_id = ? AND announced = 0 RETURNING 1"
-        for outcome_id, run_id, user, tool, traceparent in await self._database.read(sql, messages.AT_ONCE):
+        for outcome_id, run_id, user, tool, traceparent in await self._outcomes.unannounced(messages.AT_ONCE):
             text = f"{user}'s call of {tool} may or may not have happened. Check, and resolve outcome {outcome_id}."
             data = {"outcome_id": outcome_id, "run_id": run_id or None, "user": user, "tool": tool}
             notice = creations(config, OUTCOME_UNKNOWN, outcome_id, text, "approvals", data, traceparent)
             is_quiet = await self._serves_a_notice(run_id)
             with contextlib.suppress(Conflict):  # another process has announced it
-                await self._database.write(
-                    [Statement(marking, [outcome_id], required=True), *([] if is_quiet else notice)]
-                )
+                await self._database.write([announcement(outcome_id), *([] if is_quiet else notice)])
 
     async def _serves_a_notice(self, run_id: str) -> bool:
         """Itself, or for a run above it. A notice about such a run would start another."""
-        rows = await self._database.read(lineage.TOPMOST, run_id)
-        return any(trigger.startswith(starting.NOTICE) for _, _, trigger, _ in rows)
+        return (await lineage.root_trigger(self._database, run_id)).startswith(starting.NOTICE)
 
 
 def _is_taken(config: Config, event_type: str) -> bool:
@@ -129,18 +122,15 @@ def _of_run(config: Config, run: RunState) -> Iterator[list[Statement]]:
     """Arguments stay out of a notice: those who read the chat may not be those who may see the run."""
     started, subject = run.started, f"{run.run_id}.{run.seq}"
     data = {"run_id": run.run_id, "user": started.user, "agent": started.agent.name, "trace_id": started.trace_id}
-    for each in approvals.of_run(run):
-        asked = each.asked
-        text = f"{each.user}'s call of {each.tool} needs approval. {asked.reason}"
-        more: dict[str, Any] = {"approval_id": asked.approval_id, "tool": each.tool, "roles": asked.roles}
-        if each.run_id == run.run_id:
-            yield creations(
-                config, APPROVAL_NEEDED, asked.approval_id, text, "approvals", data | more, started.traceparent
-            )
+    for each in waits.of_run(run):
+        if isinstance(asked := each.asked, ApprovalAsked) and each.run_id == run.run_id:
+            text = f"{each.user}'s call of {each.tool} needs approval. {asked.reason}"
+            more: dict[str, Any] = {"approval_id": asked.id, "tool": each.tool, "roles": asked.roles}
+            yield creations(config, APPROVAL_NEEDED, asked.id, text, "approvals", data | more, started.traceparent)
     if ended := run.ended:
         problems = f", with problems ({', '.join(run.problems)})" if run.problems else ""
         text = f"{started.user}'s run of {started.agent.name} ended as {ended.state}{problems}. {ended.error}"
-        answer = ended.answer and appending.brief(ended.answer)
+        answer = ended.answer and codec.brief(ended.answer)
         more = {"state": ended.state, "answer": answer, "error": ended.error or None, "problems": run.problems}
         yield creations(config, RUN_FINISHED, subject, text, f"runs/{run.run_id}", data | more, started.traceparent)
         if started.trigger and ended.state in ("failed", "timeout"):

@@ -4,12 +4,12 @@ from collections.abc import AsyncIterator
 
 from hermes_agent.config.collaboration import Subscriber, Trigger
 from hermes_agent.decision.runs.definitions import Definitions, NotAllowed, Undefined
-from hermes_agent.decision.runs.tools import Tools
+from hermes_agent.decision.runs.router_client import RouterClient
 from hermes_agent.decision.triggers import starting
 from hermes_wire.proto.v1 import tool_pb2
 
 
-async def problems(label: str, trigger: Trigger, definitions: Definitions, tools: Tools) -> AsyncIterator[str]:
+async def problems(label: str, trigger: Trigger, definitions: Definitions, tools: RouterClient) -> AsyncIterator[str]:
     """An agent needs each entry of its `tools` to give it something. Raises LinkError."""
     who = starting.identity(label, trigger)
     try:

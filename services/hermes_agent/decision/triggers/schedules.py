@@ -12,12 +12,13 @@ from cronsim import CronSim
 
 from hermes_agent.config import Config, ConfigError
 from hermes_agent.config.collaboration import Schedule
-from hermes_agent.decision.runs.appending import RequestKey
+from hermes_agent.decision.runs.admission import Busy, Stopping
 from hermes_agent.decision.runs.definitions import Definitions, NotAllowed, Undefined
-from hermes_agent.decision.runs.refusals import Busy, Stopping
 from hermes_agent.decision.runs.runner import Runner
+from hermes_agent.decision.runs.store import RunStore
+from hermes_agent.decision.runs.store.commits import RequestKey
 from hermes_agent.decision.triggers import notices, starting
-from hermes_agent.store import Conflict, Database, Statement
+from hermes_agent.store import Conflict, Statement
 from hermes_agent.store.ids import new_id
 
 log = logging.getLogger("hermes.schedules")
@@ -55,8 +56,8 @@ def latest(config: Config, schedule: Schedule, after: float, until: float) -> da
 class Schedules:
     """Every method raises StoreError."""
 
-    def __init__(self, database: Database, runner: Runner, definitions: Definitions) -> None:
-        self._database, self._runner, self._definitions = database, runner, definitions
+    def __init__(self, runs: RunStore, runner: Runner, definitions: Definitions) -> None:
+        self._database, self._step_log, self._runner, self._definitions = runs.database, runs.log, runner, definitions
 
     async def standings(self) -> dict[str, Standing]:
         rows = await self._database.read("SELECT name, rule, checked, run_id, note FROM schedules")
@@ -86,8 +87,7 @@ class Schedules:
         if (due := latest(config, schedule, since, now)) is None:
             return await self._pass_over(name, standing, now, f"The firing at {first.isoformat()} was missed.")
         instant, when, run_id = due.timestamp(), due.isoformat(), new_id()
-        at_work = "SELECT 1 FROM runs WHERE trigger = ? AND trigger <> '' AND end_time IS NULL AND state <> 'paused'"
-        if schedule.overlap == "skip" and await self._database.read(at_work, starting.SCHEDULE + name):
+        if schedule.overlap == "skip" and await self._step_log.has_active_run(starting.SCHEDULE + name):
             note = f"The firing at {when} was skipped, since the run before it was still at work."
             return await self._pass_over(name, standing, instant, note, failure=False)
         try:

@@ -8,14 +8,16 @@ import time
 from collections.abc import Awaitable, Callable
 
 from hermes_agent.config import Config
-from hermes_agent.decision.runs.driver import Means
+from hermes_agent.decision.recall.service import Recall
+from hermes_agent.decision.runs.definitions import Definitions
 from hermes_agent.decision.runs.runner import Runner
+from hermes_agent.decision.runs.store import RunStore
 from hermes_agent.decision.triggers.bus import Bus
 from hermes_agent.decision.triggers.messages import Messages
 from hermes_agent.decision.triggers.notices import RunNotices
 from hermes_agent.decision.triggers.routing import Similarity
 from hermes_agent.decision.triggers.schedules import Schedules
-from hermes_agent.store import Database, StoreError
+from hermes_agent.store import StoreError
 
 log = logging.getLogger("hermes.events")
 
@@ -27,15 +29,15 @@ CHAIN_MESSAGES = 1000
 
 
 class Triggers:
-    def __init__(self, database: Database, runner: Runner, means: Means) -> None:
-        self._runner, self._definitions = runner, means.definitions
-        self.bus = Bus(Messages(database), runner, means.definitions, means.step_log)
+    def __init__(self, runs: RunStore, runner: Runner, definitions: Definitions, recall: Recall) -> None:
+        self._runner, self._definitions, self._restore_detector = runner, definitions, runs.restore_detector
+        self.bus = Bus(Messages(runs.database), runner, definitions, runs.log)
         self.hand_out: Callable[[str], Awaitable[bool]] = self.bus.hand_out  # or a broker's
-        self.schedules = Schedules(database, runner, means.definitions)
-        self.similarity = Similarity(means.recall.embedder)
-        self._notices = RunNotices(database, means.step_log)
+        self.schedules = Schedules(runs, runner, definitions)
+        self.similarity = Similarity(recall.embedder)
+        self._notices = RunNotices(runs)
         self._deleted = -float("inf")
-        runner.on_triggered_run_let_go = self.bus.stirred.set
+        runner.executions.on_triggered_run_released = self.bus.stirred.set
 
     def prepare(self, config: Config) -> Callable[[], None]:
         """For a reload. A broker's URL may change, but not whether there is one."""
@@ -58,13 +60,13 @@ class Triggers:
             if not await self.bus.store.is_moving(root):
                 return
             for run_id in await self.bus.store.awaited_runs(root) if self._runner.embedded else ():
-                await self._runner.claim_if_due(run_id)  # from a command that died
-            self._runner.check_running()
+                await self._runner.leases.claim_if_due(run_id)  # from a command that died
+            self._runner.admission.check_running()
             await asyncio.sleep(WAIT_SECONDS)
 
     async def _move(self, root: str = "") -> bool:
         self.bus.stirred.clear()
-        await self._runner.restore_detector.check()
+        await self._restore_detector.check()
         return any([await self.bus.finish(root), await self.hand_out(root)])
 
     async def _until_stirred(self) -> None:

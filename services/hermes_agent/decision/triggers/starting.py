@@ -54,7 +54,7 @@ def supersedes(started: Started, earlier: RunState) -> bool:
 
     if not earlier.ended or earlier.name == "succeeded" or terms(started) == terms(earlier.started):
         return False
-    return not any(round_.children for round_ in earlier.rounds) and not any(
+    return not any(call.child_id for round_ in earlier.rounds for call in round_.calls) and not any(
         earlier.proposed(seen).has_effect and seen.status not in _NEVER_RAN and not seen.declined
         for seen in earlier.observations()
     )

@@ -1,0 +1,27 @@
+"""The handlers of hermes.v1.DecisionService, in a file for each topic."""
+
+from hermes_agent.decision.api.handlers import (
+    approvals,
+    events,
+    memory,
+    outcomes,
+    prompts,
+    runs,
+    schedules,
+    start,
+    tools,
+)
+
+
+class AllHandlers(
+    approvals.ApprovalHandlers,
+    events.EventHandlers,
+    memory.MemoryHandlers,
+    outcomes.OutcomeHandlers,
+    prompts.PromptHandlers,
+    runs.RunHandlers,
+    schedules.ScheduleHandlers,
+    start.StartHandlers,
+    tools.ToolHandlers,
+):
+    pass

@@ -1,0 +1,92 @@
+"""What the handlers of all RPCs share: the parts of the service, and look-ups on behalf of a caller."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import grpc
+
+from hermes_agent.config import Config
+from hermes_agent.decision.api import requests
+from hermes_agent.decision.api.authentication import Callers
+from hermes_agent.decision.api.callers import Caller
+from hermes_agent.decision.api.requests import BadRequest
+from hermes_agent.decision.loop.state import RunState
+from hermes_agent.decision.loop.steps import AgentSpec, Entry
+from hermes_agent.decision.models.registry import Models
+from hermes_agent.decision.recall.service import Recall
+from hermes_agent.decision.runs.admission import Busy
+from hermes_agent.decision.runs.definitions import Definitions
+from hermes_agent.decision.runs.direct_calls import DirectCalls
+from hermes_agent.decision.runs.router_client import RouterClient
+from hermes_agent.decision.runs.runner import Runner
+from hermes_agent.decision.runs.store import RunStore
+from hermes_agent.decision.triggers.service import Triggers
+from hermes_wire import tracing
+
+WATCHERS = 256
+PAGE_SIZE = 50
+LARGEST_PAGE = 500
+ID = re.compile("[0-9a-f]{26}")
+
+
+@dataclass(kw_only=True)
+class Handlers:
+    """A subclass has a method `(request, caller, rpc)` for each of its RPCs."""
+
+    callers: Callers
+    definitions: Definitions
+    runner: Runner
+    store: RunStore
+    router: RouterClient
+    models: Models
+    recall: Recall
+    direct: DirectCalls
+    triggers: Triggers
+    tracer: tracing.Tracer
+    reload_problem: Callable[[], str] = str
+    watchers: int = 0
+
+    @property
+    def config(self) -> Config:
+        return self.definitions.config
+
+    async def _run(self, run_id: str, caller: Caller) -> RunState:
+        return (await self._log(run_id, caller))[0]
+
+    async def _log(self, run_id: str, caller: Caller, *, or_decided: bool = False) -> tuple[RunState, list[Entry]]:
+        """A run's state and its steps. Another user's run reads as one that does not exist."""
+        if not ID.fullmatch(run_id):
+            raise BadRequest(
+                f"There is no run {run_id[:64]!r}. A run's id is 26 hex digits.", grpc.StatusCode.NOT_FOUND
+            )
+        entries = await self.store.log.entries(run_id)
+        state = RunState.replay(run_id, entries) if entries else None
+        if state is None or not (caller.sees(state) or (or_decided and caller.user in state.deciders)):
+            raise BadRequest(f"There is no run {run_id}.", grpc.StatusCode.NOT_FOUND)
+        return state, entries
+
+    def _agent(self, wanted: str, caller: Caller) -> AgentSpec:
+        return self.definitions.agent(requests.name("agent", wanted) or "default", caller)
+
+    @contextmanager
+    def _watching(self) -> Iterator[None]:
+        """Counts a stream that polls the store against the limit on those. Raises Busy."""
+        if self.watchers >= WATCHERS:
+            raise Busy(f"This decision service has its limit of {WATCHERS} streams of all runs or of events.")
+        self.watchers += 1
+        try:
+            yield
+        finally:
+            self.watchers -= 1
+
+
+def page_size(asked: int) -> int:
+    return min(asked or PAGE_SIZE, LARGEST_PAGE)
+
+
+def page_token(text: str) -> str:
+    if text and not ID.fullmatch(text):
+        raise BadRequest("The page token is not one that this service gave.")
+    return text

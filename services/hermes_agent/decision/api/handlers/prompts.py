@@ -1,0 +1,57 @@
+"""The RPC that says what a model was sent. Prompts are not stored: each follows from the log before its reply."""
+
+import grpc
+
+from hermes_agent.decision.api import views
+from hermes_agent.decision.api.callers import Caller, forbidden
+from hermes_agent.decision.api.handlers.base import Handlers
+from hermes_agent.decision.api.requests import BadRequest
+from hermes_agent.decision.loop.prompt import Prompt
+from hermes_agent.decision.loop.state import RunState
+from hermes_agent.decision.loop.steps import Replied
+from hermes_agent.decision.runs import call_requests
+from hermes_agent.decision.runs.asker import on_offer
+from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
+from hermes_wire import jsontext
+from hermes_wire.servers import Rpc
+
+
+class PromptHandlers(Handlers):
+    async def GetPrompt(self, request: pb.GetPromptRequest, caller: Caller, rpc: Rpc) -> pb.Prompt:
+        _, entries = await self._log(request.run_id, caller)
+        before = [entry for entry in entries if entry.seq < request.seq]
+        reply = next((entry.step for entry in entries if entry.seq == request.seq), None)
+        state = RunState.replay(request.run_id, before) if before else None
+        if not (isinstance(reply, Replied) and state and state.prepared) or state.started.is_scripted:
+            raise BadRequest(f"Step {request.seq} of that run is no reply of a model.", grpc.StatusCode.NOT_FOUND)
+        history = await self._history(state.prepared.history, state.last_time, caller)
+        toolset = await self.router.toolset(call_requests.caller(state), state.started.agent.tools)
+        prompt = Prompt(state, history, toolset, reply.provider)
+        message = _latest(prompt.encoded(final=reply.final))
+        if not reply.final:
+            message.tools.extend(on_offer(state, toolset, has_refs=prompt.has_refs).offered_names)
+        if toolset.digest != state.prepared.tools_digest:
+            message.caveats.append("The catalog has changed since. The tools are those that would be offered now.")
+        if gone := len(state.prepared.history) - len(history):
+            message.caveats.append(f"{gone} earlier run(s) of the session are no longer kept, and are left out.")
+        return message
+
+    async def _history(self, run_ids: tuple[str, ...], until: float, caller: Caller) -> list[RunState]:
+        """As they stood then, since one may have been retried."""
+        history = []
+        for run_id in run_ids:
+            if entries := [entry for entry in await self.store.log.entries(run_id) if entry.time <= until]:
+                history.append(RunState.replay(run_id, entries))
+        if not all(map(caller.sees, history)):
+            raise forbidden("That prompt holds earlier runs of the session, which you may not see.")
+        return history
+
+
+def _latest(encoded: bytes) -> pb.Prompt:
+    texts = [jsontext.dump(each) for each in jsontext.parse(encoded)]
+    excess, left_out = sum(map(jsontext.size, texts)) - views.RUN_BYTES, 0
+    while excess > 0:
+        excess -= jsontext.size(texts[left_out])
+        left_out += 1
+    caveats = [f"The first {left_out} message(s) are left out, to fit in 3 MiB."] if left_out else []
+    return pb.Prompt(messages_json=texts[left_out:], caveats=caveats)

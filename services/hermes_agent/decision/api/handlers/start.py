@@ -1,0 +1,69 @@
+"""The RPCs that start runs."""
+
+from dataclasses import replace
+
+from hermes_agent.decision.api import requests, views
+from hermes_agent.decision.api.callers import Caller
+from hermes_agent.decision.api.handlers.base import Handlers
+from hermes_agent.decision.api.run_keys import RunKey
+from hermes_agent.decision.loop.state import RunState
+from hermes_agent.decision.runs.admission import Busy
+from hermes_agent.decision.runs.direct_calls import KeyReused
+from hermes_agent.decision.runs.store.sessions import SessionHeld
+from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
+from hermes_agent.store import Conflict
+from hermes_wire import tracing
+from hermes_wire.servers import Rpc
+
+
+class StartHandlers(Handlers):
+    async def Run(self, request: pb.RunRequest, caller: Caller, rpc: Rpc) -> pb.Run:
+        state = await self._start(request, caller, rpc)
+        async for _ in self.runner.follow(state):
+            pass
+        return views.run(state, caller)
+
+    async def StartRun(self, request: pb.RunRequest, caller: Caller, rpc: Rpc) -> pb.Run:
+        return views.run(await self._start(request, caller, rpc), caller)
+
+    async def _start(self, request: pb.RunRequest, caller: Caller, rpc: Rpc) -> RunState:
+        definitions, task = self.definitions, requests.task(request.input)
+        if request.team and (request.agent or request.memory_namespace or request.suggested_steps):
+            raise requests.BadRequest("A team's run takes no agent, memory namespace or suggested steps.")
+        if request.team:
+            started = definitions.team_run(requests.name("team", request.team), caller, task)
+            namespace = ""
+        else:
+            agent, namespace = (
+                requests.name("agent", request.agent),
+                requests.name("namespace", request.memory_namespace),
+            )
+            started = definitions.agent_run(agent or "default", caller, task, namespace)
+            namespace = namespace or self.config.agents[agent or "default"].memory_namespace or ""
+        started = replace(
+            started,
+            session=requests.name("session", request.session),
+            context_json=requests.context(request.context_json),
+            suggested_steps=requests.suggested_steps(request.suggested_steps),
+        )
+        key = RunKey(request, caller, started, namespace)
+        if not started.team:
+            await self.models.get(
+                self.models.chain(started.agent.model)[0]
+            )  # A model's faulty config fails the request.
+        try:
+            if started.session:
+                await self.store.sessions.check(started.user, started.session)
+            return await self.runner.start(started, key.stored, tracing.from_metadata(rpc))
+        except (Conflict, SessionHeld, Busy):  # What is in the way may be this very request's own run.
+            if earlier := await self._earlier(caller, key):
+                return earlier
+            raise
+
+    async def _earlier(self, caller: Caller, key: RunKey) -> RunState | None:
+        if (found := await self.store.log.by_request(caller.user, key.stored.key)) is None:
+            return None
+        run_id, digest = found
+        if not key.repeats(digest, (earlier := await self._run(run_id, caller)).started):
+            raise KeyReused
+        return earlier

@@ -1,0 +1,114 @@
+"""Serves the handlers over gRPC: it identifies the caller before each, and turns each failure into a status."""
+
+import asyncio
+import functools
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from types import SimpleNamespace
+from typing import Any
+
+import grpc
+
+from hermes_agent.config import ConfigError
+from hermes_agent.decision.api.authentication import Callers
+from hermes_agent.decision.api.callers import Caller, forbidden
+from hermes_agent.decision.api.handlers import AllHandlers
+from hermes_agent.decision.api.requests import BadRequest
+from hermes_agent.decision.recall.embeddings import RecallError
+from hermes_agent.decision.runs.admission import Busy, Stopping
+from hermes_agent.decision.runs.definitions import NotAllowed, Undefined
+from hermes_agent.decision.runs.direct_calls import KeyReused
+from hermes_agent.decision.runs.store.sessions import SessionHeld
+from hermes_agent.decision.runs.store.steplog import Visibility
+from hermes_agent.mesh.links import LinkError
+from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
+from hermes_agent.store import StoreError
+from hermes_wire.servers import Rpc
+
+DETAIL_BYTES = 2500  # Percent-encoding may triple it, and clients drop a status of over 8 KiB.
+
+# In these requests, a `user` whom the caller does not act for narrows the list.
+_LISTS = (
+    pb.ListRunsRequest,
+    pb.WatchRunsRequest,
+    pb.ListApprovalsRequest,
+    pb.ListOutcomesRequest,
+    pb.ListEventsRequest,
+)
+# These stay open for as long as the caller likes, so they end when the caller's rights do.
+_STREAMS = (pb.WatchRunRequest, pb.WatchRunsRequest, pb.ConsumeEventsRequest)
+_NOTHING = Visibility("\x01")  # No user's name has a control character.
+
+
+def servicer(handlers: AllHandlers) -> Any:
+    """An object with a method for each RPC of the proto. An RPC with no handler stops the service from starting."""
+    names = pb.DESCRIPTOR.services_by_name["DecisionService"].methods_by_name
+    return SimpleNamespace(**{name: _served(getattr(handlers, name), handlers.callers) for name in names})
+
+
+def _served(handler: Callable[[Any, Caller, Rpc], Awaitable[Any]], callers: Callers) -> Callable[[Any, Rpc], Any]:
+    async def serve(request: Any, rpc: Rpc) -> Any:
+        supposing, listing = isinstance(request, pb.ExplainCallRequest), isinstance(request, _LISTS)
+        named = request.call if supposing else request
+        identify = functools.partial(
+            callers.identify, rpc, named.user, named.roles, supposing=supposing, listing=listing
+        )
+        try:
+            caller = narrowed = await identify()
+            if listing and _is_filter(request, caller):
+                visibility = Visibility(request.user) if caller.visibility.user in (None, request.user) else _NOTHING
+                narrowed = replace(caller, visibility=visibility, only_user=request.user)
+            if not isinstance(request, _STREAMS):
+                return await handler(request, narrowed, rpc)
+            async with _ended_by(callers.until_revoked(caller, identify)):
+                return await handler(request, narrowed, rpc)
+        except BadRequest as error:
+            code, detail = error.code, str(error)
+        except Undefined as error:
+            code, detail = grpc.StatusCode.INVALID_ARGUMENT, str(error)
+        except NotAllowed as error:
+            code, detail = forbidden(str(error)).code, str(error)
+        except ConfigError as error:
+            code, detail = grpc.StatusCode.FAILED_PRECONDITION, str(error)
+        except SessionHeld as error:
+            code, detail = grpc.StatusCode.ABORTED, str(error)
+        except KeyReused:
+            code, detail = grpc.StatusCode.ALREADY_EXISTS, "The request key was used for a different request."
+        except Busy as error:
+            code, detail = grpc.StatusCode.RESOURCE_EXHAUSTED, str(error)
+        except (Stopping, StoreError, LinkError, RecallError) as error:
+            code, detail = grpc.StatusCode.UNAVAILABLE, str(error)
+        return await rpc.abort(code, detail.encode(errors="replace")[:DETAIL_BYTES].decode(errors="ignore"))
+
+    return serve
+
+
+def _is_filter(request: Any, caller: Caller) -> bool:
+    """Whether `user` narrows a list. Callers who give their own name with roles are only saying who they are."""
+    introduction = request.user == caller.user and request.roles
+    return bool(request.user) and caller.authenticated and not caller.actor and not introduction
+
+
+@asynccontextmanager
+async def _ended_by(refusal: Coroutine[None, None, BadRequest]) -> AsyncIterator[None]:
+    """Interrupts the block when the refusal comes, and raises that."""
+    waiting = asyncio.create_task(refusal)
+    limit = asyncio.timeout(None)
+
+    def interrupt(_: object) -> None:
+        if not left:
+            limit.reschedule(0)
+
+    left = False
+    waiting.add_done_callback(interrupt)
+    try:
+        async with limit:
+            yield
+    except TimeoutError:
+        if not limit.expired():
+            raise
+        raise waiting.result() from None
+    finally:
+        left = True
+        waiting.cancel()

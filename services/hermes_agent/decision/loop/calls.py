@@ -1,0 +1,132 @@
+"""A tool call and its state, which is always one of Proposed, Sent, Waiting and Done."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, TypedDict
+
+from hermes_agent.decision.loop.steps import Attempted, CallStep, Ended, Observed, Restored, Retried, Step, ToolCall
+
+if TYPE_CHECKING:
+    from hermes_agent.decision.loop.waits.approval import Decided
+
+
+class Wait(ABC):
+    """A reason for a call to wait. Each kind has a file in `waits/`."""
+
+    @property
+    @abstractmethod
+    def id(self) -> str: ...
+
+    def after(self, event: Ended | Retried | Restored) -> "Wait | None":
+        """What is left of the wait after this happens to its run. With None, the call is Proposed again."""
+        return None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request(CallStep, Wait):
+    """A step by which a call waits for someone outside the mesh. Its run pauses, and holds no process.
+
+    A Response ends the wait. It comes from the run's user or, with `roles`, from someone who has one of them,
+    which the run's user may be only with `allow_self`.
+    """
+
+    roles: tuple[str, ...] = ()
+    allow_self: bool = False
+    expires_at: float | None = None
+
+    def has_expired(self, now: float) -> bool:
+        return self.expires_at is not None and self.expires_at <= now
+
+    @abstractmethod
+    def refusal(self, user: str) -> str:
+        """What someone who may not respond is told. `user` is the run's."""
+
+    @abstractmethod
+    def expiry(self) -> "Response":
+        """The step that ends the wait if nobody responds in time."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Response(Step, ABC):
+    """A step that ends the wait of a Request. `by` is the user who responded."""
+
+    by: str = ""
+
+    @property
+    @abstractmethod
+    def wait_id(self) -> str: ...
+
+    @abstractmethod
+    def resolve(self, call: "Call") -> "Proposed":
+        """The state that the call goes on in."""
+
+
+@dataclass(frozen=True)
+class Proposed:
+    """The call is not under way, and has not run. With an `outcome`, it ends with that and is never sent."""
+
+    outcome: Observed | None = None
+
+
+@dataclass(frozen=True)
+class Sent:
+    """An attempt is stored, so the call may have reached its tool."""
+
+    attempt: Attempted
+
+
+@dataclass(frozen=True)
+class Waiting:
+    wait: Wait
+
+
+@dataclass(frozen=True)
+class Done:
+    observed: Observed
+
+
+class Place(TypedDict):
+    """The fields by which a CallStep names its call."""
+
+    reply_seq: int
+    position: int
+
+
+@dataclass
+class Call:
+    """A call that a model proposed, with the approvals that it was given and the child run that it was delegated to."""
+
+    reply_seq: int
+    position: int
+    proposal: ToolCall
+    state: Proposed | Sent | Waiting | Done = Proposed()
+    approvals: tuple["Decided", ...] = ()
+    child_id: str = ""
+
+    def __hash__(self) -> int:
+        return hash((self.reply_seq, self.position))
+
+    @property
+    def place(self) -> Place:
+        return {"reply_seq": self.reply_seq, "position": self.position}
+
+    @property
+    def attempt(self) -> Attempted | None:
+        return self.state.attempt if isinstance(self.state, Sent) else None
+
+    @property
+    def wait(self) -> Wait | None:
+        return self.state.wait if isinstance(self.state, Waiting) else None
+
+    @property
+    def observed(self) -> Observed | None:
+        return self.state.observed if isinstance(self.state, Done) else None
+
+    @property
+    def arguments(self) -> str:
+        """What was last approved, or else what the model wrote."""
+        return self.approvals[-1].arguments_json if self.approvals else self.proposal.arguments
+
+    def failure(self, status: str, error: str) -> Observed:
+        """The step that ends the call without a result."""
+        return Observed(**self.place, status=status, error=error)

@@ -1,0 +1,60 @@
+"""A call that waits for a person's approval."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from hermes_agent.decision.loop.calls import Call, Proposed, Request, Response
+
+REJECTED = "A person rejected this call, so it did not run."
+
+
+@dataclass(frozen=True, kw_only=True)
+class ApprovalAsked(Request, stored_as="approval_asked"):
+    """With `outcome_ids`, the call could repeat those writes of unknown outcome, and `admin` may decide too."""
+
+    approval_id: str
+    arguments_json: str
+    reason: str = ""
+    outcome_ids: tuple[str, ...] = ()
+
+    @property
+    def id(self) -> str:
+        return self.approval_id
+
+    def refusal(self, user: str) -> str:
+        roles = " or ".join(f"`{role}`" for role in self.roles)
+        others = "" if self.allow_self else ", other than the run's own user"
+        who = f"someone with the role {roles}{others}" if roles else f"the run's user, `{user}`"
+        return f"This approval is decided by {who}."
+
+    def expiry(self) -> "Decided":
+        return Decided(approval_id=self.id, verdict="expired")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Decided(Response, stored_as="decided"):
+    """An approval's verdict. `arguments_json` is what was approved, and `edited` says that the approver changed it.
+
+    `outcome_ids` are the unknown outcomes that the approval was asked for.
+    """
+
+    approval_id: str
+    verdict: Literal["approved", "rejected", "expired"]
+    roles: tuple[str, ...] = ()
+    actor: str = ""
+    arguments_json: str = ""
+    edited: bool = False
+    reason: str = ""
+    outcome_ids: tuple[str, ...] = ()
+
+    @property
+    def wait_id(self) -> str:
+        return self.approval_id
+
+    def resolve(self, call: Call) -> Proposed:
+        if self.verdict == "approved":
+            call.approvals += (self,)
+            return Proposed()
+        if self.verdict == "expired":
+            return Proposed(call.failure("denied", "Nobody approved this call in time, so it did not run."))
+        return Proposed(call.failure("denied", REJECTED + (f" Their reason: {self.reason}" if self.reason else "")))

@@ -1,0 +1,50 @@
+"""A run that is paused, why, and what it waits for."""
+
+import functools
+from dataclasses import asdict, dataclass
+from typing import Annotated, Any, Literal
+
+from pydantic import PlainSerializer, PlainValidator, TypeAdapter
+
+from hermes_agent.decision.loop.calls import Request
+from hermes_agent.decision.loop.steps import KINDS, Step
+
+
+@functools.cache
+def adapter_of(kind: str) -> TypeAdapter[Step]:
+    return TypeAdapter(KINDS[kind])
+
+
+def _stored(asked: Request) -> dict[str, Any]:
+    return {"step": asked.stored_as, **asdict(asked)}
+
+
+def _read(stored: dict[str, Any]) -> Step:
+    """Format 1 had only approvals, and did not name the step."""
+    return adapter_of(stored.get("step", "approval_asked")).validate_python(stored)
+
+
+@dataclass(frozen=True)
+class OpenRequest:
+    """A request with what someone needs to know to respond to it: whose run, which task and which tool."""
+
+    run_id: str
+    user: str
+    actor: str
+    task: str
+    tool: str
+    asked: Annotated[Request, PlainValidator(_read), PlainSerializer(_stored)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Paused(Step, stored_as="paused"):
+    """The run holds no process from here. `on_children` has the requests that its paused children wait on."""
+
+    requested: bool = False
+    on_children: tuple[OpenRequest, ...] | None = None
+    by: str = ""
+
+    @property
+    def until(self) -> Literal["resumed", "child_moves", "responses"]:
+        """What ends the pause: a person resumes the run, a child goes on, or each of its requests has a response."""
+        return "resumed" if self.requested else "responses" if self.on_children is None else "child_moves"

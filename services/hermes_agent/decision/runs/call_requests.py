@@ -1,0 +1,101 @@
+"""A run's calls as the router takes them, and the router's answers as steps."""
+
+import time
+from collections.abc import Sequence
+
+from hermes_agent.decision.loop.calls import Call
+from hermes_agent.decision.loop.state import RunState
+from hermes_agent.decision.loop.steps import NotRun, Observed
+from hermes_agent.decision.loop.waits.approval import ApprovalAsked
+from hermes_agent.decision.runs.definitions import may_resolve
+from hermes_agent.mesh.proto.internal.v1.executor_pb2 import NEXT_TRY_AGAIN
+from hermes_agent.mesh.proto.internal.v1.router_pb2 import (
+    AgentScope,
+    CallRequest,
+    CallResponse,
+    EarlierWrite,
+    GivenApproval,
+)
+from hermes_agent.store.ids import new_id
+from hermes_wire import limits, outcomes, specs
+from hermes_wire.proto.v1 import tool_pb2
+
+CRASHED_CHARACTERS = 2 * limits.MIB
+LOST_HISTORY = "restored"  # It stands for an outcome's id, so that those who rule on outcomes decide.
+
+
+def caller(state: RunState) -> tool_pb2.CallContext:
+    started = state.started
+    return tool_pb2.CallContext(
+        user=started.user,
+        roles=started.roles,
+        actor=started.actor,
+        address=started.address,
+        run_id=state.run_id,
+        agent=started.agent.name,
+        context_json=started.context_json,
+    )
+
+
+def request(state: RunState, call: Call, resolvers: Sequence[str] = ()) -> CallRequest:
+    """The call for the router. An approval about an unknown outcome counts only from one of the `resolvers` roles."""
+    proposal, agent, arguments = call.proposal, state.started.agent, call.arguments
+    effect = specs.EFFECTS[proposal.effect] if proposal.effect else tool_pb2.EFFECT_UNSPECIFIED
+    made = CallRequest(
+        tool=proposal.tool,
+        arguments_json=arguments,
+        context=caller(state),
+        agent=AgentScope(patterns=agent.tools, offered_effect=effect, view=agent.view),
+        attempt=call.attempt.attempt if call.attempt else "",
+        approvals=[
+            GivenApproval(user=each.by, roles=each.roles, outcome_ids=each.outcome_ids)
+            for each in call.approvals
+            if each.arguments_json == arguments
+            and (not (each.outcome_ids and resolvers) or may_resolve(each.roles, resolvers))
+        ],
+        earlier_writes=_earlier_writes(state, proposal.tool) if proposal.effect == "write" else (),
+    )
+    made.context.call_key = state.call_key(call)
+    return made
+
+
+def step(call: Call, response: CallResponse, resolvers: Sequence[str] = ()) -> Observed | ApprovalAsked | NotRun:
+    """The step that the router's response becomes. `resolvers` are the roles that resolve unknown outcomes."""
+    outcome = response.outcome
+    if response.next == NEXT_TRY_AGAIN:
+        return NotRun(**call.place, reason=outcome.error)
+    if response.HasField("approval"):
+        needed = response.approval
+        return ApprovalAsked(
+            **call.place,
+            approval_id=new_id(),
+            arguments_json=response.arguments_json,
+            reason=needed.reason,
+            roles=tuple(resolvers if needed.outcome_ids else needed.roles),
+            allow_self=needed.allow_self or bool(needed.outcome_ids),
+            outcome_ids=tuple(needed.outcome_ids),
+            expires_at=time.time() + needed.expires_seconds if needed.HasField("expires_seconds") else None,
+        )
+    return Observed(
+        **call.place,
+        status=outcomes.STATUS_NAMES[outcome.status],
+        arguments_json=response.arguments_json,
+        result_json=outcome.result_json,
+        error=outcome.error,
+        declined=outcome.declined,
+        rule=response.rule,
+    )
+
+
+def _earlier_writes(state: RunState, tool: str) -> list[EarlierWrite]:
+    """The writes that a call could repeat, as far as the run's log says. Unknown outcomes have their own table."""
+    if state.restored:
+        reason = "The store has lost part of this run's history, so this could repeat a write."
+        return [EarlierWrite(outcome_id=LOST_HISTORY, reason=reason)]
+    crashed = state.crashed.get(tool, [])
+    if sum(map(len, crashed)) > CRASHED_CHARACTERS:  # They are too long to send, so any call counts as the same.
+        return [EarlierWrite(reason=f"Calls of `{tool}` crashed earlier, so this could repeat one.")]
+    reason = (
+        "The same call crashed earlier in this run or session, perhaps after it had acted, so this could repeat it."
+    )
+    return [EarlierWrite(arguments_json=arguments, reason=reason) for arguments in crashed]

@@ -1,0 +1,113 @@
+"""Calls with no model. With a request key, the attempt is stored before it is sent, so a repeat only asks about it."""
+
+import asyncio
+import logging
+import random
+import time
+from collections.abc import Coroutine
+
+from google.protobuf import json_format
+
+from hermes_agent.decision.runs.router_client import RouterClient
+from hermes_agent.decision.runs.store import RunStore
+from hermes_agent.decision.runs.store.commits import RequestKey
+from hermes_agent.decision.runs.store.outcomes import of_direct_call
+from hermes_agent.mesh.proto.internal.v1.executor_pb2 import NEXT_TRY_AGAIN
+from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest, CallResponse
+from hermes_agent.store import StoreError
+from hermes_agent.store.ids import new_id
+from hermes_wire import outcomes, tracing
+from hermes_wire.proto.v1.tool_pb2 import CALL_STATUS_OUTCOME_UNKNOWN
+
+log = logging.getLogger("hermes.runs")
+
+TRY_AGAIN_SECONDS = 5
+STORE_RETRY_SECONDS = 20
+# Asking about an attempt that has not reached the ledger rules it out, so another request's gets this long to arrive.
+HEAD_START_SECONDS = 2
+
+_REACHED_THE_TOOL = ("ok", "error", "timeout", "outcome_unknown")
+
+
+class KeyReused(Exception):
+    """The request key belongs to a different request."""
+
+
+class DirectCalls:
+    def __init__(self, store: RunStore, router: RouterClient) -> None:
+        self._store, self._router = store, router
+        self._background: set[asyncio.Task[None]] = set()  # Work that outlasts its caller.
+
+    async def make(self, call: CallRequest, request: RequestKey, parent: tracing.Carrier) -> CallResponse:
+        """Raises KeyReused or StoreError. A key is used up only by a call that reached its tool."""
+        began, tries = time.monotonic(), 0
+        while True:
+            call.attempt = new_id()
+            response = await (self._once_for_key(call, request, parent) if request.key else self._send(call, parent))
+            if response.next != NEXT_TRY_AGAIN or (tries and time.monotonic() - began > TRY_AGAIN_SECONDS):
+                return response
+            await asyncio.sleep(min(0.05 * 2 ** (tries := tries + 1), 1) * random.uniform(0.5, 1.5))
+
+    async def close(self, seconds: float) -> None:
+        """Waits for the calls whose callers have left. One that has no outcome by then is recorded as unknown."""
+        for _ in range(2):  # The second round gives up on a store that does not answer.
+            if self._background:
+                await asyncio.wait(self._background, timeout=seconds)
+            for task in self._background:
+                task.cancel()
+
+    async def _send(self, call: CallRequest, parent: tracing.Carrier) -> CallResponse:
+        try:
+            response = await self._router.call(call, parent=parent)
+        except asyncio.CancelledError:  # The caller has gone, perhaps in the middle of a write.
+            self._in_background(self._follow_up(call, parent))
+            raise
+        return await self._noted(call, response)
+
+    async def _follow_up(self, call: CallRequest, parent: tracing.Carrier) -> None:
+        response = CallResponse(outcome=outcomes.in_doubt("Its caller left, and then the decision service stopped."))
+        try:
+            response = await self._router.settle(call, parent)
+        finally:
+            await self._open_outcome(call, response)
+
+    async def _noted(self, call: CallRequest, response: CallResponse) -> CallResponse:
+        if response.outcome.status == CALL_STATUS_OUTCOME_UNKNOWN:
+            await asyncio.shield(self._in_background(self._open_outcome(call, response)))
+        return response
+
+    async def _open_outcome(self, call: CallRequest, response: CallResponse) -> None:
+        """Stores an unknown outcome. If the store is away the caller is still told, or it might simply call again."""
+        deadline = time.monotonic() + STORE_RETRY_SECONDS
+        while response.outcome.status == CALL_STATUS_OUTCOME_UNKNOWN:
+            try:
+                await self._store.database.write([of_direct_call(call, response)])
+                break
+            except StoreError as error:
+                if time.monotonic() > deadline:
+                    log.error("The unknown outcome of a direct call of `%s` is not recorded. %s", call.tool, error)
+                    break
+                await asyncio.sleep(0.5)
+
+    def _in_background(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
+        self._background.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._background.discard)
+        return task
+
+    async def _once_for_key(self, call: CallRequest, request: RequestKey, parent: tracing.Carrier) -> CallResponse:
+        own, user = call.attempt, call.context.user
+        stored = await self._store.keyed_calls.enter(user, request, call.context.call_key, own)
+        call.context.call_key, call.attempt = stored.call_key, stored.attempt
+        if stored.digest != request.digest:
+            raise KeyReused
+        if stored.response_json is not None:
+            return json_format.Parse(stored.response_json, CallResponse(), ignore_unknown_fields=True)
+        if call.attempt == own:
+            response = await self._send(call, parent)
+        else:
+            await asyncio.sleep(max(0, min(HEAD_START_SECONDS, HEAD_START_SECONDS - stored.age_seconds)))
+            response = await self._noted(call, await self._router.settle(call, parent))
+        is_final = not response.next and outcomes.STATUS_NAMES[response.outcome.status] in _REACHED_THE_TOOL
+        final = json_format.MessageToJson(response, indent=None) if is_final else None
+        await self._store.keyed_calls.close(user, request, call.attempt, final)
+        return response

@@ -1,0 +1,89 @@
+"""What a run begins with besides its task: the tools that suit it, and what is remembered."""
+
+import asyncio
+from collections.abc import Sequence
+
+from hermes_agent.decision.loop import estimates
+from hermes_agent.decision.loop.state import RunState
+from hermes_agent.decision.loop.steps import Noted, Recalled
+from hermes_agent.decision.loop.toolset import Toolset
+from hermes_agent.decision.recall.embeddings import RecallError
+from hermes_agent.decision.recall.service import Recall
+from hermes_agent.decision.runs import spans
+from hermes_agent.decision.runs.journal import Journal
+from hermes_agent.decision.runs.store.steplog import StepLog
+from hermes_wire import conventions, tracing
+
+TOOLS_OFFERED = 20
+TOOLS_CARRIED_OVER = 5
+FACTS = 5
+TASKS = 20
+TIMEOUT_SECONDS = 30
+INPUT_TOKENS, ANSWER_TOKENS = 60, 100
+
+
+class Recaller:
+    def __init__(self, journal: Journal, recall: Recall, step_log: StepLog, tracer: tracing.Tracer) -> None:
+        self._journal, self._state, self._started = journal, journal.state, journal.state.started
+        self._recall, self._step_log, self._tracer = recall, step_log, tracer
+
+    async def tools(self, catalog: Toolset, history: Sequence[RunState]) -> tuple[str, ...] | None:
+        """The tools to offer, or None for all. Those used last stay, since "and for Rome?" names no tool."""
+        if len(catalog) <= self._started.agent.max_tools:
+            return None
+        used = [
+            call.tool
+            for run in reversed([*history, self._state])
+            for call in map(run.proposed, run.observations())
+            if not call.builtin and catalog.find(call.tool)
+        ]
+        query = " ".join([self._started.input, *self._started.suggested_steps])
+        found = await self.search(catalog, query, min(TOOLS_OFFERED, self._started.agent.max_tools))
+        return tuple(dict.fromkeys([*found, *list(dict.fromkeys(used))[:TOOLS_CARRIED_OVER]]))
+
+    async def search(self, catalog: Toolset, query: str, top: int) -> list[str]:
+        with self._tracer.span("search_tools", spans.attributes(self._state)):
+            ranking = await self._recall.retrieval.rank(catalog, query, top, self._timeout())
+        if ranking.problem and "retrieval" not in self._state.noted:
+            self._journal.warn("retrieval", ranking.problem)
+        return [tool.name for tool in ranking.tools]
+
+    async def remember(self, fact: str) -> None:
+        """Raises RecallError."""
+        await self._recall.memory.add(self._started.memory_scope, fact, self._started.fact_seconds)
+
+    async def memory(self, history: Sequence[RunState], window: int | None) -> None:
+        """Appends what is remembered, within a fifth of the window: the best facts first, then the latest tasks."""
+        if self._state.recalled:  # It was recalled before a retry.
+            return
+        scope = self._started.memory_scope
+        shown = {self._state.run_id, *(run.run_id for run in history)}
+        own = await self._step_log.remembered(self._state.run_id, scope, self._started.user, TASKS)
+        ended = [each for each in own if each.run_id not in shown]
+        room, facts, tasks = (window or 1_000_000) // 5, [], []
+        for fact in await self._facts(scope):
+            if (room := room - estimates.tokens(fact.encode())) >= 0:
+                facts.append(fact)
+        for each in ended:
+            task = estimates.clipped(each.input, INPUT_TOKENS), estimates.clipped(each.answer or "", ANSWER_TOKENS)
+            if (room := room - estimates.tokens("".join(task).encode()) - 10) >= 0:
+                tasks.append(task)
+        self._journal.append(Recalled(facts=tuple(facts), tasks=tuple(reversed(tasks))))
+
+    async def _facts(self, scope: str) -> list[str]:
+        with self._tracer.span("recall", spans.attributes(self._state)) as span:
+            try:
+                async with asyncio.timeout(self._timeout()):
+                    found = await self._recall.memory.search(scope, self._started.input, FACTS, self._tell)
+                    return [fact.text for fact, _ in found]
+            except (RecallError, TimeoutError) as error:
+                conventions.record_failure(span, "unavailable")
+                cause = str(error) or "The memory did not answer in time."
+                self._journal.warn("memory", f"The run goes on without long-term memory. {cause}")
+                return []
+
+    def _tell(self, text: str) -> None:
+        self._journal.append(Noted(kind="memory", text=text))
+
+    def _timeout(self) -> float:
+        return min(TIMEOUT_SECONDS, self._started.agent.timeout / 4)

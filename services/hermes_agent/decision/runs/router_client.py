@@ -1,0 +1,160 @@
+"""The decision service's client of the router: it lists tools, sends calls, and settles those in doubt."""
+
+import random
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import cast
+
+from opentelemetry.trace import Span, SpanKind
+
+from hermes_agent.decision.loop.steps import Effect
+from hermes_agent.decision.loop.toolset import OfferedTool, Toolset
+from hermes_agent.decision.meters import meters
+from hermes_agent.mesh import reports
+from hermes_agent.mesh.links import Link, LinkError
+from hermes_agent.mesh.proto.internal.v1 import executor_pb2, router_pb2, router_pb2_grpc
+from hermes_agent.mesh.proto.internal.v1.executor_pb2 import NEXT_SETTLE
+from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest, CallResponse
+from hermes_agent.mesh.proto.v1 import decision_pb2
+from hermes_agent.mesh.tunnels import Tunnel
+from hermes_wire import conventions, limits, outcomes, specs, tracing
+from hermes_wire.proto.v1 import tool_pb2
+
+LIST_SECONDS = 30
+SETTLE_SECONDS = 40
+SLACK_SECONDS = 10  # It waits this long past a call's deadline, so that the router's own answer arrives first.
+TOOLSETS_KEPT = 256
+FIRST_BACKOFF_SECONDS = 0.05
+LONGEST_BACKOFF_SECONDS = 2
+
+_ONLY_OF_REAL_TOOLS = ("ok", "error", "timeout", "denied", "rate_limited", "approval_required")
+
+
+class ToolsAway(Exception):
+    """The tools that a run needs may be on a server that has not answered. The message says which."""
+
+
+def new_span_id() -> str:
+    return secrets.token_hex(8)
+
+
+class RouterClient:
+    """Listing and explaining raise LinkError. A call never does: a lost link becomes its response."""
+
+    def __init__(self, router: Link, tracer: tracing.Tracer, store_id: str) -> None:
+        self._link, self._tracer, self._store_id = router, tracer, store_id
+        self.readiness_problem = router.readiness_problem
+        self._stub = router_pb2_grpc.RouterServiceStub(router.channel)
+        self._tunnel = Tunnel(router, self._stub)
+        self._last: dict[tuple[str, ...], Toolset] = {}
+        self._by_digest: dict[str, Toolset] = {}
+
+    async def listing(
+        self, caller: tool_pb2.CallContext, patterns: tuple[str, ...] = ("*",), known_digest: str = ""
+    ) -> router_pb2.ListToolsResponse:
+        request = router_pb2.ListToolsRequest(context=caller, patterns=patterns, known_digest=known_digest)
+        return await self._tunnel.call("ListTools", request, router_pb2.ListToolsResponse, timeout=LIST_SECONDS)
+
+    async def toolset(self, caller: tool_pb2.CallContext, patterns: tuple[str, ...], *, whole: bool = False) -> Toolset:
+        """The caller's tools. Raises ToolsAway if they must be `whole` and a server is away."""
+        last = self._last.get(patterns)
+        with self._tracer.span("list_tools", conventions.caller_attributes(caller), kind=SpanKind.CLIENT):
+            listing = await self.listing(caller, patterns, last.digest if last is not None else "")
+        if whole and listing.tools_away:
+            raise ToolsAway(listing.tools_away)
+        if last is not None and listing.digest == last.digest:
+            return last
+        if listing.digest not in self._by_digest:
+            if len(self._by_digest) >= TOOLSETS_KEPT:
+                self._by_digest.clear()
+            self._by_digest[listing.digest] = Toolset(listing.digest, [_offered(each.tool) for each in listing.tools])
+        self._last[patterns] = self._by_digest[listing.digest]
+        return self._last[patterns]
+
+    async def catalog(self) -> decision_pb2.Catalog:
+        return await self._link.call(self._stub.GetCatalog, router_pb2.GetCatalogRequest(), timeout=LIST_SECONDS)
+
+    async def explain(self, request: CallRequest) -> decision_pb2.Explanation:
+        return await self._link.call(self._stub.Explain, request, timeout=LIST_SECONDS)
+
+    async def call(
+        self, request: CallRequest, *, span_id: str = "", parent: tracing.Carrier | None = None
+    ) -> CallResponse:
+        """Send one attempt, and settle it if it is left in doubt. The answer is final, or invites a new attempt."""
+        with self._span(request, span_id, parent) as span:
+            request.trace.update(tracing.carrier())
+            request.store_id = self._store_id
+            response = await self._send(request)
+            if response.next == NEXT_SETTLE:
+                await self._settle(request, response)
+            _record(span, request, response)
+            return response
+
+    async def settle(self, request: CallRequest, parent: tracing.Carrier | None = None) -> CallResponse:
+        """Finds out what became of an attempt that another process may have sent."""
+        with self._span(request, "", parent) as span:
+            await self._settle(request, response := CallResponse())
+            _record(span, request, response)
+            return response
+
+    async def back_off(self, tries: int, reason: str) -> None:
+        seconds = min(FIRST_BACKOFF_SECONDS * 2 ** min(tries, 16), LONGEST_BACKOFF_SECONDS)
+        await self._tracer.wait(seconds * random.uniform(0.5, 1.5), reason)
+
+    async def close(self) -> None:
+        await self._link.close()
+
+    @contextmanager
+    def _span(self, request: CallRequest, span_id: str, parent: tracing.Carrier | None) -> Iterator[Span]:
+        known = bool(request.agent.offered_effect) or not request.HasField("agent")
+        name = request.tool[:128] if known else "unknown"  # A made-up name is content, which spans leave out.
+        attributes = conventions.call_attributes(name, request.context)
+        attributes[conventions.OPERATION] = conventions.EXECUTE_TOOL
+        kind = SpanKind.CLIENT if parent is None else SpanKind.SERVER
+        with self._tracer.span(
+            f"{conventions.EXECUTE_TOOL} {name}", attributes, parent=parent, kind=kind, span_id=span_id
+        ) as span:
+            yield span
+
+    async def _send(self, request: CallRequest) -> CallResponse:
+        if (size := request.ByteSize()) > limits.MESSAGE_BYTES - limits.MIB:
+            error = limits.arguments_too_large(size)
+            return CallResponse(outcome=outcomes.failure("invalid_arguments", error))
+        timeout = request.seconds_left + SLACK_SECONDS if request.HasField("seconds_left") else None
+        try:
+            return await self._tunnel.call("Call", request, CallResponse, timeout=timeout)
+        except LinkError as error:
+            may_write = not request.HasField("agent") or request.agent.offered_effect == tool_pb2.EFFECT_WRITE
+            report = reports.for_failed_call(error, "router", may_write=may_write)
+            return CallResponse(outcome=report.outcome, next=report.next)
+
+    async def _settle(self, call: CallRequest, response: CallResponse) -> None:
+        """Asks until there is an answer, however long the router, the executor or the store is away."""
+        asking = executor_pb2.SettleRequest(
+            attempt=call.attempt, store_id=self._store_id, trace=tracing.carrier(), context=call.context
+        )
+        tries = 0
+        while True:
+            try:
+                report = await self._link.call(self._stub.Settle, asking, timeout=SETTLE_SECONDS)
+            except LinkError as error:
+                report = reports.for_failed_settle(error, "router")
+            if report.next != NEXT_SETTLE:
+                break
+            await self.back_off(tries := tries + 1, "a write's outcome")
+        response.outcome.CopyFrom(report.outcome)
+        response.next = report.next
+
+
+def _record(span: Span, request: CallRequest, response: CallResponse) -> None:
+    conventions.record_outcome(span, response.outcome)
+    if not response.next:
+        status = outcomes.STATUS_NAMES[response.outcome.status]
+        exists = request.agent.offered_effect or (not request.HasField("agent") and status in _ONLY_OF_REAL_TOOLS)
+        meters().tool_calls.add(1, {"tool": request.tool if exists else "unknown", "status": status})
+    tracing.record_call_content(span, request.arguments_json, response.outcome.result_json or response.outcome.error)
+
+
+def _offered(tool: tool_pb2.Tool) -> OfferedTool:
+    return OfferedTool(tool.name, tool.description, tool.parameters_json, cast(Effect, specs.EFFECT_NAMES[tool.effect]))

@@ -1,0 +1,40 @@
+"""Everything that is stored about runs. No SQL outside this package names its tables.
+
+Any method that reads or writes may raise StoreError.
+"""
+
+from collections.abc import Awaitable, Callable
+
+from hermes_agent.config.sections import Runs
+from hermes_agent.decision.runs.store.keyed_calls import KeyedCalls
+from hermes_agent.decision.runs.store.leases import Leases
+from hermes_agent.decision.runs.store.outcomes import Outcomes
+from hermes_agent.decision.runs.store.sessions import Sessions
+from hermes_agent.decision.runs.store.steplog import StepLog
+from hermes_agent.decision.runs.store.waits import Waits
+from hermes_agent.store import Database
+from hermes_agent.store.restore_detector import CommitQuery, RestoreDetector
+
+RETRY_SECONDS = 120  # How long a run tries a commit again while the store fails.
+EMBEDDED_RETRY_SECONDS = 10
+
+
+class RunStore:
+    """One process's access to the runs. An `embedded` process takes over no run from one that has died.
+
+    `on_restore` is called when the store is found to have lost commits.
+    """
+
+    def __init__(
+        self, database: Database, settings: Runs, on_restore: Callable[[], Awaitable[object]], *, embedded: bool
+    ) -> None:
+        self.database = database
+        self.retry_seconds = EMBEDDED_RETRY_SECONDS if embedded else RETRY_SECONDS
+        self.log = StepLog(database)
+        self.leases = Leases(database, settings.lease)
+        self.sessions = Sessions(database, recovers=not embedded)
+        self.waits = Waits(database)
+        self.outcomes = Outcomes(database, self.leases.holder if embedded else None)
+        self.keyed_calls = KeyedCalls(database)
+        commits = CommitQuery("SELECT run_id, seq FROM runs WHERE run_id IN ({keys})", settings.keep)
+        self.restore_detector = RestoreDetector(database, commits, on_restore)

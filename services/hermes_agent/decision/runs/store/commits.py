@@ -1,0 +1,133 @@
+"""The one transaction that adds steps to a run, under its lease."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from hermes_agent.decision.loop import machine, steps
+from hermes_agent.decision.loop.calls import Response
+from hermes_agent.decision.loop.state import RunState
+from hermes_agent.decision.loop.waits.pause import Paused
+from hermes_agent.decision.runs.store import codec, outcomes, waits
+from hermes_agent.decision.runs.store.codec import brief
+from hermes_agent.decision.runs.store.leases import Lease, Leases
+from hermes_agent.store import Database, Row, Statement
+
+_NEWS = f"signal, signal_by, {outcomes.USER_HAS_ANY}"  # What each commit tells the run's driver.
+
+Change = tuple[steps.Entry, str | None]  # A step, and the run's new state if the step changed it.
+
+
+@dataclass(frozen=True)
+class RequestKey:
+    """A caller's idempotency key, and a digest of the request that came with it."""
+
+    key: str | None = None
+    digest: str = ""
+
+
+def extend(state: RunState, step: steps.Step, latency: float = 0) -> Change:
+    """Applies a new step to the state, and returns what to store. Raises IllegalTransition."""
+    entry, before = steps.Entry(state.seq + 1, time.time(), latency, step), state.name
+    state.apply(entry)
+    machine.check(before, after := state.name)
+    return entry, after if after != before else None
+
+
+def creation(state: RunState, leases: Leases, request: RequestKey) -> Statement:
+    """Adds a new run's row, with its lease held by this process."""
+    started = state.started
+    who = (state.run_id, started.user, started.actor, started.session, started.agent.name, started.program)
+    return Statement(
+        """INSERT INTO runs (run_id, owner, actor, session, agent, program, input, trace_id, start_time, request_key,
+        request_digest, memory_scope, parent, trigger, holder, due)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, {now} + ?)""",
+        (
+            *who,
+            brief(started.input),
+            started.trace_id,
+            state.start_time,
+            request.key,
+            request.digest,
+            started.memory_scope,
+            started.parent,
+            started.trigger,
+            leases.holder,
+            leases.seconds,
+        ),
+    )
+
+
+def statements(state: RunState, changes: Sequence[Change], lease: Lease, *, release: bool) -> list[Statement]:
+    """Stores changes that `state` has had applied. With `release`, it also gives up the lease.
+
+    The first statement fails unless the lease is held. It returns the run's signal, who sent that, and whether the
+    user has unknown outcomes.
+    """
+    kinds = {type(entry.step) for entry, _ in changes}
+    made = [_fence(state, state.seq - len(changes), lease, progress=bool(kinds & {steps.Replied, steps.Observed}))]
+    for entry, new in changes:
+        sql = f"INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, {'{now}' if new else 'NULL'})"
+        made.append(
+            Statement(sql, (state.run_id, entry.seq, entry.time, entry.latency, *codec.encode(entry.step), new))
+        )
+        if isinstance(step := entry.step, steps.Observed) and state.call(step) in state.unknown:
+            made.append(outcomes.of_run(state, step))
+    has_response = any(isinstance(entry.step, Response) for entry, _ in changes)
+    may_end_a_pause = state.ended and lease.epoch > 1
+    if has_response or kinds & {Paused, steps.Restored} or may_end_a_pause:
+        made += waits.replacement(state)
+    if state.started.parent and lease.epoch > 1 and (has_response or kinds & {steps.Resumed, steps.Ended}):
+        made.append(_wake(state.started.parent))
+    return [*made, _release(state)] if release else made
+
+
+async def last_commit(database: Database, lease: Lease) -> tuple[int, Row] | None:
+    """The number of the run's last step, and what a commit's first statement returns. None if the lease is lost."""
+    sql = f"SELECT seq, {_NEWS} FROM runs WHERE run_id = ? AND epoch = ?"
+    return next(((row[0], row[1:]) for row in await database.read(sql, lease.run_id, lease.epoch)), None)
+
+
+def _fence(state: RunState, seq_before: int, lease: Lease, *, progress: bool) -> Statement:
+    answer, error = (state.ended.answer, state.ended.error) if state.ended else (None, "")
+    outcome = (state.name, state.seq, answer and brief(answer), brief(error), state.end_time, state.cost)
+    return Statement(
+        f"""UPDATE runs SET state = ?, seq = ?, answer = ?, error = ?, end_time = ?, cost = ?,
+        input_tokens = ?, output_tokens = ?, problems = ? {", lapses = 0" * progress}
+        WHERE run_id = ? AND epoch = ? AND seq = ? RETURNING {_NEWS}""",
+        (
+            *outcome,
+            state.input_tokens,
+            state.output_tokens,
+            " ".join(state.problems),
+            state.run_id,
+            lease.epoch,
+            seq_before,
+        ),
+        required=True,
+    )
+
+
+def _wake(parent: str) -> Statement:
+    """Makes a parent due, since it may have paused to wait for this run, or be about to."""
+    sql = """UPDATE runs SET woken = 1, due = CASE WHEN holder = '' THEN 0 ELSE due END
+        WHERE run_id = ? AND end_time IS NULL"""
+    return Statement(sql, [parent])
+
+
+def _release(state: RunState) -> Statement:
+    """Gives up the lease. A cancel that came just as the run paused makes it due again, or nobody would see it."""
+    if state.ended:
+        return Statement(
+            "UPDATE runs SET holder = '', due = NULL, signal = '', has_turn = 0, lapses = 0 WHERE run_id = ?",
+            [state.run_id],
+        )
+    if not state.paused:
+        return Statement("UPDATE runs SET holder = '', due = 0 WHERE run_id = ?", [state.run_id])
+    expiry = min((each.expires_at for each in state.requests if each.expires_at is not None), default=None)
+    return Statement(
+        """UPDATE runs SET holder = '', lapses = 0, signal = CASE WHEN signal = 'cancel' THEN signal ELSE '' END,
+        due = CASE WHEN signal = 'cancel' OR woken = 1 THEN 0 ELSE CAST(? AS DOUBLE PRECISION) END
+        WHERE run_id = ?""",
+        (expiry, state.run_id),
+    )

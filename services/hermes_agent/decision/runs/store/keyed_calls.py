@@ -1,0 +1,43 @@
+"""Direct calls that came with a request key: which attempt each has, and its response once that is final."""
+
+from typing import NamedTuple
+
+from hermes_agent.decision.runs.store.commits import RequestKey
+from hermes_agent.store import Database, Statement
+
+_ROW = "owner = ? AND request_key = ?"
+
+
+class KeyedCall(NamedTuple):
+    digest: str
+    call_key: str
+    attempt: str
+    age_seconds: float
+    response_json: str | None
+
+
+class KeyedCalls:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def enter(self, user: str, request: RequestKey, call_key: str, attempt: str) -> KeyedCall:
+        """Gives the key this attempt, unless it has one or is another request's. Returns what the key has now."""
+        key = (user, request.key)
+        adding = "INSERT INTO calls VALUES (?, ?, ?, ?, '', {now}, NULL) ON CONFLICT DO NOTHING"
+        taking = f"""UPDATE calls SET attempt = ?, attempted_at = {{now}}
+            WHERE {_ROW} AND attempt = '' AND request_digest = ?"""
+        reading = f"SELECT request_digest, call_key, attempt, {{now}} - attempted_at, outcome FROM calls WHERE {_ROW}"
+        *_, [row] = await self._database.write(
+            [
+                Statement(adding, (*key, request.digest, call_key)),
+                Statement(taking, (attempt, *key, request.digest)),
+                Statement(reading, key),
+            ]
+        )
+        return KeyedCall(*row)
+
+    async def close(self, user: str, request: RequestKey, attempt: str, response_json: str | None) -> None:
+        """Stores the attempt's response. With None, the attempt did not run, and the key is free for another."""
+        sql = f"UPDATE calls SET attempt = ?, outcome = ? WHERE {_ROW} AND attempt = ? AND outcome IS NULL"
+        kept = "" if response_json is None else attempt
+        await self._database.write([Statement(sql, (kept, response_json, user, request.key, attempt))])

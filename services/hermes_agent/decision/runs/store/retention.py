@@ -1,0 +1,51 @@
+"""`runs.keep`: deletes the runs that ended that long ago. One that has not ended is kept, as is an open outcome."""
+
+import asyncio
+import logging
+
+from hermes_agent.store import Database, Statement, StoreError
+
+log = logging.getLogger("hermes.runs")
+
+AT_ONCE = 200
+LONGEST_PAUSE_SECONDS = 600
+
+
+async def keep_deleting(database: Database, keep_seconds: float) -> None:
+    while True:
+        try:
+            await delete_old(database, keep_seconds)
+        except StoreError as error:
+            log.warning("Old runs stay for now. %s", error)
+        await asyncio.sleep(max(1, min(keep_seconds / 4, LONGEST_PAUSE_SECONDS)))
+
+
+async def delete_old(database: Database, keep_seconds: float) -> None:
+    # This is checked again on deleting, since a retry may have come between. A child outlives its parent, which
+    # would otherwise start it again.
+    # Written with NOT EXISTS, PostgreSQL reads every run to find the parents.
+    old = """end_time < {now} - ? AND holder = ''
+        AND (SELECT 1 FROM runs AS above WHERE above.run_id = runs.parent) IS NULL"""
+    oldest = f"SELECT run_id FROM runs WHERE {old} ORDER BY end_time LIMIT ?"
+    while rows := await database.read(oldest, keep_seconds, AT_ONCE):
+        orphaned = "DELETE FROM steps WHERE run_id = ? AND NOT EXISTS (SELECT 1 FROM runs WHERE run_id = ?)"
+        await database.write(
+            [
+                statement
+                for (run_id,) in rows
+                for statement in (
+                    Statement(f"DELETE FROM runs WHERE run_id = ? AND {old}", (run_id, keep_seconds)),
+                    Statement(orphaned, (run_id, run_id)),
+                )
+            ]
+        )
+    await database.write(
+        [
+            Statement("DELETE FROM calls WHERE attempted_at < {now} - ?", [keep_seconds]),
+            Statement(
+                """DELETE FROM unknown_outcomes WHERE resolve_time < {now} - ?
+                AND (SELECT 1 FROM runs WHERE runs.run_id = root) IS NULL""",
+                [keep_seconds],
+            ),
+        ]
+    )

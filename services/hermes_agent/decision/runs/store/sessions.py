@@ -1,0 +1,59 @@
+"""Sessions, whose runs take turns and are shown to the model as its history."""
+
+import asyncio
+
+from hermes_agent.decision.loop.state import RunState
+from hermes_agent.store import Conflict, Database, Statement
+
+HISTORY_RUNS = 20
+POLL_SECONDS = 0.1
+
+_OTHERS = "owner = ? AND session = ? AND session <> '' AND run_id <> ?"
+
+
+class SessionHeld(Exception):
+    """The run ahead will not end without a person. The message names it."""
+
+
+class Sessions:
+    """Unless this process `recovers` runs, one whose process has died holds up its session as a paused one does."""
+
+    def __init__(self, database: Database, *, recovers: bool) -> None:
+        self._database, self._recovers = database, recovers
+
+    async def check(self, user: str, session: str, run_id: str = "") -> None:
+        """Raises SessionHeld if another run of the session will not end without a person."""
+        sql = f"SELECT run_id, state, due < {{now}}, signal, program FROM runs WHERE {_OTHERS} AND end_time IS NULL"
+        for other, state, is_due, signal, program in await self._database.read(sql, user, session, run_id):
+            if state == "paused" and signal != "cancel":
+                raise SessionHeld(f"The session waits for run {other}, which is paused. Decide, resume or cancel it.")
+            if is_due and (program or not self._recovers):
+                raise SessionHeld(f"The session waits for run {other}, whose process stopped. Resume or cancel it.")
+
+    async def take_turn(self, state: RunState) -> dict[str, bool]:
+        """Waits for the runs ahead. Returns those to show the model, oldest first, and whether each has been reset.
+
+        Raises SessionHeld.
+        """
+        whose = (state.started.user, state.started.session, state.run_id)
+        taking = Statement(
+            f"""UPDATE runs SET has_turn = 1 WHERE run_id = ? AND end_time IS NULL AND (has_turn = 1 OR NOT EXISTS
+            (SELECT 1 FROM runs WHERE {_OTHERS} AND end_time IS NULL AND (has_turn = 1 OR run_id < ?))) RETURNING 1""",
+            (state.run_id, *whose, state.run_id),
+            required=True,
+        )
+        while True:
+            try:
+                await self._database.write([taking])
+                break
+            except Conflict:
+                await self.check(*whose)
+                await asyncio.sleep(POLL_SECONDS)
+        sql = f"SELECT run_id, is_reset FROM runs WHERE {_OTHERS} AND end_time IS NOT NULL ORDER BY run_id DESC LIMIT ?"
+        rows = await self._database.read(sql, *whose, HISTORY_RUNS)
+        return {run_id: bool(is_reset) for run_id, is_reset in reversed(rows)}
+
+    async def reset(self, user: str, session: str) -> int:
+        """From now on, the runs that have ended are shown without their calls. Returns how many there are."""
+        sql = f"UPDATE runs SET is_reset = 1 WHERE {_OTHERS} AND end_time IS NOT NULL RETURNING 1"
+        return len((await self._database.write([Statement(sql, (user, session, ""))]))[0])

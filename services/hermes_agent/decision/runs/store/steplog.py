@@ -1,0 +1,182 @@
+"""Reads runs: their steps, their summaries, and their changes of state."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from hermes_agent.decision.loop.state import RunState
+from hermes_agent.decision.loop.steps import Entry
+from hermes_agent.decision.runs.store import codec
+from hermes_agent.store import Database, Statement
+
+POLL_SECONDS = 0.25
+LATE_SECONDS = 6  # A change is stamped at most this long before its transaction commits.
+
+# Conditions on a run, for `run_is`.
+UNFINISHED, PAUSED = "runs.end_time IS NULL", "runs.state = 'paused'"
+ACTIVE = f"{UNFINISHED} AND runs.state <> 'paused'"
+
+_SUMMARIES = """SELECT run_id, owner, actor, session, agent, input, trace_id, start_time, state, answer, error,
+    end_time, input_tokens, output_tokens, cost, parent, trigger, COALESCE(problems, '') FROM runs"""
+_IN_MEMORY = "memory_scope = ? AND memory_scope <> '' AND owner = ?"
+# Whether a row of `runs` handles a message, or descends from a run that does. Only a topmost run has a trigger.
+_FOR_A_MESSAGE = """EXISTS (WITH RECURSIVE above (parent, trigger) AS (
+    SELECT runs.parent, runs.trigger UNION ALL
+    SELECT up.parent, up.trigger FROM above JOIN runs AS up ON up.run_id = above.parent
+) SELECT 1 FROM above WHERE above.trigger <> '' AND above.trigger NOT LIKE 'schedule:%')"""
+
+
+def run_is(column: str, condition: str) -> str:
+    """SQL for another table's queries: whether the run whose id is in its `column` meets the condition."""
+    return f"EXISTS (SELECT 1 FROM runs WHERE runs.run_id = {column} AND {condition})"
+
+
+class Summary(NamedTuple):
+    """A run without its steps. One from the store has only the beginning of its input and answer."""
+
+    run_id: str
+    user: str
+    actor: str
+    session: str
+    agent: str
+    input: str
+    trace_id: str
+    start_time: float
+    state: str
+    answer: str | None
+    error: str
+    end_time: float | None
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+    parent_run_id: str
+    trigger: str
+    problems: str  # Statuses, with spaces between.
+
+    @classmethod
+    def of(cls, state: RunState) -> "Summary":
+        started, ended = state.started, state.ended
+        return cls(
+            run_id=state.run_id,
+            user=started.user,
+            actor=started.actor,
+            session=started.session,
+            agent=started.agent.name,
+            input=started.input,
+            trace_id=started.trace_id,
+            start_time=state.start_time,
+            state=state.name,
+            answer=ended.answer if ended else None,
+            error=ended.error if ended else "",
+            end_time=state.end_time,
+            input_tokens=state.input_tokens,
+            output_tokens=state.output_tokens,
+            cost=state.cost,
+            parent_run_id=started.parent,
+            trigger=started.trigger,
+            problems=" ".join(state.problems),
+        )
+
+
+@dataclass(frozen=True)
+class Change:
+    """A step that changed a run's state."""
+
+    run_id: str
+    seq: int
+    state: str
+    time: float
+
+
+@dataclass(frozen=True)
+class Visibility:
+    """Whose runs somebody may see: everyone's, or a user's and perhaps those that the user started for others."""
+
+    user: str | None
+    or_acted: bool = False
+
+    def includes(self, user: str, actor: str) -> bool:
+        return self.user in (None, user) or (self.or_acted and self.user == actor)
+
+    def as_sql(self) -> tuple[str, list[str]]:
+        if self.user is None:
+            return "TRUE", []
+        return ("(owner = ? OR actor = ?)", [self.user] * 2) if self.or_acted else ("owner = ?", [self.user])
+
+
+class StepLog:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def entries(self, run_id: str, after_seq: int = 0) -> list[Entry]:
+        sql = "SELECT seq, time, latency, kind, body FROM steps WHERE run_id = ? AND seq > ? ORDER BY seq"
+        rows = await self._database.read(sql, run_id, after_seq)
+        return [Entry(seq, time, latency, codec.decode(kind, body)) for seq, time, latency, kind, body in rows]
+
+    async def exported(self, run_id: str) -> list[str]:
+        """Each step as it is stored, with the fields of whichever format it was written in."""
+        sql = "SELECT seq, time, latency, kind, body FROM steps WHERE run_id = ? ORDER BY seq"
+        return [codec.exported(run_id, *row) for row in await self._database.read(sql, run_id)]
+
+    async def state(self, run_id: str) -> RunState | None:
+        entries = await self.entries(run_id)
+        return RunState.replay(run_id, entries) if entries else None
+
+    async def by_request(self, user: str, request_key: str | None) -> tuple[str, str] | None:
+        """The id of the run that has this key, and the digest of the request that started it."""
+        sql = "SELECT run_id, request_digest FROM runs WHERE owner = ? AND request_key = ?"
+        return next(iter(await self._database.read(sql, user, request_key)), None) if request_key else None
+
+    async def summaries(self, visibility: Visibility, before: str, most: int, **wanted: str) -> list[Summary]:
+        """The runs with the `wanted` values in those columns, newest first. Each way to see one has its own index."""
+        whose = ["owner = ?", *["actor = ? AND actor <> ''"] * visibility.or_acted] if visibility.user else ["TRUE"]
+        rows, wanted = [], {column: value for column, value in wanted.items() if value}
+        filters = "".join(f" AND {column} = ?" for column in wanted)
+        for condition in whose:
+            sql = f"{_SUMMARIES} WHERE {condition}{filters} AND run_id < ? ORDER BY run_id DESC LIMIT ?"
+            rows += await self._database.read(
+                sql, *filter(None, [visibility.user]), *wanted.values(), before or "g", most
+            )
+        return [Summary(*row) for row in sorted(rows, key=lambda row: row[0], reverse=True)[:most]]
+
+    async def remembered(self, run_id: str, scope: str, user: str, most: int) -> list[Summary]:
+        """What a run recalls: its user's runs that succeeded with this memory, newest first.
+
+        A subscriber's runs share one user, whoever published the message. So they neither recall nor are recalled.
+        """
+        if await self._database.read(f"SELECT 1 FROM runs WHERE run_id = ? AND {_FOR_A_MESSAGE}", run_id):
+            return []
+        sql = f"""{_SUMMARIES} WHERE {_IN_MEMORY} AND state = 'succeeded' AND NOT {_FOR_A_MESSAGE}
+            ORDER BY run_id DESC LIMIT ?"""
+        return [Summary(*row) for row in await self._database.read(sql, scope, user, most)]
+
+    async def forget(self, scope: str, user: str) -> None:
+        """Takes a user's runs out of this memory. The runs themselves stay."""
+        await self._database.write([Statement(f"UPDATE runs SET memory_scope = '' WHERE {_IN_MEMORY}", (scope, user))])
+
+    async def stops_since(self, since: float) -> set[tuple[str, int]]:
+        """The run and step of each pause since then, and of each end of a run that a person or a schedule started."""
+        sql = """SELECT steps.run_id, steps.seq FROM steps CROSS JOIN runs WHERE changed_at > ?
+            AND runs.run_id = steps.run_id AND new_state NOT IN ('pending', 'running', 'waiting_tool')
+            AND (new_state = 'paused' OR (parent = '' AND (trigger = '' OR trigger LIKE 'schedule:%')))"""
+        return set(await self._database.read(sql, since - LATE_SECONDS))
+
+    async def has_active_run(self, trigger: str) -> bool:
+        sql = f"SELECT 1 FROM runs WHERE trigger = ? AND trigger <> '' AND {ACTIVE}"
+        return bool(await self._database.read(sql, trigger))
+
+    async def changes(self, visibility: Visibility) -> AsyncGenerator[list[Change]]:
+        """Batches of the changes that any process makes, without end. The first is empty, and marks the start."""
+        whose, values = visibility.as_sql()
+        # SQLite keeps the order of a CROSS JOIN. Left to itself, or asked to sort, it reads every run or step.
+        sql = f"""SELECT steps.run_id, steps.seq, new_state, time FROM steps CROSS JOIN runs
+            WHERE changed_at > ? AND runs.run_id = steps.run_id AND {whose}"""
+        seen: set[Change] | None = None
+        [(since,)] = await self._database.read("SELECT {now}")
+        while True:
+            [(now,)] = await self._database.read("SELECT {now}")
+            found = [Change(*row) for row in sorted(await self._database.read(sql, since - LATE_SECONDS, *values))]
+            yield [] if seen is None else [change for change in found if change not in seen]
+            seen, since = set(found), now
+            await asyncio.sleep(POLL_SECONDS)

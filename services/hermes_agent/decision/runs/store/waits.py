@@ -1,0 +1,64 @@
+"""The requests that paused runs wait on, such as approvals. The table holds those that are open, to find them by."""
+
+from collections.abc import Collection
+
+from hermes_agent.decision.loop.calls import Request
+from hermes_agent.decision.loop.state import RunState
+from hermes_agent.decision.loop.waits.pause import OpenRequest
+from hermes_agent.decision.runs.store import codec
+from hermes_agent.decision.runs.store.steplog import Visibility
+from hermes_agent.store import Database, Statement
+from hermes_wire import jsontext, limits
+
+SCANNED_AT_ONCE = 500
+PAGE_BYTES = 3 * limits.MIB
+
+
+def of_run(state: RunState) -> list[OpenRequest]:
+    """A run's open requests. One opens when its run pauses, and a parent shows those of its children."""
+    if state.paused and state.paused.on_children:
+        return list(state.paused.on_children)
+    who = (state.run_id, state.started.user, state.started.actor, codec.brief(state.started.input))
+    return [OpenRequest(*who, state.proposed(each).tool, each) for each in state.requests if state.paused]
+
+
+def replacement(state: RunState) -> list[Statement]:
+    """Replaces a run's rows with the requests that its own calls now wait on."""
+    made = [Statement("DELETE FROM waits WHERE run_id = ?", [state.run_id])]
+    for each in state.requests:
+        values = (each.id, state.run_id, state.proposed(each).tool, jsontext.dump(each.roles), *codec.encode(each))
+        made.append(
+            Statement("INSERT INTO waits (wait_id, run_id, tool, roles, kind, body) VALUES (?, ?, ?, ?, ?, ?)", values)
+        )
+    return made
+
+
+class Waits:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    async def run_of(self, wait_id: str) -> str | None:
+        rows = await self._database.read("SELECT run_id FROM waits WHERE wait_id = ?", wait_id)
+        return rows[0][0] if rows else None
+
+    async def page(
+        self, kind: type[Request], visibility: Visibility, roles: Collection[str], after: str
+    ) -> tuple[list[OpenRequest], str]:
+        """The open requests of visible runs, and those for one of the roles; and the token of the next page."""
+        whose, values = visibility.as_sql()
+        scan = f"""SELECT wait_id, runs.run_id, owner, actor, input, tool, roles
+            FROM waits JOIN runs ON runs.run_id = waits.run_id WHERE wait_id > ? AND kind = ? AND signal <> 'cancel'
+            AND ({whose} OR roles <> '[]') ORDER BY wait_id LIMIT ?"""
+        rows = await self._database.read(scan, after, kind.stored_as, *values, SCANNED_AT_ONCE)
+        found: list[OpenRequest] = []
+        room = PAGE_BYTES
+        for wait_id, run_id, user, actor, task, tool, wanted in rows:
+            if visibility.includes(user, actor) or not set(jsontext.parse(wanted)).isdisjoint(roles):
+                for (body,) in await self._database.read("SELECT body FROM waits WHERE wait_id = ?", wait_id):
+                    room -= jsontext.size(body) + jsontext.size(task)
+                    if found and room < 0:
+                        return found, found[-1].asked.id
+                    asked = codec.decode(kind.stored_as, body)
+                    assert isinstance(asked, kind)
+                    found.append(OpenRequest(run_id, user, actor, task, tool, asked))
+        return found, rows[-1][0] if len(rows) == SCANNED_AT_ONCE else ""

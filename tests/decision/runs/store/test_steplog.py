@@ -1,0 +1,64 @@
+from hermes_agent.decision.loop import steps
+from hermes_agent.decision.loop.steps import Ended, Prepared
+from hermes_agent.decision.loop.waits.approval import ApprovalAsked, Decided
+from hermes_agent.decision.loop.waits.child import ChildReturned, Delegated
+from hermes_agent.decision.loop.waits.pause import OpenRequest, Paused
+from hermes_agent.decision.runs.store.codec import SUMMARY_CHARACTERS
+from hermes_agent.decision.runs.store.sessions import Sessions
+from hermes_agent.decision.runs.store.steplog import StepLog, Visibility
+
+DONE = (Prepared(tools_digest="d"), Ended(state="succeeded", answer="a" * 5000))
+
+
+async def test_every_kind_of_step_reads_back_as_it_was_written(new_journal, runs_database):
+    call = steps.ToolCall(tool="send", arguments='{"n": 1', effect="write", extra={"big": 2**70, "whole": 1.0})
+    at = {"reply_seq": 3, "position": 0}
+    asked = ApprovalAsked(**at, approval_id="p", arguments_json="{}", roles=("lead",), expires_at=1.5)
+    journal = await new_journal(
+        Prepared(tools_digest="d", history=("earlier",)),
+        steps.Replied(text="北京\0", reasoning="Hm.", calls=(call,), input_tokens=3),
+        steps.Attempted(**at, attempt="a"),
+        steps.NotRun(**at),
+        asked,
+        Paused(),
+        steps.Claimed(span_id="s"),
+        Decided(approval_id="p", verdict="approved", by="bo", arguments_json="{}"),
+        steps.Observed(**at, status="ok", result_json="9007199254740993"),
+        steps.Feedback(kind="no_progress", text="Stop."),
+        steps.Noted(kind="budget", text="Spent."),
+        steps.TokensSpent(input_tokens=7),
+        steps.Overflowed(provider="p", window=4096),
+        steps.Compacted(summary="So far.", through_run="earlier", through_seq=3, cost=0.5),
+        steps.Recalled(facts=("A fact.",), tasks=(("In.", "Out."),)),
+        steps.ToolsFound(tools=("send",)),
+        Delegated(**at, run_id="child"),
+        ChildReturned(**at, state="failed", problems=("error",), crashed={"send": ["{}"]}, cost=0.5),
+        Paused(on_children=(OpenRequest("child", "ana", "", "Go.", "send", asked),)),
+        steps.Resumed(),
+        Ended(state="failed"),
+        steps.Retried(crashed={"pay": ["{}"]}),
+        steps.RolesChanged(roles=("a",)),
+        steps.Restored(),
+    )
+    log, run_id = StepLog(runs_database), journal.state.run_id
+    assert {type(entry.step) for entry in journal.stored} == set(steps.KINDS.values())
+    assert await log.entries(run_id) == journal.stored
+    assert [entry.seq for entry in await log.entries(run_id, after_seq=23)] == [24, 25]
+    assert vars(await log.state(run_id)) == vars(journal.state)
+
+
+async def test_a_summary_holds_only_the_beginning_of_long_texts(new_journal, runs_database):
+    await new_journal(*DONE, input="\0" + "i" * 5000)
+    (summary,) = await StepLog(runs_database).summaries(Visibility("ana"), "", 10)
+    assert (summary.state, len(summary.input), len(summary.answer)) == ("succeeded", *[SUMMARY_CHARACTERS] * 2)
+    assert "\0" not in summary.input
+
+
+async def test_a_sessions_history_is_its_users_latest_runs_that_have_ended(new_journal, runs_database, monkeypatch):
+    monkeypatch.setattr("hermes_agent.decision.runs.store.sessions.HISTORY_RUNS", 2)
+    own = [(await new_journal(*DONE, session="s")).state.run_id for _ in range(3)]
+    await new_journal(*DONE, session="s", user="bob")
+    await new_journal(*DONE, session="other")
+    current = await new_journal(session="s")
+    await new_journal(session="s")
+    assert list(await Sessions(runs_database, recovers=True).take_turn(current.state)) == own[1:]
