@@ -4,6 +4,8 @@ import re
 import shlex
 import sys
 
+import pytest
+
 from hermes_agent.cli import scaffold
 from hermes_agent.host import serve_lock
 from tests.support.manual import PAGES, blocks, samples
@@ -34,6 +36,11 @@ def command(start, page=PAGE, **replaced):
     lines = "\n".join(samples(page, "sh")).replace("\\\n", " ").splitlines()
     (line,) = (line for line in lines if line.startswith(start))
     return shlex.split(filled(line, replaced).removesuffix(" &"), comments=True)[1:]
+
+
+@pytest.fixture(autouse=True)
+def _as_a_reader_runs_them(project):
+    project.real_processes = True
 
 
 def test_a_tool_a_policy_and_an_approval_from_the_command_line(project, model):

@@ -13,6 +13,7 @@ def spy() -> dict:
 
 
 def test_no_tool_gets_a_credential_that_a_service_accepts(project):
+    project.real_processes = True
     project.add_tools(SPY)
     project.configure(auth={"mesh_token": "${MESH}", "tokens": [entry("ana") | {"token": "${ANA}"}]})
     project.write(".env", f"ANA={token_of('ana')}\nOWN=kept\n")

@@ -13,38 +13,11 @@ from tests.support.ports import is_listening
 from tests.support.waiting import PATIENCE, eventually
 
 
-class Process:
-    """A running or ended command. `address` is where it listens, once `wait_until_listening` has seen that."""
-
-    def __init__(self, command, *, cwd=None, env=None, stdin="", user=None):
-        self.command = [str(word) for word in command]
-        self.address = None
-        self._outputs = [tempfile.TemporaryFile("a+b") for _ in range(2)]  # noqa: SIM115
-        self._final_outputs = None
-        with tempfile.TemporaryFile() as typed:
-            typed.write(stdin.encode())
-            typed.seek(0)
-            out, err = self._outputs
-            self._child = subprocess.Popen(
-                self.command, cwd=cwd, env=env, stdin=typed, stdout=out, stderr=err, process_group=0, user=user
-            )
-        self.pid = self._child.pid
+class Output:
+    """Ways to read what a command has printed. A subclass has `command`, `code`, `stdout` and `stderr`."""
 
     def __repr__(self):
         return f"`{' '.join(self.command)}` (exit {self.code})\nstdout: {self.stdout}\nstderr: {self.stderr}"
-
-    @property
-    def code(self):
-        """The exit status, or None while it runs."""
-        return self._child.poll()
-
-    @property
-    def stdout(self):
-        return self._read(0)
-
-    @property
-    def stderr(self):
-        return self._read(1)
 
     @property
     def output(self):
@@ -61,6 +34,37 @@ class Process:
     @property
     def json_lines(self):
         return [json.loads(line) for line in self.stdout.split("\n") if line]
+
+
+class Process(Output):
+    """A running or ended command. `address` is where it listens, once `wait_until_listening` has seen that."""
+
+    def __init__(self, command, *, cwd=None, env=None, stdin="", user=None):
+        self.command = [str(word) for word in command]
+        self.address = None
+        self._outputs = [tempfile.TemporaryFile("a+b") for _ in range(2)]  # noqa: SIM115
+        self._final_outputs = None
+        with tempfile.TemporaryFile() as typed:
+            typed.write(stdin.encode())
+            typed.seek(0)
+            out, err = self._outputs
+            self._child = subprocess.Popen(
+                self.command, cwd=cwd, env=env, stdin=typed, stdout=out, stderr=err, process_group=0, user=user
+            )
+        self.pid = self._child.pid
+
+    @property
+    def code(self):
+        """The exit status, or None while it runs."""
+        return self._child.poll()
+
+    @property
+    def stdout(self):
+        return self._read(0)
+
+    @property
+    def stderr(self):
+        return self._read(1)
 
     def wait(self, seconds=PATIENCE):
         """Returns the exit status."""

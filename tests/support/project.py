@@ -1,4 +1,4 @@
-"""A throw-away project folder, driven through the installed `hermes` command."""
+"""A throw-away project folder, driven through the `hermes` command."""
 
 import os
 import sys
@@ -7,6 +7,7 @@ from pathlib import Path
 
 import yaml
 
+from tests.support.commands import Command, needs_own_process
 from tests.support.ports import free_address
 from tests.support.processes import Process
 
@@ -24,6 +25,7 @@ class Project:
         self.config = {}
         self.env = {}
         self.processes = []
+        self.real_processes = False
 
     def write(self, name, text):
         """Write a file, less the indentation that its lines share, and return its path."""
@@ -47,21 +49,27 @@ class Project:
 
     def spawn(self, *command, env=None, stdin=""):
         """Start any program in the folder. It ends with the test at the latest."""
-        variables = {**os.environ, "NO_COLOR": "1", "COLUMNS": "200", **self.env, **(env or {})}
-        variables = {name: str(value) for name, value in variables.items() if value is not None}
-        self.processes.append(Process(command, cwd=self.path, env=variables, stdin=stdin))
+        self.processes.append(Process(command, cwd=self.path, env=self._environment(env), stdin=stdin))
         return self.processes[-1]
 
     def start(self, *arguments, **options):
-        """Start `hermes ARGUMENTS`, and don't wait."""
+        """Start `hermes ARGUMENTS` as a process, and don't wait."""
         return self.spawn(HERMES, *arguments, **options)
 
-    def run(self, *arguments, code=0, **options):
-        """Run `hermes ARGUMENTS` to its end, and check its exit status unless `code` is None."""
-        process = self.start(*arguments, **options)
-        process.wait(COMMAND_SECONDS)
-        assert code in (None, process.code), f"Expected exit {code} from {process!r}"
-        return process
+    def run(self, *arguments, code=0, env=None, stdin=""):
+        """Run `hermes ARGUMENTS` to its end, and check its exit status unless `code` is None.
+
+        It runs in the test's own process, unless it needs its own or the project is set to use `real_processes`.
+        """
+        variables = self._environment(env)
+        if self.real_processes or needs_own_process(arguments, self.path, variables):
+            ended = self.start(*arguments, env=env, stdin=stdin)
+            ended.wait(COMMAND_SECONDS)
+        else:
+            ended = Command(arguments, cwd=self.path, env=variables, stdin=stdin, seconds=COMMAND_SECONDS)
+            self.processes.append(ended)
+        assert code in (None, ended.code), f"Expected exit {code} from {ended!r}"
+        return ended
 
     def json(self, *arguments, **options):
         """What `hermes ARGUMENTS --json` prints."""
@@ -91,3 +99,7 @@ class Project:
         for process in reversed(self.processes):
             process.close()
             print(repr(process)[:20_000])
+
+    def _environment(self, extra):
+        variables = {**os.environ, "NO_COLOR": "1", "COLUMNS": "200", **self.env, **(extra or {})}
+        return {name: str(value) for name, value in variables.items() if value is not None}
