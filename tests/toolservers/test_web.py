@@ -110,6 +110,15 @@ async def test_the_limit_counts_decompressed_bytes(size, whole):
         ("application/json", b"", None),
         ("text/plain", b"007", "007"),
         ("text/csv; charset=gbk", "北京".encode("gbk"), "北京"),
+        ("text/plain; charset=no-such", "北京".encode(), "北京"),
+        ("text/html", '<meta charset="gbk">北京'.encode("gbk"), '<meta charset="gbk">北京'),
+        ("text/plain", "北京".encode("utf-16"), "北京"),
+        ("application/json", '["<meta charset=gbk>", "北京"]'.encode(), ["<meta charset=gbk>", "北京"]),
+        (
+            "application/pdf",
+            b"%\xe2\xe3",
+            {"media_type": "application/pdf", "bytes": 3, "note": "The content is not text."},
+        ),
         ("image/png", b"\x89PNG\0", {"media_type": "image/png", "bytes": 5, "note": "The content is not text."}),
     ],
 )

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import aiohttp
+import webencodings
 from yarl import URL
 
 from hermes_tools import OutcomeUnknown, ToolError
@@ -47,10 +48,12 @@ class Reply:
 
     @property
     def text(self) -> str:
-        try:
-            return self.body.decode(self.charset or "utf-8", "replace").removeprefix("\ufeff")
-        except (LookupError, ValueError):
-            return self.body.decode(errors="replace")
+        """A page, or a body with a charset, reads as in a browser. Any other is a file: its encoding is not guessed."""
+        if self.charset or self.media_type == "text/html":
+            from w3lib.encoding import html_to_unicode  # It is slow to import, and often not needed.
+
+            return html_to_unicode(self.headers["Content-Type"], self.body)[1]
+        return webencodings.decode(self.body, "utf-8")[0]
 
     def parsed(self) -> Any:
         """JSON as its value, text as text, None for no body, and a description of anything else."""
