@@ -5,6 +5,7 @@ are put back afterwards. A project's tools still run in a child process, as they
 """
 
 import contextlib
+import gc
 import importlib
 import logging
 import os
@@ -26,6 +27,10 @@ from tests.support.processes import Output
 _READ_AT_START = re.compile(r"^(export )?(PYTHON|LC_|LANG|TZ|TMPDIR|GRPC_|OTEL_|SSL_|HF_)", re.MULTILINE)
 _CONFIGURED_LOGGERS = ("", "hermes", "asyncpg", "opentelemetry")
 _STREAMS = {"stdin": "r", "stdout": "w", "stderr": "w"}
+
+# uvloop starts a process by a fork that runs Python's hooks, and OpenTelemetry's allocate. A collection there would
+# finalise what earlier tests left behind, without the threads that it belongs to, and crash the child.
+os.register_at_fork(after_in_child=gc.disable)
 
 
 class Command(Output):
