@@ -5,9 +5,11 @@ from dataclasses import replace
 
 from hermes_agent.decision.loop import decide, proposed_calls
 from hermes_agent.decision.loop.builtins import Plan
+from hermes_agent.decision.loop.prompt import Prompt
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import AgentSpec, Ended, Entry, Observed, Prepared, Replied, Started, ToolCall
 from hermes_agent.decision.loop.toolset import OfferedTool, Toolset
+from hermes_agent.decision.models.apis.chat.encoder import encoding
 
 START = 1_767_200_400  # 2025-12-31 17:00 UTC
 EFFECTS = {"look": "read", "find": "read", "send": "write", "save": "idempotent", "crm.get": "read"}
@@ -22,6 +24,10 @@ def calls(*tools, **fields):
 def begin(input="Go.", run_id="run", started=None, **agent):
     first = Started(input=input, user="ana", agent=AgentSpec(name="default", **agent), **started or {})
     return RunState(run_id, Entry(1, START, 0, first))
+
+
+def prompt_of(state, history=(), provider=""):
+    return Prompt(state, history, TOOLS, provider, encoding())
 
 
 def append(state, *steps):

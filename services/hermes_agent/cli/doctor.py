@@ -13,11 +13,12 @@ from hermes_agent.cli import FAILED, WRONG_USAGE, output
 from hermes_agent.cli.connection import Target
 from hermes_agent.client import Client, HermesError, background
 from hermes_agent.config import Config
-from hermes_agent.decision.models.accumulator import Accumulator
+from hermes_agent.decision.loop.messages import Block, Message, Request
+from hermes_agent.decision.models.adapter import connect
 from hermes_agent.decision.models.errors import ModelError
 from hermes_agent.mesh.extras import install_hint
 from hermes_agent.toolservers.advice import warnings
-from hermes_wire import consul, export, jsontext
+from hermes_wire import consul, export
 from hermes_wire.errors import SetupError
 from hermes_wire.redact import describe_exception, redact
 from hermes_wire.tls import Certificates
@@ -78,20 +79,15 @@ async def _model(config: Config, name: str) -> Finding:
         settings = config.model(name)
     except SetupError as error:
         return Finding(check, "failed", str(error))
-    from hermes_agent.decision.models.transport import Transport  # slow to import
-
-    question = {"model": settings.name, "stream": True, "messages": [{"role": "user", "content": "Say OK."}]}
-    transport, accumulator = Transport(settings), Accumulator()
+    adapter = connect(settings)
+    body = adapter.encode(Request([Block(Message.user("Say OK."))], bare=True), frozenset())
     which = redact(f"`{settings.name}` at {settings.base_url}")
 
-    def take(chunk: object) -> None:
-        accumulator.add(chunk)
-        if accumulator.begun:
-            raise _Answered
+    def on_output(_: str) -> None:
+        raise _Answered
 
     try:
-        await asyncio.wait_for(transport.post(jsontext.dump(question).encode(), take), MODEL_SECONDS)
-        accumulator.reply(settings.name, "")
+        await asyncio.wait_for(adapter.send(body, on_output), MODEL_SECONDS)
     except _Answered:
         pass
     except ModelError as error:
@@ -99,7 +95,7 @@ async def _model(config: Config, name: str) -> Finding:
     except TimeoutError:
         return Finding(check, "failed", f"{which} sent no token in {MODEL_SECONDS} s", "It may still be loading.")
     finally:
-        await transport.close()
+        await adapter.close()
     return Finding(check, "ok", f"{which} answers")
 
 

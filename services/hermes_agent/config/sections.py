@@ -1,7 +1,7 @@
 """Every key of config.yaml, with its type and its default."""
 
 from collections.abc import Iterable
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -28,6 +28,7 @@ class Prices(Section):
 
 
 class ModelSettings(Section):
+    api: ClassVar[str] = "chat"  # This names the adapter, a module of `decision.models.apis`.
     base_url: values.ModelUrl
     name: Name
     api_key: values.Credential = Field("", repr=False)

@@ -14,8 +14,7 @@ from hermes_agent.decision.api.authentication import Callers
 from hermes_agent.decision.api.handlers import AllHandlers
 from hermes_agent.decision.api.roles import CurrentRoles
 from hermes_agent.decision.api.servicer import servicer
-from hermes_agent.decision.models import stored_windows
-from hermes_agent.decision.models.registry import Models
+from hermes_agent.decision.models.registry import WINDOW_FORMATS, Models
 from hermes_agent.decision.recall import tool_vectors
 from hermes_agent.decision.recall.service import Recall
 from hermes_agent.decision.runs.definitions import Definitions
@@ -40,7 +39,7 @@ _FORMATS = {
     "runs": tables.FORMATS,
     "tool_vectors": tool_vectors.FORMATS,
     "triggers": trigger_tables.FORMATS,
-    "windows": stored_windows.FORMATS,
+    "windows": WINDOW_FORMATS,
 }
 
 

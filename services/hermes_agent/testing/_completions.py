@@ -46,13 +46,13 @@ class Stream:
         yield b"data: [DONE]\n\n"
 
     def whole(self) -> Json:
-        """As one body, for a request that does not ask for a stream."""
+        """Returns the reply as one body, for a request that does not ask for a stream."""
         choice = {"index": 0, "message": _joined(self.deltas), "finish_reason": self.finish_reason}
         return _envelope("chat.completion", choices=[choice], usage=self.usage and _usage(*self.usage))
 
 
 def stream(parts: Sequence[object]) -> Stream:
-    """Text and calls, in small pieces. Raises TypeError."""
+    """Splits text and calls into small deltas. Raises TypeError."""
     for part in parts:
         if not isinstance(part, str | Call):
             raise TypeError(f"a reply is text, a call(...) or a list of those, not {part!r:.100}")
@@ -77,7 +77,7 @@ def _pieces(text: str) -> list[str]:
 
 
 def _joined(deltas: list[Json]) -> Json:
-    """The message that well-formed deltas add up to."""
+    """Returns the message that well-formed deltas add up to."""
     calls: dict[int, Json] = {}
     for part in (part for delta in deltas for part in delta.get("tool_calls", ())):
         empty = {"id": part.get("id"), "type": "function", "function": {"name": "", "arguments": ""}}

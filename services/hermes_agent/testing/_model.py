@@ -13,7 +13,7 @@ from hermes_agent.testing._web import Exchange, WebServer
 
 @dataclass
 class Request:
-    """`headers` has lower-case names, and `raw` is the body as it arrived."""
+    """A request that the model received. `headers` has lower-case names, and `raw` is the body as it arrived."""
 
     body: Json
     headers: dict[str, str]
@@ -78,7 +78,7 @@ class ScriptedModel:
         self._script.extend(replies)
 
     def always(self, reply: Reply) -> None:
-        """The reply to every request once the script has run out."""
+        """Set the reply to every request once the script has run out."""
         self._standing_reply = reply
 
     def close(self) -> None:
@@ -96,7 +96,7 @@ class ScriptedModel:
             self.requests.append(request)
             chosen = self._choose(request)
             stream = self._shape(chosen(request) if callable(chosen) else chosen)
-        except Exception as error:  # also from a test's own function, whose thread no test runner watches
+        except Exception as error:  # It may come from a test's own function, in a thread that no runner watches.
             fault = f"The scripted model cannot answer request {len(self.requests)}: {type(error).__name__}: {error}"
             self._faults.append(fault)
             return exchange.send(400, {"error": {"message": fault, "type": "invalid_request_error"}})

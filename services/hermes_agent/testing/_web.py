@@ -9,7 +9,7 @@ from typing import Any
 
 
 class Exchange(http.server.BaseHTTPRequestHandler):
-    """One request, with the means to answer it."""
+    """One request, with methods to answer it."""
 
     server: "WebServer"
     protocol_version = "HTTP/1.1"
@@ -17,7 +17,7 @@ class Exchange(http.server.BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         self.body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        if self.headers["Transfer-Encoding"] == "chunked":  # as Node's clients send it
+        if self.headers["Transfer-Encoding"] == "chunked":  # Node's clients send a body this way.
             while size := int(self.rfile.readline(), 16):
                 self.body += self.rfile.read(size + 2)[:-2]
             self.rfile.readline()
@@ -32,14 +32,14 @@ class Exchange(http.server.BaseHTTPRequestHandler):
         self.end_headers()
 
     def send(self, status: int, body: object, headers: Mapping[str, object] | None = None) -> None:
-        """Bytes and text go as they are, and anything else as JSON."""
+        """Sends a whole response. Bytes and text go as they are, and anything else as JSON."""
         if not isinstance(body, bytes):
             body = (body if isinstance(body, str) else json.dumps(body)).encode()
         self.begin(status, {"Content-Type": "application/json", "Content-Length": len(body), **(headers or {})})
         self.wfile.write(body)
 
     def send_chunk(self, data: bytes) -> None:
-        """An empty chunk ends the body."""
+        """Sends a piece of a chunked body. An empty one ends it."""
         self.wfile.write(b"%x\r\n%s\r\n" % (len(data), data))
 
     def log_message(self, format: str, *args: Any) -> None:
@@ -58,7 +58,7 @@ class WebServer(http.server.ThreadingHTTPServer):
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
     def handle_error(self, request: Any, client_address: Any) -> None:
-        if not isinstance(sys.exception(), ConnectionError):  # a client may hang up whenever it likes
+        if not isinstance(sys.exception(), ConnectionError):  # A client may hang up whenever it likes.
             super().handle_error(request, client_address)
 
     def close(self) -> None:

@@ -3,15 +3,20 @@ import json
 import pytest
 
 from hermes_agent.decision.loop import decide
-from hermes_agent.decision.loop.prompt import FINAL_REQUEST, Prompt
+from hermes_agent.decision.loop.messages import Request
+from hermes_agent.decision.loop.prompt import FINAL_REQUEST
 from hermes_agent.decision.loop.steps import Attempted, ToolCall
-from tests.decision.transcript import TOOLS, append, begin, calls, play, propose
+from tests.decision.transcript import append, begin, calls, play, prompt_of, propose
 from tests.support import provider_rules
+
+
+def encoded(prompt, final):
+    return Request(prompt.messages(final=final)).messages_json(prompt.encoding)
 
 
 def messages(state, history=(), provider="", final=False):
     """As a provider would accept them."""
-    sent = json.loads(Prompt(state, history, TOOLS, provider).encoded(final=final))
+    sent = json.loads(encoded(prompt_of(state, history, provider), final))
     assert provider_rules.faults({"model": "any", "messages": sent}) == []
     return sent
 
@@ -40,15 +45,15 @@ def test_the_system_text_has_the_runs_own_date_and_its_context():
 
 def test_each_request_begins_with_the_one_before():
     state = begin()
-    prompt = Prompt(state, [], TOOLS, "")
-    before = prompt.encoded(final=False)
+    prompt = prompt_of(state)
+    before = encoded(prompt, final=False)
     for final in (False, False, True):
         play(state, calls("look"))
-        now = prompt.encoded(final=final)
+        now = encoded(prompt, final=final)
         assert now.startswith(before[:-1] + b",")
         before = now
     assert json.loads(now)[-1]["content"] == FINAL_REQUEST
-    assert now == Prompt(state, [], TOOLS, "").encoded(final=True)
+    assert now == encoded(prompt_of(state), final=True)
 
 
 def test_ids_that_are_empty_or_repeated_are_replaced():

@@ -2,13 +2,14 @@ import json
 
 from hermes_agent.decision.loop.steps import ToolCall
 from hermes_agent.decision.loop.toolset import OfferedTool, Toolset
+from hermes_agent.decision.models.apis.chat.encoder import encoding
 from tests.support import provider_rules
 
 
 def test_safe_names_are_reversible_and_never_collide():
     names = ["a.b", "a_b", "a/b", "x" * 100 + "1", "x" * 100 + "2", "天气", "时间"]
     toolset = Toolset("", [OfferedTool(name, f"Does {name}.", "{}", "read") for name in names])
-    offered = json.loads(toolset.encoded)
+    offered = json.loads(toolset.block.encoded(encoding().tools))
     request = {"model": "any", "messages": [{"role": "user", "content": "Go."}], "tools": offered}
     assert provider_rules.faults(request) == []
     assert [toolset.find(tool["function"]["name"]).name for tool in offered] == names
@@ -18,12 +19,13 @@ def test_safe_names_are_reversible_and_never_collide():
 
 def test_a_schema_is_offered_as_a_plain_object():
     schema = {"$schema": "urn:draft", "$ref": "#/$defs/A", "$defs": {"A": {"required": ["a"]}}}
-    (offered,) = json.loads(Toolset("", [OfferedTool("t", "", json.dumps(schema), "read")]).encoded)
-    assert offered["function"]["parameters"] == {"type": "object", "properties": {}, "required": ["a"]}
+    assert parameters(schema) == {"type": "object", "properties": {}, "required": ["a"]}
 
 
 def parameters(schema):
-    (offered,) = json.loads(Toolset("", [OfferedTool("t", "", json.dumps(schema), "read")]).encoded)
+    (offered,) = json.loads(
+        Toolset("", [OfferedTool("t", "", json.dumps(schema), "read")]).block.encoded(encoding().tools)
+    )
     return offered["function"]["parameters"]
 
 

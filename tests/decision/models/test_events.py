@@ -1,7 +1,7 @@
 import pytest
 
 from hermes_agent.decision.models.errors import ModelError
-from hermes_agent.decision.models.transport import Events
+from hermes_agent.decision.models.events import Events
 
 STREAM = '\ufeff: keep-alive\n\ndata:{"a": "北"}\n\nid: 1\ndata: {"b":\ndata: 2}\n\ndata: [DONE]\n\ndata: {"c": 3}\n\n'
 
@@ -19,6 +19,17 @@ def test_a_stream_reads_the_same_wherever_it_is_split(ending):
     stream = STREAM.replace("\n", ending).encode()
     for at in range(1, len(stream)):
         assert chunks(stream[:at], stream[at:]) == [{"a": "北"}, {"b": 2}]
+
+
+def test_a_byte_that_is_not_utf_8_spoils_only_its_own_character():
+    assert chunks(b'data: {"a": "x\xffy"}\n\n') == [{"a": "x\ufffdy"}]
+
+
+@pytest.mark.parametrize("ending", [b"\n", b"\r\n", b"\r"])
+def test_a_stream_ends_at_its_last_event_though_the_body_stays_open(ending):
+    events = Events(print)
+    events.feed(b"data: [DONE]" + 2 * ending)
+    assert events.done
 
 
 def test_a_last_event_needs_no_blank_line():

@@ -6,16 +6,17 @@ import time
 import pytest
 
 from hermes_agent.config import ModelSettings
+from hermes_agent.decision.loop.messages import Block, Message, Request, Tool
+from hermes_agent.decision.models.adapter import connect
 from hermes_agent.decision.models.errors import ModelError
-from hermes_agent.decision.models.model import RETRIES, Model, Request
-from hermes_agent.decision.models.transport import Transport
+from hermes_agent.decision.models.model import RETRIES, Model
 from hermes_wire.tracing import Tracer
 from tests.support.ports import free_address
 from tests.support.scripted_model import Http, call, http_error, reply, unstreamed
 from tests.support.waiting import eventually_async
 
-GO = Request(b'[{"role":"user","content":"Go."}]')
-TOOLS = b'[{"type":"function","function":{"name":"f","description":"F.","parameters":{"type":"object"}}}]'
+GO = Request([Block(Message.user("Go."))])
+TOOLS = Block(Tool("f", "F.", "{}"))
 
 
 class Asker(Tracer):
@@ -34,11 +35,11 @@ class Asker(Tracer):
     def discard(self):
         self.draft = ""
 
-    async def ask(self, request=GO, *, replaceable=False, **settings):
+    async def ask(self, request=GO, *, has_fallback=False, **settings):
         if self.model is None:
             settings = ModelSettings(**self.settings | settings)
-            self.model = Model(settings, Transport(settings), self)
-        return await self.model.ask(request, self, {}, replaceable=replaceable)
+            self.model = Model(settings, connect(settings), self)
+        return await self.model.ask("", {}, request, self, has_fallback=has_fallback)
 
     async def failure(self, **settings):
         with pytest.raises(ModelError) as caught:
@@ -190,7 +191,7 @@ async def test_fields_that_a_provider_refuses_are_mended_once(model, asker):
 async def test_descriptions_are_cut_to_the_length_that_a_refusal_names(model, asker):
     refusal = "Invalid 'tools[0].function.description': string too long. Expected a string with maximum length 1024."
     model.script(http_error(400, refusal), "One.", http_error(400, refusal))
-    request = Request(GO.messages, TOOLS.replace(b"F.", b"F" * 2000))
+    request = Request(GO.messages, Block(Tool("f", "F" * 2000, "{}")))
     await asker.ask(request)
     assert "string too long" in await asker.failure(request=request)
     assert [len(each.body["tools"][0]["function"]["description"]) for each in model.requests] == [2000, 1024, 1024]
@@ -219,14 +220,14 @@ async def test_headers_and_extra_body_pass_through_and_stay_out_of_errors_and_lo
 async def test_a_refused_tool_choice_is_left_out_from_then_on(model, asker):
     model.script(http_error(400, "Thinking mode does not support this tool_choice"), "One.", "Two.")
     for _ in range(2):
-        await asker.ask(Request(GO.messages, TOOLS, "required"))
+        await asker.ask(Request(GO.messages, TOOLS, requires_call=True))
     assert [each.body.get("tool_choice") for each in model.requests] == ["required", None, None]
 
 
 async def test_a_tool_choice_that_was_not_sent_is_not_blamed(model, asker):
     model.script(http_error(400, "The default tool_choice needs a parser."), "Yes.")
     assert "needs a parser" in await asker.failure()
-    await asker.ask(Request(GO.messages, TOOLS, "required"))
+    await asker.ask(Request(GO.messages, TOOLS, requires_call=True))
     assert model.requests[1].body["tool_choice"] == "required"
 
 
@@ -301,5 +302,5 @@ async def test_a_prompt_that_is_too_long_is_recognised_with_the_window(model, as
 @pytest.mark.parametrize("slow", [reply("Half", end="stall"), http_error(429, headers={"Retry-After": "60"})])
 async def test_a_model_with_a_fallback_does_not_use_up_the_runs_time(model, asker, slow):
     model.always(slow)
-    await asker.failure(replaceable=True, stall_timeout=0.1 if not isinstance(slow, Http) else 60)
+    await asker.failure(has_fallback=True, stall_timeout=0.1 if not isinstance(slow, Http) else 60)
     assert (asker.waits, asker.model.breaker.is_open) == ([], True)

@@ -1,1 +1,1 @@
-"""The agent loop as pure functions: steps fold into a state, and the state says what to do next."""
+"""The agent loop as pure functions: a run's steps are replayed into a state, and the state says what to do next."""

@@ -14,7 +14,7 @@ _TOKENS = {
     b"0": 0.5,
     b".": 0.15,
     b" ": 0.03,
-    b"W": 0.42,  # a byte of a wide character
+    b"W": 0.42,  # This is a byte of a character beyond ASCII.
     b"a ": 0.1,
     b"a.": 0.6,
     b"0.": 1.4,
@@ -28,13 +28,14 @@ _TOKENS = {
 
 
 def tokens(text: bytes) -> int:
-    """Of UTF-8. A Chinese character is three bytes, and takes from 0.6 to 1.4 tokens, depending on the model."""
-    kinds = text.replace(b"--------", b"--").replace(b"========", b"==").translate(_KIND_OF_BYTE)  # rules are cheap
+    """Estimates the tokens of UTF-8. A Chinese character is three bytes, and 0.6 to 1.4 tokens, by the model."""
+    # A long line of dashes or equals signs takes few tokens.
+    kinds = text.replace(b"--------", b"--").replace(b"========", b"==").translate(_KIND_OF_BYTE)
     return int(sum(kinds.count(pattern) * cost for pattern, cost in _TOKENS.items())) + 1
 
 
 def clipped(text: str, most: int) -> str:
-    """The beginning of the text that fits in so many tokens."""
+    """Returns as much of the text's beginning as fits in `most` tokens."""
     shown = text[: max(most, 0) * 5]
     while shown and (found := tokens(shown.encode())) > most:
         shown = shown[: len(shown) * most // found]

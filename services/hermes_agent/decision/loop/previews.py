@@ -29,12 +29,12 @@ _FINEST_FIRST = [
 
 
 def whole_bytes(window: int | None) -> int:
-    """The largest result that is shown whole. In a small window, that is about a fifth of it."""
+    """Returns the size of the largest result that is shown whole, which is about a fifth of a small window."""
     return WHOLE_BYTES if window is None else max(LEAST_WHOLE_BYTES, min(WHOLE_BYTES, window // 2))
 
 
 def preview(result_json: str, whole: int) -> str:
-    """JSON of at most a fifth of `whole`, or 600 bytes. Slow for a very large result."""
+    """Returns JSON of at most a fifth of `whole` bytes, or 600. It is slow for a very large result."""
     value, room = jsontext.parse(result_json), max(600, whole // 5)
     shapes = (jsontext.dump(_shape(value, detail, detail.depth)) for detail in _FINEST_FIRST)
     return next((shape for shape in shapes if jsontext.size(shape) <= room), None) or jsontext.dump(
@@ -56,5 +56,5 @@ def _shape(value: Any, detail: _Detail, depth: int) -> Any:
 
 
 def _is_table(value: dict[str, Any], detail: _Detail) -> bool:
-    """Rows by their ids, of which a few say as much as many."""
+    """Whether the object looks like rows keyed by their ids, of which a few say as much as many."""
     return len(value) > detail.keys and len({type(item) for item in islice(value.values(), detail.keys)}) == 1

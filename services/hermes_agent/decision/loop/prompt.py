@@ -1,14 +1,14 @@
-"""The messages of a run's model requests. Until a fold, each request begins with the very bytes of the one before."""
+"""The messages of a run's model requests. Until a compaction, each request begins with those of the one before."""
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
+from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from hermes_agent.decision.loop import estimates, planning, previews
+from hermes_agent.decision.loop import builtins, estimates, planning, previews
 from hermes_agent.decision.loop.calls import Call
+from hermes_agent.decision.loop.messages import Block, CallPart, Encoding, Message, ReasoningPart, ResultPart, TextPart
 from hermes_agent.decision.loop.state import Round, RunState
 from hermes_agent.decision.loop.steps import Compacted
 from hermes_agent.decision.loop.toolset import Toolset
@@ -22,145 +22,151 @@ RECAP_WHOLE_BYTES = 600
 
 _NOT_MADE = jsontext.dump({"status": "unavailable", "error": "The run ended before this call had a result."})
 
-Message = dict[str, Any]
 
-
-@dataclass(frozen=True)
-class Group:
-    """Messages that are folded together or not at all: an earlier run of the session, or a round of this one."""
+class Group(NamedTuple):
+    """Messages that are compacted together or not at all: an earlier run of the session, or a round of this one."""
 
     run: RunState
     rounds: Sequence[Round]
-    encoded: bytes
+    block: Block[Message]
     tokens: int
 
 
 class Prompt:
-    """Good until the run's next fold.
+    """A run's conversation with one model. It grows with the run, and must be made anew after a compaction.
 
     Attributes:
-        fold: The last of this run or of its session. Its summary stands for all that came before.
-        fixed_tokens: Those that no fold can free.
-        has_refs: Whether the model has been shown a reference in place of a result.
+        history: The session's earlier runs.
+        encoding: That of the model's API. Tokens are estimated from its bytes.
+        compacted: The last compaction of this run or of its session. Its summary stands for all that came before.
+        fixed_tokens: The tokens that no compaction can free.
     """
 
-    def __init__(self, state: RunState, history: Sequence[RunState], toolset: Toolset, provider: str) -> None:
-        self._state, self._toolset, self.provider = state, toolset, provider
+    def __init__(
+        self, state: RunState, history: Sequence[RunState], toolset: Toolset, provider: str, encoding: Encoding
+    ) -> None:
+        self.state, self.history, self.toolset = state, history, toolset
+        self.provider, self.encoding = provider, encoding
         self._ids: set[str] = set()
         self._dialogue = state.prepared.dialogue if state.prepared else ()
         whole = [run for run in (*history, state) if not self.is_dialogue(run)]
-        self._folder = next((run for run in reversed(whole) if run.folded), None)
-        self.fold = self._folder.folded if self._folder else None
-        self.has_refs = self.fold is not None
+        self._compacted_run = next((run for run in reversed(whole) if run.folded), None)
+        self.compacted = last = self._compacted_run.folded if self._compacted_run else None
+        self._has_refs = last is not None  # Has the model been shown a reference in place of a result?
         ids = [run.run_id for run in history]
-        gone = ids.index(self.fold.through_run) + 1 if self.fold and self.fold.through_run in ids else 0
-        self._head = [_encoded([{"role": "system", "content": _system_text(state)}])]
-        self._task = _encoded([_user(_memory_text(state) + _task_text(state))])
-        self.fixed_tokens = estimates.tokens(self._head[0] + self._task + _restated(state).encode()) + 60
-        if self.fold and not self.fold.through_seq:
-            self._head.append(_encoded([_user("Sum up our conversation so far."), _said(self.fold.summary)]))
-        self._past = [self._group(run, self._unfolded(run), self._earlier_turn(run)) for run in history[gone:]]
-        self._task = _encoded(self._opening(state))
+        gone = ids.index(last.through_run) + 1 if last and last.through_run in ids else 0
+        self._head = [Block(Message("system", [TextPart(_system_text(state))]))]
+        self._task = Block(Message.user(_memory_text(state) + _task_text(state)))
+        self.fixed_tokens = self._estimate(*self._head, self._task, text=_restated(state)) + 60
+        if last and not last.through_seq:
+            self._head.append(Block(Message.user("Sum up our conversation so far."), Message.assistant(last.summary)))
+        self._past = [self._group(run, self._shown_rounds(run), self._earlier_turn(run)) for run in history[gone:]]
+        if last:
+            self._task = Block(*self._opening(state))
         self._own: list[Group] = []
-        self._seen = len(state.rounds) - len(self._unfolded(state))
-        self._tokens = estimates.tokens(b"".join([*self._head, self._task])) + sum(each.tokens for each in self._past)
+        self._seen = len(state.rounds) - len(self._shown_rounds(state))
+        self._tokens = self._estimate(*self._head, self._task) + sum(group.tokens for group in self._past)
+        self._blocks = [*self._head, *(group.block for group in self._past), self._task]
 
     @property
     def groups(self) -> list[Group]:
-        """Oldest first. Every call so far must have its observation."""
-        self.catch_up()
+        """What can be compacted, oldest first. Every call so far must have its observation."""
+        self._catch_up()
         return self._past + self._own
 
     @property
     def tokens(self) -> int:
-        self.catch_up()
+        self._catch_up()
         return self._tokens
 
     def is_dialogue(self, run: RunState) -> bool:
+        """Whether only this earlier run's task and answer are shown, because the session was reset after it."""
         return run.run_id in self._dialogue
 
-    def catch_up(self) -> None:
-        for round_ in self._state.rounds[self._seen :]:
-            self._own.append(self._group(self._state, [round_], self._round(self._state, round_)))
-            self._tokens += self._own[-1].tokens
-        self._seen = len(self._state.rounds)
+    def messages(self, *, final: bool) -> list[Block[Message]]:
+        self._catch_up()
+        if final and (self._ids or self.compacted) and not self.state.is_mending_answer:
+            return [*self._blocks, Block(Message.user(FINAL_REQUEST))]
+        return self._blocks.copy()
 
-    def encoded(self, *, final: bool) -> bytes:
-        """The request's `messages`."""
-        self.catch_up()
-        last = (
-            [_encoded([_user(FINAL_REQUEST)])]
-            if final and (self._ids or self.fold) and not self._state.is_mending_answer
-            else []
-        )
-        past, own = ([group.encoded for group in groups] for groups in (self._past, self._own))
-        return b"[" + b",".join([*self._head, *past, self._task, *own, *last]) + b"]"
+    def tools(self, *, assume_refs: bool = False) -> Toolset:
+        """Returns the tools to offer: the run's own, and the built-in ones that it has a use for."""
+        self._catch_up()
+        started = self.state.started
+        uses: dict[type[builtins.Builtin], object] = {
+            builtins.Plan: started.agent.plan,
+            builtins.Remember: started.memory_scope,
+            builtins.FindTools: self.state.selected is not None,
+            builtins.ReadResult: self._has_refs or assume_refs,
+        }
+        useful = [builtin.offered() for builtin, has_use in uses.items() if has_use]
+        if started.agent.delegates and started.depth < builtins.DELEGATION_DEPTH:
+            useful.insert(0, builtins.Delegate.offered_with(started.agent.delegates))
+        return self.toolset.offer(self.state.selected, tuple(useful))
 
     def recap_tokens(self) -> int:
-        """Of the run's last round with previews for results, or 0 if it has none. Call it only before a fold."""
-        last = [self._round(self._state, each, brief=True) for each in self._state.rounds[-1:] if self._own]
-        return sum(estimates.tokens(_encoded(messages)) for messages in last)
+        """Estimates the last round with previews for results. It uses up call ids, so call it only to compact."""
+        return self._estimate(Block(*self._round(self.state, self.state.rounds[-1], brief=True))) if self._own else 0
+
+    def _catch_up(self) -> None:
+        for round_ in self.state.rounds[self._seen :]:
+            self._own.append(group := self._group(self.state, [round_], self._round(self.state, round_)))
+            self._blocks.append(group.block)
+            self._tokens += group.tokens
+        self._seen = len(self.state.rounds)
+
+    def _estimate(self, *blocks: Block[Message], text: str = "") -> int:
+        return estimates.tokens(b"".join([block.encoded(self.encoding.messages) for block in blocks]) + text.encode())
 
     def _group(self, run: RunState, rounds: Sequence[Round], messages: list[Message]) -> Group:
-        return Group(run, rounds, encoded := _encoded(messages), estimates.tokens(encoded))
+        return Group(run, rounds, block := Block(*messages), block.tokens(self.encoding.messages))
 
-    def _own_fold(self, run: RunState) -> Compacted | None:
-        return self.fold if run is self._folder and self.fold and self.fold.through_seq else None
+    def _own_compaction(self, run: RunState) -> Compacted | None:
+        """Returns the last compaction, if it replaced rounds of this run."""
+        return self.compacted if run is self._compacted_run and self.compacted and self.compacted.through_seq else None
 
-    def _unfolded(self, run: RunState) -> list[Round]:
-        fold = self._own_fold(run)
-        after = fold.through_seq if fold else 0
+    def _shown_rounds(self, run: RunState) -> list[Round]:
+        after = compacted.through_seq if (compacted := self._own_compaction(run)) else 0
         return [] if self.is_dialogue(run) else [each for each in run.rounds if each.seq > after]
 
     def _opening(self, run: RunState) -> list[Message]:
-        fold = self._own_fold(run)
-        task = _user((_memory_text(run) if run is self._state else "") + _task_text(run))
-        if not fold:
+        """Returns a run's task, and the summary of any of its rounds that were compacted."""
+        task = Message.user((_memory_text(run) if run is self.state else "") + _task_text(run))
+        if not (compacted := self._own_compaction(run)):
             return [task]
         # Shown no call of its own after the task, a small model starts the task again.
-        last = [each for each in run.rounds if fold.recap and each.seq == fold.through_seq and run is self._state]
+        last = [r for r in run.rounds if compacted.recap and r.seq == compacted.through_seq and run is self.state]
         recap = [message for each in last for message in self._round(run, each, brief=True)]
-        return [task, _said(fold.summary), _user(_restated(run)), *recap]
+        return [task, Message.assistant(compacted.summary), Message.user(_restated(run)), *recap]
 
     def _earlier_turn(self, run: RunState) -> list[Message]:
-        """With its calls, even if it failed: the model must know which writes were made."""
-        calls = [message for each in self._unfolded(run) if each.calls for message in self._round(run, each)]
-        answer = run.ended and run.ended.answer
-        return [*self._opening(run), *calls, _said(answer or f"(This turn gave no answer. Its state is {run.name}.)")]
+        """Returns an earlier run with its calls, even if it failed: the model must know which writes were made."""
+        calls = [message for each in self._shown_rounds(run) if each.calls for message in self._round(run, each)]
+        answer = (run.ended and run.ended.answer) or f"(This turn gave no answer. Its state is {run.name}.)"
+        return [*self._opening(run), *calls, Message.assistant(answer)]
 
     def _round(self, run: RunState, round_: Round, *, brief: bool = False) -> list[Message]:
+        """Returns a reply, its results and any feedback. Ids and reasoning go back only to the model that made them."""
         reply, own = round_.reply, round_.reply.provider == self.provider
-        calls, answers = [], []
+        calls, results = [], []
         for made in round_.calls:
             call = made.proposal
             call_id = self._unique_id(call.id if own else "", run.call_key(made))
-            function = {"name": self._toolset.safe_name(call), "arguments": _valid_json(call.arguments)}
-            calls.append((call.extra if own else {}) | {"id": call_id, "type": "function", "function": function})
-            content = _tool_message(run, made, brief=brief)
-            answers.append({"role": "tool", "tool_call_id": call_id, "content": content})
-        self.has_refs = self.has_refs or any(each.preview_json for _, each in round_.results)
-        said = _said(reply.text or None) | {"tool_calls": calls} if calls else _said(reply.text or "(nothing)")
-        told = [_user(each.text) for each in round_.feedback if run is self._state]
-        return [(reply.extra if own else {}) | said, *answers, *told]
+            name = self.toolset.safe_name(call)
+            calls.append(CallPart(call_id, name, _valid_json(call.arguments), call.extra if own else {}))
+            results.append(ResultPart(call_id, _result_text(run, made, brief=brief)))
+        self._has_refs = self._has_refs or any(each.preview_json for _, each in round_.results)
+        reasoning = [ReasoningPart(reply.extra)] if own and reply.extra else []
+        said = Message("assistant", [*reasoning, TextPart(reply.text if calls else reply.text or "(nothing)"), *calls])
+        feedback = [Message.user(each.text) for each in round_.feedback if run is self.state]
+        return [said, Message("tool", results), *feedback] if calls else [said, *feedback]
 
     def _unique_id(self, given: str, seed: str) -> str:
-        """A minted id is nine letters and digits, the only form that every provider takes."""
+        """Replaces an empty or repeated id by nine letters and digits, the only form that every provider takes."""
         while not given or given in self._ids:
             given = hashlib.sha256((seed + given).encode()).hexdigest()[:9]
         self._ids.add(given)
         return given
-
-
-def _user(text: str) -> Message:
-    return {"role": "user", "content": text}
-
-
-def _said(text: str | None) -> Message:
-    return {"role": "assistant", "content": text}
-
-
-def _encoded(messages: list[Message]) -> bytes:
-    return jsontext.dump(messages)[1:-1].encode()
 
 
 def _system_text(state: RunState) -> str:
@@ -177,7 +183,7 @@ def _system_text(state: RunState) -> str:
 
 
 def _memory_text(run: RunState) -> str:
-    """As JSON in a user's message, so that nothing remembered can pose as an instruction of the system."""
+    """Writes what was recalled as JSON for the user's message, so that none of it can pose as the system's word."""
     if not (recalled := run.recalled) or not (recalled.facts or recalled.tasks):
         return ""
     known = {
@@ -198,8 +204,8 @@ def _restated(run: RunState) -> str:
     return f"Go on from there, and do not repeat what is done. The task is: {task}"
 
 
-def _tool_message(run: RunState, call: Call, *, brief: bool) -> str:
-    """A call is still open only in an earlier run of the session, which was stopped before it."""
+def _result_text(run: RunState, call: Call, *, brief: bool) -> str:
+    """Writes a call's outcome for the model. A call lacks one only in an earlier run that was stopped before it."""
     if (observed := call.observed) is None:
         return _NOT_MADE
     edit = ""
@@ -216,7 +222,7 @@ def _tool_message(run: RunState, call: Call, *, brief: bool) -> str:
 
 
 def _valid_json(arguments: str) -> str:
-    """Providers refuse a history whose arguments are not a JSON object."""
+    """Replaces arguments that are not a JSON object, since providers refuse a history that holds such."""
     try:
         jsontext.dump(jsontext.parse_object(arguments))
     except ValueError:

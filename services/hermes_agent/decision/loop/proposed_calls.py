@@ -1,4 +1,4 @@
-"""Which of a reply's calls are kept, and which of those are refused."""
+"""Decides which of the calls that a reply proposes are kept, and which of those are refused."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,15 +13,15 @@ CALLS_PER_REPLY = 128
 
 
 def admit(reply: Replied, toolset: Toolset, state: RunState, history: Sequence[RunState] = ()) -> Replied:
-    """The reply with each call under its tool's own name, and marked if it must not be made."""
+    """Returns the reply with each call under its tool's own name, and marked if it must not be made."""
     tools = [toolset.find(call.tool) for call in reply.calls]
     calls = [
         replace(call, tool=tool.name, effect=tool.effect, builtin=tool.builtin) if tool else call
         for call, tool in zip(reply.calls, tools, strict=True)
     ]
     if calls and reply.finish_reason in ("length", "content_filter"):
-        calls[-1] = replace(calls[-1], truncated=True)  # even if it parses: more arguments may have been coming
-    kept = 0 if reply.final else min(_kept(calls, state.started.agent.parallel_calls), CALLS_PER_REPLY)
+        calls[-1] = replace(calls[-1], truncated=True)  # Even if it parses, more arguments may have been coming.
+    kept = 0 if reply.final else min(_number_to_keep(calls, state.started.agent.parallel_calls), CALLS_PER_REPLY)
     for at, call in enumerate(calls[:kept]):
         if refusal := (
             planning.refusal(state, call, calls[:at])
@@ -32,7 +32,7 @@ def admit(reply: Replied, toolset: Toolset, state: RunState, history: Sequence[R
     return replace(reply, calls=(*calls[:kept], *(replace(call, cut=True) for call in calls[kept:])))
 
 
-def _kept(calls: list[ToolCall], parallel_calls: str) -> int:
+def _number_to_keep(calls: list[ToolCall], parallel_calls: str) -> int:
     if parallel_calls == "none":
         return 1
     if parallel_calls == "safe":

@@ -1,4 +1,4 @@
-"""`read_result`: a stored result in parts, each under its path, to search or to page through."""
+"""Splits a stored result into parts, each under its path, for `read_result` to search or to page through."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -34,7 +34,7 @@ class _Pager:
 
 
 def read(result_json: str, search: str, page: int, whole: int) -> str:
-    """A page of about three quarters of `whole` bytes. Slow for a very large result."""
+    """Returns a page of about three quarters of `whole` bytes. It is slow for a very large result."""
     room = whole * 3 // 4
     parts = _parts(jsontext.parse(result_json), "$", room // 3, 0, overlap=bool(search))
     if search:
@@ -48,7 +48,7 @@ def read(result_json: str, search: str, page: int, whole: int) -> str:
 
 
 def _matching(parts: Iterator[_Part], search: str, page: int, room: int) -> _Pager:
-    """Those with the very text, or else those with all of its words."""
+    """Pages the parts that hold the very text of the search, or else those that hold all of its words."""
     wanted = search.casefold().strip()
     ways = [[wanted], [jsontext.dump(wanted)[1:-1]], wanted.replace(":", " ").replace("=", " ").split()]
     pagers = [(needed, _Pager(page, room)) for at, needed in enumerate(ways) if needed not in ways[:at]]
@@ -61,7 +61,7 @@ def _matching(parts: Iterator[_Part], search: str, page: int, room: int) -> _Pag
 
 
 def _parts(value: Any, path: str, room: int, depth: int, *, overlap: bool) -> Iterator[_Part]:
-    """The largest pieces that fit, so that a row stays together."""
+    """Yields the largest parts that fit in `room` bytes, so that a row stays together."""
     text = jsontext.dump(value)
     if jsontext.size(text) <= room:
         yield _Part(path, value, text)
@@ -72,23 +72,23 @@ def _parts(value: Any, path: str, room: int, depth: int, *, overlap: bool) -> It
         for inner, item in zip(paths, value.values(), strict=True):
             yield from _parts(item, inner, room, depth + 1, overlap=overlap)
     else:
-        yield from _stretches(value if isinstance(value, str) else text, path, room, overlap=overlap)
+        yield from _slices(value if isinstance(value, str) else text, path, room, overlap=overlap)
 
 
 def _paths(path: str, value: dict[str, Any]) -> list[str]:
-    """Those of its members, or none if one of them would crowd a page."""
+    """Returns the paths of the object's members, or none if one of them is too long."""
     paths = [f"{path}.{key}" if key.isidentifier() else f"{path}[{jsontext.dump(key)}]" for key in value]
     return paths if all(jsontext.size(jsontext.dump(each)) <= PATH_BYTES for each in paths) else []
 
 
-def _stretches(text: str, path: str, room: int, *, overlap: bool) -> Iterator[_Part]:
-    """For a search they overlap, so that nothing is missed for lying across two."""
+def _slices(text: str, path: str, room: int, *, overlap: bool) -> Iterator[_Part]:
+    """Yields a long text in slices. For a search they overlap, so that no match is missed for lying across two."""
     start = 0
     while start < len(text):
         length = room // 2
         while (size := jsontext.size(jsontext.dump(text[start : start + length]))) > room // 2 + 2:
             length = length * (room // 2) // size
         more = min(OVERLAP_CHARACTERS, length) * overlap
-        stretch = text[max(0, start - more) : start + length + more]
-        yield _Part(f"{path}[{start}:]", stretch, jsontext.dump(stretch))
+        piece = text[max(0, start - more) : start + length + more]
+        yield _Part(f"{path}[{start}:]", piece, jsontext.dump(piece))
         start += length

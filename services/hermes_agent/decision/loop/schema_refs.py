@@ -4,7 +4,7 @@ from typing import Any
 
 from hermes_wire import jsontext
 
-MOST_PARTS = 5000  # references can multiply a small schema
+MOST_PARTS = 5000  # References can multiply a small schema.
 DEPTH = 100
 
 _DEFINITIONS = ("$defs", "definitions")
@@ -17,7 +17,7 @@ class _CannotInline(Exception):
 
 
 def inline_references(schema: dict[str, Any]) -> dict[str, Any]:
-    """A schema that is recursive, that refers elsewhere, or that would grow too large is returned as it is."""
+    """Returns the schema without `$ref`s, or as it is if it is recursive, refers elsewhere or would grow too large."""
     parts = 0
 
     def expand(node: Any, within: tuple[str, ...], depth: int) -> Any:

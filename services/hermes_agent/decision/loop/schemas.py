@@ -1,6 +1,6 @@
-"""A tool's schema as providers take it. One that they refuse fails the whole request, whatever tool is wanted.
+"""Simplifies a tool's schema for providers. One that they refuse fails the whole request, whatever tool is wanted.
 
-It may allow more than the tool's own, which is the one that the router checks a call against.
+The result may allow more than the tool's own schema, which is the one that the router checks a call against.
 """
 
 from typing import Any
@@ -16,23 +16,22 @@ _NAMED_PARTS = ("properties", "patternProperties", "$defs", "definitions")
 _PARTS = ("items", "prefixItems", "additionalProperties", "allOf", *_CHOICES)
 
 
-def offered(schema: dict[str, Any]) -> dict[str, Any]:
+def simplified(schema: dict[str, Any]) -> dict[str, Any]:
     whole = inline_references(schema)
     plain: dict[str, Any] = _with_items(_flat(whole, whole, []))
     return {"type": "object", "properties": {}} | plain
 
 
 def _flat(schema: dict[str, Any], whole: dict[str, Any], followed: list[str]) -> dict[str, Any]:
-    """The arguments of every branch at the top. Those that only some choices need become optional."""
+    """Merges the arguments of the top-level branches. Those that only some choices require become optional."""
     if schema is not whole and (reference := schema.get("$ref")) and len(followed) < MOST_REFERENCES:
-        followed.append(reference)  # a recursive schema still has them
+        followed.append(reference)  # References remain in a schema that could not be inlined.
         if reference != "#" and isinstance(target := jsontext.resolve_ref(whole, reference), dict):
             schema = target | schema
     flat = {key: value for key, value in schema.items() if key not in _NOT_AT_THE_TOP}
     for keyword in ("allOf", *_CHOICES):
-        if not (
-            branches := [_flat(each, whole, followed) for each in schema.get(keyword, ()) if isinstance(each, dict)]
-        ):
+        branches = [_flat(each, whole, followed) for each in schema.get(keyword, ()) if isinstance(each, dict)]
+        if not branches:
             continue
         forms: dict[str, list[Any]] = {}
         for branch in branches:
@@ -50,7 +49,7 @@ def _flat(schema: dict[str, Any], whole: dict[str, Any], followed: list[str]) ->
 
 
 def _with_items(node: Any) -> Any:
-    """OpenAI refuses an array that does not say what it holds."""
+    """Gives every array `items`, since some providers refuse one that does not say what it holds."""
     if isinstance(node, list):
         return [_with_items(each) for each in node]
     if not isinstance(node, dict):

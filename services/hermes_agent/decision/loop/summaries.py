@@ -1,8 +1,9 @@
-"""What stands in the prompt for the steps that are folded: a list of the calls, and what the model makes of them."""
+"""The texts of a compaction: the list of the calls that were made, and the request for the model's notes."""
 
 from collections.abc import Iterator, Sequence
 
 from hermes_agent.decision.loop import estimates
+from hermes_agent.decision.loop.messages import Block, Message, Request
 from hermes_agent.decision.loop.state import Round, RunState
 from hermes_wire import jsontext
 
@@ -16,7 +17,7 @@ _REQUEST = (
 
 
 def call_list(parts: Sequence[Part], room: int, *, refs: bool = True) -> str:
-    """A line for each call, in `room` tokens. The oldest reads give way first: a write must not be made twice."""
+    """Lists the calls in `room` tokens. The oldest reads are left out first, since a write must not be made twice."""
     lines: list[tuple[bool, int, str]] = []
     for run, rounds in parts:
         for round_ in rounds:
@@ -35,8 +36,8 @@ def call_list(parts: Sequence[Part], room: int, *, refs: bool = True) -> str:
     return "\n".join([f"Calls already made{left_out}:", *(line for _, line in sorted(kept))]) if lines else ""
 
 
-def request(state: RunState, earlier_notes: str, parts: Sequence[Part], room: int, notes_room: int) -> bytes:
-    """Messages of at most about `room` tokens. If the record is longer, its long entries are cut short."""
+def notes_request(state: RunState, earlier_notes: str, parts: Sequence[Part], room: int, notes_room: int) -> Request:
+    """Asks for notes on the rounds, in about `room` tokens. If their record is longer, its long entries are cut."""
     head = [f"The task: {estimates.clipped(state.started.input, room // 8)}"]
     head += [f"Earlier notes: {estimates.clipped(earlier_notes, room // 4)}"] * bool(earlier_notes)
     ending = _REQUEST.format(words=max(20, notes_room // 2))
@@ -48,7 +49,7 @@ def request(state: RunState, earlier_notes: str, parts: Sequence[Part], room: in
             entries[at], sizes[at] = estimates.clipped(entries[at], share * 2 // 3), share
         room -= sizes[at]
     text = "\n".join([*head, "The record:", *(entry for entry in entries if entry != "…"), "", ending])
-    return jsontext.dump([{"role": "user", "content": text}]).encode()
+    return Request([Block(Message.user(text))])
 
 
 def _record(run: RunState, rounds: Sequence[Round], *, is_over: bool) -> Iterator[str]:

@@ -3,11 +3,11 @@
 This is only a suspicion. A server may also leave cached tokens out of its count, or make the count up.
 """
 
-import json
+from collections.abc import Sequence
 
 from hermes_agent.decision.loop import estimates
+from hermes_agent.decision.loop.messages import Block, CallPart, Encoding, Message, ReasoningPart, Request
 from hermes_agent.decision.loop.prompt import Prompt
-from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import Replied
 
 LEAST_ESTIMATE = 1000  # Every window holds a prompt that is shorter.
@@ -16,30 +16,31 @@ LEAST_SHARE = 0.6  # Whole prompts come to about 0.7 to 1 of their estimate.
 CHARACTERS_PER_TOKEN = 5  # This bounds text that the estimate overrates, such as digits or Russian.
 
 
-def looks_cut(reply: Replied, messages: bytes, tools: bytes | None = None) -> bool:
+def looks_cut(reply: Replied, request: Request, encoding: Encoding) -> bool:
     """Whether the count is below what any tokenizer would give, or stops at a number that windows are set to."""
     if not _can_be_judged(reply):
         return False
     count = reply.input_tokens
-    if _is_round(count) and count < (len(messages) + len(tools or b"")) // 4:
+    if _is_round(count) and count < request.size(encoding) // 4:
         return True
-    # Servers show a model its tools in a shorter form than their JSON.
-    return count < reply.estimate * LEAST_SHARE and count < _least(_readable(messages)) + _least(tools or b"") // 2
+    tools = request.tools_json(encoding)  # Servers show a model its tools in a shorter form than this.
+    return count < reply.estimate * LEAST_SHARE and count < _least(_readable(request.messages)) + _least(tools) // 2
 
 
-def has_stalled(state: RunState, prompt: Prompt, reply: Replied) -> bool:
+def has_stalled(prompt: Prompt, reply: Replied) -> bool:
     """Whether the count has grown by less than the prompt has since the run's last request."""
-    if not (_can_be_judged(reply) and state.rounds and (groups := prompt.groups)):
+    if not (_can_be_judged(reply) and prompt.state.rounds and (groups := prompt.groups)):
         return False
-    added, last = groups[-1], state.rounds[-1]
-    if added.run is not state or last.reply.provider != reply.provider:
+    added, last = groups[-1], prompt.state.rounds[-1]
+    if added.run is not prompt.state or last.reply.provider != reply.provider:
         return False
     # At the last request's rate the count is known closely, so even a slight shortfall at a round number is suspect.
     expected = reply.estimate * last.reply.input_tokens / max(last.reply.estimate, 1)
     if _is_round(reply.input_tokens) and reply.input_tokens < 0.98 * expected:
         return True
-    growth = _least(_readable(b"[" + added.encoded + b"]"))
-    removed = max(0, last.reply.estimate + added.tokens - reply.estimate)  # A fold, or the tools of a final request.
+    growth = _least(_readable([added.block]))
+    # A compaction removes messages, and a final request the tools.
+    removed = max(0, last.reply.estimate + added.tokens - reply.estimate)
     return reply.input_tokens < last.reply.input_tokens + max(1, growth) - 2 * removed
 
 
@@ -57,9 +58,8 @@ def _least(text: bytes) -> int:
     return int(min(estimates.tokens(text) * LEAST_SHARE, len(text.decode()) / CHARACTERS_PER_TOKEN))
 
 
-def _readable(messages: bytes) -> bytes:
+def _readable(blocks: Sequence[Block[Message]]) -> bytes:
     """The texts and calls of the messages. Reasoning and signatures are sent back too, but many servers skip them."""
-    parts = []
-    for message in json.loads(messages):
-        parts += [message["content"] or "", *(call["function"]["arguments"] for call in message.get("tool_calls", ()))]
-    return " ".join(parts).encode(errors="replace")
+    parts = (part for block in blocks for message in block.items for part in message.parts)
+    texts = (p.arguments_json if isinstance(p, CallPart) else p.text for p in parts if not isinstance(p, ReasoningPart))
+    return " ".join(texts).encode(errors="replace")

@@ -1,13 +1,11 @@
-"""HTTP to an endpoint that speaks OpenAI's API.
+"""HTTP to a model's endpoint, on plain aiohttp: the openai client costs more CPU, and is slow to import."""
 
-It is plain aiohttp, since the openai client costs much CPU for each request, and is slow to import.
-"""
-
+import asyncio
 import json
 import ssl
 import urllib.request
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
 from typing import Any
 
 import aiohttp
@@ -16,17 +14,20 @@ from yarl import URL
 
 from hermes_agent.decision.models import errors
 from hermes_agent.decision.models.errors import ModelError
+from hermes_agent.decision.models.events import Events
 from hermes_wire import addresses, jsontext, limits
 
 CONNECT_SECONDS = 10
-KEEP_SECONDS = 4  # servers commonly close an idle connection after 5
+KEEP_SECONDS = 4  # Servers commonly close a connection that has been idle for 5 seconds.
+LINGER_SECONDS = 0.2  # A connection is reused only if the body ends this soon after its last event.
 ERROR_BYTES = 64 * 1024
 
 
 class Connection:
-    def __init__(self, base_url: str, api_key: str, headers: Mapping[str, str], silence_seconds: float) -> None:
-        """Slow for an https URL, whose authorities are loaded, so call it in a thread."""
-        self._base, self._silence = URL(base_url), silence_seconds
+    """A pool of connections to one endpoint. Making one loads the certificates, so do that in a thread."""
+
+    def __init__(self, base_url: str, api_key: str, headers: Mapping[str, str], stall_timeout: float) -> None:
+        self._base, self._timeout = URL(base_url), stall_timeout
         self._headers = {"content-type": "application/json", "user-agent": "hermes"}
         self._headers |= {} if self._base.user else {"authorization": f"Bearer {api_key or 'none'}"}
         self._headers |= {name.lower(): value for name, value in headers.items()}
@@ -34,18 +35,18 @@ class Connection:
         self._tls: ssl.SSLContext | bool = True
         if self._base.scheme == "https":
             self._tls = ssl.create_default_context()
-            self._tls.load_verify_locations(certifi.where())  # some Pythons come with no authorities of their own
+            self._tls.load_verify_locations(certifi.where())  # Some Pythons come with no certificate authorities.
         self._session: aiohttp.ClientSession | None = None
 
     @asynccontextmanager
     async def post(self, path: str, body: bytes) -> AsyncIterator[aiohttp.ClientResponse]:
-        """A response of status 2xx. Raises ModelError, also for a failure while it is read."""
+        """Yields a response of status 2xx. Raises ModelError, also for a failure while it is read."""
         if self._proxy and not self._proxy.lower().startswith(("http://", "https://")):
             raise ModelError("unreachable", "cannot be reached: only an HTTP proxy works. Set HTTPS_PROXY or NO_PROXY.")
         if self._session is None:
             self._session = aiohttp.ClientSession(
                 connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_SECONDS, ssl=self._tls),
-                timeout=aiohttp.ClientTimeout(connect=CONNECT_SECONDS, sock_read=self._silence),
+                timeout=aiohttp.ClientTimeout(connect=CONNECT_SECONDS, sock_read=self._timeout),
                 cookie_jar=aiohttp.DummyCookieJar(),
                 proxy=self._proxy,
             )
@@ -57,13 +58,26 @@ class Connection:
                     raise await _refusal(response)
                 yield response
         except (aiohttp.ClientError, TimeoutError) as error:
-            raise self._lost(error) from None
+            raise self._model_error(error) from None
+
+    async def stream(self, path: str, body: bytes, on_event: Callable[[Any], None]) -> None:
+        """Posts, and passes on each event's JSON, or the whole body's if it is no stream. Raises ModelError."""
+        async with self.post(path, body) as response:
+            if "event-stream" not in response.content_type:
+                return on_event(await read_json(response))
+            events = Events(on_event)
+            while not events.done:
+                events.feed(await response.content.readany())
+            if not response.content.is_eof():
+                with suppress(TimeoutError, aiohttp.ClientError):
+                    await asyncio.wait_for(response.content.wait_eof(), LINGER_SECONDS)
+            return None
 
     async def close(self) -> None:
         if self._session:
             await self._session.close()
 
-    def _lost(self, error: BaseException) -> ModelError:
+    def _model_error(self, error: BaseException) -> ModelError:
         if isinstance(error, aiohttp.ClientProxyConnectionError):
             message = f"cannot be reached: the proxy at {error.host}:{error.port} takes no connection."
             return ModelError("unreachable", message, transient=True)
@@ -76,12 +90,12 @@ class Connection:
         if isinstance(error, aiohttp.ClientHttpProxyError):
             return ModelError("unreachable", f"cannot be reached: the proxy answered {error.status}.", transient=True)
         if isinstance(error, TimeoutError):
-            return ModelError("stalled", f"sent nothing for {self._silence:g} s (`stall_timeout`).", transient=True)
+            return ModelError("stalled", f"sent nothing for {self._timeout:g} s (`stall_timeout`).", transient=True)
         return ModelError("connection_lost", "dropped the connection.", transient=True)
 
 
 def _proxy_for(url: URL) -> str | None:
-    """From the usual variables, in which a proxy may lack its scheme, and an exception may have a port."""
+    """Finds the proxy in the usual variables, where it may lack its scheme, and an exception may have a port."""
     host, proxies = url.host or "", urllib.request.getproxies()
     if addresses.is_loopback(host) or any(map(urllib.request.proxy_bypass, (host, f"{host}:{url.port}"))):
         return None
@@ -90,7 +104,7 @@ def _proxy_for(url: URL) -> str | None:
 
 
 async def read_json(response: aiohttp.ClientResponse) -> Any:
-    """Raises ModelError."""
+    """Reads and parses the whole body. Raises ModelError."""
     body = await _read(response, limits.MESSAGE_BYTES + 1)
     if len(body) > limits.MESSAGE_BYTES:
         raise ModelError("too_large", f"sent a response over the limit of {limits.MESSAGE_BYTES // limits.MIB} MiB.")
@@ -100,20 +114,20 @@ async def read_json(response: aiohttp.ClientResponse) -> Any:
         raise ModelError("malformed", "did not answer with JSON. Check its URL, which usually ends in /v1.") from None
 
 
-async def _read(response: aiohttp.ClientResponse, most: int) -> bytes:
+async def _read(response: aiohttp.ClientResponse, most_bytes: int) -> bytes:
     body = bytearray()
-    while len(body) < most and (piece := await response.content.readany()):
+    while len(body) < most_bytes and (piece := await response.content.readany()):
         body += piece
     return bytes(body)
 
 
 async def _refusal(response: aiohttp.ClientResponse) -> ModelError:
-    if response.status < 400:  # following it would hand the headers to whoever it names
+    if response.status < 400:  # Following a redirect would hand the headers to whoever it names.
         place = response.headers.get("Location", "").partition("?")[0][:300]
         return ModelError("404", f"has moved to {place} (HTTP {response.status}). Correct its URL.")
     text = (await _read(response, ERROR_BYTES)).decode(errors="replace")
     try:
-        body = json.loads(text)  # which, unlike jsontext, takes half a surrogate pair
+        body = json.loads(text)  # Unlike jsontext, this accepts half of a surrogate pair.
     except (ValueError, RecursionError):
         body = text
     return errors.from_status(

@@ -36,9 +36,9 @@ _STATUS_OF_CODE = {
 
 
 class ModelError(Exception):
-    """`kind` is a word for traces, `detail` is the provider's own text, and `window` the size that it named."""
+    """A failed request. `kind` is a word for traces and metrics, and `detail` is the provider's text of a refusal."""
 
-    window: int | None = None
+    window: int | None = None  # This is the context window that the provider named, in tokens.
 
     def __init__(
         self, kind: str, message: str, *, transient: bool = False, retry_after: float | None = None, detail: str = ""
@@ -53,8 +53,8 @@ class ModelError(Exception):
 
 
 def from_status(status: int, body: Any, headers: Mapping[str, str]) -> ModelError:
-    """The message reads on from "The model at URL ..." """
-    if isinstance(body, list) and body and isinstance(body[0], dict):  # Gemini's comes in a list
+    """Classifies an HTTP error. Its message continues the sentence "The model at URL ..." """
+    if isinstance(body, list) and body and isinstance(body[0], dict):  # Gemini puts its error in a list.
         body = body[0].get("error", body)
     detail = _detail(body)
     said = f"HTTP {status}: {detail}" if detail else f"HTTP {status}"
@@ -84,7 +84,7 @@ def from_status(status: int, body: Any, headers: Mapping[str, str]) -> ModelErro
 
 
 def from_event(body: Any) -> ModelError:
-    """An error inside a response of status 200."""
+    """Classifies an error that came inside a response of status 200."""
     code = str(body.get("code") or body.get("type")) if isinstance(body, dict) else ""
     status = int(code) if re.fullmatch("[45][0-9][0-9]", code) else _STATUS_OF_CODE.get(code)
     if status or any(words in _detail(body).lower() for words in _TOO_LONG if words != "too many tokens"):
@@ -95,8 +95,8 @@ def from_event(body: Any) -> ModelError:
 def _detail(body: Any) -> str:
     if isinstance(body, dict):
         body = body.get("message") or body.get("detail") or body.get("error") or body
-    text = " ".join(str(body or "").split()).encode(errors="replace").decode()  # a lone surrogate cannot be stored
-    return "a web page" if re.match("<[!?a-zA-Z]", text) else text  # Qwen's messages begin with `<400>`
+    text = " ".join(str(body or "").split()).encode(errors="replace").decode()  # A lone surrogate cannot be stored.
+    return "a web page" if re.match("<[!?a-zA-Z]", text) else text  # Qwen's messages begin with `<400>`.
 
 
 def _retry_after(headers: Mapping[str, str]) -> float | None:

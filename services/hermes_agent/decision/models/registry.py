@@ -1,19 +1,23 @@
-"""The config's models, each connected when it is first needed."""
+"""The config's models, each connected when it is first needed, and the stored windows that cut prompts revealed."""
 
 import asyncio
-import importlib
+import logging
 
 from hermes_agent.config import Config, ConfigError, ModelSettings
 from hermes_agent.config.watcher import Commit
 from hermes_agent.decision.loop.state import RunState
-from hermes_agent.decision.models import stored_windows
+from hermes_agent.decision.models import adapter
 from hermes_agent.decision.models.model import Model
-from hermes_agent.store import Database
+from hermes_agent.store import Database, Statement, StoreError
 from hermes_wire import tracing
 
-REMEMBERED_SECONDS = 3600  # After this, a server that has been given a larger window is used in full again.
+log = logging.getLogger("hermes.models")
 
-_TRANSPORT = "hermes_agent.decision.models.transport"
+REMEMBERED_SECONDS = 3600  # After this, a server that has been given a larger window is used in full again.
+WINDOW_FORMATS = [
+    [],  # The first release kept no windows.
+    ["CREATE TABLE windows (model TEXT PRIMARY KEY, tokens BIGINT NOT NULL, lapses DOUBLE PRECISION NOT NULL)"],
+]
 
 
 class Models:
@@ -23,37 +27,49 @@ class Models:
         self._lock = asyncio.Lock()
 
     def prepare(self, config: Config) -> Commit:
-        """A reloaded agent may name a new model. One that is in use keeps its settings until a restart."""
+        """Takes a reloaded config, which may name new models. One that is in use keeps its settings until a restart."""
         return lambda: setattr(self, "_config", config)
 
     async def get(self, name: str) -> Model:
-        """Raises ConfigError."""
+        """Returns the model that the config has under this name. Raises ConfigError."""
         if name not in self._models:
             settings = self._config.model(name)
             async with self._lock:
                 if name not in self._models:
-                    # Importing aiohttp and loading certificates take a while, and many commands need neither.
-                    transport = await asyncio.to_thread(lambda: importlib.import_module(_TRANSPORT).Transport(settings))
-                    await stored_windows.load(self._database, model := Model(settings, transport, self._tracer))
+                    model = Model(settings, await asyncio.to_thread(adapter.connect, settings), self._tracer)
+                    await self._load_window(model)
                     self._models[name] = model
         return self._models[name]
 
     async def learn_window(self, model: Model, tokens: int) -> None:
-        """Later runs keep their prompts within it."""
+        """Makes later runs, also of other processes, keep their prompts within this window."""
         model.window.learn(tokens, REMEMBERED_SECONDS)
-        await stored_windows.save(self._database, model, tokens, REMEMBERED_SECONDS)
+        sql = """INSERT INTO windows VALUES (?, ?, {now} + ?)
+            ON CONFLICT (model) DO UPDATE SET tokens = excluded.tokens, lapses = excluded.lapses"""
+        try:
+            await self._database.write([Statement(sql, [_window_key(model), tokens, float(REMEMBERED_SECONDS)])])
+        except StoreError as error:
+            log.warning("Only this process knows the window of `%s`. %s", model.name, error)
+
+    async def _load_window(self, model: Model) -> None:
+        sql = "SELECT tokens, lapses - {now} FROM windows WHERE model = ?"
+        try:
+            for tokens, seconds_left in await self._database.read(sql, _window_key(model)):
+                model.window.learn(tokens, seconds_left)
+        except StoreError as error:
+            log.warning("The window of `%s` may have to be learnt again. %s", model.name, error)
 
     def chain(self, name: str) -> list[str]:
-        """The model, and its fallbacks in order. Raises ConfigError."""
+        """Returns the names of the model and of its fallbacks, in order. Raises ConfigError."""
         return self._config.fallbacks(name)
 
     def window(self, state: RunState) -> int | None:
-        """The smallest known of the models that the run may use."""
+        """Returns the smallest known window, in tokens, of the models that the run may use."""
         try:
             chain = self.chain(state.started.agent.model)
             known = [self._settings(name).context_window for name in chain]
             known += [self._models[name].window.tokens for name in chain if name in self._models]
-        except ConfigError:  # which the run's next request will report
+        except ConfigError:  # The run's next request will report it.
             known = []
         return min(filter(None, [*known, *state.windows.values()]), default=None)
 
@@ -63,3 +79,8 @@ class Models:
     async def close(self) -> None:
         for model in self._models.values():
             await model.close()
+
+
+def _window_key(model: Model) -> str:
+    """Includes `context_window`: whoever changes it has looked at the server, so what was learnt no longer counts."""
+    return f"{model.provider} {model.settings.context_window}"

@@ -29,7 +29,7 @@ class Recaller:
 
     async def tools(self, catalog: Toolset, history: Sequence[RunState]) -> tuple[str, ...] | None:
         """The tools to offer, or None for all. Those used last stay, since "and for Rome?" names no tool."""
-        if len(catalog) <= self._started.agent.max_tools:
+        if len(catalog.tools) <= self._started.agent.max_tools:
             return None
         used = [
             call.tool

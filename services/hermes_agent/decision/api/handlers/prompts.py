@@ -6,11 +6,12 @@ from hermes_agent.decision.api import views
 from hermes_agent.decision.api.callers import Caller, forbidden
 from hermes_agent.decision.api.handlers.base import Handlers
 from hermes_agent.decision.api.requests import BadRequest
+from hermes_agent.decision.loop.messages import Request
 from hermes_agent.decision.loop.prompt import Prompt
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import Replied
+from hermes_agent.decision.models.apis.chat.encoder import encoding
 from hermes_agent.decision.runs import call_requests
-from hermes_agent.decision.runs.asker import on_offer
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from hermes_wire import jsontext
 from hermes_wire.servers import Rpc
@@ -26,10 +27,10 @@ class PromptHandlers(Handlers):
             raise BadRequest(f"Step {request.seq} of that run is no reply of a model.", grpc.StatusCode.NOT_FOUND)
         history = await self._history(state.prepared.history, state.last_time, caller)
         toolset = await self.router.toolset(call_requests.caller(state), state.started.agent.tools)
-        prompt = Prompt(state, history, toolset, reply.provider)
-        message = _latest(prompt.encoded(final=reply.final))
+        prompt = Prompt(state, history, toolset, reply.provider, encoding())  # The RPC promises Chat Completions.
+        message = _latest(Request(prompt.messages(final=reply.final)).messages_json(prompt.encoding))
         if not reply.final:
-            message.tools.extend(on_offer(state, toolset, has_refs=prompt.has_refs).offered_names)
+            message.tools.extend(prompt.tools().offered)
         if toolset.digest != state.prepared.tools_digest:
             message.caveats.append("The catalog has changed since. The tools are those that would be offered now.")
         if gone := len(state.prepared.history) - len(history):
@@ -37,7 +38,7 @@ class PromptHandlers(Handlers):
         return message
 
     async def _history(self, run_ids: tuple[str, ...], until: float, caller: Caller) -> list[RunState]:
-        """As they stood then, since one may have been retried."""
+        """Returns the session's earlier runs as they stood then, since one may have been retried later."""
         history = []
         for run_id in run_ids:
             if entries := [entry for entry in await self.store.log.entries(run_id) if entry.time <= until]:

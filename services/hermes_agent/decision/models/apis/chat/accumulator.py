@@ -25,21 +25,23 @@ _FINISH_REASONS = {
 
 @dataclass
 class _Call:
+    """A tool call, as far as it has arrived."""
+
     index: object
     id: str = ""
     name: str = ""
     arguments: list[str] = field(default_factory=list)
     extra: dict[str, Any] = field(default_factory=dict)
-    named_again: bool = False  # after its arguments were whole: an echo, unless more arguments follow
-    last_sign: str = ""  # so that long arguments are not parsed again at every piece
+    named_again: bool = False  # Its name came again after whole arguments: an echo, unless more arguments follow.
+    last_character: str = ""  # It spares parsing long arguments again at every piece.
 
     def extend(self, piece: str) -> None:
         self.arguments.append(piece)
-        self.last_sign = piece.rstrip()[-1:] or self.last_sign
+        self.last_character = piece.rstrip()[-1:] or self.last_character
 
     def is_whole(self) -> bool:
         try:
-            return self.last_sign == "}" and isinstance(jsontext.parse(_joined(self.arguments)), dict)
+            return self.last_character == "}" and isinstance(jsontext.parse(_joined(self.arguments)), dict)
         except ValueError:
             return False
 
@@ -47,7 +49,7 @@ class _Call:
 class Accumulator:
     def __init__(self) -> None:
         self.finish_reason = ""
-        self.begun = False  # the model has produced something
+        self.begun = False  # This says whether the model has produced anything.
         self._text: list[str] = []
         self._calls: list[_Call] = []
         self._thoughts: dict[str, list[str]] = {}
@@ -65,8 +67,8 @@ class Accumulator:
         except (AttributeError, LookupError, TypeError, ValueError):
             raise ModelError("malformed", "sent something that is not a chat completion.", transient=True) from None
 
-    def reply(self, model: str, provider: str) -> Replied:
-        """Raises ModelError unless the provider said that the reply is complete."""
+    def reply(self) -> Replied:
+        """Returns the whole reply. Raises ModelError unless the provider said that it is complete."""
         if not self.finish_reason or self.finish_reason == "error":
             what = "stopped in the middle of its reply." if self.begun else "sent an empty reply."
             raise ModelError("incomplete", what, transient=True)
@@ -76,28 +78,28 @@ class Accumulator:
             if call.name or call.arguments
         )
         thoughts = {key: "".join(pieces) for key, pieces in self._thoughts.items()}
-        text, extra = _joined(self._text), _sound(self._extra | thoughts)
+        text, extra = _joined(self._text), _strict_json(self._extra | thoughts)
         if not calls and not text.strip() and self.finish_reason not in ("stop", "length", "content_filter"):
             raise ModelError("incomplete", f"sent an empty reply (finish reason {self.finish_reason}).", transient=True)
-        read, written, total = (_count(self._usage.get(f"{part}_tokens")) for part in ("prompt", "completion", "total"))
+        read, written, total = (
+            _tokens(self._usage.get(f"{part}_tokens")) for part in ("prompt", "completion", "total")
+        )
         return Replied(
-            model=model,
-            provider=provider,
             text=text,
             reasoning=next((extra[key] for key in _REASONING if isinstance(extra.get(key), str)), ""),
             calls=calls,
             finish_reason=self.finish_reason,
             input_tokens=read,
-            output_tokens=max(written, total - read) if read else written,  # some count thinking only in the total
+            output_tokens=max(written, total - read) if read else written,  # Some count thinking only in the total.
             extra=extra,
         )
 
     @property
     def cached_tokens(self) -> int:
-        """Those of the input that the provider had in its cache."""
+        """The input tokens that the provider had in its cache."""
         details = self._usage.get("prompt_tokens_details")
         usual = details.get("cached_tokens") if isinstance(details, dict) else None
-        return _count(usual or self._usage.get("prompt_cache_hit_tokens"))  # DeepSeek's name
+        return _tokens(usual or self._usage.get("prompt_cache_hit_tokens"))  # The latter is DeepSeek's name.
 
     def _add_choice(self, choice: dict[str, Any]) -> str:
         whole = not choice.get("delta") and choice.get("message")
@@ -132,18 +134,18 @@ class Accumulator:
                 call.extend(self._counted(arguments))
         if extra := {k: v for k, v in part.items() if k not in ("index", "id", "type", "function") and v is not None}:
             self._counted(str(extra))
-            call.extra |= _sound(extra)
+            call.extra |= _strict_json(extra)
 
     def _repeated(self, index: object, call_id: str, name: str, arguments: str) -> _Call | None:
-        """The call that this part only sends again, whole. Taken for a new one, it would run twice."""
+        """Returns the whole call that this part only repeats, if any. Taken for a new call, it would run twice."""
         same = (call for call in self._calls if call_id and (call.index, call.id, call.name) == (index, call_id, name))
         return next((call for call in same if call.is_whole() and "".join(call.arguments) == arguments), None)
 
     def _call_for(self, index: object, call_id: str, name: str, arguments: str) -> _Call:
-        """The call that this part continues, or a new one."""
+        """Returns the call that this part continues, or a new one."""
         same_index = [call for call in self._calls if index is None or call.index == index]
         if not same_index and not name:
-            same_index = self._calls  # the index counts chunks, not calls
+            same_index = self._calls  # This provider's index counts chunks, not calls.
         same_id = [call for call in same_index if call_id and call.id == call_id]
         call = next(reversed(same_id or same_index), None)
         if call and call.named_again:
@@ -166,13 +168,13 @@ class Accumulator:
 
     def _merge(self, fields: dict[str, Any], key: str, value: Any) -> None:
         if key not in _REASONING and fields.get(key) == value:
-            return  # a label or a signature that comes with every chunk
+            return  # It is a label or a signature that comes with every chunk.
         self._counted(str(value))
         if isinstance(value, str | list) and isinstance(fields.get(key), type(value)):
             fields[key] += value
         else:
             self._size += 0 if key in fields else len(key)
-            fields[key] = copy.copy(value)  # a list grows in place
+            fields[key] = copy.copy(value)  # A list will grow in place.
 
     def _counted(self, text: str) -> str:
         self._size += len(text.encode(errors="surrogatepass"))
@@ -183,18 +185,18 @@ class Accumulator:
 
 
 def _joined(pieces: list[str]) -> str:
-    """A stream may split a surrogate pair between chunks, and a lone half can be neither stored nor sent."""
+    """Joins text, and any surrogate pair that was split. A lone half cannot be stored, so it is replaced."""
     text = "".join(pieces)
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def _sound(fields: dict[str, Any]) -> dict[str, Any]:
-    """Provider fields that are not strict JSON could not be sent back."""
+def _strict_json(fields: dict[str, Any]) -> dict[str, Any]:
+    """Returns the provider's fields, or none if they are not strict JSON and so could not be sent back."""
     try:
         return jsontext.parse_object(_joined([jsontext.dump(fields)])) if fields else {}
     except (ValueError, RecursionError):
         return {}
 
 
-def _count(tokens: object) -> int:
+def _tokens(tokens: object) -> int:
     return tokens if isinstance(tokens, int) and 0 <= tokens < 2**31 else 0

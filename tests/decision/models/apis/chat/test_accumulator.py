@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hermes_agent.decision.models import accumulator
+from hermes_agent.decision.models.apis.chat import accumulator
 from hermes_agent.decision.models.errors import ModelError
 
 
@@ -17,7 +17,7 @@ def reply(*deltas, finish="stop", usage=None):
     for delta in deltas:
         built.add({"choices": [{"delta": delta}]})
     built.add({"choices": [{"delta": {}, "finish_reason": finish}], "usage": usage})
-    return built.reply("model", "provider")
+    return built.reply()
 
 
 A, B = '{"n":1}', '{"n":2}'

@@ -1,0 +1,47 @@
+"""Writes messages and tools as the JSON of Chat Completions."""
+
+from collections.abc import Sequence
+from functools import cache, partial
+from typing import Any
+
+from hermes_agent.decision.loop.messages import CallPart, Encoding, Message, ReasoningPart, ResultPart, TextPart, Tool
+from hermes_agent.decision.models.adapter import Quirks
+from hermes_agent.decision.models.apis.chat.quirks import DEMANDED_FIELDS, DemandedField, DescriptionLimit
+from hermes_wire import jsontext
+
+
+@cache
+def encoding(quirks: Quirks = frozenset()) -> Encoding:
+    demands = [quirk for quirk in DEMANDED_FIELDS if quirk in quirks]
+    limit = min((quirk.characters for quirk in quirks if isinstance(quirk, DescriptionLimit)), default=None)
+    messages = partial(_messages, demands=demands) if demands else _messages
+    return Encoding(messages, partial(_tools, limit=limit) if limit else _tools)
+
+
+def _messages(messages: Sequence[Message], demands: Sequence[DemandedField] = ()) -> bytes:
+    made: list[dict[str, Any]] = []
+    for role, parts in messages:
+        extra: dict[str, Any] = {}
+        text, calls = "", []
+        for part in parts:
+            if isinstance(part, TextPart):
+                text += part.text
+            elif isinstance(part, CallPart):
+                function = {"name": part.name, "arguments": part.arguments_json}
+                calls.append(part.extra | {"id": part.id, "type": "function", "function": function})
+            elif isinstance(part, ResultPart):
+                made.append({"role": "tool", "tool_call_id": part.call_id, "content": part.text})
+            elif isinstance(part, ReasoningPart):
+                extra |= part.fields
+        if role != "tool":
+            content = {"content": text or None, "tool_calls": calls} if calls else {"content": text}
+            made.append(extra | {"role": role} | content)
+        for demand in demands if role == "assistant" else ():
+            for carrier in calls[:1] if demand.on_call else made[-1:]:
+                carrier.setdefault(demand.field, demand.placeholder)
+    return jsontext.dump(made)[1:-1].encode()
+
+
+def _tools(tools: Sequence[Tool], limit: int | None = None) -> bytes:
+    made = ({"name": t.name, "description": t.description[:limit], "parameters": t.parameters()} for t in tools)
+    return jsontext.dump([{"type": "function", "function": function} for function in made]).encode()
