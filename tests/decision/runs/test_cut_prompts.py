@@ -15,10 +15,21 @@ from tests.support.scripted_model import ScriptedModel, call, http_error, reply
 
 WINDOW = 4096
 LONG_TASK = "Read all of this. " * 1500
+RUSSIAN_TASK = "Прочитайте внимательно этот текст. " * 500
 
 
 def size(request):
     return len(request.raw.decode()) // 4
+
+
+def unrounded(count):
+    """Steps over the round numbers that draw a probe. A size meets one by chance: it varies with ids and the date."""
+
+    def counted(request):
+        tokens = count(request)
+        return tokens + 2 * (tokens % 1024 in (0, 1023) or tokens % 1000 in (0, 999))
+
+    return counted
 
 
 def is_probe(request):
@@ -32,8 +43,8 @@ def is_for_notes(request):
 class Server:
     """Fills six times and answers. Given a prompt over its window, it makes things up, and reports `kept`."""
 
-    def __init__(self, kept=size, count=size, window=WINDOW, thought=""):
-        self.kept, self.count, self.window, self.thought = kept, count, window, thought
+    def __init__(self, kept=size, count=None, window=WINDOW, thought=""):
+        self.kept, self.count, self.window, self.thought = kept, count or unrounded(size), window, thought
         self.sizes, self.cut, self.counted = list(range(4000, 4006)), [], 0
 
     def __call__(self, request):
@@ -207,7 +218,7 @@ def uncached():
 # Each has the server's options, a task, and the most probes that it may cost.
 WHOLE = {
     "counts it all": ({}, LONG_TASK, 0),
-    "counts what was estimated": ({"count": lambda request: estimates.tokens(request.raw)}, LONG_TASK, 0),
+    "counts what was estimated": ({"count": unrounded(lambda request: estimates.tokens(request.raw))}, LONG_TASK, 0),
     "reports nothing": ({"count": lambda _: 0}, LONG_TASK, 0),
     "reports a small placeholder": ({"count": lambda _: 10}, LONG_TASK, 0),
     "reports a placeholder above the first prompt": ({"count": lambda _: 2000}, "Go.", 0),
@@ -216,9 +227,14 @@ WHOLE = {
     "counts in another unit": ({"count": lambda request: size(request) // 3}, LONG_TASK * 4, 5),
     "leaves cached tokens out": ({"count": uncached()}, LONG_TASK, 3),
     "is given digits": ({}, "1,2,3,4," * 2000, 0),
-    "is given Russian": ({}, "Прочитайте внимательно этот текст. " * 500, 0),
+    "is given Russian": ({}, RUSSIAN_TASK, 0),
+    "counts a round number by chance": (
+        {"count": lambda request: 10_999 if 10_500 < size(request) < 11_500 else unrounded(size)(request)},
+        RUSSIAN_TASK,
+        1,
+    ),
     "leaves reasoning out": (
-        {"thought": "Hmm. " * 4000, "count": lambda request: len(request.raw.replace(b"Hmm. ", b"")) // 4},
+        {"thought": "Hmm. " * 4000, "count": unrounded(lambda request: len(request.raw.replace(b"Hmm. ", b"")) // 4)},
         "Go.",
         0,
     ),
