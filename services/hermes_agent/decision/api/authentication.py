@@ -18,7 +18,7 @@ from hermes_agent.decision.api import peers, requests
 from hermes_agent.decision.api.callers import Caller, forbidden, log_refusal
 from hermes_agent.decision.api.requests import BadRequest
 from hermes_agent.decision.runs.definitions import ADMIN, NotAllowed
-from hermes_agent.decision.runs.store.steplog import Visibility
+from hermes_agent.decision.runs.store import Visibility
 from hermes_agent.mesh.extras import install_hint
 from hermes_wire import keys
 from hermes_wire.servers import Rpc

@@ -10,10 +10,9 @@ from hermes_agent.config.section import Guarded
 from hermes_agent.config.sections import may_approve
 from hermes_agent.decision.api.requests import BadRequest
 from hermes_agent.decision.loop.state import RunState
-from hermes_agent.decision.loop.waits.approval import ApprovalAsked
-from hermes_agent.decision.loop.waits.pause import OpenRequest
+from hermes_agent.decision.loop.waits import ApprovalAsked, OpenRequest
 from hermes_agent.decision.runs.definitions import ADMIN, Identity, may_resolve
-from hermes_agent.decision.runs.store.steplog import Visibility
+from hermes_agent.decision.runs.store import Visibility
 from hermes_wire.proto.v1 import tool_pb2
 
 log = logging.getLogger("hermes.auth")

@@ -14,7 +14,7 @@ from hermes_agent.decision.api.callers import Caller
 from hermes_agent.decision.api.handlers.events import EventHandlers
 from hermes_agent.decision.api.requests import BadRequest
 from hermes_agent.decision.recall.embeddings import RecallError
-from hermes_agent.decision.runs.store.steplog import Visibility
+from hermes_agent.decision.runs.store import Visibility
 from hermes_agent.decision.triggers.rabbitmq.connection import ANSWER_SECONDS, RETRY_SECONDS, Connection, Work
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from hermes_agent.store import StoreError

@@ -2,9 +2,7 @@
 
 from hermes_agent.decision.loop import steps
 from hermes_agent.decision.loop.state import RunState
-from hermes_agent.decision.loop.waits.approval import ApprovalAsked, Decided
-from hermes_agent.decision.loop.waits.child import Delegated
-from hermes_agent.decision.loop.waits.pause import Paused
+from hermes_agent.decision.loop.waits import ApprovalAsked, Decided, Delegated, Paused
 from hermes_agent.mesh.proto.v1.decision_pb2 import Notice
 from hermes_wire import jsontext
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import grpc
 
-from hermes_agent.decision.runs.store.commits import RequestKey
+from hermes_agent.decision.runs.store import RequestKey
 from hermes_wire import jsontext, limits
 from hermes_wire.servers import Rpc
 

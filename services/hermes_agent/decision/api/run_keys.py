@@ -8,7 +8,7 @@ from hermes_agent.decision.api import requests
 from hermes_agent.decision.api.callers import Caller
 from hermes_agent.decision.loop.steps import Started
 from hermes_agent.decision.recall import memory
-from hermes_agent.decision.runs.store.commits import RequestKey
+from hermes_agent.decision.runs.store import RequestKey
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 
 

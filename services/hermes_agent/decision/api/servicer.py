@@ -19,8 +19,7 @@ from hermes_agent.decision.recall.embeddings import RecallError
 from hermes_agent.decision.runs.admission import Busy, Stopping
 from hermes_agent.decision.runs.definitions import NotAllowed, Undefined
 from hermes_agent.decision.runs.direct_calls import KeyReused
-from hermes_agent.decision.runs.store.sessions import SessionHeld
-from hermes_agent.decision.runs.store.steplog import Visibility
+from hermes_agent.decision.runs.store import SessionHeld, Visibility
 from hermes_agent.mesh.links import LinkError
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from hermes_agent.store import StoreError

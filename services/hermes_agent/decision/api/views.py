@@ -9,8 +9,7 @@ from hermes_agent.decision.api.callers import Caller
 from hermes_agent.decision.loop.builtins import Plan
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import Entry, Observed, Replied
-from hermes_agent.decision.loop.waits.approval import ApprovalAsked
-from hermes_agent.decision.loop.waits.pause import OpenRequest
+from hermes_agent.decision.loop.waits import ApprovalAsked, OpenRequest
 from hermes_agent.decision.runs.call_requests import LOST_HISTORY
 from hermes_agent.decision.runs.store import waits
 from hermes_agent.decision.runs.store.steplog import Change, Summary

@@ -22,7 +22,6 @@ class Wait(ABC):
         return None
 
 
-@dataclass(frozen=True, kw_only=True)
 class Request(CallStep, Wait):
     """A step by which a call waits for someone outside the mesh. Its run pauses, and holds no process.
 
@@ -46,7 +45,6 @@ class Request(CallStep, Wait):
         """The step that ends the wait if nobody responds in time."""
 
 
-@dataclass(frozen=True, kw_only=True)
 class Response(Step, ABC):
     """A step that ends the wait of a Request. `by` is the user who responded."""
 

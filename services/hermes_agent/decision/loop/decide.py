@@ -9,7 +9,7 @@ from hermes_agent.decision.loop.builtins import Delegate, Plan
 from hermes_agent.decision.loop.calls import Call, Proposed, Sent
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import Ended, Ending, Noted, Prepared, Step, ToolCall
-from hermes_agent.decision.loop.waits.pause import Paused
+from hermes_agent.decision.loop.waits import Paused
 
 READS_AT_ONCE = 32
 

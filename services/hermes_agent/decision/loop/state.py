@@ -7,8 +7,7 @@ from dataclasses import dataclass, field, replace
 from hermes_agent.decision.loop import steps
 from hermes_agent.decision.loop.calls import Call, Done, Proposed, Request, Response, Sent, Waiting
 from hermes_agent.decision.loop.steps import Attempted, CallStep, Entry, Observed, Replied, ToolCall
-from hermes_agent.decision.loop.waits.child import ChildReturned, ChildWait, Delegated
-from hermes_agent.decision.loop.waits.pause import Paused
+from hermes_agent.decision.loop.waits import ChildReturned, ChildWait, Delegated, Paused
 
 
 @dataclass

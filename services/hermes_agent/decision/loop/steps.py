@@ -4,7 +4,7 @@ Steps are stored as JSON, so a new field needs a default, and no field is ever r
 """
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, dataclass_transform
 
 Effect = Literal["read", "idempotent", "write"]
 Ending = Literal["succeeded", "failed", "timeout", "cancelled"]
@@ -12,17 +12,18 @@ Ending = Literal["succeeded", "failed", "timeout", "cancelled"]
 KINDS: dict[str, type["Step"]] = {}
 
 
+@dataclass_transform(frozen_default=True, kw_only_default=True, field_specifiers=(field,))
 class Step:
-    """One record in a run's log. Stores and exports know its type by `stored_as`, which must never change."""
+    """One record in a run's log. Each subclass is a frozen dataclass, stored under a name that must never change."""
 
     stored_as: ClassVar[str]
 
     def __init_subclass__(cls, stored_as: str = "") -> None:
+        dataclass(cls, frozen=True, kw_only=True)
         if stored_as:
             cls.stored_as, KINDS[stored_as] = stored_as, cls
 
 
-@dataclass(frozen=True, kw_only=True)
 class CallStep(Step):
     """A step about one tool call: the one at `position` in the reply that is step `reply_seq`."""
 
@@ -60,7 +61,6 @@ class TeamStep:
     task: str = ""
 
 
-@dataclass(frozen=True, kw_only=True)
 class Started(Step, stored_as="started"):
     """The first step of every run: the task, who asked, and the agent that does it.
 
@@ -113,7 +113,6 @@ class Started(Step, stored_as="started"):
         return bool(self.team or self.tool)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Claimed(Step, stored_as="claimed"):
     """A process has claimed the run. `recovered` says that the previous one stopped without releasing it."""
 
@@ -121,7 +120,6 @@ class Claimed(Step, stored_as="claimed"):
     recovered: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
 class Prepared(Step, stored_as="prepared"):
     """What the prompt begins with: the tools on offer, and the session's earlier runs, oldest first.
 
@@ -136,7 +134,6 @@ class Prepared(Step, stored_as="prepared"):
     crashed: dict[str, list[str]] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Recalled(Step, stored_as="recalled"):
     """What long-term memory adds to the prompt, before the task. `tasks` are inputs with their answers."""
 
@@ -144,7 +141,6 @@ class Recalled(Step, stored_as="recalled"):
     tasks: tuple[tuple[str, str], ...] = ()
 
 
-@dataclass(frozen=True, kw_only=True)
 class ToolsFound(Step, stored_as="found"):
     """A search of the catalog found these tools, which are offered too from now on."""
 
@@ -184,7 +180,6 @@ class ToolCall:
         return self.builtin and self.tool == name
 
 
-@dataclass(frozen=True, kw_only=True)
 class Replied(Step, stored_as="replied"):
     """A model's reply.
 
@@ -208,7 +203,6 @@ class Replied(Step, stored_as="replied"):
     extra: dict[str, Any] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Feedback(Step, stored_as="told"):
     """A message to the model that follows the last reply's results. `kind` names the rule that sent it."""
 
@@ -216,7 +210,6 @@ class Feedback(Step, stored_as="told"):
     text: str
 
 
-@dataclass(frozen=True, kw_only=True)
 class Noted(Step, stored_as="noted"):
     """A notice for the people who watch the run. The model does not see it."""
 
@@ -224,7 +217,6 @@ class Noted(Step, stored_as="noted"):
     text: str
 
 
-@dataclass(frozen=True, kw_only=True)
 class Compacted(Step, stored_as="folded"):
     """From now on `summary` stands for the session up to `through_run`, and this run's rounds up to `through_seq`.
 
@@ -242,7 +234,6 @@ class Compacted(Step, stored_as="folded"):
     cost: float | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
 class TokensSpent(Step, stored_as="spent"):
     """A request to the model, such as a probe of its window, took these tokens and left no other step."""
 
@@ -251,7 +242,6 @@ class TokensSpent(Step, stored_as="spent"):
     cost: float | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
 class Overflowed(Step, stored_as="overflowed"):
     """A prompt was too long for the provider, which is taken to have this window.
 
@@ -266,7 +256,6 @@ class Overflowed(Step, stored_as="overflowed"):
     cost: float | None = None
 
 
-@dataclass(frozen=True, kw_only=True)
 class Attempted(CallStep, stored_as="attempted"):
     """A call is about to be sent. Without this step, it was not."""
 
@@ -274,21 +263,18 @@ class Attempted(CallStep, stored_as="attempted"):
     span_id: str = ""
 
 
-@dataclass(frozen=True, kw_only=True)
 class NotRun(CallStep, stored_as="not_run"):
     """The call's last attempt is known to have made no write, and never will. Only now may another follow."""
 
     reason: str = ""
 
 
-@dataclass(frozen=True, kw_only=True)
 class Resumed(Step, stored_as="resumed"):
     """A paused run goes on. `by` is empty if no person asked for that."""
 
     by: str = ""
 
 
-@dataclass(frozen=True, kw_only=True)
 class Retried(Step, stored_as="retried"):
     """A run that ended without success goes on from its last good step.
 
@@ -301,7 +287,6 @@ class Retried(Step, stored_as="retried"):
     crashed: dict[str, list[str]] = field(default_factory=dict)
 
 
-@dataclass(frozen=True, kw_only=True)
 class Restored(Step, stored_as="restored"):
     """The store went back in time, so the run may have done more than its log says.
 
@@ -309,14 +294,12 @@ class Restored(Step, stored_as="restored"):
     """
 
 
-@dataclass(frozen=True, kw_only=True)
 class RolesChanged(Step, stored_as="roles_changed"):
     """Of the roles that the run began with, its user now has these."""
 
     roles: tuple[str, ...]
 
 
-@dataclass(frozen=True, kw_only=True)
 class Observed(CallStep, stored_as="observed"):
     """A call has ended. `arguments_json` is what the tool received, if the call got that far."""
 
@@ -329,7 +312,6 @@ class Observed(CallStep, stored_as="observed"):
     rule: str = ""  # The router refused the call by this rule.
 
 
-@dataclass(frozen=True, kw_only=True)
 class Ended(Step, stored_as="ended"):
     """The run has ended. Only a retry adds to its log after this."""
 

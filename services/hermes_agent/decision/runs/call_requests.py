@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from hermes_agent.decision.loop.calls import Call
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import NotRun, Observed
-from hermes_agent.decision.loop.waits.approval import ApprovalAsked
+from hermes_agent.decision.loop.waits import ApprovalAsked
 from hermes_agent.decision.runs.definitions import may_resolve
 from hermes_agent.mesh.proto.internal.v1.executor_pb2 import NEXT_TRY_AGAIN
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import (

@@ -13,13 +13,10 @@ from hermes_agent.decision.loop.calls import Call
 from hermes_agent.decision.loop.decide import Signal
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import Observed, Resumed, Retried, RolesChanged, Started, Step
-from hermes_agent.decision.loop.waits.child import ChildReturned, Delegated
-from hermes_agent.decision.loop.waits.pause import Paused
+from hermes_agent.decision.loop.waits import ChildReturned, Delegated, Paused
 from hermes_agent.decision.runs.definitions import Definitions, Identity, NotAllowed, Undefined
 from hermes_agent.decision.runs.journal import Journal, LeaseLost
-from hermes_agent.decision.runs.store import waits
-from hermes_agent.decision.runs.store.commits import RequestKey
-from hermes_agent.decision.runs.store.steplog import StepLog
+from hermes_agent.decision.runs.store import RequestKey, StepLog, waits
 from hermes_agent.store import Conflict
 from hermes_agent.store.ids import new_id
 from hermes_wire import jsontext, limits, tracing

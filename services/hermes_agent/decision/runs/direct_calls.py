@@ -9,8 +9,7 @@ from collections.abc import Coroutine
 from google.protobuf import json_format
 
 from hermes_agent.decision.runs.router_client import RouterClient
-from hermes_agent.decision.runs.store import RunStore
-from hermes_agent.decision.runs.store.commits import RequestKey
+from hermes_agent.decision.runs.store import RequestKey, RunStore
 from hermes_agent.decision.runs.store.outcomes import of_direct_call
 from hermes_agent.mesh.proto.internal.v1.executor_pb2 import NEXT_TRY_AGAIN
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest, CallResponse

@@ -30,8 +30,7 @@ from hermes_agent.decision.runs.definitions import Definitions, NotAllowed
 from hermes_agent.decision.runs.journal import Journal, LeaseLost
 from hermes_agent.decision.runs.recaller import Recaller
 from hermes_agent.decision.runs.router_client import RouterClient, ToolsAway, new_span_id
-from hermes_agent.decision.runs.store import RunStore, lineage
-from hermes_agent.decision.runs.store.sessions import SessionHeld
+from hermes_agent.decision.runs.store import RunStore, SessionHeld, lineage
 from hermes_agent.mesh.links import LinkError
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest
 from hermes_agent.store import StoreError

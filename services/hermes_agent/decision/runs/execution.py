@@ -20,8 +20,7 @@ from hermes_agent.decision.runs.admission import Stopping
 from hermes_agent.decision.runs.driver import Driver
 from hermes_agent.decision.runs.journal import Journal, LeaseLost
 from hermes_agent.decision.runs.router_client import new_span_id
-from hermes_agent.decision.runs.store import RunStore, commits
-from hermes_agent.decision.runs.store.leases import Lease
+from hermes_agent.decision.runs.store import Lease, RunStore, commits
 from hermes_agent.store import Statement, StoreError
 from hermes_wire import conventions, tracing
 

@@ -8,7 +8,7 @@ from typing import Any
 from hermes_agent.decision.runs.admission import Admission
 from hermes_agent.decision.runs.execution import Execution
 from hermes_agent.decision.runs.journal import LeaseLost
-from hermes_agent.decision.runs.store.leases import Lease
+from hermes_agent.decision.runs.store import Lease
 from hermes_agent.store import Conflict, StoreError
 
 log = logging.getLogger("hermes.runs")

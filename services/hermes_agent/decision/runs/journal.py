@@ -10,8 +10,7 @@ from dataclasses import dataclass
 from hermes_agent.decision.loop.decide import Signal
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import Entry, Noted, Overflowed, Step, TokensSpent
-from hermes_agent.decision.runs.store import commits
-from hermes_agent.decision.runs.store.leases import Lease
+from hermes_agent.decision.runs.store import Lease, commits
 from hermes_agent.store import Conflict, Database, Row, Statement, StoreError
 from hermes_agent.store.restore_detector import RestoreDetector
 

@@ -11,7 +11,7 @@ from hermes_agent.decision.recall.embeddings import RecallError
 from hermes_agent.decision.recall.service import Recall
 from hermes_agent.decision.runs import spans
 from hermes_agent.decision.runs.journal import Journal
-from hermes_agent.decision.runs.store.steplog import StepLog
+from hermes_agent.decision.runs.store import StepLog
 from hermes_wire import conventions, tracing
 
 TOOLS_OFFERED = 20

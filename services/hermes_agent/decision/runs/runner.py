@@ -13,9 +13,7 @@ from hermes_agent.decision.runs.executions import Executions
 from hermes_agent.decision.runs.follower import Follower
 from hermes_agent.decision.runs.journal import Journal
 from hermes_agent.decision.runs.lease_keeper import LeaseKeeper
-from hermes_agent.decision.runs.store import RunStore
-from hermes_agent.decision.runs.store.commits import RequestKey
-from hermes_agent.decision.runs.store.leases import Lease
+from hermes_agent.decision.runs.store import Lease, RequestKey, RunStore
 from hermes_agent.mesh import metrics
 from hermes_agent.store import Statement, ids
 from hermes_wire import tracing

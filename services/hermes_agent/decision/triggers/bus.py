@@ -17,8 +17,7 @@ from hermes_agent.decision.runs.admission import Busy, Stopping
 from hermes_agent.decision.runs.definitions import Definitions, NotAllowed, Undefined
 from hermes_agent.decision.runs.journal import LeaseLost
 from hermes_agent.decision.runs.runner import Runner
-from hermes_agent.decision.runs.store.commits import RequestKey
-from hermes_agent.decision.runs.store.steplog import StepLog
+from hermes_agent.decision.runs.store import RequestKey, StepLog
 from hermes_agent.decision.triggers import messages, notices, outcomes, routing, starting
 from hermes_agent.decision.triggers.message import Message
 from hermes_agent.decision.triggers.messages import Messages

@@ -9,7 +9,7 @@ from typing import Any
 
 from hermes_agent.config import Config
 from hermes_agent.decision.loop.state import RunState
-from hermes_agent.decision.loop.waits.approval import ApprovalAsked
+from hermes_agent.decision.loop.waits import ApprovalAsked
 from hermes_agent.decision.runs.store import RunStore, codec, lineage, waits
 from hermes_agent.decision.runs.store.outcomes import announcement
 from hermes_agent.decision.runs.store.steplog import LATE_SECONDS

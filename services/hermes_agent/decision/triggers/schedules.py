@@ -15,8 +15,7 @@ from hermes_agent.config.collaboration import Schedule
 from hermes_agent.decision.runs.admission import Busy, Stopping
 from hermes_agent.decision.runs.definitions import Definitions, NotAllowed, Undefined
 from hermes_agent.decision.runs.runner import Runner
-from hermes_agent.decision.runs.store import RunStore
-from hermes_agent.decision.runs.store.commits import RequestKey
+from hermes_agent.decision.runs.store import RequestKey, RunStore
 from hermes_agent.decision.triggers import notices, starting
 from hermes_agent.store import Conflict, Statement
 from hermes_agent.store.ids import new_id

@@ -8,7 +8,7 @@ from hermes_agent.decision.api.handlers.base import page_token
 from hermes_agent.decision.api.handlers.control import ControlHandlers
 from hermes_agent.decision.api.requests import BadRequest
 from hermes_agent.decision.loop.state import RunState
-from hermes_agent.decision.loop.waits.approval import ApprovalAsked, Decided
+from hermes_agent.decision.loop.waits import ApprovalAsked, Decided
 from hermes_agent.decision.runs import call_requests
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from hermes_wire import limits, outcomes

@@ -8,8 +8,8 @@ from hermes_agent.decision.api import views
 from hermes_agent.decision.api.callers import Caller, forbidden
 from hermes_agent.decision.api.handlers.base import ID, Handlers, page_token
 from hermes_agent.decision.api.requests import BadRequest
+from hermes_agent.decision.runs.store import Visibility
 from hermes_agent.decision.runs.store.outcomes import UnknownOutcome
-from hermes_agent.decision.runs.store.steplog import Visibility
 from hermes_agent.mesh import resolutions
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from hermes_wire import limits

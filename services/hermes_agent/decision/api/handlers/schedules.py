@@ -14,7 +14,7 @@ from hermes_agent.decision.api.requests import BadRequest
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.runs.admission import Busy
 from hermes_agent.decision.runs.direct_calls import KeyReused
-from hermes_agent.decision.runs.store.commits import RequestKey
+from hermes_agent.decision.runs.store import RequestKey
 from hermes_agent.decision.triggers import rights, schedules, starting
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from hermes_agent.store import Conflict

@@ -9,7 +9,7 @@ from hermes_agent.decision.api.run_keys import RunKey
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.runs.admission import Busy
 from hermes_agent.decision.runs.direct_calls import KeyReused
-from hermes_agent.decision.runs.store.sessions import SessionHeld
+from hermes_agent.decision.runs.store import SessionHeld
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from hermes_agent.store import Conflict
 from hermes_wire import tracing

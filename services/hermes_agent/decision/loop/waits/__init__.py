@@ -1,5 +1,7 @@
 """The reasons for a call to wait. Importing a kind here makes its steps readable from the store."""
 
-from hermes_agent.decision.loop.waits import approval, child, pause
+from hermes_agent.decision.loop.waits.approval import ApprovalAsked, Decided
+from hermes_agent.decision.loop.waits.child import ChildReturned, ChildWait, Delegated
+from hermes_agent.decision.loop.waits.pause import OpenRequest, Paused, adapter_of
 
-__all__ = ["approval", "child", "pause"]
+__all__ = ["ApprovalAsked", "ChildReturned", "ChildWait", "Decided", "Delegated", "OpenRequest", "Paused", "adapter_of"]

@@ -1,6 +1,5 @@
 """A call that waits for a person's approval."""
 
-from dataclasses import dataclass
 from typing import Literal
 
 from hermes_agent.decision.loop.calls import Call, Proposed, Request, Response
@@ -8,7 +7,6 @@ from hermes_agent.decision.loop.calls import Call, Proposed, Request, Response
 REJECTED = "A person rejected this call, so it did not run."
 
 
-@dataclass(frozen=True, kw_only=True)
 class ApprovalAsked(Request, stored_as="approval_asked"):
     """With `outcome_ids`, the call could repeat those writes of unknown outcome, and `admin` may decide too."""
 
@@ -31,7 +29,6 @@ class ApprovalAsked(Request, stored_as="approval_asked"):
         return Decided(approval_id=self.id, verdict="expired")
 
 
-@dataclass(frozen=True, kw_only=True)
 class Decided(Response, stored_as="decided"):
     """An approval's verdict. `arguments_json` is what was approved, and `edited` says that the approver changed it.
 

@@ -26,14 +26,12 @@ class ChildWait(Wait):
         return self
 
 
-@dataclass(frozen=True, kw_only=True)
 class Delegated(CallStep, stored_as="delegated"):
     """The call's child run is about to start, or has been resumed or retried."""
 
     run_id: str
 
 
-@dataclass(frozen=True, kw_only=True)
 class ChildReturned(CallStep, stored_as="returned"):
     """The call's child has ended or paused, in `state`. The other fields are its totals so far, with its children's.
 

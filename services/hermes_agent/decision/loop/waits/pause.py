@@ -36,7 +36,6 @@ class OpenRequest:
     asked: Annotated[Request, PlainValidator(_read), PlainSerializer(_stored)]
 
 
-@dataclass(frozen=True, kw_only=True)
 class Paused(Step, stored_as="paused"):
     """The run holds no process from here. `on_children` has the requests that its paused children wait on."""
 

@@ -6,14 +6,17 @@ Any method that reads or writes may raise StoreError.
 from collections.abc import Awaitable, Callable
 
 from hermes_agent.config.sections import Runs
+from hermes_agent.decision.runs.store.commits import RequestKey
 from hermes_agent.decision.runs.store.keyed_calls import KeyedCalls
-from hermes_agent.decision.runs.store.leases import Leases
+from hermes_agent.decision.runs.store.leases import Lease, Leases
 from hermes_agent.decision.runs.store.outcomes import Outcomes
-from hermes_agent.decision.runs.store.sessions import Sessions
-from hermes_agent.decision.runs.store.steplog import StepLog
+from hermes_agent.decision.runs.store.sessions import SessionHeld, Sessions
+from hermes_agent.decision.runs.store.steplog import StepLog, Visibility
 from hermes_agent.decision.runs.store.waits import Waits
 from hermes_agent.store import Database
 from hermes_agent.store.restore_detector import CommitQuery, RestoreDetector
+
+__all__ = ["Lease", "RequestKey", "RunStore", "SessionHeld", "StepLog", "Visibility"]
 
 RETRY_SECONDS = 120  # How long a run tries a commit again while the store fails.
 EMBEDDED_RETRY_SECONDS = 10

@@ -1,22 +1,20 @@
 """Steps and text in the form that the store and exports hold them in."""
 
-from hermes_agent.decision.loop.steps import KINDS, Step
-from hermes_agent.decision.loop.waits.pause import adapter_of
+from hermes_agent.decision.loop.steps import Step
+from hermes_agent.decision.loop.waits import adapter_of
 from hermes_wire import jsontext, limits
 
 EXPORT_FORMAT = 1
 SUMMARY_CHARACTERS = 1000
 
-_ADAPTERS = {kind: adapter_of(kind) for kind in KINDS}
-
 
 def encode(step: Step) -> tuple[str, str]:
     """The step's kind, and its fields as JSON."""
-    return step.stored_as, _ADAPTERS[step.stored_as].dump_json(step).decode()
+    return step.stored_as, adapter_of(step.stored_as).dump_json(step).decode()
 
 
 def decode(kind: str, body: str) -> Step:
-    return _ADAPTERS[kind].validate_json(body)
+    return adapter_of(kind).validate_json(body)
 
 
 def exported(run_id: str, seq: int, time: float, latency: float, kind: str, body: str) -> str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from hermes_agent.decision.loop import machine, steps
 from hermes_agent.decision.loop.calls import Response
 from hermes_agent.decision.loop.state import RunState
-from hermes_agent.decision.loop.waits.pause import Paused
+from hermes_agent.decision.loop.waits import Paused
 from hermes_agent.decision.runs.store import codec, outcomes, waits
 from hermes_agent.decision.runs.store.codec import brief
 from hermes_agent.decision.runs.store.leases import Lease, Leases

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from hermes_agent.decision.loop.calls import Request
 from hermes_agent.decision.loop.state import RunState
-from hermes_agent.decision.loop.waits.pause import OpenRequest
+from hermes_agent.decision.loop.waits import OpenRequest
 from hermes_agent.decision.runs.store import codec
 from hermes_agent.decision.runs.store.steplog import Visibility
 from hermes_agent.store import Database, Statement
