@@ -39,7 +39,7 @@ __all__ = [
 if not TYPE_CHECKING:
 
     def __getattr__(name):
-        """Names load on first use, so that `hermes --help` loads no gRPC and a Client no service."""
+        """Load a name on first use, so that `hermes --help` loads no gRPC and a Client no service."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         homes = {"Agent": "hermes_agent.host.agent", "AgentTeam": "hermes_agent.host.team", "Tls": "hermes_tools"}

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from hermes_agent.cli import batch, tasks, tool_calls, tool_search
-from hermes_agent.cli.tool_calls import Order
+from hermes_agent.cli.tool_calls import PlannedCall
 from hermes_wire.errors import SetupError
 
 LINES = ['{"tool": "echo", "arguments": {"text": "北京\u2028"}}', '{"tool": "ping", "user": "bo"}']
@@ -15,7 +15,7 @@ LINES = ['{"tool": "echo", "arguments": {"text": "北京\u2028"}}', '{"tool": "p
 def orders(tmp_path):
     def read(content):
         (tmp_path / "calls.jsonl").write_bytes(content if isinstance(content, bytes) else content.encode())
-        return tool_calls.orders(None, "{}", tmp_path / "calls.jsonl", {"user": "ana"})
+        return tool_calls.plan(None, "{}", tmp_path / "calls.jsonl", {"user": "ana"})
 
     return read
 
@@ -25,8 +25,8 @@ def orders(tmp_path):
 )
 def test_a_file_reads_the_same_however_it_was_saved(orders, layout):
     assert orders(layout.format(*LINES)) == [
-        Order("echo", '{"text":"北京\u2028"}', {"user": "ana", "roles": None}),
-        Order("ping", "{}", {"user": "bo", "roles": None}),
+        PlannedCall("echo", '{"text":"北京\u2028"}', {"user": "ana", "roles": None}),
+        PlannedCall("ping", "{}", {"user": "bo", "roles": None}),
     ]
 
 
@@ -52,7 +52,7 @@ def test_a_file_that_cannot_be_read_is_named(orders, tmp_path):
     with pytest.raises(SetupError, match="is not UTF-8"):
         orders(LINES[0].encode("utf-16"))
     with pytest.raises(SetupError, match=r"Cannot read .*absent"):
-        tool_calls.orders(None, "{}", tmp_path / "absent", None)
+        tool_calls.plan(None, "{}", tmp_path / "absent", None)
 
 
 def test_a_line_that_is_too_deep_is_refused_alone(orders):
@@ -69,7 +69,7 @@ def test_large_integers_stay_exact(orders):
 def test_a_name_or_a_file_is_needed_and_not_both(tmp_path):
     for name, file in ((None, None), ("ping", tmp_path)):
         with pytest.raises(SetupError, match="Give either"):
-            tool_calls.orders(name, "{}", file, None)
+            tool_calls.plan(name, "{}", file, None)
 
 
 def test_an_endless_line_is_refused(monkeypatch):

@@ -11,7 +11,8 @@ from rich.cells import cell_len
 from hermes_agent.cli import output, run_history, tool_calls
 from hermes_agent.cli.live_view import LiveView
 from hermes_agent.client import Call, Run, Step, Text
-from hermes_agent.client.results import ProposedCall, Reply, ToolInfo, Usage
+from hermes_agent.client.results import ProposedCall, Reply, Usage
+from hermes_agent.client.tools import ToolInfo, Tools
 
 NOW = datetime(2031, 2, 3, tzinfo=UTC)
 USAGE = Usage(input_tokens=1200, output_tokens=34)
@@ -46,7 +47,9 @@ def events(text):
 
 
 def target(**methods):
-    return SimpleNamespace(address="there", client=lambda **_: nullcontext(SimpleNamespace(**methods)))
+    return SimpleNamespace(
+        address="there", who={}, as_json=False, client=lambda **_: nullcontext(SimpleNamespace(**methods))
+    )
 
 
 def show_live(events):
@@ -56,7 +59,7 @@ def show_live(events):
 
 
 def show_tree(events):
-    run_history.show_run(target(watch=lambda *_, **__: events), "id", {}, as_json=False)
+    run_history.show_run(target(watch=lambda *_, **__: events), "id")
 
 
 def test_the_live_view_shows_each_step_once(capsys):
@@ -106,7 +109,7 @@ def test_json_is_safe_to_print_and_loses_nothing(capsys, indent):
 
 def test_each_run_takes_one_line_of_80_columns(capsys):
     runs = [run(input="北京的天气\n" * 50), run(run_id="c" * 26, input=STEERING, state="failed")]
-    run_history.list_runs(target(list_runs=lambda **_: runs), {}, 50, as_json=False)
+    run_history.show_list(runs, target())
     heading, first, second = lines = capsys.readouterr().out.splitlines()
     assert all(line.isprintable() and cell_len(line) <= 80 for line in lines)
     assert (first.split()[0], second.split()[0]) == ("a" * 26, "c" * 26)
@@ -116,7 +119,7 @@ def test_each_run_takes_one_line_of_80_columns(capsys):
 def test_a_long_tool_name_is_whole_and_hides_nothing(capsys):
     schema = {"properties": {"city": {}, "day": {}}, "required": ["city"]}
     tool = ToolInfo(name="n" * 128, description="Forecast.", parameters=schema, effect="read", tags=[], server="sky")
-    tool_calls.list_tools(target(_catalog=lambda _: ([tool], ["sea is away"])), None, as_json=False)
+    tool_calls.list_tools(target(get_tools=lambda: Tools(tools=[tool], problems=["sea is away"])))
     assert capsys.readouterr() == (
         f"{'n' * 128}(city, [day])  read, server sky\n    Forecast.\n",
         "warning: sea is away\n",

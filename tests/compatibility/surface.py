@@ -14,21 +14,14 @@ from pathlib import Path
 import typer.main
 from fastapi import FastAPI
 
+import hermes_agent
 from hermes_agent.cli.app import app
-from hermes_agent.client import results
+from hermes_agent.client.operations import OPERATIONS
 from hermes_agent.config import schema
 from hermes_agent.gateway.app import ROUTES
 
 PINNED = Path(__file__).with_name("surface.txt")
 MODULES = ("hermes_agent", "hermes_agent.testing", "hermes_agent.facts", "hermes_tools")
-RETURNED = (
-    results.Usage,
-    results.Reply,
-    results.ProposedCall,
-    results.Notice,
-    results.ToolInfo,
-    results.RememberedFact,
-)
 
 
 def pinned():
@@ -43,8 +36,18 @@ def _python():
     for module in map(importlib.import_module, MODULES):
         for name in module.__all__:
             yield from _named(f"python {module.__name__}.{name}", getattr(module, name))
-    for kind in RETURNED:
-        yield from (f"python result {kind.__name__}.{field.name}" for field in dataclasses.fields(kind))
+    for operation in OPERATIONS:
+        yield from _results(operation.signature.return_annotation)
+
+
+def _results(kind):
+    """The fields of the dataclasses in a type, but for those that are pinned under their exported names."""
+    for inner in typing.get_args(kind):
+        yield from _results(inner)
+    for field in dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ():
+        if kind.__name__ not in hermes_agent.__all__:
+            yield f"python result {kind.__name__}.{field.name}"
+        yield from _results(field.type)
 
 
 def _named(path, thing):
@@ -75,8 +78,8 @@ def _parameters(path, function):
 def _commands(path, command):
     yield f"command {path}"
     yield from (f"command {path} {flag}" for each in command.params for flag in each.opts if flag.startswith("-"))
-    for name, inner in getattr(command, "commands", {}).items():
-        yield from _commands(f"{path} {name}", inner)
+    for name in command.list_commands(None) if hasattr(command, "commands") else ():
+        yield from _commands(f"{path} {name}", command.get_command(None, name))
 
 
 def _http():

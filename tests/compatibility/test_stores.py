@@ -64,7 +64,7 @@ async def test_the_problems_and_unknown_outcomes_of_format_1_are_found(earlier_s
     assert [run.problems for run in runs] == [[], ["error"], *[["outcome_unknown"]] * 4]
     assert [(await client.get_run(run.run_id)).problems for run in runs] == [run.problems for run in runs]
     assert [each.arguments["amount"] for each in await client.list_outcomes()] == [1, 2, 3]
-    exported = [json.loads(line) async for line in client._export(runs[3].run_id, {})]
+    exported = [json.loads(line) async for line in client.export_run(runs[3].run_id)]
     assert [line["step"]["unknown"] for line in exported if "unknown" in line["step"]] == [[], ["transfer"]]
 
     for session, amount in [("chat", 500), ("team", 500), (None, 1)]:

@@ -78,5 +78,5 @@ def test_commands_parse(page):
     for line in re.findall(r"^(?:\.venv/bin/)?hermes (.*)", script, re.MULTILINE):
         words, command = shlex.split(re.split(r" (?:&|>|\|)", line)[0], comments=True), typer.main.get_command(app)
         while hasattr(command, "commands"):
-            command = command.commands[words.pop(0)]
+            command = command.get_command(None, words.pop(0))
         command.make_context(line, words)

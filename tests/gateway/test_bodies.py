@@ -1,19 +1,19 @@
 import pydantic
 import pytest
 
-from hermes_agent.gateway.bodies import Body, Texts
 from hermes_agent.gateway.conversation import ChatMessage
+from hermes_agent.gateway.declared_routes import router
+from hermes_agent.gateway.tasks import Task
 
-
-class Tagged(Body):
-    tags: Texts
+[Publication] = [route.body_field.field_info.annotation for route in router.routes if route.name == "publish_event"]
 
 
 @pytest.mark.parametrize(
     ("shape", "body"),
     [
-        (Tagged, {"tags": [1] * 1000}),
-        (Tagged, {f"key{number}": 1 for number in range(1000)}),
+        (Publication, {"tags": [1] * 1000}),
+        (Publication, {f"key{number}": 1 for number in range(1000)}),
+        (Task, {"input": "Go.", "suggested_steps": [1] * 1000}),
         (ChatMessage, {"role": "user", "content": [1] * 1000}),
     ],
 )

@@ -1,6 +1,9 @@
+import asyncio
+import json
+
 from hermes_tools import OutcomeUnknown, tool
-from tests.support.gateway import gateway
-from tests.support.scripted_model import call, http_error
+from tests.support.gateway import events, gateway
+from tests.support.scripted_model import call, http_error, reply
 from tests.support.waiting import eventually_async
 
 LARGE = 2**53 + 1
@@ -145,3 +148,84 @@ async def test_the_description_has_the_routes_and_their_shapes(project):
         assert {"/v1/runs", "/v1/chat/completions", "/v1/runs/{run_id}/events"} <= description["paths"].keys()
         assert "trace_id" in description["components"]["schemas"]["Run"]["properties"]
         assert [(await door.get(path))[0] for path in ("/docs", "/redoc", "/console/%2e%2e/app.py")] == [404] * 3
+
+
+async def test_a_run_is_exported_and_its_session_reset(project, model):
+    project.use_model(model)
+    model.script(call("pay", amount=LARGE), "Paid.")
+    async with gateway(project, [pay]) as door:
+        _, run = await door.post("/v1/runs?user=ana", {"input": "Pay", "session": "a/b", "wait": True})
+        async with door.http.get(f"/v1/runs/{run['run_id']}/export?user=ana") as response:
+            entries = [each["data"] async for each in events(response) if each.get("event") == "entry"]
+        assert entries == [json.loads(line) async for line in door.mesh.client.export_run(run["run_id"])] != []
+        assert (await door.get(f"/v1/runs/{run['run_id']}/export?user=bo"))[0] == 404
+        assert (await door.post("/v1/sessions/a/b/reset?user=bo"))[0] == 404
+        assert await door.post("/v1/sessions/a/b/reset?user=ana") == (200, {"runs": 1})
+
+
+async def test_facts_are_added_listed_and_forgotten_by_their_own_user(project):
+    project.configure(auth={"tokens": TOKENS})
+    async with gateway(project) as door:
+        _, fact = await door.post("/v1/facts", {"text": "The year begins in April.", "namespace": "n"}, headers=ANA)
+        assert await door.get("/v1/facts?namespace=n", headers=ANA) == (200, {"facts": [fact]})
+        assert (await door.get("/v1/facts?namespace=n&query=April", headers=ANA))[1]["facts"][0]["score"] > 0
+        assert await door.get("/v1/facts?namespace=n", headers=ROOT) == (200, {"facts": []})
+        assert (await door.get("/v1/facts?namespace=n&user=root", headers=ANA))[0] == 403
+        assert (await door.get("/v1/facts?namespace=n&limit=1001", headers=ANA))[0] == 400
+        wanted = {"namespace": "n", "fact_ids": [fact["fact_id"]]}
+        assert (await door.post("/v1/facts/forget", wanted | {"al": True}, headers=ANA))[0] == 400
+        assert await door.post("/v1/facts/forget", wanted, headers=ANA) == (200, {"facts": 1})
+
+
+async def test_tools_are_searched_and_a_call_is_explained(project):
+    project.configure(tool_policies=[{"tools": ["pay"], "allow_roles": ["a"]}])
+    async with gateway(project, [pay]) as door:
+        found = await door.post("/v1/tools/search?user=ana&role=a", {"query": "Pay the bill."})
+        assert found == (200, {"tools": ["pay"], "problem": None})
+        asked = {"tool": "pay", "arguments": {"amount": LARGE}}
+        _, allowed = await door.post("/v1/tools/explain?user=ana&role=a", asked)
+        assert (allowed["allowed"], allowed["arguments"]) == (True, {"amount": LARGE})
+        _, denied = await door.post("/v1/tools/explain?user=ana", asked)
+        assert (denied["allowed"], denied["status"], denied["rule"]) == (False, "denied", "tool_policies[0]")
+
+
+async def test_triggers_are_listed_for_an_operator(project):
+    project.configure(auth={"tokens": TOKENS}, schedules={"daily": {"cron": "0 3 * * *", "input": "Report"}})
+    async with gateway(project) as door:
+        _, listed = await door.get("/v1/triggers?schedule=daily&after=2031-03-01T09:00&count=2", headers=ROOT)
+        assert [time[:16] for time in listed["schedules"][0]["next_times"]] == ["2031-03-02T03:00", "2031-03-03T03:00"]
+        assert (await door.get(f"/v1/triggers?count={2**32}", headers=ROOT))[0] == 400
+        assert (await door.get("/v1/triggers", headers=ANA))[0] == 403
+
+
+async def test_messages_are_paged_and_streamed_from_a_cursor(project):
+    async def streamed(query, **options):
+        async with door.http.get(f"/v1/event-stream?stored_only=true&{query}", **options) as response:
+            return [each async for each in events(response) if each.get("event") == "message"]
+
+    async with gateway(project) as door:
+        for kind in ("a.one", "b.two", "c.three"):
+            await door.post("/v1/events", {"event_type": kind, "payload": {"n": LARGE}, "message_id": kind})
+        assert (await door.get("/v1/events/a.one?wait=true"))[1]["events"][0]["state"] == "unclaimed"
+        _, page = await door.get("/v1/events?limit=2")
+        _, rest = await door.get(f"/v1/events?page_token={page['next_page_token']}")
+        assert ([each["message_id"] for each in rest["events"]], rest["next_page_token"]) == (["a.one"], None)
+        first, second = await streamed("event_type=a.*&event_type=c.three")
+        assert (first["data"]["payload"], second["data"]["message_id"]) == ({"n": LARGE}, "c.three")
+        assert await streamed("event_type=a.*&event_type=c.*", headers={"Last-Event-ID": first["id"]}) == [second]
+        assert (await door.get("/v1/event-stream"))[0] == 400
+
+
+async def test_a_wait_for_a_message_ends_when_its_caller_leaves(project, model):
+    project.use_model(model)
+    project.configure(subscribers={"slow": {"events": ["work"], "agent": "default"}})
+    model.script(reply("Later.", end="stall"))
+    async with gateway(project) as door:
+        await door.post("/v1/events", {"event_type": "work", "message_id": "m"})
+        handlers = door.service._server.server_state.tasks
+        waiting = asyncio.create_task(door.get("/v1/events/m?wait=true"))
+        await eventually_async(lambda: model.requests and handlers)
+        waiting.cancel()
+        await eventually_async(lambda: not handlers)
+        assert (await door.get("/v1/events/m"))[1]["events"][0]["state"] == "processing"
+        model.release()

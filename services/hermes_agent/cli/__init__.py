@@ -12,14 +12,14 @@ INTERRUPTED = 130
 
 
 def main() -> None:
-    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its own log repeats, less clearly, what Hermes reports
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # gRPC's log repeats, less clearly, what Hermes reports.
     _prepare_streams()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         from hermes_agent.cli.app import app
 
         app(prog_name="hermes")
-    except KeyboardInterrupt:  # before typer is there to take it
+    except KeyboardInterrupt:  # It came before typer was there to take it.
         sys.exit(INTERRUPTED)
     except Exception as error:
         from hermes_agent.cli import failures
@@ -28,7 +28,7 @@ def main() -> None:
 
 
 def _prepare_streams() -> None:
-    """UTF-8 whatever the locale. A closed one becomes the null device, or a socket would take its descriptor."""
+    """Make the standard streams UTF-8. A closed one becomes the null device, or a socket would take its descriptor."""
     for name in ("stdin", "stdout", "stderr"):
         if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, "r" if name == "stdin" else "w"))  # noqa: SIM115

@@ -2,11 +2,12 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option, Typer
 
 from hermes_agent.cli.eval_command import evaluate
+from hermes_agent.cli.groups import mesh_command
 from hermes_agent.cli.memory_commands import memory
 from hermes_agent.cli.options import (
     HERE,
@@ -18,25 +19,18 @@ from hermes_agent.cli.options import (
     Namespace,
     Project,
     RequestKey,
-    Roles,
-    User,
 )
 from hermes_agent.cli.run_commands import approvals, outcomes, runs, sessions
 from hermes_agent.cli.store_commands import store
 from hermes_agent.cli.tool_commands import policy, tools
 from hermes_agent.cli.trigger_commands import events, schedules
 
+if TYPE_CHECKING:
+    from hermes_agent.cli.context import CommandContext
+
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.add_typer(tools, name="tools")
-app.add_typer(policy, name="policy")
-app.add_typer(runs, name="runs")
-app.add_typer(sessions, name="sessions")
-app.add_typer(events, name="events")
-app.add_typer(schedules, name="schedules")
-app.add_typer(memory, name="memory")
-app.add_typer(approvals, name="approvals")
-app.add_typer(outcomes, name="outcomes")
-app.add_typer(store, name="store")
+for group in (tools, policy, runs, sessions, events, schedules, memory, approvals, outcomes, store):
+    app.add_typer(group)
 app.command("eval")(evaluate)
 
 
@@ -77,15 +71,14 @@ def init(
     scaffold.create(folder, quiet=as_json)
 
 
-@app.command()
+@mesh_command(app)
 def run(
+    ctx: "CommandContext",
     text: Annotated[
         str | None, Argument(metavar="TEXT", help="The task. Without one, a conversation: a task on each line.")
     ] = None,
     agent: AgentName = None,
     team: Annotated[str | None, Option(metavar="NAME", help="A team of the config, instead of an agent.")] = None,
-    user: User = None,
-    roles: Roles = None,
     session: Annotated[str | None, Option(metavar="NAME", help="Continue the conversation of this name.")] = None,
     context: Context = None,
     namespace: Namespace = None,
@@ -94,16 +87,14 @@ def run(
     ] = None,
     request_key: RequestKey = None,
     detach: Annotated[bool, Option("--detach", help="Return once the run is stored. Needs a running mesh.")] = False,
-    project: Project = HERE,
-    address: Address = None,
-    as_json: Json = False,
-) -> None:
+) -> int:
     """Give an agent a task, and follow it."""
-    from hermes_agent.cli import connection, tasks
+    from hermes_agent.cli import tasks
+    from hermes_agent.client.requests import RunOptions
 
-    options = tasks.options(agent, {"user": user, "roles": roles}, session, context, request_key)
-    options.update({"team": team, "suggested_steps": steps, "memory_namespace": namespace})
-    raise Exit(tasks.run(connection.Target(project, address), text, options, detach=detach, as_json=as_json))
+    options = RunOptions(agent=agent, team=team, session=session, suggested_steps=steps, request_key=request_key)
+    options |= RunOptions(context=tasks.parse_context(context), memory_namespace=namespace)
+    return tasks.run(ctx, text, options, detach=detach)
 
 
 @app.command()

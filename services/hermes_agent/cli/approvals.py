@@ -1,24 +1,20 @@
 """Approvals as a person sees them. The arguments are shown whole, since that is what gets approved."""
 
 from hermes_agent.cli import output
-from hermes_agent.cli.connection import Target
+from hermes_agent.cli.context import CommandContext
 from hermes_agent.client import Approval, Client, HermesError
 from hermes_agent.client.requests import Who
 from hermes_wire.redact import printable
 
 
-def list_approvals(target: Target, who: Who, *, as_json: bool) -> None:
-    with target.client(tools=False) as client:
-        approvals = client.list_approvals(**who)
-    if as_json:
-        output.print_json(approvals)
-    elif not approvals:
+def show_list(approvals: list[Approval], ctx: CommandContext) -> None:
+    if not approvals:
         output.line("No approval is open.")
-    for approval in () if as_json else approvals:
+    for approval in approvals:
         output.line((approval.approval_id, "bold"), f"  run {approval.run_id}")
         output.line(("  asked by ", "dim"), output.brief(approval.user), (" for: ", "dim"), output.brief(approval.task))
         show(approval)
-        show_commands(approval, target)
+        show_commands(approval, ctx)
         output.line()
 
 
@@ -29,16 +25,16 @@ def show(approval: Approval) -> None:
     output.line(("  why: ", "dim"), output.brief(approval.reason + who + until, 1000))
 
 
-def show_commands(approval: Approval, target: Target) -> None:
-    """What an approver types. Without the role, it would be refused."""
-    who = target.as_holder(approval.roles)
+def show_commands(approval: Approval, ctx: CommandContext) -> None:
+    """Show the commands that decide the approval, with the role that they need."""
+    who = ctx.as_holder(approval.roles)
     for verb in ("approve", "reject"):
-        output.line((f"  to {verb}: ", "dim"), target.command("approvals", verb, approval.approval_id, *who))
+        output.line((f"  to {verb}: ", "dim"), ctx.command("approvals", verb, approval.approval_id, *who))
 
 
 def ask(client: Client, approval: Approval, who: Who) -> bool:
-    """Whether it has been decided."""
-    approval = client._with_arguments(approval, who)
+    """Ask the person at the terminal about an approval. Returns whether it has been decided."""
+    approval = client.with_arguments(approval, **who)
     output.line(("Approval needed", "bold yellow"))
     show(approval)
     while True:

@@ -1,4 +1,4 @@
-"""JSON Lines files."""
+"""Reads the JSON Lines files of `--batch` and `hermes eval`, within limits."""
 
 import json
 from collections import Counter
@@ -10,7 +10,7 @@ from hermes_wire import jsontext, limits
 from hermes_wire.errors import SetupError
 
 FILE_BYTES = 256 * limits.MIB
-LINE_BYTES = 64 * limits.MIB  # room for the largest arguments, with their text in \\u escapes
+LINE_BYTES = 64 * limits.MIB  # This has room for the largest arguments, with their text in \u escapes.
 LINES = 1_000_000
 TOO_DEEP: Any = object()
 
@@ -21,7 +21,7 @@ def read(path: Path) -> Iterator[tuple[str, Any]]:
         if (size := path.stat().st_size) > FILE_BYTES:
             raise SetupError(f"{path}: {limits.excess(size, FILE_BYTES)}.")
         with path.open(encoding="utf-8-sig") as file:
-            total = 0  # a pipe has no size
+            total = 0  # A pipe has no size to check beforehand.
             for number, text in enumerate(iter(lambda: file.readline(LINE_BYTES + 1), ""), 1):
                 place, size = f"{path}:{number}", jsontext.size(text)
                 if size > LINE_BYTES:
@@ -37,7 +37,7 @@ def read(path: Path) -> Iterator[tuple[str, Any]]:
 
 
 def _parse(place: str, text: str) -> Any:
-    """Only the line's own keys may not repeat. What is under them is a tool's JSON, read as the router reads it."""
+    """One line's value. Its own keys may not repeat, while the tool's JSON under them is read as the router does."""
     outermost: list[tuple[str, Any]] = []
 
     def note(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -51,7 +51,7 @@ def _parse(place: str, text: str) -> Any:
     except json.JSONDecodeError as error:
         cause = f"{error.msg.removesuffix(' at')} at column {error.colno}"
         raise SetupError(f"{place}: not JSON ({cause}). Each line must be one object.") from None
-    except ValueError as error:  # what follows the semicolon is advice for a programmer
+    except ValueError as error:  # What follows the semicolon is advice for a programmer.
         raise SetupError(f"{place}: {str(error).partition('; use sys.')[0]}.") from None
     if isinstance(value, dict) and len(value) < len(outermost):
         [(key, _)] = Counter(key for key, _ in outermost).most_common(1)

@@ -10,7 +10,7 @@ from typing import Literal
 from opentelemetry.sdk.trace.export import SpanExportResult
 
 from hermes_agent.cli import FAILED, WRONG_USAGE, output
-from hermes_agent.cli.connection import Target
+from hermes_agent.cli.context import CommandContext
 from hermes_agent.client import Client, HermesError, background
 from hermes_agent.config import Config
 from hermes_agent.decision.loop.messages import Block, Message, Request
@@ -37,7 +37,7 @@ class Finding:
 
 
 def examine(project: Path, address: str | None, *, as_json: bool) -> int:
-    logging.disable(logging.ERROR)  # whatever would be logged is in the report
+    logging.disable(logging.ERROR)  # Whatever would be logged is in the report.
     findings = []
     for finding in _findings(project, address):
         findings.append(finding)
@@ -51,8 +51,8 @@ def examine(project: Path, address: str | None, *, as_json: bool) -> int:
 
 def _findings(project: Path, address: str | None) -> Iterator[Finding]:
     try:
-        target = Target(project, address)
-        config = target.config
+        ctx = CommandContext(project, address)
+        config = ctx.config
         config.read_every_section_but_models()
     except SetupError as error:
         yield Finding("config", "failed", redact(str(error)), "Mend that first: the other checks depend on it.")
@@ -61,19 +61,19 @@ def _findings(project: Path, address: str | None) -> Iterator[Finding]:
         yield Finding("config", "ok", f"{config.document.path}, with agents {', '.join(config.agents)}")
     else:
         yield Finding("config", "off", f"{config.folder} has no config.yaml", "`hermes init` makes a project.")
-    if found or not target.address:  # a mesh elsewhere has models of its own
+    if found or not ctx.address:  # A mesh elsewhere has models of its own.
         for name in dict.fromkeys([*(agent.model for agent in config.agents.values()), *config.model_names]):
             yield background.wait(_model(config, name))
     yield from _tls(config)
     yield background.wait(_consul(config.discovery.consul))
     if config.events.broker:
         yield background.wait(_broker(config.events.broker))
-    yield from _tools(target)
+    yield from _tools(ctx)
     yield _collector()
 
 
 async def _model(config: Config, name: str) -> Finding:
-    """A real request, since a list of models proves neither the key nor the name. It stops at the first token."""
+    """Ask the model for one token, since a list of models would prove neither the key nor the name."""
     check = f"model {name}"
     try:
         settings = config.model(name)
@@ -104,7 +104,7 @@ class _Answered(Exception):
 
 
 def _tls(config: Config) -> Iterator[Finding]:
-    """An embedded mesh may never read the files that the services will need."""
+    """Read the TLS files that the services will need, which an embedded mesh may never do."""
     try:
         if config.tls:
             Certificates(config.tls)
@@ -142,30 +142,30 @@ async def _broker(url: str) -> Finding:
     return Finding("broker", "ok", f"{connection.name_of(url)} accepts the login")
 
 
-def _tools(target: Target) -> Iterator[Finding]:
+def _tools(ctx: CommandContext) -> Iterator[Finding]:
     try:
-        with target.client(strict=False) as client:
-            tools, problems = client._catalog({})
+        with ctx.client(strict=False) as client:
+            listed = client.get_tools()
             rights = list(_rights(client))
     except (SetupError, HermesError) as error:
-        advice = "Start the services, or check --address, HERMES_ADDRESS and `services`." if target.address else None
+        advice = "Start the services, or check --address, HERMES_ADDRESS and `services`." if ctx.address else None
         if isinstance(error, HermesError) and error.code == "UNAUTHENTICATED":
             advice = "Set HERMES_TOKEN to a token of `auth.tokens`, or to one from the issuer of `auth.oidc`."
         yield Finding("mesh", "failed", redact(str(error)), advice)
         return
-    yield Finding("mesh", "ok", f"the decision service at {target.address}" if target.address else "embedded")
+    yield Finding("mesh", "ok", f"the decision service at {ctx.address}" if ctx.address else "embedded")
     yield from rights
-    for problem in problems:
+    for problem in listed.problems:
         if "`tool_policies[" in problem:  # Such a problem says how to mend it.
             yield Finding("policy", "failed", redact(problem))
         else:
             yield Finding("tools", "failed", redact(problem), _remedy(problem))
-    if tools:
+    if tools := listed.tools:
         servers = ", ".join(sorted({tool.server for tool in tools}))
         yield Finding("tools", "ok", f"{len(tools):,} that you may call, served by {servers}")
         if weak := warnings((tool.name, tool.description, tool.parameters) for tool in tools):
             yield Finding("descriptions", "warning", "\n".join(weak), "A model chooses tools by these words.")
-    elif not problems:
+    elif not listed.problems:
         advice = "Put one in tools/. If a policy keeps them for others, try `hermes tools list --user NAME`."
         yield Finding("tools", "off", "none that you may call", advice)
 
@@ -173,14 +173,14 @@ def _tools(target: Target) -> Iterator[Finding]:
 def _remedy(problem: str) -> str:
     if "needs a restart" in problem:
         return "Restart `hermes serve`, or that service if it runs alone."
-    if ": it does not answer" in problem:  # a tool server, unlike Consul or a store
+    if ": it does not answer" in problem:  # These words are said only of a tool server.
         return "Start that tool server, or check its address under `discovery`."
     return "Mend the file, rule or server that it names."
 
 
 def _rights(client: Client) -> Iterator[Finding]:
     try:
-        listed = client._triggers({}, check=True)
+        listed = client.list_triggers(check=True)
     except HermesError as error:
         if error.code != "PERMISSION_DENIED":
             raise

@@ -33,12 +33,14 @@ def evaluate(
 
     A stand-in answers every call that has an effect, and the runs are not kept.
     """
-    from hermes_agent.cli import connection, evaluations
+    from hermes_agent.cli import context, evaluations
 
     if (file == "add") != (run_id is not None):
         raise BadParameter("give one FILE, or `add` and a RUN_ID.")
     if run_id is not None:
-        evaluations.add(connection.Target(project, address), run_id, user, to or Path("cases.jsonl"), as_json=as_json)
+        evaluations.add(
+            context.CommandContext(project, address), run_id, user, to or Path("cases.jsonl"), as_json=as_json
+        )
         return
     if to or user:
         raise BadParameter("--to and --user belong to `eval add`. A case names its own `user`.")

@@ -3,13 +3,14 @@
 import os
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
 from rich.table import Table
 from rich.text import Text
 
-from hermes_agent.cli import FAILED, batch, connection, output
-from hermes_agent.client import background
+from hermes_agent.cli import FAILED, batch, context, output
+from hermes_agent.client import AsyncClient, background
 from hermes_agent.client.requests import Who
 from hermes_agent.config import environment
 from hermes_agent.evals import cases, recorder, scores
@@ -56,7 +57,7 @@ def evaluate(
         interrupted = True
         raise
     finally:
-        connection.stop(evaluation.stop(hurry=interrupted))
+        context.stop(evaluation.stop(hurry=interrupted))
 
 
 def report(score: Score, least: float, *, as_json: bool) -> int:
@@ -68,12 +69,16 @@ def report(score: Score, least: float, *, as_json: bool) -> int:
     return FAILED
 
 
-def add(target: connection.Target, run_id: str, user: str | None, file: Path, *, as_json: bool) -> None:
-    with target.client(tools=False) as client:
-        case = background.wait(recorder.case_from(client._async, run_id, Who(user=user)))
+def add(ctx: context.CommandContext, run_id: str, user: str | None, file: Path, *, as_json: bool) -> None:
+    async def record(address: str) -> dict[str, Any]:
+        async with AsyncClient(address, ctx.token, tls=ctx.tls()) as client:
+            return await recorder.case_from(client, run_id, Who(user=user))
+
+    with ctx.mesh(tools=False) as address:
+        case = background.wait(record(address))
     cases.parse([(f"Run {run_id}", case)])
     if file.exists():
-        cases.parse(batch.read(file))  # lest a line be added to some other kind of file
+        cases.parse(batch.read(file))  # This keeps a line from being added to some other kind of file.
     with file.open("a+b") as lines:
         lines.seek(max(lines.tell() - 1, 0))
         gap = "" if lines.read(1) in (b"", b"\n") else "\n"

@@ -10,9 +10,9 @@ from hermes_wire.redact import printable
 
 
 def report(error: Exception) -> int:
-    """Anything else is a fault in Hermes, and keeps its traceback."""
+    """Print the error and return the exit status. An unexpected one is raised again, to keep its traceback."""
     if isinstance(error, OSError) and error.strerror:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # if it was the output that failed, it would again at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # If writing the output failed, it would fail again at exit.
         place = f"{error.filename}: " if error.filename else ""
         print(f"error: {printable(place)}{error.strerror}.", file=sys.stderr)
         return FAILED

@@ -3,7 +3,7 @@
 import sys
 
 from hermes_agent.cli import approvals, output
-from hermes_agent.cli.connection import Target
+from hermes_agent.cli.context import CommandContext
 from hermes_agent.client import Run, Step, Text
 from hermes_agent.client.results import Notice, Reply
 from hermes_wire.redact import printable
@@ -13,10 +13,10 @@ _WARNINGS = ("no_progress", "budget", "fallback", "overflowed", "tools_away", "r
 
 
 class LiveView:
-    def __init__(self, target: Target) -> None:
-        self._target = target
-        self._written = ""  # of the reply that the model is writing
-        self._plan_seq: int | None = None  # the step after a plan is its call's result, which says nothing more
+    def __init__(self, ctx: CommandContext) -> None:
+        self._target = ctx
+        self._written = ""  # This much of the model's current reply has been printed.
+        self._plan_seq: int | None = None  # The step after a plan is its call's result, which is not shown.
 
     def show(self, event: Text | Step | Run) -> None:
         if isinstance(event, Text):
@@ -83,9 +83,8 @@ class LiveView:
             approvals.show_commands(approval, self._target)
         if run.state == "paused" and not run.approvals and run.trace_id:
             output.line("To go on: ", self._target.command("runs", "resume", run.run_id))
-        details = (
-            f", {output.totals(run)}. Trace {run.trace_id}" if run.trace_id else ""
-        )  # which an approver is not told
+        # An approver is told neither the totals nor the trace.
+        details = f", {output.totals(run)}. Trace {run.trace_id}" if run.trace_id else ""
         problems = f" with problems ({', '.join(run.problems)})" if run.problems else ""
         output.line(
             (f"Run {run.run_id}: {run.state}", "dim"), (problems, "yellow"), (f"{details}.", "dim"), console=output.err

@@ -3,10 +3,9 @@
 from collections.abc import Callable
 
 from hermes_agent.cli import FAILED, PAUSED, output
-from hermes_agent.cli.connection import Target
+from hermes_agent.cli.context import CommandContext
 from hermes_agent.client import Client, Message
 from hermes_agent.client.events import LONGEST_TTL_SECONDS
-from hermes_agent.client.requests import Who
 from hermes_agent.config import values
 from hermes_wire.errors import SetupError
 
@@ -21,21 +20,21 @@ def seconds(ttl: str | None) -> float | None:
     return given
 
 
-def send(target: Target, act: Callable[[Client], Message], who: Who, *, wait: bool, as_json: bool) -> int:
-    """Returns the exit status."""
-    with target.client(tools=wait) as client:
+def send(ctx: CommandContext, act: Callable[[Client], Message], *, wait: bool) -> int:
+    """Publish or replay a message by `act`, show it or with `wait` its whole chain, and return the exit status."""
+    with ctx.client(tools=wait) as client:
         sent = act(client)
-        chain = client.get_events(sent.message_id, wait=True, publisher=sent.publisher, **who) if wait else [sent]
-    show(chain, as_json=as_json, whole=True)
-    if not (wait or target.address) and sent.state == "queued":
-        command = target.command("events", "show", sent.message_id, "--publisher", sent.publisher, "--wait")
-        hint = f"No mesh is running, so it stays queued until `{target.command('serve')}`, or `{command}`."
+        chain = client.get_events(sent.message_id, wait=True, publisher=sent.publisher, **ctx.who) if wait else [sent]
+    show(chain, as_json=ctx.as_json, whole=True)
+    if not (wait or ctx.address) and sent.state == "queued":
+        command = ctx.command("events", "show", sent.message_id, "--publisher", sent.publisher, "--wait")
+        hint = f"No mesh is running, so it stays queued until `{ctx.command('serve')}`, or `{command}`."
         output.line((hint, "dim"), console=output.err)
     return status(chain) if wait else 0
 
 
 def status(chain: list[Message]) -> int:
-    """An emitted message that nobody takes is how a chain may well end."""
+    """The exit status for a chain of messages. It is no failure if nobody takes one that was emitted."""
     if any(each.state in ("dead", "expired") or (each.state == "unclaimed" and not each.hop_count) for each in chain):
         return FAILED
     return PAUSED if any(each.state == "processing" for each in chain) else 0

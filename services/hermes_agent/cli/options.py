@@ -3,18 +3,19 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import BadParameter, Option
+from typer import Argument, BadParameter, Option
 
 HERE = Path()
 
 
 def _named(user: str | None) -> str | None:
-    """A shell variable that is not set must not turn a command on the caller's own data."""
+    """Refuse an empty user, or a shell variable that is not set would turn a command on the caller's own data."""
     if user == "":
         raise BadParameter("it is empty. Name a user, or leave the option out.")
     return user
 
 
+Id = Annotated[str, Argument(metavar="ID")]
 Project = Annotated[
     Path, Option("--project", metavar="DIR", help="The project folder. Default: the current one.", show_default=False)
 ]
@@ -31,7 +32,7 @@ User = Annotated[
     str | None, Option("--user", metavar="NAME", callback=_named, help="On whose behalf. Default: the login name.")
 ]
 Roles = Annotated[list[str] | None, Option("--role", metavar="NAME", help="A role of that user. May be repeated.")]
-Owner = Annotated[str | None, Option("--user", metavar="NAME", callback=_named, help="Only this user's runs.")]
+Owner = Annotated[str | None, Option("--user", metavar="NAME", callback=_named, help="Only what belongs to this user.")]
 Context = Annotated[
     str | None,
     Option("--context", metavar="JSON", help="An object for the prompt and the tools, which the model cannot alter."),

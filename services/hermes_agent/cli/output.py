@@ -1,18 +1,16 @@
 """What commands print. Text from users, tools and models is never markup, and never steers the terminal."""
 
-import dataclasses
 import json
 import re
 import sys
 import textwrap
-from datetime import datetime
 from typing import Any
 
 from rich.console import Console
 from rich.text import Text
 
 from hermes_agent.client import Call, Run
-from hermes_agent.client.results import Usage
+from hermes_agent.client.results import Usage, jsonable
 from hermes_wire import limits
 from hermes_wire.redact import printable
 
@@ -29,7 +27,7 @@ _INVISIBLE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def print_json(value: Any, indent: int | None = None) -> None:
-    print_json_text(json.dumps(value, ensure_ascii=False, default=_fields, indent=indent))
+    print_json_text(json.dumps(value, ensure_ascii=False, default=jsonable, indent=indent))
 
 
 def print_json_text(text: str) -> None:
@@ -38,25 +36,25 @@ def print_json_text(text: str) -> None:
 
 
 def exact_json(value: Any) -> str:
-    """Whole, and with every character that cannot be seen spelled out."""
+    """The value as JSON, whole and with every character that cannot be seen spelled out."""
     text = json.dumps(value, ensure_ascii=False)
     return text if text.isprintable() else "".join(c if c.isprintable() else json.dumps(c)[1:-1] for c in text)
 
 
 def line(*parts: str | Text | tuple[str, str], console: Console = out) -> None:
-    """Unwrapped, so that an id or a path can be copied whole."""
+    """Print one line, unwrapped, so that an id or a path can be copied whole."""
     console.print(Text.assemble(*parts), soft_wrap=True)
 
 
 def finding(subject: str, verdict: str, detail: str, advice: str | None) -> None:
-    """One entry of a report."""
+    """Print one entry of a report."""
     mark, colour = _MARKS.get(verdict, ("-", "dim"))
     detail = textwrap.indent(printable(detail), "  ").lstrip()
     line((f"{mark} {printable(subject)}: ", colour), detail, (f"\n  {advice}" if advice else "", "dim"))
 
 
 def brief(text: str, most: int = BRIEF_CHARACTERS) -> str:
-    """On one line, so that it cannot pose as a line of ours."""
+    """The text in at most so many characters, and on one line, so that it cannot pose as a line of ours."""
     return limits.clipped(printable(" ".join(text[: most * 4].split())), most)
 
 
@@ -69,7 +67,7 @@ def status(word: str) -> Text:
 
 
 def run_state(run: Run) -> Text:
-    """A run is green only if all of its calls were `ok`."""
+    """A run's state with its problems. It is green only if all of its calls were `ok`."""
     if not run.problems:
         return status(run.state)
     word = Text(run.state, "yellow") if run.state == "succeeded" else status(run.state)
@@ -85,7 +83,7 @@ def outcome(call: Call) -> str:
 
 
 def request(tool: str, arguments: Any) -> tuple[str, str]:
-    """Who is asked, and what. A delegation or a team's step goes by its agent's name."""
+    """A call's tool and its arguments, in brief. A delegation or a team's step goes by its agent's name."""
     if tool == "delegate" and isinstance(arguments, dict) and arguments.keys() == {"agent", "task"}:
         task = brief(str(arguments["task"]))
         return f"agent {brief(str(arguments['agent']))}", f": {task}" if task else ""
@@ -99,9 +97,3 @@ def tokens(usage: Usage) -> str:
 def totals(run: Run) -> str:
     took = f"{duration((run.end_time - run.start_time).total_seconds())}, " if run.end_time else ""
     return took + tokens(run.usage) + ("" if run.cost is None else f", cost {run.cost:.4g}")
-
-
-def _fields(value: Any) -> Any:
-    if isinstance(value, datetime):
-        return value.isoformat()
-    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}

@@ -4,11 +4,12 @@ import logging
 import time
 
 from hermes_agent.cli import FAILED, output
-from hermes_agent.cli.connection import Target
+from hermes_agent.cli.context import CommandContext
 from hermes_agent.client import Client
 from hermes_agent.host import serve_lock
 from hermes_agent.router import overview
 from hermes_agent.router.policy.rules import compile_rules
+from hermes_wire import jsontext
 from hermes_wire.redact import printable
 
 RELOAD_SECONDS = 10
@@ -17,14 +18,14 @@ POLL_SECONDS = 0.25
 _NOT_LOADED = "The project's running mesh has not loaded the `tool_policies` that its files now have."
 
 
-def check(target: Target, *, as_json: bool) -> int:
+def check(ctx: CommandContext) -> int:
     logging.disable(logging.WARNING)  # An embedded router would log what the report says.
-    with target.client() as client:
-        current = not target.address or target.address != serve_lock.find(target.project) or _reloaded(client, target)
-        catalog = client._whole_catalog({})
+    with ctx.client() as client:
+        current = not ctx.address or ctx.address != serve_lock.find(ctx.project) or _reloaded(client, ctx)
+        catalog = client.get_catalog()
     problems = [*catalog.policy_problems, *([] if current else [_NOT_LOADED])]
     warnings = [problem for problem in catalog.problems if problem not in problems]
-    if as_json:
+    if ctx.as_json:
         output.print_json({"ok": not problems, "problems": problems, "warnings": warnings})
     else:
         for warning in warnings:
@@ -36,11 +37,11 @@ def check(target: Target, *, as_json: bool) -> int:
     return FAILED if problems else 0
 
 
-def _reloaded(client: Client, target: Target) -> bool:
+def _reloaded(client: Client, ctx: CommandContext) -> bool:
     """Waits until the project's own mesh has the rules of its files, or a check just after a save would miss them."""
-    saved = [overview.shown(rule).settings_json for rule in compile_rules(target.config)]
+    saved = [jsontext.parse(overview.shown(rule).settings_json) for rule in compile_rules(ctx.config)]
     deadline = time.monotonic() + RELOAD_SECONDS
-    while [rule.settings_json for rule in client._whole_catalog({}).rules] != saved:
+    while [rule.settings for rule in client.get_catalog().rules] != saved:
         if time.monotonic() > deadline:
             return False
         time.sleep(POLL_SECONDS)

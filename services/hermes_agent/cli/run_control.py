@@ -3,64 +3,48 @@
 from collections.abc import Callable
 
 from hermes_agent.cli import output, run_history
-from hermes_agent.cli.connection import Target
+from hermes_agent.cli.context import CommandContext
 from hermes_agent.cli.run_follower import follow
 from hermes_agent.client import Client, Run
-from hermes_agent.client.requests import Who
 
 
-def on_run(command: str, target: Target, run_id: str, who: Who, as_json: bool) -> int:
+def on_run(command: str, ctx: CommandContext, run_id: str) -> int:
+    """Carry out `hermes runs COMMAND ID`."""
     match command:
         case "show":
-            run_history.show_run(target, run_id, who, as_json=as_json)
+            run_history.show_run(ctx, run_id)
         case "export":
-            with target.client(tools=False) as client:
-                for line in client._export(run_id, who):
+            with ctx.client(tools=False) as client:
+                for line in client.export_run(run_id, **ctx.who):
                     output.print_json_text(line)
         case "pause":
-            _stop(target, as_json, "paused", lambda client: client.pause(run_id, **who))
+            _stop(ctx, "paused", lambda client: client.pause(run_id, **ctx.who))
         case "cancel":
-            _stop(target, as_json, "cancelled", lambda client: client.cancel(run_id, **who))
+            _stop(ctx, "cancelled", lambda client: client.cancel(run_id, **ctx.who))
         case "resume":
-            return _go_on(target, who, as_json, lambda client: client.resume(run_id, wait=False, **who))
+            return act_and_follow(ctx, lambda client: client.resume(run_id, wait=False, **ctx.who))
         case "retry":
-            return _go_on(target, who, as_json, lambda client: client.retry(run_id, wait=False, **who))
+            return act_and_follow(ctx, lambda client: client.retry(run_id, wait=False, **ctx.who))
         case _:
-            with target.client() as client:
-                return follow(client, target, run_id, who, as_json)
+            with ctx.client() as client:
+                return follow(client, ctx, run_id)
     return 0
 
 
-def approve(target: Target, approval_id: str, arguments: str | None, who: Who, as_json: bool) -> int:
-    return _go_on(
-        target, who, as_json, lambda client: client.approve(approval_id, arguments, wait=False, **who), "Approved."
-    )
-
-
-def reject(target: Target, approval_id: str, reason: str, who: Who, as_json: bool) -> int:
-    return _go_on(
-        target,
-        who,
-        as_json,
-        lambda client: client.reject(approval_id, reason, wait=False, **who),
-        "Rejected. The call is not made.",
-    )
-
-
-def _go_on(target: Target, who: Who, as_json: bool, act: Callable[[Client], Run], done: str = "") -> int:
-    """An approver is not shown the run's steps, so `done` says what they did."""
-    with target.client() as client:
+def act_and_follow(ctx: CommandContext, act: Callable[[Client], Run], done: str = "") -> int:
+    """Set a run going, and follow it. `done` says what was done, for an approver who is not shown the run's steps."""
+    with ctx.client() as client:
         run = act(client)
-        if done and not as_json:
+        if done and not ctx.as_json:
             output.line(done)
-        return follow(client, target, run.run_id, who, as_json, after_seq=run.seq)
+        return follow(client, ctx, run.run_id, after_seq=run.seq)
 
 
-def _stop(target: Target, as_json: bool, wanted: str, act: Callable[[Client], Run]) -> None:
-    """A broken tool file must not keep a run from being stopped."""
-    with target.client(strict=False) as client:
+def _stop(ctx: CommandContext, wanted: str, act: Callable[[Client], Run]) -> None:
+    """Pause or cancel a run, even if a tool file is broken."""
+    with ctx.client(strict=False) as client:
         run = act(client)
-    if as_json:
+    if ctx.as_json:
         output.print_json(run)
     else:
         later = "" if run.end_time or run.state == wanted else f" It will be {wanted} once its call has an outcome."

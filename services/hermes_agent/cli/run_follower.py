@@ -3,32 +3,31 @@
 import sys
 
 from hermes_agent.cli import FAILED, PAUSED, approvals, outcomes, output
-from hermes_agent.cli.connection import Target
+from hermes_agent.cli.context import CommandContext
 from hermes_agent.cli.live_view import LiveView
 from hermes_agent.client import Client, HermesError, Run
-from hermes_agent.client.requests import Who
 
 
-def follow(client: Client, target: Target, run_id: str, who: Who, as_json: bool, after_seq: int = 0) -> int:
-    """Returns the exit status."""
-    view, attended = LiveView(target), sys.stdin.isatty() and sys.stdout.isatty() and not as_json
+def follow(client: Client, ctx: CommandContext, run_id: str, after_seq: int = 0) -> int:
+    """Show the run's events after `after_seq`, and return the exit status for its state."""
+    view, attended = LiveView(ctx), sys.stdin.isatty() and sys.stdout.isatty() and not ctx.as_json
     while True:
-        run = _watch(client, target, run_id, who, after_seq, None if as_json else view)
+        run = _watch(client, ctx, run_id, after_seq, None if ctx.as_json else view)
         after_seq = run.seq
-        if not (attended and any(approvals.ask(client, each, who) for each in run.approvals if each.decidable)):
+        if not (attended and any(approvals.ask(client, each, ctx.who) for each in run.approvals if each.decidable)):
             break
-    if as_json:
+    if ctx.as_json:
         output.print_json(run)
     else:
         view.end_line()
-        outcomes.show_of_run(client, run, who, target)
+        outcomes.show_of_run(client, run, ctx)
         view.show(run)
     return 0 if run.state == "succeeded" else PAUSED if run.state == "paused" else FAILED
 
 
-def _watch(client: Client, target: Target, run_id: str, who: Who, after_seq: int, view: LiveView | None) -> Run:
+def _watch(client: Client, ctx: CommandContext, run_id: str, after_seq: int, view: LiveView | None) -> Run:
     try:
-        for event in client.watch(run_id, after_seq=after_seq, **who):
+        for event in client.watch(run_id, after_seq=after_seq, **ctx.who):
             if isinstance(event, Run):
                 return event
             if view:
@@ -37,11 +36,11 @@ def _watch(client: Client, target: Target, run_id: str, who: Who, after_seq: int
         if view:
             view.end_line()
         if isinstance(error, KeyboardInterrupt) or error.code == "UNAVAILABLE":
-            stays = target.address or isinstance(error, HermesError)
+            stays = ctx.address or isinstance(error, HermesError)
             fate = (
-                f"is kept. `{target.command('runs', 'resume', run_id)}` follows it again"
+                f"is kept. `{ctx.command('runs', 'resume', run_id)}` follows it again"
                 if stays
-                else f"is being cancelled. See `{target.command('runs', 'show', run_id)}`"
+                else f"is being cancelled. See `{ctx.command('runs', 'show', run_id)}`"
             )
             output.line(f"The run {fate}.", console=output.err)
         raise

@@ -4,9 +4,8 @@ from rich.text import Text
 from rich.tree import Tree
 
 from hermes_agent.cli import outcomes, output
-from hermes_agent.cli.connection import Target
+from hermes_agent.cli.context import CommandContext
 from hermes_agent.client import Run, Step
-from hermes_agent.client.requests import Who
 from hermes_agent.client.results import ProposedCall
 from hermes_wire.redact import printable
 
@@ -15,30 +14,22 @@ NAME_CHARACTERS = 16
 LEAST_INPUT_CHARACTERS = 10
 
 
-def list_runs(target: Target, who: Who, limit: int, *, as_json: bool) -> None:
-    with target.client(tools=False) as client:
-        runs = client.list_runs(limit=limit, **who)
-    if as_json:
-        output.print_json(runs)
-    elif not runs:
-        output.line('No runs yet. Start one: hermes run "What time is it?"')
-    else:
-        _print_table(runs)
-
-
-def show_run(target: Target, run_id: str, who: Who, *, as_json: bool) -> None:
-    with target.client(tools=False) as client:
-        *steps, run = client.watch(run_id, stored_only=True, **who)
+def show_run(ctx: CommandContext, run_id: str) -> None:
+    with ctx.client(tools=False) as client:
+        *steps, run = client.watch(run_id, stored_only=True, **ctx.who)
         assert isinstance(run, Run)
-        if as_json:
+        if ctx.as_json:
             output.print_json(run)
         else:
             output.out.print(_trajectory(run, [step for step in steps if isinstance(step, Step)]))
-            outcomes.show_of_run(client, run, who, target)
+            outcomes.show_of_run(client, run, ctx)
 
 
-def _print_table(runs: list[Run]) -> None:
+def show_list(runs: list[Run], ctx: CommandContext) -> None:
     """A line for each run. Only the input gives way to a narrow terminal, so that an id can be copied whole."""
+    if not runs:
+        output.line('No runs yet. Start one: hermes run "What time is it?"')
+        return
     rows = [[Text(heading, "bold") for heading in ("run", "started", "state", "user", "agent", "input")]]
     for run in runs:
         started = Text(f"{run.start_time.astimezone():%m-%d %H:%M}")
@@ -71,13 +62,13 @@ def _trajectory(run: Run, steps: list[Step]) -> Tree:
         if reply := step.reply:
             cost = f"  {output.duration(step.seconds)}, {output.tokens(reply.usage)}"
             heading = Text.assemble((f"model {output.brief(reply.model)}", "bold"), (cost, "dim"))
-            branch = tree.add(heading) if reply.model else tree  # a team and a tool subscriber have none
+            branch = tree.add(heading) if reply.model else tree  # A team or a tool subscriber has no model.
             for label, text in (("reasoning", reply.reasoning), ("says" if reply.calls else "answer", reply.text)):
                 if text.strip():
                     branch.add(_labelled(label, text))
             for position, proposed in enumerate(reply.calls):
                 seen = observations.get((step.seq, position))
-                plan = plans.get(seen.seq) if seen else None  # noted just before its call's result
+                plan = plans.get(seen.seq) if seen else None  # A plan is the step before its call's result.
                 branch.add(Text(printable(plan[:TEXT_CHARACTERS])) if plan else _call(proposed, seen, run))
         elif step.notice and step.notice.kind not in ("began", "plan", "ended") and step.notice.text != "Paused.":
             tree.add(_labelled(f"{step.time.astimezone():%m-%d %H:%M:%S}", step.notice.text))
@@ -93,19 +84,8 @@ def _call(proposed: ProposedCall, step: Step | None, run: Run) -> Text:
     if step and step.call:
         took = f" in {output.duration(step.seconds)}: "
         return Text.assemble(asked, output.status(step.call.status), (took, "dim"), output.outcome(step.call))
-    return Text.assemble(
-        asked,
-        (
-            "not made"
-            if proposed.cut
-            else "no result"
-            if run.end_time
-            else "waiting"
-            if run.state == "paused"
-            else "under way",
-            "dim",
-        ),
-    )
+    unfinished = "no result" if run.end_time else "waiting" if run.state == "paused" else "under way"
+    return Text.assemble(asked, ("not made" if proposed.cut else unfinished, "dim"))
 
 
 def _labelled(label: str, text: str) -> Text:

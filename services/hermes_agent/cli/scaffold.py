@@ -52,7 +52,7 @@ LLM_API_KEY=none
 
 
 def create(folder: Path, *, quiet: bool) -> None:
-    """Never changes a file that is there."""
+    """Write a new project's files. One that is already there is never changed."""
     if (folder / "config.yaml").exists():
         raise SetupError(f"{folder / 'config.yaml'} exists, so this is a project already. Nothing was changed.")
     missing = [name for name in _FILES if not (folder / name).exists()]

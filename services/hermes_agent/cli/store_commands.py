@@ -1,10 +1,9 @@
 """`hermes store`, which works on the project's database itself and needs no service."""
 
-from typer import Typer
-
+from hermes_agent.cli.groups import group
 from hermes_agent.cli.options import HERE, Json, Project
 
-store = Typer(no_args_is_help=True, rich_markup_mode=None, help="Tend the database.")
+store = group("store", "Tend the database.")
 
 
 @store.command()
@@ -15,11 +14,11 @@ def restored(project: Project = HERE, as_json: Json = False) -> None:
     """
     import asyncio
 
-    from hermes_agent.cli import connection, output
+    from hermes_agent.cli import context, output
     from hermes_agent.decision.restoring import declare_restored
 
-    target = connection.Target(project, None)
-    name, done = asyncio.run(declare_restored(target.config))
+    ctx = context.CommandContext(project, None)
+    name, done = asyncio.run(declare_restored(ctx.config))
     if as_json:
         return output.print_json(done)
     output.line(f"Nothing in {output.brief(name, 500)} goes on without a person now. Once the services are up:")
@@ -28,5 +27,5 @@ def restored(project: Project = HERE, as_json: Json = False) -> None:
         (done.paused_runs, "run(s) are paused, to resume or cancel", ("runs", "list")),
         (done.dead_messages, "message(s) are dead, to replay or leave", ("events", "list", "--state", "dead")),
     ):
-        output.line(f"  {count:,} {what}", (f": {target.command(*command)}" if count else "", "dim"))
+        output.line(f"  {count:,} {what}", (f": {ctx.command(*command)}" if count else "", "dim"))
     return None

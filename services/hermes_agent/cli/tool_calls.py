@@ -8,11 +8,11 @@ from typing import Any
 from rich.padding import Padding
 
 from hermes_agent.cli import batch, output
-from hermes_agent.cli.connection import Target
+from hermes_agent.cli.context import CommandContext
 from hermes_agent.cli.tasks import parse_context
 from hermes_agent.client import Call
 from hermes_agent.client.requests import Who
-from hermes_agent.client.results import ToolInfo
+from hermes_agent.client.tools import ToolInfo
 from hermes_wire import limits
 from hermes_wire.errors import SetupError
 from hermes_wire.redact import printable
@@ -21,61 +21,62 @@ _TOO_DEEP = f"The arguments are nested deeper than the limit of {limits.JSON_DEP
 
 
 @dataclass(frozen=True)
-class Order:
+class PlannedCall:
+    """A call that is still to be made."""
+
     tool: str
     arguments: str
     who: Who
 
 
-def list_tools(target: Target, who: Who, *, as_json: bool) -> None:
-    with target.client() as client:
-        tools, problems = client._catalog(who)
-        if as_json:
-            output.print_json(tools)
-        elif tools:
-            for tool in tools:
+def list_tools(ctx: CommandContext) -> None:
+    with ctx.client() as client:
+        listed = client.get_tools(**ctx.who)
+        if ctx.as_json:
+            output.print_json(listed.tools)
+        elif listed.tools:
+            for tool in listed.tools:
                 _describe(tool)
         else:
             output.line("No tools. Put one in tools/, set `discovery`, or see whether `tool_policies` hides them.")
-        for problem in problems if target.address else ():  # an embedded router has logged them
+        for problem in listed.problems if ctx.address else ():  # An embedded router has logged them.
             output.line(("warning: ", "yellow"), printable(problem), console=output.err)
 
 
-def orders(name: str | None, arguments: str, file: Path | None, who: Who) -> list[Order | Call]:
-    """A whole file is checked before any of its calls is made. A Call in the list is one that is refused already."""
+def plan(name: str | None, arguments: str, file: Path | None, who: Who) -> list[PlannedCall | Call]:
+    """The calls to make, with a whole file checked first. A Call in the list is one that is refused already."""
     if (name is None) == (file is None):
         raise SetupError("Give either a tool's name and arguments, or --batch FILE.")
     if file is None:
-        return [Order(name or "", arguments, who)]
-    return [_order(place, line, who) for place, line in batch.read(file)]
+        return [PlannedCall(name or "", arguments, who)]
+    return [_planned_call(place, line, who) for place, line in batch.read(file)]
 
 
 def call(
-    target: Target,
-    orders: list[Order | Call],
+    ctx: CommandContext,
+    planned: list[PlannedCall | Call],
     context: str | None,
     *,
-    as_json: bool,
     batched: bool,
     key: str | None = None,
 ) -> bool:
-    """One after another. Returns whether all were ok."""
+    """Make the calls one after another. Returns whether all were ok."""
     given, succeeded = parse_context(context), True
-    with target.client() as client:
-        for number, order in enumerate(orders, 1):
+    with ctx.client() as client:
+        for number, each in enumerate(planned, 1):
             made = (
-                order
-                if isinstance(order, Call)
+                each
+                if isinstance(each, Call)
                 else client.call_tool(
-                    order.tool,
-                    order.arguments,
+                    each.tool,
+                    each.arguments,
                     context=given,
                     request_key=f"{key}.{number}" if key and batched else key,
-                    **order.who,
+                    **each.who,
                 )
             )
             succeeded = succeeded and made.status == "ok"
-            if as_json:
+            if ctx.as_json:
                 output.print_json(made)
             elif batched:
                 output.line(f"{output.brief(made.tool)} ", output.status(made.status), f": {output.outcome(made)}")
@@ -84,11 +85,11 @@ def call(
             else:
                 output.line(output.status(made.status), f": {printable(made.error or '')}", console=output.err)
                 if made.status == "outcome_unknown":
-                    output.line("Record what you find: ", target.command("outcomes", "list"), console=output.err)
+                    output.line("Record what you find: ", ctx.command("outcomes", "list"), console=output.err)
     return succeeded
 
 
-def _order(place: str, line: Any, who: Who) -> Order | Call:
+def _planned_call(place: str, line: Any, who: Who) -> PlannedCall | Call:
     if line is batch.TOO_DEEP:
         return Call(tool="", arguments=None, status="invalid_arguments", error=f"{place}: {_TOO_DEEP}")
     if not isinstance(line, dict) or not isinstance(tool := line.get("tool"), str):
@@ -102,11 +103,11 @@ def _order(place: str, line: Any, who: Who) -> Order | Call:
         arguments = json.dumps(line.get("arguments", {}), ensure_ascii=False, separators=(",", ":"))
     except RecursionError:
         return Call(tool=tool, arguments=None, status="invalid_arguments", error=_TOO_DEEP)
-    return Order(tool.encode(errors="replace").decode(), arguments, Who(user=user, roles=who.get("roles")))
+    return PlannedCall(tool.encode(errors="replace").decode(), arguments, Who(user=user, roles=who.get("roles")))
 
 
 def _describe(tool: ToolInfo) -> None:
-    """Not a table, whose columns leave a description no room beside a long name."""
+    """Show a tool above its description. In a table, a long name would leave the description no room."""
     required = tool.parameters.get("required", ())
     names = ", ".join(name if name in required else f"[{name}]" for name in tool.parameters.get("properties", ()))
     output.line((tool.name, "bold"), f"({output.brief(names)})", (f"  {tool.effect}, server {tool.server}", "dim"))

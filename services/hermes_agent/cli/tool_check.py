@@ -28,7 +28,7 @@ def check(project: Path, address: str, name: str | None, call: tuple[str, str] |
         async for verdict in conformance.run_checks(probe):
             unreachable = any((each.rule, each.status) == ("connection", "failed") for each in verdicts)
             verdicts.append(verdict)
-            if not as_json and not unreachable:  # every later rule is skipped, and would bury the cause
+            if not as_json and not unreachable:  # The later rules are all skipped, and would bury the cause.
                 output.finding(verdict.rule, verdict.status, verdict.detail, verdict.advice)
 
     background.wait(examine())

@@ -1,81 +1,68 @@
 """`hermes tools` and `hermes policy`, and their arguments."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-from typer import Argument, Exit, Option, Typer
+from typer import Argument, Exit, Option
 
+from hermes_agent.cli.groups import group, mesh_command
 from hermes_agent.cli.options import (
     HERE,
-    Address,
     AgentName,
     Context,
     Insecure,
     Json,
     Project,
     RequestKey,
-    Roles,
-    User,
 )
 
-tools = Typer(no_args_is_help=True, rich_markup_mode=None, help="List, call and serve tools.")
-policy = Typer(no_args_is_help=True, rich_markup_mode=None, help="Ask about `tool_policies`.")
+if TYPE_CHECKING:
+    from hermes_agent.cli.context import CommandContext
+
+tools = group("tools", "List, call and serve tools.")
+policy = group("policy", "Ask about `tool_policies`.")
 
 
-@tools.command("list")
-def list_tools(
-    user: User = None, roles: Roles = None, project: Project = HERE, address: Address = None, as_json: Json = False
-) -> None:
+@mesh_command(tools, "list")
+def list_tools(ctx: "CommandContext") -> None:
     """List the tools that a user may call."""
-    from hermes_agent.cli import connection, tool_calls
+    from hermes_agent.cli import tool_calls
 
-    tool_calls.list_tools(connection.Target(project, address), {"user": user, "roles": roles}, as_json=as_json)
+    tool_calls.list_tools(ctx)
 
 
-@tools.command("search")
+@mesh_command(tools, "search")
 def search_tools(
+    ctx: "CommandContext",
     query: Annotated[str | None, Argument(metavar="TEXT", help="A task.")] = None,
     batch: Annotated[Path | None, Option(metavar="FILE", help="Search for the {query} on each line.")] = None,
     top: Annotated[int, Option(metavar="K", min=1, max=10_000, help="How many.")] = 20,
     agent: AgentName = None,
-    user: User = None,
-    roles: Roles = None,
-    project: Project = HERE,
-    address: Address = None,
-    as_json: Json = False,
 ) -> None:
     """Show which tools of a large catalog an agent would be offered for a task, best first."""
-    from hermes_agent.cli import connection, tool_search
+    from hermes_agent.cli import tool_search
 
     queries = tool_search.queries(query, batch)
-    tool_search.search(
-        connection.Target(project, address), queries, top, agent, {"user": user, "roles": roles}, as_json
-    )
+    tool_search.search(ctx, queries, top, agent)
 
 
-@tools.command("call")
+@mesh_command(tools, "call")
 def call_tool(
+    ctx: "CommandContext",
     name: Annotated[str | None, Argument(metavar="NAME", help="The tool.")] = None,
     arguments: Annotated[str, Argument(metavar="JSON", help="Its arguments.")] = "{}",
     batch: Annotated[
         Path | None, Option(metavar="FILE", help="Make the call on each line: {tool, arguments} and optionally user.")
     ] = None,
-    user: User = None,
-    roles: Roles = None,
     context: Context = None,
     request_key: RequestKey = None,
-    project: Project = HERE,
-    address: Address = None,
-    as_json: Json = False,
-) -> None:
+) -> int:
     """Call a tool with no model, under the same validation and policy."""
-    from hermes_agent.cli import connection, tool_calls
+    from hermes_agent.cli import tool_calls
 
-    orders = tool_calls.orders(name, arguments, batch, {"user": user, "roles": roles})
-    succeeded = tool_calls.call(
-        connection.Target(project, address), orders, context, as_json=as_json, batched=bool(batch), key=request_key
-    )
-    raise Exit(0 if succeeded or batch else 1)
+    planned = tool_calls.plan(name, arguments, batch, ctx.who)
+    succeeded = tool_calls.call(ctx, planned, context, batched=bool(batch), key=request_key)
+    return 0 if succeeded or batch else 1
 
 
 @tools.command("serve")
@@ -135,37 +122,23 @@ def show_key(
     print(servers.tool_key(project, name))
 
 
-@policy.command("explain")
+@mesh_command(policy, "explain")
 def explain_call(
+    ctx: "CommandContext",
     name: Annotated[str, Argument(metavar="TOOL")],
     arguments: Annotated[str, Argument(metavar="JSON", help="Its arguments.")] = "{}",
-    user: User = None,
-    roles: Roles = None,
     agent: Annotated[str | None, Option(metavar="NAME", help="As a call by this agent, not a direct one.")] = None,
     context: Context = None,
-    project: Project = HERE,
-    address: Address = None,
-    as_json: Json = False,
-) -> None:
+) -> int:
     """Show which rule decides a call, without making it. Exits 0 if it would run."""
-    from hermes_agent.cli import connection, policy_explain
+    from hermes_agent.cli import policy_explain
 
-    raise Exit(
-        policy_explain.explain(
-            connection.Target(project, address),
-            name,
-            arguments,
-            agent,
-            {"user": user, "roles": roles},
-            context,
-            as_json,
-        )
-    )
+    return policy_explain.explain(ctx, name, arguments, agent, context)
 
 
-@policy.command("check")
-def check_policy(project: Project = HERE, address: Address = None, as_json: Json = False) -> None:
+@mesh_command(policy, "check", user=None)
+def check_policy(ctx: "CommandContext") -> int:
     """Check the rules against the tools. Exits 1 if one names no tool or argument, or cannot hold by type."""
-    from hermes_agent.cli import connection, policy_check
+    from hermes_agent.cli import policy_check
 
-    raise Exit(policy_check.check(connection.Target(project, address), as_json=as_json))
+    return policy_check.check(ctx)

@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from hermes_agent.cli import batch, output
-from hermes_agent.cli.connection import Target
-from hermes_agent.client.requests import Who
+from hermes_agent.cli.context import CommandContext
 from hermes_wire import limits
 from hermes_wire.errors import SetupError
 from hermes_wire.redact import printable
@@ -29,16 +28,16 @@ def queries(query: str | None, file: Path | None) -> list[str]:
     return found
 
 
-def search(target: Target, queries: list[str], top: int, agent: str | None, who: Who, as_json: bool) -> None:
-    told = {""}
-    with target.client() as client:
+def search(ctx: CommandContext, queries: list[str], top: int, agent: str | None) -> None:
+    told = set()
+    with ctx.client() as client:
         for query in queries:
-            found = client._search_tools(query, top, agent, who)
-            if found.problem not in told:
+            found = client.search_tools(query, top=top, agent=agent, **ctx.who)
+            if found.problem and found.problem not in told:
                 told.add(found.problem)
                 output.line(("warning: ", "yellow"), printable(found.problem), console=output.err)
-            if as_json:
-                output.print_json({"tools": list(found.tools)})
+            if ctx.as_json:
+                output.print_json({"tools": found.tools})
             elif len(queries) > 1:
                 output.line((f"{output.brief(query, 80)}: ", "dim"), ", ".join(found.tools))
             else:

@@ -23,6 +23,7 @@ def forked() -> bool:
 
 
 def submit(work: Coroutine[Any, Any, Result]) -> Future[Result]:
+    """Start the work in the background loop, which itself starts on first use."""
     global _loop, _owner
     if forked():
         work.close()
@@ -38,7 +39,7 @@ def submit(work: Coroutine[Any, Any, Result]) -> Future[Result]:
 
 
 def wait(work: Coroutine[Any, Any, Result]) -> Result:
-    """Ctrl-C cancels the work."""
+    """Do the work in the background loop, and block until it is done. Ctrl-C cancels it."""
     if _loop is not None and asyncio._get_running_loop() is _loop:
         work.close()
         raise RuntimeError(
@@ -52,16 +53,18 @@ def wait(work: Coroutine[Any, Any, Result]) -> Result:
 
 
 async def join(work: Coroutine[Any, Any, Result]) -> Result:
+    """Do the work in the background loop, and await it from another."""
     return await asyncio.wrap_future(submit(work))
 
 
 def iterate(source: AsyncGenerator[Result]) -> Generator[Result]:
-    """A source that is left half read is closed by the loop, when the last reference to it goes."""
+    """Read the source in the background loop, blocking. If it is left half read, the loop closes it later."""
     while (item := wait(_next(source))) is not _END:
         yield item
 
 
 async def relay(source: AsyncGenerator[Result]) -> AsyncGenerator[Result]:
+    """Read the source in the background loop, from another loop."""
     while (item := await join(_next(source))) is not _END:
         yield item
 

@@ -4,28 +4,27 @@ import asyncio
 import copy
 import getpass
 import re
-from collections.abc import AsyncGenerator, Awaitable, Callable
-from typing import Any, TypeAlias, TypeVar
+from collections.abc import AsyncGenerator, Callable
+from typing import Any, TypeAlias
 
 import grpc
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from hermes_agent.client.errors import HermesError
-from hermes_agent.client.retry import Patience
+from hermes_agent.client.retry import Backoff
 from hermes_agent.mesh.links import Link, LinkError, Metadata
 from hermes_agent.mesh.proto.v1 import decision_pb2_grpc
 from hermes_wire import addresses
 from hermes_wire.errors import SetupError
 from hermes_wire.tls import Certificates, Tls, from_environment
 
-Response = TypeVar("Response")
 Stub: TypeAlias = "decision_pb2_grpc.DecisionServiceAsyncStub"
 
 CONNECT_SECONDS = 3
 
 
 class Channel:
-    """Connects on first use, once for each event loop that uses it: a gRPC channel is bound to its loop."""
+    """Sends RPCs. It connects on first use, once for each event loop, since a gRPC channel is bound to its loop."""
 
     def __init__(self, address: str, token: str | None, tls: Tls | None) -> None:
         self._certificates = None
@@ -41,47 +40,40 @@ class Channel:
         self._login = ("hermes-login-bin", _login().encode(errors="replace"))
         self._fixed: Metadata = (self._login, *_authorization(token))
 
-    def as_caller(self, token: str | None, metadata: Metadata) -> "Channel":
+    def with_token(self, token: str | None, metadata: Metadata) -> "Channel":
         """The same connections, with another's credentials in place of these."""
         other = copy.copy(self)
         other._fixed = (self._login, *_authorization(token), *metadata)
         return other
 
     async def readiness_problem(self) -> str:
-        return await self._link.readiness_problem()
+        return await self._connection()[0].readiness_problem()
 
-    @property
-    def stub(self) -> Stub:
-        return self._connection()[1]
-
-    async def call(self, method: Callable[..., Awaitable[Response]], request: Any) -> Response:
-        try:
-            return await self._link.call(method, request, connect_timeout=CONNECT_SECONDS, metadata=self._metadata())
-        except LinkError as error:
-            raise self._public(error) from None
-
-    async def insist(self, method: Callable[..., Awaitable[Response]], request: Any) -> Response:
-        """For a request that is safe to repeat."""
-        patience = self.patience()
+    async def call(self, rpc: str, request: Any, *, retry: bool = False) -> Any:
+        """The response of a unary RPC. With `retry`, the request is sent again if the connection breaks."""
+        backoff = self.backoff() if retry else None
         while True:
+            link, stub = self._connection()
             try:
-                return await self.call(method, request)
-            except HermesError as error:
-                await patience.bear(error)
+                return await link.call(
+                    getattr(stub, rpc), request, connect_timeout=CONNECT_SECONDS, metadata=self._metadata()
+                )
+            except LinkError as error:
+                failure = self._public(error)
+            if not backoff:
+                raise failure
+            await backoff.wait_or_raise(failure)
 
-    def patience(self) -> Patience:
-        """An embedded service does not come back, and nor does a client that has been closed."""
-        return Patience(
-            lambda: not addresses.is_unix(self._address) and asyncio.get_running_loop() in self._connections
-        )
+    def backoff(self) -> Backoff:
+        """The retries of one request. There are none for an embedded service or a closed client, which stay away."""
+        return Backoff(lambda: not addresses.is_unix(self._address) and asyncio.get_running_loop() in self._connections)
 
-    async def stream(
-        self, method: Callable[..., Any], request: Any, on_open: Callable[[], None] | None = None
-    ) -> AsyncGenerator[Any]:
-        link = self._link
+    async def stream(self, rpc: str, request: Any, on_open: Callable[[], None] | None = None) -> AsyncGenerator[Any]:
+        """The messages of a streaming RPC. `on_open` is called once the service has sent its headers."""
+        link, stub = self._connection()
         try:
             await link.connect(CONNECT_SECONDS)
-            call = method(request, metadata=self._metadata())
+            call = getattr(stub, rpc)(request, metadata=self._metadata())
             try:
                 if on_open:
                     await call.initial_metadata()
@@ -98,10 +90,6 @@ class Channel:
     async def close(self) -> None:
         if connection := self._connections.pop(asyncio.get_running_loop(), None):
             await connection[0].close()
-
-    @property
-    def _link(self) -> Link:
-        return self._connection()[0]
 
     def _connection(self) -> tuple[Link, Stub]:
         if (loop := asyncio.get_running_loop()) not in self._connections:
@@ -138,5 +126,5 @@ def _authorization(token: str | None) -> Metadata:
 def _login() -> str:
     try:
         return getpass.getuser()
-    except (KeyError, OSError):  # a container's user often has no name
+    except (KeyError, OSError):  # A container's user often has no name.
         return ""

@@ -11,4 +11,4 @@ class HermesError(Exception):
     def __init__(self, message: str, code: str = "UNKNOWN") -> None:
         super().__init__(message)
         self.code = code
-        self._sent = False  # the service was reached
+        self._sent = False  # This says whether the request reached the service.

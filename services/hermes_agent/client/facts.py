@@ -1,33 +1,49 @@
-"""The client's methods for long-term facts."""
+# mypy: disable-error-code="empty-body"
+"""The operations on the long-term facts that agents recall."""
 
 from collections.abc import Sequence
-from typing import Unpack
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Unpack
 
-from hermes_agent.client import results
-from hermes_agent.client.channel import Channel
-from hermes_agent.client.requests import Who, build
-from hermes_agent.client.results import RememberedFact
-from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
+from hermes_agent.client.base import BaseClient
+from hermes_agent.client.operations import About, Operation
+from hermes_agent.client.requests import Who
+
+Namespace = Annotated[str | None, About("The memory namespace. Default: that of the agent `default`.")]
 
 
-class FactMethods:
-    _channel: Channel
+@dataclass(frozen=True, kw_only=True)
+class RememberedFact:
+    """A statement that is kept between tasks. In a search, `score` says how well it suits the query."""
 
-    async def add_fact(self, text: str, *, namespace: str | None = None, **who: Unpack[Who]) -> RememberedFact:
-        """It replaces any that says nearly the same. The namespace is by default that of the agent `default`."""
-        request = build(pb.AddFactRequest, who, namespace=namespace, text=text)
-        return results.fact(await self._channel.call(self._channel.stub.AddFact, request))
+    fact_id: str
+    text: str
+    time: datetime
+    expire_time: datetime
+    score: float | None
 
+
+class FactOperations(BaseClient):
+    @Operation("AddFact", "POST /facts", "memory add")
+    async def add_fact(
+        self, text: Annotated[str, About(metavar="TEXT")], *, namespace: Namespace = None, **who: Unpack[Who]
+    ) -> RememberedFact:
+        """Keep a fact. It replaces any that says nearly the same."""
+
+    @Operation("ListFacts", "GET /facts", "memory list")
     async def list_facts(
-        self, query: str = "", *, limit: int = 50, namespace: str | None = None, **who: Unpack[Who]
+        self,
+        query: Annotated[str, About("List those that best suit this text instead.", "TEXT")] = "",
+        *,
+        limit: Annotated[int, About("At most this many.", "N", ge=1, le=1000)] = 50,
+        namespace: Namespace = None,
+        **who: Unpack[Who],
     ) -> list[RememberedFact]:
-        """The newest, or those that best suit a query."""
-        request = build(pb.ListFactsRequest, who, namespace=namespace, query=query, limit=limit)
-        return [results.fact(each) for each in (await self._channel.call(self._channel.stub.ListFacts, request)).facts]
+        """List facts, newest first."""
 
+    @Operation("ForgetFacts", "POST /facts/forget")
     async def forget_facts(
-        self, fact_ids: Sequence[str] = (), *, all: bool = False, namespace: str | None = None, **who: Unpack[Who]
+        self, fact_ids: Sequence[str] = (), *, all: bool = False, namespace: Namespace = None, **who: Unpack[Who]
     ) -> int:
-        """These, or `all` with the summaries of earlier tasks. Returns how many facts there were."""
-        request = build(pb.ForgetFactsRequest, who, namespace=namespace, fact_ids=fact_ids, all=all)
-        return int((await self._channel.call(self._channel.stub.ForgetFacts, request)).facts)
+        """Delete these facts, or `all` with the summaries of earlier tasks. Returns how many facts there were."""

@@ -1,14 +1,15 @@
-"""The client's methods for writes whose outcome is unknown."""
+# mypy: disable-error-code="empty-body"
+"""The operations on writes whose outcome is unknown."""
 
 from dataclasses import dataclass
-from datetime import UTC, datetime
-from typing import Any, Unpack
+from datetime import datetime
+from typing import Annotated, Unpack
 
-from hermes_agent.client import results
-from hermes_agent.client.channel import Channel
+from hermes_agent.client.base import BaseClient
+from hermes_agent.client.operations import About, Operation
 from hermes_agent.client.requests import Who, build
+from hermes_agent.client.results import Arguments
 from hermes_agent.mesh import resolutions
-from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from hermes_agent.mesh.resolutions import Resolution
 
 
@@ -24,7 +25,7 @@ class UnknownOutcome:
     run_id: str | None
     user: str
     tool: str
-    arguments: Any
+    arguments: Arguments
     time: datetime
     reason: str
     roles: list[str]
@@ -35,46 +36,26 @@ class UnknownOutcome:
     resolve_time: datetime | None
 
 
-class OutcomeMethods:
-    _channel: Channel
-
+class OutcomeOperations(BaseClient):
+    @Operation("ListOutcomes", "GET /outcomes", "outcomes list")
     async def list_outcomes(
-        self, *, include_resolved: bool = False, run_id: str | None = None, **who: Unpack[Who]
+        self,
+        *,
+        include_resolved: Annotated[bool, About("Also those that have been resolved.", flag="--all")] = False,
+        run_id: Annotated[str | None, About("Of this run and its children.", "ID", pattern="^[0-9a-f]{26}$")] = None,
+        **who: Unpack[Who],
     ) -> list[UnknownOutcome]:
-        """The open ones, oldest first. With `run_id`, only those of that run and its children."""
-        found: list[UnknownOutcome] = []
-        request = build(pb.ListOutcomesRequest, who, include_resolved=include_resolved, run_id=run_id)
-        while True:
-            page = await self._channel.call(self._channel.stub.ListOutcomes, request)
-            found += map(_outcome, page.outcomes)
-            if not page.next_page_token:
-                return found
-            request.page_token = page.next_page_token
+        """List the writes whose outcome is unknown, oldest first."""
 
+    @Operation(route="POST /outcomes/{outcome_id}/resolve")
     async def resolve_outcome(
-        self, outcome_id: str, resolution: Resolution, note: str = "", **who: Unpack[Who]
+        self, outcome_id: str, resolution: Resolution, note: str | None = "", **who: Unpack[Who]
     ) -> UnknownOutcome:
-        """Record whether the write `happened` or `not-happened`."""
+        """Record whether the write `happened` or `not-happened`, with a `note` on how you know.
+
+        Repeating a resolution changes nothing, and one that contradicts it is refused.
+        """
         if resolution not in resolutions.NUMBERS:
             raise ValueError("resolution must be `happened` or `not-happened`")
-        fields = {"outcome_id": outcome_id, "resolution": resolutions.NUMBERS[resolution], "note": note}
-        request = build(pb.ResolveOutcomeRequest, who, **fields)
-        return _outcome(await self._channel.call(self._channel.stub.ResolveOutcome, request))
-
-
-def _outcome(message: pb.UnknownOutcome) -> UnknownOutcome:
-    return UnknownOutcome(
-        outcome_id=message.outcome_id,
-        run_id=message.run_id or None,
-        user=message.user,
-        tool=message.tool,
-        arguments=results.arguments(message.arguments_json),
-        time=message.time.ToDatetime(UTC),
-        reason=message.reason,
-        roles=list(message.roles),
-        resolvable=message.resolvable,
-        resolution=resolutions.NAMES.get(message.resolution),
-        resolved_by=message.resolved_by or None,
-        note=message.note or None,
-        resolve_time=message.resolve_time.ToDatetime(UTC) if message.HasField("resolve_time") else None,
-    )
+        request = build("ResolveOutcome", who, outcome_id=outcome_id, resolution=resolution, note=note)
+        return await self._call("ResolveOutcome", request, UnknownOutcome, who)

@@ -1,28 +1,30 @@
-"""The clients' options, and the requests that they become."""
+"""The clients' options, and the requests that arguments become, as the proto's descriptors say."""
 
 import json
-import secrets
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypedDict, TypeVar
+from datetime import timedelta
+from typing import Any, TypedDict
 
 import pydantic_core
 
+from hermes_agent.client.converter import enum_words
 from hermes_agent.client.errors import HermesError
 from hermes_agent.client.results import Approval
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 
-Message = TypeVar("Message")
+RPCS: Mapping[str, Any] = pb.DESCRIPTOR.services_by_name["DecisionService"].methods_by_name
 
 
 class Who(TypedDict, total=False):
-    """On whose behalf. With a token, this counts only if it has `act_as`. Without, the default is the login name."""
+    """On whose behalf a request is made. A token needs `act_as` for this. With no token, the login name is the user."""
 
     user: str | None
     roles: Sequence[str] | None
 
 
 class TaskOptions(Who, total=False):
-    """
+    """The options of a new run, where its agent or team is already chosen.
+
     Attributes:
         context: Reaches the prompt and the tools, and the model cannot alter it.
         suggested_steps: How you would go about the task. The model is shown them, and may depart from them.
@@ -41,6 +43,8 @@ class TaskOptions(Who, total=False):
 
 
 class RunOptions(TaskOptions, total=False):
+    """The options of a new run."""
+
     agent: str | None
     team: str | None
 
@@ -49,58 +53,48 @@ def only_who(options: Who) -> Who:
     return Who(user=options.get("user"), roles=options.get("roles"))
 
 
-def build(kind: Callable[..., Message], who: Who, **fields: object) -> Message:
+def build(rpc: str, who: Who, /, **arguments: Any) -> Any:
+    """The RPC's request. Each argument that is not None sets the field of its name.
+
+    A value for `NAME_json` is written as JSON, an enum is given by its word and a Duration in seconds. In a list that
+    comes in pages, `limit` is the `page_size`.
+    """
     if unknown := who.keys() - Who.__optional_keys__:
         raise TypeError(f"unexpected keyword argument `{unknown.pop()}`")
-    if isinstance(roles := who.get("roles"), str):
-        raise TypeError(f"roles must be a list, such as [{roles!r}]")
     if who.get("user") == "":  # The service could not tell it from no user, and would act on the caller's own data.
         raise HermesError("`user` is empty. Name a user, or leave it out.", "INVALID_ARGUMENT")
+    descriptor, values = RPCS[rpc].input_type, {}
+    fields = descriptor.fields_by_name
+    for name, value in {**who, **arguments}.items():
+        if value is not None:
+            field = fields.get(name) or fields["page_size" if name == "limit" else f"{name}_json"]
+            values[field.name] = _field_value(field, name, value)
     try:
-        return kind(**who, **fields)
+        return getattr(pb, descriptor.name)(**values)
     except UnicodeError:
         raise HermesError("The request holds text that is not valid Unicode.", "INVALID_ARGUMENT") from None
 
 
-def run(input: str, options: RunOptions) -> pb.RunRequest:
-    """It always has a key, so that it can be sent again if its answer is lost."""
-    if unknown := options.keys() - RunOptions.__optional_keys__:
-        raise TypeError(
-            f"a run has no option `{unknown.pop()}`; it has {', '.join(sorted(RunOptions.__optional_keys__))}"
-        )
-    return build(
-        pb.RunRequest,
-        only_who(options),
-        input=input,
-        agent=options.get("agent"),
-        memory_namespace=options.get("memory_namespace"),
-        team=options.get("team"),
-        session=options.get("session"),
-        suggested_steps=[steps] if isinstance(steps := options.get("suggested_steps"), str) else steps,
-        context_json=as_json("context", options.get("context") or {}),
-        request_key=options.get("request_key") or secrets.token_hex(16),
-    )
+def _field_value(field: Any, name: str, value: Any) -> Any:
+    if field.is_repeated and isinstance(value, str):
+        raise TypeError(f"{name} must be a list, such as [{value!r}]")
+    if field.name.endswith("_json"):
+        return arguments_json(value) if name == "arguments" else as_json(name, value)
+    if field.name == "page_size":
+        return min(max(value, 0), 2**32 - 1)
+    if field.enum_type and value:
+        numbers = {word: number for number, word in enum_words(field.enum_type).items()}
+        if value not in numbers:
+            problem = f"There is no {name} {value[:64]!r}. The {name}s are {', '.join(numbers)}."
+            raise HermesError(problem, "INVALID_ARGUMENT")
+        return numbers[value]
+    if field.message_type and field.message_type.name == "Duration":
+        return timedelta(seconds=value)
+    return 0 if field.enum_type else value
 
 
-def call(
-    tool: str, arguments: str, context: Mapping[str, Any] | None, who: Who, key: str | None = None
-) -> pb.CallToolRequest:
-    context_json = as_json("context", context or {})
-    return build(
-        pb.CallToolRequest, who, tool=tool, arguments_json=arguments, context_json=context_json, request_key=key
-    )
-
-
-def state_number(states: Any, prefix: str, name: str | None) -> int:
-    """Of a protobuf enum. 0 for None."""
-    known = {each.removeprefix(prefix).lower(): number for each, number in states.items() if number}
-    if name and name not in known:
-        raise HermesError(f"There is no state {name[:64]!r}. The states are {', '.join(known)}.", "INVALID_ARGUMENT")
-    return known[name] if name else 0
-
-
-def arguments(given: Mapping[str, Any] | str) -> str:
-    """Half a surrogate pair becomes its JSON escape, for the router to refuse."""
+def arguments_json(given: Mapping[str, Any] | str) -> str:
+    """A call's arguments as JSON text. Half a surrogate pair becomes its JSON escape, for the router to refuse."""
     text = given if isinstance(given, str) else as_json("arguments", given)
     return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 

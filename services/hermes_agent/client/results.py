@@ -1,15 +1,38 @@
-"""What the clients return."""
+"""The results that describe a run, and how any result is written as JSON. converter.py fills them in."""
 
-from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from typing import Any
+from dataclasses import dataclass, field, fields
+from datetime import datetime
+from typing import Annotated, Any, TypeVar
 
-from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
-from hermes_wire import jsontext, outcomes, specs
+from hermes_agent.client.converter import Read
+from hermes_wire import jsontext
+
+T = TypeVar("T")
+
+
+def _parsed_or_text(text: str) -> Any:
+    try:
+        value = jsontext.parse(text)
+        jsontext.dump(value)  # `1e999` parses, to a number that JSON cannot hold.
+    except ValueError:
+        return text
+    return value
+
+
+# A model may write arguments that are not JSON. Those stay as the text that it wrote.
+Arguments = Annotated[Any, Read(lambda message: _parsed_or_text(message.arguments_json))]
+
+
+class Page(list[T]):
+    """A list that more may follow. Pass its `next_page_token` as `page_token` to go on; at the end it is None."""
+
+    next_page_token: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Usage:
+    """Tokens, as the model's server counted them."""
+
     input_tokens: int
     output_tokens: int
 
@@ -19,11 +42,11 @@ class Call:
     """A tool call that has ended. `arguments` is what the tool received, or the text as sent if that was not JSON."""
 
     tool: str
-    arguments: Any
+    arguments: Arguments
     status: str
     result: Any = None
     error: str | None = None
-    rule: str | None = None  # by which the router refused it
+    rule: str | None = None  # If the router refused the call, this names what decided.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,11 +67,13 @@ class Approval:
     ask_time: datetime
     expire_time: datetime | None
     decidable: bool
-    outcome_ids: list[str] = field(default_factory=list)  # the unknown outcomes that the call could repeat
+    outcome_ids: list[str] = field(default_factory=list)  # The call could repeat these unknown outcomes.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Change:
+    """A run has entered `state`, by its step `seq`."""
+
     run_id: str
     seq: int
     state: str
@@ -91,7 +116,7 @@ class Run:
     child_run_ids: list[str] = field(default_factory=list)
     trigger: str | None = None
     token_budget: int | None = None
-    problems: list[str] = field(default_factory=list)  # the statuses other than `ok`, its children's included
+    problems: list[str] = field(default_factory=list)  # These are its calls' and children's statuses other than `ok`.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,12 +124,14 @@ class ProposedCall:
     """A call as the model asked for it. One that is `cut` is not made."""
 
     tool: str
-    arguments: Any
+    arguments: Arguments
     cut: bool
 
 
 @dataclass(frozen=True, kw_only=True)
 class Reply:
+    """What the model said in one step, and the calls that it asked for."""
+
     model: str
     text: str
     reasoning: str
@@ -119,13 +146,13 @@ class Step:
 
     seq: int
     time: datetime
-    seconds: float
+    seconds: Annotated[float, Read(lambda step: step.latency.ToMicroseconds() / 1e6)]
     reply: Reply | None = None
     call: Call | None = None
     reply_seq: int | None = None
     position: int | None = None
     notice: Notice | None = None
-    state: str = "running"  # the run's, after this step
+    state: str = "running"  # This is the run's state after the step.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -136,146 +163,11 @@ class Text:
     restarted: bool = False
 
 
-@dataclass(frozen=True, kw_only=True)
-class ToolInfo:
-    name: str
-    description: str
-    parameters: dict[str, Any]
-    effect: str
-    tags: list[str]
-    server: str
+Event = Text | Step | Run
 
 
-@dataclass(frozen=True, kw_only=True)
-class RememberedFact:
-    """`score` is set in a search."""
-
-    fact_id: str
-    text: str
-    time: datetime
-    expire_time: datetime
-    score: float | None
-
-
-def fact(message: pb.Fact) -> RememberedFact:
-    return RememberedFact(
-        fact_id=message.fact_id,
-        text=message.text,
-        time=message.time.ToDatetime(UTC),
-        expire_time=message.expire_time.ToDatetime(UTC),
-        score=message.score if message.HasField("score") else None,
-    )
-
-
-def call(message: pb.Call) -> Call:
-    return Call(
-        tool=message.tool,
-        arguments=arguments(message.arguments_json),
-        status=outcomes.STATUS_NAMES.get(message.status, "error"),
-        result=jsontext.parse(message.result_json or "null"),
-        error=message.error or None,
-        rule=message.rule or None,
-    )
-
-
-def run(message: pb.Run, calls: list[Call]) -> Run:
-    return Run(
-        run_id=message.run_id,
-        state=_state(message.state),
-        answer=message.answer if message.HasField("answer") else None,
-        output=jsontext.parse(message.output_json or "null"),
-        cost=message.cost if message.HasField("cost") else None,
-        plan=jsontext.parse(message.plan_json or "null"),
-        error=message.error or None,
-        trace_id=message.trace_id,
-        calls=calls,
-        usage=_usage(message.usage),
-        input=message.input,
-        agent=message.agent,
-        user=message.user,
-        actor=message.actor or None,
-        session=message.session or None,
-        start_time=message.start_time.ToDatetime(UTC),
-        end_time=message.end_time.ToDatetime(UTC) if message.HasField("end_time") else None,
-        approvals=[approval(each) for each in message.approvals],
-        seq=message.seq,
-        parent_run_id=message.parent_run_id or None,
-        child_run_ids=list(message.child_run_ids),
-        trigger=message.trigger or None,
-        token_budget=message.token_budget or None,
-        problems=[outcomes.STATUS_NAMES.get(status, "error") for status in message.problems],
-    )
-
-
-def step(message: pb.Step) -> Step:
-    seen, told = message.observation if message.HasField("observation") else None, message.notice
-    return Step(
-        seq=message.seq,
-        time=message.time.ToDatetime(UTC),
-        seconds=message.latency.ToMicroseconds() / 1e6,
-        reply=_reply(message.reply) if message.HasField("reply") else None,
-        call=call(seen.call) if seen else None,
-        reply_seq=seen.reply_seq if seen else None,
-        position=seen.position if seen else None,
-        notice=Notice(kind=told.kind, text=told.text, by=told.by or None) if message.HasField("notice") else None,
-        state=_state(message.state),
-    )
-
-
-def approval(message: pb.Approval) -> Approval:
-    return Approval(
-        approval_id=message.approval_id,
-        run_id=message.run_id,
-        user=message.user,
-        task=message.task,
-        tool=message.tool,
-        arguments=jsontext.parse(message.arguments_json or "null"),
-        reason=message.reason,
-        roles=list(message.roles),
-        ask_time=message.ask_time.ToDatetime(UTC),
-        expire_time=message.expire_time.ToDatetime(UTC) if message.HasField("expire_time") else None,
-        decidable=message.decidable,
-        outcome_ids=list(message.outcome_ids),
-    )
-
-
-def change(message: pb.RunChange) -> Change:
-    return Change(
-        run_id=message.run_id, seq=message.seq, state=_state(message.state), time=message.time.ToDatetime(UTC)
-    )
-
-
-def tool(listed: pb.ListedTool) -> ToolInfo:
-    spec = listed.tool
-    return ToolInfo(
-        name=spec.name,
-        description=spec.description,
-        parameters=jsontext.parse_object(spec.parameters_json),
-        effect=specs.EFFECT_NAMES.get(spec.effect, "write"),
-        tags=list(spec.tags),
-        server=listed.server,
-    )
-
-
-def _state(number: "pb.RunState.ValueType") -> str:
-    return pb.RunState.Name(number).removeprefix("RUN_STATE_").lower()
-
-
-def _reply(said: pb.Reply) -> Reply:
-    calls = [ProposedCall(tool=c.tool, arguments=arguments(c.arguments_json), cut=c.cut) for c in said.calls]
-    usage, cost = _usage(said.usage), said.cost if said.HasField("cost") else None
-    return Reply(model=said.model, text=said.text, reasoning=said.reasoning, calls=calls, usage=usage, cost=cost)
-
-
-def _usage(usage: pb.Usage) -> Usage:
-    return Usage(input_tokens=usage.input_tokens, output_tokens=usage.output_tokens)
-
-
-def arguments(text: str) -> Any:
-    """Parsed, or the text itself if it is not JSON."""
-    try:
-        value = jsontext.parse(text)
-        jsontext.dump(value)  # `1e999` parses, to a number that JSON cannot hold
-    except ValueError:
-        return text
-    return value
+def jsonable(value: Any) -> Any:
+    """A time or a dataclass in a form that JSON has. It is the `default` for `json.dumps`."""
+    if isinstance(value, datetime):
+        return value.isoformat()
+    return {each.name: getattr(value, each.name) for each in fields(value)}

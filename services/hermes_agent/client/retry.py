@@ -1,4 +1,4 @@
-"""Riding out a decision service that has gone away in the middle of a request."""
+"""When to send a request again, after the decision service has gone away in the middle of it."""
 
 import asyncio
 import random
@@ -7,29 +7,29 @@ from collections.abc import Callable
 
 from hermes_agent.client.errors import HermesError
 
-SECONDS = 120
+TIMEOUT_SECONDS = 120
 PAUSE_SECONDS = 0.5
-SETTLED_SECONDS = 10  # a try that lasted this long had been working
+HEALTHY_SECONDS = 10  # An attempt that lasted this long had been working, so the timeout starts again.
 
 
-class Patience:
-    """For one request that is safe to repeat. A service that was never reached is reported at once."""
+class Backoff:
+    """The retries of one request that is safe to repeat. A service that was never reached is reported at once."""
 
-    def __init__(self, able: Callable[[], bool]) -> None:
-        self._able, self._reached = able, False
-        self._since = self._tried = time.monotonic()
+    def __init__(self, may_retry: Callable[[], bool]) -> None:
+        self._may_retry, self._reached = may_retry, False
+        self._failing_since = self._attempt_began = time.monotonic()
 
-    async def bear(self, error: HermesError) -> None:
-        """Wait a moment, or raise the error."""
+    async def wait_or_raise(self, error: HermesError) -> None:
+        """Pause before the next attempt, or raise the error if there is to be none."""
         now = time.monotonic()
-        if not self._reached or now - self._tried > SETTLED_SECONDS:
-            self._since = now
+        if not self._reached or now - self._attempt_began > HEALTHY_SECONDS:
+            self._failing_since = now
         self._reached = self._reached or error._sent
         if (
-            not (self._able() and self._reached)
+            not (self._may_retry() and self._reached)
             or error.code not in ("UNAVAILABLE", "CANCELLED")
-            or now - self._since > SECONDS
+            or now - self._failing_since > TIMEOUT_SECONDS
         ):
             raise error
         await asyncio.sleep(PAUSE_SECONDS * random.uniform(0.5, 1.5))
-        self._tried = time.monotonic()
+        self._attempt_began = time.monotonic()

@@ -1,23 +1,126 @@
-"""The client's methods for tools."""
+# mypy: disable-error-code="empty-body"
+"""The operations on tools and on the policy that governs them."""
 
 from collections.abc import Mapping
-from typing import Any, Unpack
+from dataclasses import dataclass
+from typing import Annotated, Any, Unpack
 
-from hermes_agent.client import requests, results
-from hermes_agent.client.channel import Channel
-from hermes_agent.client.requests import Who, build
-from hermes_agent.client.results import Call, ToolInfo
-from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
-from hermes_wire import jsontext, limits
+from hermes_agent.client.base import BaseClient
+from hermes_agent.client.converter import Read
+from hermes_agent.client.operations import About, Operation
+from hermes_agent.client.requests import Who, arguments_json, build
+from hermes_agent.client.results import Call
+from hermes_wire import jsontext, limits, outcomes
 
 
-class ToolMethods:
-    _channel: Channel
+@dataclass(frozen=True, kw_only=True)
+class ToolInfo:
+    """A tool as its `server` describes it. `parameters` is a JSON Schema."""
 
+    name: str
+    description: str
+    parameters: dict[str, Any]
+    effect: str
+    tags: list[str]
+    server: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tools:
+    """The tools that a user may call. `problems` say why others may be missing."""
+
+    tools: list[ToolInfo]
+    problems: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FoundTools:
+    """The names of the tools that suit a task, best first. A `problem` says why only words were compared."""
+
+    tools: list[str]
+    problem: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class GovernedTool(ToolInfo):
+    """A tool, with the `rules` that cover it. Under `default_policy: deny`, one must have `granted` it."""
+
+    rules: list[str]
+    granted: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Replica:
+    """One address of a tool server."""
+
+    server: str
+    address: str
+    up: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule:
+    """One rule of `tool_policies`, with the keys that it sets."""
+
+    name: str
+    location: str
+    settings: dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Catalog:
+    """All that the router knows of tools. `policy_problems` are those of `problems` that are mistakes in a rule."""
+
+    tools: list[GovernedTool]
+    replicas: list[Replica]
+    rules: list[Rule]
+    problems: list[str]
+    policy_problems: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RuleVerdict:
+    """What one rule makes of a call."""
+
+    rule: str
+    location: str
+    grants: bool
+    refusal: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Explanation:
+    """What would become of a call, and the `rule` that decides. `arguments` is None if they were not reached."""
+
+    allowed: Annotated[bool, Read(lambda message: message.status == outcomes.STATUS_NUMBERS["ok"])]
+    status: str
+    rule: str
+    reason: str | None
+    arguments: Any
+    rules: list[RuleVerdict]
+
+
+class ToolOperations(BaseClient):
+    @Operation("ListTools")
     async def list_tools(self, **who: Unpack[Who]) -> list[ToolInfo]:
-        """The tools that the user may call."""
-        return (await self._catalog(who))[0]
+        """List the tools that the user may call."""
 
+    @Operation("ListTools", "GET /tools", route_name="list_tools")
+    async def get_tools(self, **who: Unpack[Who]) -> Tools:
+        """The tools that the user may call, and why others may be missing."""
+
+    @Operation("SearchTools", "POST /tools/search")
+    async def search_tools(
+        self,
+        query: str,
+        *,
+        top: Annotated[int, About(ge=1, le=10_000)] = 20,
+        agent: str | None = None,
+        **who: Unpack[Who],
+    ) -> FoundTools:
+        """Rank the tools that the user and an agent may call, as a run would for the task `query`."""
+
+    @Operation(route="POST /tools/call")
     async def call_tool(
         self,
         tool: str,
@@ -29,36 +132,34 @@ class ToolMethods:
     ) -> Call:
         """Call one tool with no model, under the same validation and policy. `arguments` may be JSON text.
 
-        With a `request_key` it is safe to repeat, and is repeated if the connection breaks.
+        A call that is refused says so in its `status`. With a `request_key` it is safe to repeat, and is repeated if
+        the connection breaks.
         """
-        if (size := jsontext.size(text := requests.arguments(arguments))) > limits.JSON_BYTES:
+        if (size := jsontext.size(text := arguments_json(arguments))) > limits.JSON_BYTES:
             error = limits.arguments_too_large(size)
             return Call(tool=tool, arguments=None, status="invalid_arguments", error=error)
-        send = self._channel.insist if request_key else self._channel.call
-        return results.call(
-            await send(self._channel.stub.CallTool, requests.call(tool, text, context, who, request_key))
-        )
+        request = build("CallTool", who, tool=tool, arguments=text, context=context or {}, request_key=request_key)
+        return await self._call("CallTool", request, Call, who, retry=bool(request_key))
 
-    async def _search_tools(self, query: str, top: int, agent: str | None, who: Who) -> pb.SearchToolsResponse:
-        request = build(pb.SearchToolsRequest, who, query=query, top=top, agent=agent)
-        return await self._channel.call(self._channel.stub.SearchTools, request)
+    @Operation(route="POST /tools/explain")
+    async def explain_call(
+        self,
+        tool: str,
+        arguments: Mapping[str, Any] | str = "{}",
+        *,
+        context: Mapping[str, Any] | None = None,
+        agent: str | None = None,
+        **who: Unpack[Who],
+    ) -> Explanation:
+        """Say what validation and policy would make of a call, by `agent` or else a direct one. Nothing runs."""
+        call = build("CallTool", who, tool=tool, arguments=arguments, context=context or {})
+        return await self._call("ExplainCall", build("ExplainCall", {}, call=call, agent=agent), Explanation, who)
 
-    async def _explain(
-        self, tool: str, arguments: str, agent: str | None, who: Who, context: Mapping[str, Any] | None
-    ) -> pb.Explanation:
-        call = requests.call(tool, requests.arguments(arguments), context, who)
-        return await self._channel.call(
-            self._channel.stub.ExplainCall, build(pb.ExplainCallRequest, {}, call=call, agent=agent)
-        )
+    @Operation("GetCatalog", "GET /catalog")
+    async def get_catalog(self, **who: Unpack[Who]) -> Catalog:
+        """Every tool, whoever may call it, with its server's replicas and the rules that cover it. It needs `admin`."""
 
+    @Operation()
     async def check_policy(self, **who: Unpack[Who]) -> list[str]:
         """The mistakes in `tool_policies`, given the tools that the mesh has. It needs the role `admin`."""
-        return list((await self._whole_catalog(who)).policy_problems)
-
-    async def _whole_catalog(self, who: Who) -> pb.Catalog:
-        return await self._channel.call(self._channel.stub.GetCatalog, build(pb.ListToolsRequest, who))
-
-    async def _catalog(self, who: Who) -> tuple[list[ToolInfo], list[str]]:
-        """The tools, and why others may be missing."""
-        listing = await self._channel.call(self._channel.stub.ListTools, build(pb.ListToolsRequest, who))
-        return [results.tool(listed) for listed in listing.tools], list(listing.problems)
+        return (await self.get_catalog(**who)).policy_problems

@@ -109,14 +109,14 @@ class Evaluation:
                 return run, ""
             if not run.approvals:
                 return run, f"The run ended as {run.state}. {run.error or ''}".strip()
-            asked = await self.client._with_arguments(run.approvals[0], Who())
+            asked = await self.client.with_arguments(run.approvals[0])
             approve = script.decide(asked.tool, asked.arguments, has_effect=asked.tool in self._with_effect)
             if approve is None:
                 why = f"`{asked.tool}` would really run, and needs a person's approval. Give the call a `result`."
                 return await self.client.cancel(run_id), why
             who = Who(user=approver, roles=asked.roles) if asked.roles else Who(user=asked.user)
             try:
-                await self.client._decide(False, who, approval_id=asked.approval_id, approve=approve)
+                await (self.client.approve if approve else self.client.reject)(asked.approval_id, wait=False, **who)
             except HermesError as error:
                 if error.code != "NOT_FOUND":  # NOT_FOUND means that it has expired meanwhile.
                     return await self.client.cancel(run_id), f"An approval could not be decided. {error}"

@@ -17,7 +17,7 @@ async def case_from(client: AsyncClient, run_id: str, who: Who) -> dict[str, Any
     run = await client.get_run(run_id, **who)
     if run.end_time is None:
         raise SetupError(f"Run {run.run_id} is {run.state}. Only a run that has ended can become a case.")
-    async with aclosing(client._export(run_id, who)) as steps:
+    async with aclosing(client.export_run(run_id, **who)) as steps:
         started = jsontext.parse_object(await anext(steps))["step"]
     if started.get("tool"):
         raise SetupError(f"Run {run.run_id} called a tool with no model, so it cannot become a case.")

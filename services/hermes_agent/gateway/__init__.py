@@ -6,7 +6,7 @@ from hermes_agent.mesh.extras import install_hint
 
 
 def missing_extra() -> str:
-    """Why it cannot run here, if so."""
+    """The advice to install the extra `gateway`, or empty text if it is installed."""
     if find_spec("fastapi") and find_spec("uvicorn"):
         return ""
     return f"The console and the HTTP API need the extra `gateway`. {install_hint('gateway')}"

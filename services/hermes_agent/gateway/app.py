@@ -11,27 +11,27 @@ from starlette.types import ASGIApp
 
 from hermes_agent.client import AsyncClient
 from hermes_agent.config import Config
-from hermes_agent.gateway import catalog, chat, errors, inspection, outcomes, parameters, runs, triggers
-from hermes_agent.gateway.chat_retries import Repeats
+from hermes_agent.gateway import chat, declared_routes, errors, parameters, streams, tasks
+from hermes_agent.gateway.chat_retries import ChatRetries
 from hermes_agent.gateway.guard import Guard
 from hermes_agent.mesh.extras import DISTRIBUTION
 
 CONSOLE = Path(__file__).parent / "console"
-ROUTES = (runs, outcomes, catalog, inspection, triggers, chat)
+ROUTES = (tasks, streams, declared_routes, chat)  # The first match wins, so /runs/changes precedes /runs/{run_id}.
 
 
 def build(config: Config, client: AsyncClient, host: str, draining: asyncio.Event) -> ASGIApp:
-    """`host` is the one that it listens on."""
+    """The gateway as an ASGI application. `host` is the one that it listens on."""
     app = FastAPI(
         title="Hermes",
         version=version(DISTRIBUTION),
-        docs_url=None,  # these two pages load their scripts from a CDN
+        docs_url=None,  # These two pages would load their scripts from a CDN.
         redoc_url=None,
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
         responses={"default": {"model": errors.Failure, "description": "The request was not taken."}},
     )
-    app.state.client, app.state.draining, app.state.repeats = client, draining, Repeats()
+    app.state.client, app.state.draining, app.state.chat_retries = client, draining, ChatRetries()
     app.state.trace_url, app.state.console_url = config.gateway.trace_url, config.console_url
     errors.handle(app)
     for module in ROUTES:

@@ -1,21 +1,18 @@
-"""JSON in and out. Integers keep every digit in both directions."""
+"""The JSON of requests and responses. Integers keep every digit in both directions."""
 
-import dataclasses
 import json
-from datetime import datetime
-from typing import Annotated, Any
+from typing import Any
 
 from fastapi.responses import JSONResponse
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, model_validator
+
+from hermes_agent.client.results import jsonable
 
 MOST_KEYS = 100
 
-# A report on each of a million wrong items would hold up every other request for seconds.
-Texts = Annotated[list[str], Field(fail_fast=True)]
-
 
 class Body(BaseModel):
-    """A misspelt key is refused: an approval that ignored `argumnets` would approve the call unedited."""
+    """A request's body. It refuses unknown keys, or an approval with `argumnets` would approve the call unedited."""
 
     model_config = ConfigDict(extra="forbid", strict=True)
 
@@ -28,19 +25,13 @@ class Body(BaseModel):
 
 
 class Json(JSONResponse):
-    """Of the client's dataclasses, as `--json` prints them."""
+    """A response that holds the client's results, as `--json` prints them."""
 
     def render(self, content: Any) -> bytes:
         return dump(content)
 
 
 def dump(value: Any) -> bytes:
-    """On one line. Half a surrogate pair becomes its JSON escape."""
-    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=_fields)
+    """The value as JSON on one line. Half a surrogate pair becomes its JSON escape."""
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=jsonable)
     return text.encode(errors="backslashreplace")
-
-
-def _fields(value: Any) -> Any:
-    if isinstance(value, datetime):
-        return value.isoformat()
-    return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}

@@ -12,14 +12,14 @@ from hermes_agent.client.requests import Who
 from hermes_agent.config import gateway_key
 from hermes_agent.gateway.errors import Refusal
 
-HOPS = 16
+MOST_HOPS = 16
 HEADER_CHARACTERS = 512
 TOKEN_CHARACTERS = 16 * 1024
 
 
 @dataclass(frozen=True)
 class Forwarded:
-    """`client` acts as the caller, over the gateway's one connection."""
+    """The caller of a route. `client` has their token, and shares the gateway's one connection."""
 
     client: AsyncClient
     who: Who
@@ -38,16 +38,16 @@ async def _forwarded(
     for name in ("traceparent", "tracestate"):
         if (value := request.headers.get(name)) and _fits(value, HEADER_CHARACTERS):
             metadata.append((name, value))
-    return Forwarded(request.app.state.client._as_caller(token, metadata), Who(user=user, roles=role))
+    return Forwarded(request.app.state.client.with_token(token, metadata), Who(user=user, roles=role))
 
 
 Caller = Annotated[Forwarded, Depends(_forwarded)]
 
 
 def _hops(request: Request) -> str:
-    """As any proxy does, it appends whom it heard from. The decision service knows which of them to believe."""
+    """X-Forwarded-For, with the caller's address appended. The decision service knows which entries to believe."""
     claimed = [hop.strip() for value in request.headers.getlist("x-forwarded-for") for hop in value.split(",")]
-    hops = [*claimed[-HOPS:], request.client.host if request.client else ""]
+    hops = [*claimed[-MOST_HOPS:], request.client.host if request.client else ""]
     return ", ".join(hop if hop and _fits(hop, 64) else "unknown" for hop in hops)
 
 

@@ -22,7 +22,7 @@ class StreamOptions(BaseModel):
 
 
 class Chat(BaseModel):
-    """Other keys, such as `temperature` and `tools`, are ignored: the agent's config decides."""
+    """A chat request. Other keys, such as `temperature` and `tools`, are ignored: the agent's config decides."""
 
     model: str
     messages: Annotated[list[ChatMessage], Field(min_length=1, max_length=10_000)]
@@ -48,7 +48,7 @@ async def complete_chat(chat: Chat, caller: Caller, request: Request) -> Respons
     """Runs the user's last message as a task. The completion's id is `chatcmpl-` and the run's."""
     task = conversation.task(chat.messages)
     await _check_model(chat.model, caller)
-    run = await request.app.state.repeats.start(caller, chat.model, task, request.headers)
+    run = await request.app.state.chat_retries.start(caller, chat.model, task, request.headers)
     console = (request.app.state.console_url or str(request.base_url)).rstrip("/")
     if chat.stream:
         chunks = _chunks(chat, run, caller, console)
@@ -61,7 +61,7 @@ async def complete_chat(chat: Chat, caller: Caller, request: Request) -> Respons
 
 
 async def _chunks(chat: Chat, run: Run, caller: Forwarded, console: str) -> AsyncGenerator[bytes]:
-    """The answer comes whole: until the run ends, the model's text may yet lead to a call, or be rejected."""
+    """A streamed completion. Its answer comes whole, since earlier text may yet lead to a call, or be rejected."""
     with_usage = chat.stream_options and chat.stream_options.include_usage
     head = _head(chat, run, "chat.completion.chunk") | ({"usage": None} if with_usage else {})
 
@@ -87,19 +87,19 @@ async def _chunks(chat: Chat, run: Run, caller: Forwarded, console: str) -> Asyn
 def _reply(run: Run, console: str) -> tuple[str, str]:
     """The text and the finish reason. A failure is a 424, since clients repeat a request that gets a 5xx."""
     link = f"{console}/#/runs/{run.run_id}"
-    doubt = _doubt(run, link)
+    warning = _unknown_outcome_warning(run, link)
     if run.state == "paused":
         tools = ", ".join(dict.fromkeys(f"`{approval.tool}`" for approval in run.approvals))
         why = f"until a person approves or rejects {tools}" if tools else "until it is resumed"
-        return f"This task is not finished. Run {run.run_id} is paused {why}. It goes on at {link}{doubt}", "stop"
+        return f"This task is not finished. Run {run.run_id} is paused {why}. It goes on at {link}{warning}", "stop"
     if run.state == "succeeded" or run.answer:
         is_json = run.output is not None  # A program parses it, and reads `problems`.
-        return (run.answer or "") + ("" if is_json else doubt), "stop" if run.state == "succeeded" else "length"
+        return (run.answer or "") + ("" if is_json else warning), "stop" if run.state == "succeeded" else "length"
     ending = f"Run {run.run_id} ended in the state `{run.state}`. {run.error or ''}".strip()
-    raise Refusal(ending + doubt, "ABORTED", status=424)
+    raise Refusal(ending + warning, "ABORTED", status=424)
 
 
-def _doubt(run: Run, link: str) -> str:
+def _unknown_outcome_warning(run: Run, link: str) -> str:
     """A paragraph on the writes whose outcome is unknown, since the model may say that they worked or failed."""
     if "outcome_unknown" not in run.problems:
         return ""
@@ -129,7 +129,7 @@ def _model(name: str) -> dict[str, Any]:
 
 
 async def _names(caller: Forwarded) -> list[str]:
-    known = await caller.client._startable(caller.who)
+    known = await caller.client.list_agents(**caller.who)
     return [*(agent.name for agent in known.agents), *(f"team:{team.name}" for team in known.teams)]
 
 

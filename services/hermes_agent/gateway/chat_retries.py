@@ -15,13 +15,15 @@ from hermes_agent.client.requests import RunOptions
 from hermes_agent.gateway import bodies
 from hermes_agent.gateway.callers import Forwarded
 
-SECONDS = 30 * 60  # the clients' three tries of ten minutes
-REMEMBERED = 10_000
-SEARCHED = 500
-_ALIKE_CHARACTERS = 40  # a list shortens inputs, but to no fewer than these
+WINDOW_SECONDS = 30 * 60  # The clients make three tries of ten minutes each.
+REMEMBERED_KEYS = 10_000
+SEARCHED_RUNS = 500
+_ALIKE_CHARACTERS = 40  # A list of runs shortens their inputs, but never to fewer characters than this.
 
 
-class Repeats:
+class ChatRetries:
+    """Starts the runs of chat requests, and remembers the request key that each was given."""
+
     def __init__(self) -> None:
         self._keys: OrderedDict[bytes, tuple[str, float]] = OrderedDict()
 
@@ -30,7 +32,7 @@ class Repeats:
             digest = hashlib.sha256(bodies.dump([headers.get("authorization"), caller.who, model, task])).digest()
             key, since = self._keys.get(digest, ("", 0))
             is_retry = headers.get("x-stainless-retry-count", "0") != "0"
-            known = is_retry and key and time.monotonic() - since < SECONDS
+            known = is_retry and key and time.monotonic() - since < WINDOW_SECONDS
             if is_retry and not known and (run := await _stored(caller, model, task)):
                 return run
             if not known:
@@ -45,17 +47,17 @@ class Repeats:
     def _new_key(self, digest: bytes) -> str:
         self._keys[digest] = (key := secrets.token_hex(16)), time.monotonic()
         self._keys.move_to_end(digest)
-        if len(self._keys) > REMEMBERED:
+        if len(self._keys) > REMEMBERED_KEYS:
             self._keys.popitem(last=False)
         return key
 
 
 async def _stored(caller: Forwarded, model: str, task: str) -> Run | None:
-    """The first try may have gone to another replica, or to this one before a restart."""
+    """The stored run of a first try that went to another replica, or to this one before a restart."""
     client, who = caller.client, caller.who
-    owner = (await client._startable(who)).user
-    for listed in await client.list_runs(limit=SEARCHED, agent=model, owner=owner, **who):
-        if time.time() - listed.start_time.timestamp() > SECONDS:
+    owner = (await client.list_agents(**who)).user
+    for listed in await client.list_runs(limit=SEARCHED_RUNS, agent=model, owner=owner, **who):
+        if time.time() - listed.start_time.timestamp() > WINDOW_SECONDS:
             break
         alike = not listed.parent_run_id and listed.input[:_ALIKE_CHARACTERS] == task[:_ALIKE_CHARACTERS]
         if alike and (run := await client.get_run(listed.run_id, **who)).input == task:

@@ -30,7 +30,7 @@ class ChatMessage(BaseModel):
 
 
 def task(messages: Sequence[ChatMessage]) -> str:
-    """The user's last message, then the others as data. So no role that a caller claims gives its text authority."""
+    """The user's last message, then the others as data, so that no role that a caller claims has authority."""
     at = max((at for at, each in enumerate(messages) if each.role not in ("system", "developer")), default=None)
     if at is None or (last := messages[at]).role != "user":
         raise Refusal("The last message must be the user's.")
@@ -47,7 +47,7 @@ def task(messages: Sequence[ChatMessage]) -> str:
 
 
 def _newest(messages: Sequence[ChatMessage]) -> tuple[list[str], bool]:
-    """As JSON, and whether all had room. Of one that is too long by itself, its end."""
+    """The newest messages that fit, as JSON, and whether all did. If not even one fits, the end of the newest."""
     kept: list[str] = []
     room = EARLIER_BYTES
     for each in reversed(messages):

@@ -30,7 +30,7 @@ _OPENAI_TYPES = {401: "authentication_error", 403: "permission_error", 424: "ser
 
 @dataclass
 class Problem:
-    """`code` is the name of a gRPC status."""
+    """Why a request was not taken. `code` is the name of a gRPC status."""
 
     message: str
     code: str
@@ -42,7 +42,7 @@ class Failure:
 
 
 class Refusal(HermesError):
-    """The gateway's own. `status` is for where HTTP has a closer one than the code's."""
+    """An error that the gateway itself raises. `status` replaces the HTTP status that follows from `code`."""
 
     def __init__(self, message: str, code: str = "INVALID_ARGUMENT", *, status: int | None = None) -> None:
         super().__init__(message, code)

@@ -32,7 +32,7 @@ _HEADERS = {
 
 
 class Guard:
-    """`hosts` are the names, or globs, that it may be reached by."""
+    """Checks each request before the app, and adds security headers. It answers to the names or globs in `hosts`."""
 
     def __init__(self, app: ASGIApp, hosts: Sequence[str]) -> None:
         self._app, self._hosts = app, ["localhost", *(host.lower() for host in hosts)]
@@ -48,7 +48,7 @@ class Guard:
 
         try:
             self._check_host(headers.get("host", "").lower())
-            if is_api:  # a link from elsewhere may open the console, whose pages change nothing as they load
+            if is_api:  # A link from elsewhere may open the console, whose pages change nothing as they load.
                 _check_site(headers)
             unread: list[Message] = [{"type": "http.request", "body": await _body(headers, receive)}]
         except Refusal as refusal:
@@ -61,7 +61,7 @@ class Guard:
         await self._app(scope, replay, send_guarded)
 
     def _check_host(self, header: str) -> None:
-        """Whoever owns a name can point it here, and a browser then takes the gateway for their site."""
+        """Refuse an unknown name. Its owner could point it here, and a browser would take this for their site."""
         host = (match[1] or match[2]) if (match := _HOST.fullmatch(header)) else ""
         if not host or not (_is_address(host) or any(fnmatch.fnmatchcase(host, each) for each in self._hosts)):
             advice = "If the name is yours, add it to `gateway.hosts`."
@@ -77,7 +77,7 @@ def _is_address(host: str) -> bool:
 
 
 def _check_site(headers: Headers) -> None:
-    """Browsers send Sec-Fetch-Site only to HTTPS and loopback, and Origin with every POST. Programs send neither."""
+    """Refuse another site's page. Browsers send Sec-Fetch-Site to HTTPS and loopback, and Origin with every POST."""
     site, origin = headers.get("sec-fetch-site"), headers.get("origin")
     own = origin is None or origin.lower().partition("://")[2] == headers["host"].lower()
     if site != "same-origin" and not (own and site in (None, "none")):

@@ -1,27 +1,29 @@
 """Refuses the parameters that FastAPI would silently ignore. An ignored filter gives more than was asked for."""
 
 from collections.abc import Iterator
+from typing import Any, get_args, get_origin
 
 from fastapi import Request
 from fastapi.dependencies.models import Dependant
 
 from hermes_agent.gateway.errors import OPENAI_PATHS, Refusal
 
-REPEATABLE = ("role",)
+LARGEST_UINT32 = 2**32 - 1
 MAY_BE_EMPTY = ("page_token",)  # A loop over pages begins with an empty token.
 
 
 async def check(request: Request) -> None:
-    """OpenAI's routes have no filters, and let unknown names pass: their clients add such things as `api-version`."""
+    """Check a request's query. OpenAI's routes let unknown names pass, since their clients add `api-version`."""
     route, query = request.scope["route"], request.query_params
-    known = sorted(set(_names(route.dependant)))
+    repeatable = dict(_parameters(route.dependant))
+    known = sorted(repeatable)
     if not request.url.path.startswith(OPENAI_PATHS):
         for name in query:
             if name not in known:
                 raise Refusal(f"This route has no query parameter {name[:64]!r}. It has {', '.join(known)}.")
     for name in known:
         values = query.getlist(name)
-        if len(values) > 1 and name not in REPEATABLE:
+        if len(values) > 1 and not repeatable[name]:
             raise Refusal(f"`{name}` is in the query {len(values)} times, and takes one value.")
         if "" in values and name not in MAY_BE_EMPTY:
             raise Refusal(f"`{name}` in the query is empty. Give it a value, or leave it out.")
@@ -29,7 +31,13 @@ async def check(request: Request) -> None:
         raise Refusal(f"This route takes no body. Its query parameters are {', '.join(known)}.")
 
 
-def _names(dependant: Dependant) -> Iterator[str]:
-    yield from (parameter.alias for parameter in dependant.query_params)
+def is_list(kind: Any) -> bool:
+    """Whether the type is a list, or a union with one."""
+    return any(get_origin(each) is list for each in (kind, *get_args(kind)))
+
+
+def _parameters(dependant: Dependant) -> Iterator[tuple[str, bool]]:
+    """The name of each query parameter, and whether it may be repeated."""
+    yield from ((parameter.alias, is_list(parameter.field_info.annotation)) for parameter in dependant.query_params)
     for dependency in dependant.dependencies:
-        yield from _names(dependency)
+        yield from _parameters(dependency)

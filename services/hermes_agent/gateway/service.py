@@ -15,13 +15,13 @@ from hermes_wire import addresses, limits
 from hermes_wire.errors import SetupError
 from hermes_wire.servers import refuse_exposure
 
-CONNECTIONS = 4096
-IDLE_SECONDS = 75  # longer than a proxy's usual 60, so that it never reuses a connection as that closes
+MOST_CONNECTIONS = 4096
+IDLE_SECONDS = 75  # This is over a proxy's usual 60 s, so a proxy never reuses a connection as it closes.
 UNREAD_SECONDS = 60
 
 
 class Gateway:
-    """With `any_port`, a free port stands in for one that is taken."""
+    """The HTTP server, which runs inside `async with`. With `any_port`, a free port replaces one that is taken."""
 
     def __init__(
         self, config: Config, listen: str, decision: str, *, insecure: bool = False, any_port: bool = False
@@ -46,8 +46,8 @@ class Gateway:
                 log_config=None,
                 access_log=False,
                 server_header=False,
-                proxy_headers=False,  # the decision service judges X-Forwarded-For
-                limit_concurrency=CONNECTIONS,
+                proxy_headers=False,  # The decision service judges X-Forwarded-For.
+                limit_concurrency=MOST_CONNECTIONS,
                 timeout_keep_alive=IDLE_SECONDS,
                 timeout_graceful_shutdown=limits.DRAIN_SECONDS,
             )
@@ -58,20 +58,20 @@ class Gateway:
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        """Streams that can be resumed end at once. Other requests have the drain's time."""
+        """Stop serving. Streams that can be resumed end at once, and other requests get time to finish."""
         self._draining.set()
         self._server.should_exit = True
         await self._serving
         await self._client.close()
 
     async def readiness_problem(self) -> str:
-        return await self._client._channel.readiness_problem()
+        return await self._client.readiness_problem()
 
 
 class _Server(uvicorn.Server):
     @contextlib.contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """They are the process's to handle."""
+        """Leave signals to the process, which uvicorn would otherwise take over."""
         yield
 
 
@@ -83,6 +83,6 @@ def _listen(host: str, port: int, any_port: bool) -> socket.socket:
             return _listen(host, 0, False)
         reason = str(error.strerror).partition(" (")[0].lower()
         raise SetupError(f"Cannot listen on {addresses.join(host, port)}: {reason}.") from None
-    if hasattr(socket, "TCP_USER_TIMEOUT"):  # connections inherit it: one that takes no data for so long is dropped
+    if hasattr(socket, "TCP_USER_TIMEOUT"):  # It drops a connection whose peer takes no data for so long.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, UNREAD_SECONDS * 1000)
     return listener

@@ -19,8 +19,9 @@ _KEEP_ALIVE = b": keep-alive\n\n"
 
 
 def event(name: str | None, data: object, id: int | None = None) -> bytes:
+    """One event, with its data as JSON. Bytes are taken to be one line of JSON already."""
     head = ("" if id is None else f"id: {id}\n") + (f"event: {name}\n" if name else "")
-    return head.encode() + b"data: " + bodies.dump(data) + b"\n\n"
+    return head.encode() + b"data: " + (data if isinstance(data, bytes) else bodies.dump(data)) + b"\n\n"
 
 
 def _error(error: HermesError) -> bytes:
@@ -28,7 +29,7 @@ def _error(error: HermesError) -> bytes:
 
 
 class Stream(Response):
-    """A failure before the first event is an HTTP error, and a later one is the last event.
+    """A response of events. A failure before the first is an HTTP error, and a later failure is the last event.
 
     Args:
         opened: If given, the response begins when this is set. Else with the first event, or after a moment.
@@ -46,14 +47,14 @@ class Stream(Response):
         failure: Callable[[HermesError], bytes] = _error,
     ) -> None:
         self.status_code, self.background = 200, None
-        self.init_headers({"x-accel-buffering": "no"})  # or nginx holds events back
+        self.init_headers({"x-accel-buffering": "no"})  # Without this, nginx holds events back.
         self._events, self._opened, self._until, self._failure = events, opened, until or asyncio.Event(), failure
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self._next = self._read()
         self._stopped = asyncio.create_task(self._until.wait())
         opening = asyncio.create_task(self._opened.wait() if self._opened else asyncio.sleep(OPENING_SECONDS))
-        writing, gone = asyncio.create_task(self._write(opening, send)), asyncio.create_task(_departure(receive))
+        writing, gone = asyncio.create_task(self._write(opening, send)), asyncio.create_task(disconnection(receive))
         try:
             await _first(writing, gone)
             if writing.done():
@@ -64,7 +65,7 @@ class Stream(Response):
             await self._events.aclose()
 
     def _read(self) -> asyncio.Task[bytes]:
-        """Empty at the end."""
+        """Start reading the next event, which is empty at the stream's end."""
 
         async def read() -> bytes:
             return await anext(self._events, b"")
@@ -100,6 +101,7 @@ async def _first(*futures: asyncio.Future[Any], timeout: float | None = None) ->
     await asyncio.wait(futures, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
 
 
-async def _departure(receive: Receive) -> None:
+async def disconnection(receive: Receive) -> None:
+    """Return when the caller has closed the connection."""
     while (await receive())["type"] != "http.disconnect":
         pass

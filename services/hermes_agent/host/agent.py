@@ -9,7 +9,7 @@ import hermes_tools
 from hermes_agent.client.requests import RunOptions
 from hermes_agent.config import Config
 from hermes_agent.host.outputs import OutputType
-from hermes_agent.host.program import Program, setting_up
+from hermes_agent.host.program import Program, config_errors
 from hermes_tools import Tool, ToolOptions
 
 P = ParamSpec("P")
@@ -53,7 +53,7 @@ class Agent(Program):
         output = OutputType(output_schema)
         given["output_schema"] = output.schema
         self._settings = {key: value for key, value in given.items() if value is not None}
-        with setting_up():
+        with config_errors():
             config = Config(Path(project))
             config.define_agents({name: self._settings})
         super().__init__(config, name, RunOptions(agent=name), output)

@@ -13,6 +13,8 @@ Result = TypeVar("Result")
 
 
 class OutputType:
+    """The JSON Schema of an answer, and the Python type, if any, that the answer is turned into."""
+
     def __init__(self, given: Mapping[str, Any] | type | None) -> None:
         self._adapter: pydantic.TypeAdapter[Any] | None = None
         self.schema = dict(given) if isinstance(given, Mapping) else None
@@ -24,7 +26,7 @@ class OutputType:
         """A run with its `output` as that type. If the type's own validators refuse it, it is returned failed."""
         if not (self._adapter and isinstance(result, Run) and result.state == "succeeded" and result.trace_id):
             return result
-        if result.parent_run_id:  # another agent's
+        if result.parent_run_id:  # A child's output has another agent's type.
             return result
         is_text = result.agent.startswith("team:") and result.output is None and result.answer != "null"
         try:

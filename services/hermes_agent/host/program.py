@@ -9,8 +9,10 @@ from contextlib import AsyncExitStack, aclosing, contextmanager
 from typing import Any, Self, TypeVar, Unpack
 
 from hermes_agent.client import Approval, AsyncClient, HermesError, Run, UnknownOutcome, background
-from hermes_agent.client.asynchronous import Event, last_run
+from hermes_agent.client.approvals import OnApproval, watch_and_decide
 from hermes_agent.client.requests import RunOptions, TaskOptions, Who, only_who
+from hermes_agent.client.results import Event
+from hermes_agent.client.runs import last_run
 from hermes_agent.config import Config
 from hermes_agent.host.embedded import EmbeddedMesh
 from hermes_agent.host.outputs import OutputType
@@ -23,7 +25,8 @@ R = TypeVar("R")
 
 
 @contextmanager
-def setting_up() -> Iterator[None]:
+def config_errors() -> Iterator[None]:
+    """Turn a fault in the config into a HermesError."""
     try:
         yield
     except SetupError as error:
@@ -31,7 +34,10 @@ def setting_up() -> Iterator[None]:
 
 
 class Program:
-    """`label` marks its runs, so that only a program with their tools drives them. `target` says what they run."""
+    """Runs tasks on an embedded mesh, which starts with the first request.
+
+    `label` marks its runs, so that only a program with their tools drives them. `target` names their agent or team.
+    """
 
     def __init__(self, config: Config, label: str, target: RunOptions, output: OutputType) -> None:
         self._config, self._label, self._target, self._output = config, label, target, output
@@ -41,55 +47,59 @@ class Program:
         self._changing = asyncio.Lock()
 
     def run(self, input: str, **options: Unpack[TaskOptions]) -> Run:
-        """Blocks until the run ends or pauses, also inside a running event loop."""
+        """Run a task, and block until it ends or pauses. This also works inside a running event loop."""
         return background.wait(last_run(self._events(input, options, None)))
 
     async def arun(self, input: str, **options: Unpack[TaskOptions]) -> Run:
-        """Async tools run in the caller's event loop, so they can use its connections."""
+        """Run a task. Async tools run in the caller's event loop, so they can use its connections."""
         return await background.join(last_run(self._events(input, options, asyncio.get_running_loop())))
 
     def stream(self, input: str, **options: Unpack[TaskOptions]) -> Iterator[Event]:
-        """Each Step, Text as the model writes it, and last the Run."""
+        """Run a task, and yield each Step, Text as the model writes it, and last the Run."""
         return background.iterate(self._events(input, options, None))
 
     def astream(self, input: str, **options: Unpack[TaskOptions]) -> AsyncGenerator[Event]:
         return background.relay(self._events(input, options, asyncio.get_running_loop()))
 
     def list_approvals(self, **who: Unpack[Who]) -> list[Approval]:
-        """The open ones of the project's runs, also from before this program started."""
-        return background.wait(self._steer(lambda client: client.list_approvals(**who)))
+        """The open approvals of the project's runs, also from before this program started."""
+        return background.wait(self._request(lambda client: client.list_approvals(**who)))
 
     def list_outcomes(self, **who: Unpack[Who]) -> list[UnknownOutcome]:
         """The project's writes whose outcome is unknown, and that nobody has resolved."""
-        return background.wait(self._steer(lambda client: client.list_outcomes(**who)))
+        return background.wait(self._request(lambda client: client.list_outcomes(**who)))
 
     def resolve_outcome(
         self, outcome_id: str, resolution: Resolution, note: str = "", **who: Unpack[Who]
     ) -> UnknownOutcome:
-        """Record whether such a write `happened` or `not-happened`."""
-        return background.wait(self._steer(lambda client: client.resolve_outcome(outcome_id, resolution, note, **who)))
+        """Record whether a write of unknown outcome `happened` or `not-happened`."""
+        return background.wait(
+            self._request(lambda client: client.resolve_outcome(outcome_id, resolution, note, **who))
+        )
 
     def approve(self, approval_id: str, arguments: Mapping[str, Any] | None = None, **who: Unpack[Who]) -> Run:
-        """`arguments` replace the model's. Blocks until the run next ends or pauses, as do the three below."""
-        return background.wait(self._steer(lambda client: client.approve(approval_id, arguments, **who)))
+        """Let a call be made, with `arguments` if given, and block until the run next ends or pauses."""
+        return background.wait(self._request(lambda client: client.approve(approval_id, arguments, **who)))
 
     def reject(self, approval_id: str, reason: str = "", **who: Unpack[Who]) -> Run:
-        return background.wait(self._steer(lambda client: client.reject(approval_id, reason, **who)))
+        """Refuse a call, and block until the run next ends or pauses."""
+        return background.wait(self._request(lambda client: client.reject(approval_id, reason, **who)))
 
     def resume(self, run_id: str, **who: Unpack[Who]) -> Run:
-        """A run that was paused, or whose program died."""
-        return background.wait(self._steer(lambda client: client.resume(run_id, **who)))
+        """Go on with a run that was paused, or whose program died, and block until it ends or pauses."""
+        return background.wait(self._request(lambda client: client.resume(run_id, **who)))
 
     def retry(self, run_id: str, **who: Unpack[Who]) -> Run:
-        return background.wait(self._steer(lambda client: client.retry(run_id, **who)))
+        """Go on with a run that failed, timed out or was cancelled, and block until it ends or pauses."""
+        return background.wait(self._request(lambda client: client.retry(run_id, **who)))
 
     async def aapprove(self, approval_id: str, arguments: Mapping[str, Any] | None = None, **who: Unpack[Who]) -> Run:
         loop = asyncio.get_running_loop()
-        return await background.join(self._steer(lambda client: client.approve(approval_id, arguments, **who), loop))
+        return await background.join(self._request(lambda client: client.approve(approval_id, arguments, **who), loop))
 
     async def areject(self, approval_id: str, reason: str = "", **who: Unpack[Who]) -> Run:
         loop = asyncio.get_running_loop()
-        return await background.join(self._steer(lambda client: client.reject(approval_id, reason, **who), loop))
+        return await background.join(self._request(lambda client: client.reject(approval_id, reason, **who), loop))
 
     def close(self) -> None:
         """Stop the mesh, and cancel the runs that have not ended. The program's exit does this too."""
@@ -114,12 +124,12 @@ class Program:
         given: dict[str, Any] = {**options, **self._target, "on_approval": None}
         run = await client.start(input, **given)
         with self._tools.running_in(caller, run.run_id, run.trace_id):
-            attending = client._attend(run.run_id, _in_loop(ask, caller) if ask and caller else ask, only_who(options))
-            async with aclosing(attending) as events:
+            ask = _in_loop(ask, caller) if ask and caller else ask
+            async with aclosing(watch_and_decide(client, run.run_id, ask, only_who(options))) as events:
                 async for event in events:
                     yield self._output.applied(event)
 
-    async def _steer(
+    async def _request(
         self, act: Callable[[AsyncClient], Awaitable[R]], caller: asyncio.AbstractEventLoop | None = None
     ) -> R:
         client = await asyncio.shield(self._ready())
@@ -128,7 +138,7 @@ class Program:
 
     async def _ready(self) -> AsyncClient:
         async with self._changing:
-            with setting_up():
+            with config_errors():
                 self._refresh()
                 if self._mesh is None:
                     await self._start()
@@ -167,8 +177,8 @@ class Program:
         await self._tool_server.aclose()
 
 
-def _in_loop(ask: Callable[[Approval], Any], loop: asyncio.AbstractEventLoop) -> Callable[[Approval], Any]:
-    """An async `on_approval` runs in its caller's event loop, as async tools do."""
+def _in_loop(ask: OnApproval, loop: asyncio.AbstractEventLoop) -> OnApproval:
+    """Make an async `on_approval` run in its caller's event loop, as async tools do."""
 
     async def relayed(approval: Approval) -> Any:
         return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(ask(approval), loop))

@@ -7,7 +7,7 @@ from hermes_agent.client.requests import RunOptions
 from hermes_agent.config import Config
 from hermes_agent.host.agent import Agent
 from hermes_agent.host.outputs import OutputType
-from hermes_agent.host.program import Program, setting_up
+from hermes_agent.host.program import Program, config_errors
 from hermes_tools import Tool
 
 Member = Agent | tuple[Agent, str]
@@ -42,13 +42,13 @@ class AgentTeam(Program):
         given: dict[str, object] = {"timeout": timeout, "token_budget": token_budget}
         given["steps"] = [{"parallel": [{"agent": agent.name, "task": task} for agent, task in s]} for s in stages]
         output = stages[-1][0][0]._output if len(stages[-1]) == 1 else OutputType(None)
-        with setting_up():
+        with config_errors():
             super().__init__(Config(folder), f"team:{name}", RunOptions(team=name), output)
             self._config.define_team(name, {key: value for key, value in given.items() if value is not None})
             self._refresh()
 
     def _refresh(self) -> None:
-        """One server has all the tools, and the router keeps each agent to its own."""
+        """Take in the agents' settings and tools. One server has them all, and the router keeps agents to theirs."""
         tools: dict[str, Tool[..., Any]] = {}
         settings = {}
         for name, agent in self._agents.items():

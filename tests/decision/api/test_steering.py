@@ -6,10 +6,8 @@ import json
 import pytest
 
 from hermes_agent import AsyncClient, HermesError, Step
-from hermes_agent.client import results
 from hermes_agent.config import Config
 from hermes_agent.decision import Decision
-from hermes_agent.mesh.proto.v1.decision_pb2 import WatchRunsRequest
 from tests.support.routing import ANY_PORT
 from tests.support.scripted_model import Http, call, reply
 from tests.support.waiting import eventually_async
@@ -103,16 +101,18 @@ async def test_each_change_of_state_is_an_event_for_one_run_and_for_all(clients,
     first, second = clients
     model.script(call("send", text="a"), "Done.")
     model.always("Not for ana.")
-    stream = second._channel.stub.WatchRuns(WatchRunsRequest(user="ana"), wait_for_ready=True)
-    await stream.initial_metadata()
+    opened = asyncio.Event()
+    stream = second.watch_runs(on_open=opened.set, user="ana")
+    earliest = asyncio.ensure_future(anext(stream))
+    await opened.wait()
     run = await first.run("Go.", user="ana")
     await first.run("Go.", user="bo")
-    seen = [results.change(await stream.read()) for _ in range(5)]
-    stream.cancel()
+    seen = [await earliest, *[await anext(stream) for _ in range(4)]]
+    await stream.aclose()
     assert [change.state for change in seen] == ["pending", "running", "waiting_tool", "running", "succeeded"]
     later = {step.seq: step.state async for step in first.watch(run.run_id, after_seq=2) if isinstance(step, Step)}
     assert {change.seq: change.state for change in seen[2:]}.items() <= later.items() and min(later) == 3
-    exported = [json.loads(line) async for line in first._export(run.run_id, {})]
+    exported = [json.loads(line) async for line in first.export_run(run.run_id)]
     assert [line["kind"] for line in exported] == [
         "started",
         "prepared",

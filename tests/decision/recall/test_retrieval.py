@@ -90,7 +90,7 @@ async def test_the_index_follows_servers_as_they_come_and_go(routing, consul, qu
 
     async def until(present):
         async with asyncio.timeout(30):
-            while (list((await client._search_tools("taxi", 1, None, {})).tools) == ["call_taxi"]) != present:
+            while ((await client.search_tools("taxi", top=1)).tools == ["call_taxi"]) != present:
                 await asyncio.sleep(0.05)
 
     await until(False)

@@ -25,7 +25,7 @@ async def test_each_notice_is_made_once_by_two_replicas(bus, model):
     await bus.add_replica()
     model.script(call("note", n=424242), http_error(400), "Done.")
     paused = await bus.client.run("Go.")
-    failed = await bus.client.wait(await bus.client._trigger("never", "", {}))
+    failed = await bus.client.wait((await bus.client.trigger_schedule("never")).run_id)
     await bus.send("a")
     await bus.send("a", ttl=1e-6)
     await bus.send("b")

@@ -19,12 +19,12 @@ BERLIN = {"cron": "30 2 * * *", "timezone": "Europe/Berlin", "input": "Go."}
 
 
 async def standing(bus, name="s"):
-    return (await bus.client._triggers({}, name)).schedules[0]
+    return (await bus.client.list_triggers(schedule=name)).schedules[0]
 
 
 async def noted(bus, words, name="s"):
     async def check():
-        return words in (await standing(bus, name)).note
+        return words in ((await standing(bus, name)).note or "")
 
     await eventually_async(check)
 
@@ -70,7 +70,7 @@ async def test_two_replicas_fire_each_instant_once(bus, model):
     found = await runs(bus, 3)
     dues = []
     for run in found:
-        first = await anext(steps := bus.client._export(run.run_id, {}))
+        first = await anext(steps := bus.client.export_run(run.run_id))
         await steps.aclose()
         dues.append(first.partition('"due":')[2].partition(",")[0])
     assert all(dues)
@@ -120,11 +120,11 @@ async def test_an_admin_rehearses_a_team_at_another_date(one_bus, model):
     )
     eve, operator = await one_bus.client_of("eve"), await one_bus.client_of("op")
     with pytest.raises(HermesError, match="`admin`"):
-        await eve._trigger("s", "", {})
+        await eve.trigger_schedule("s")
     for name, at, fault in [("s", "tomorrow", "not a time"), ("t", "", "The schedules are: s")]:
         with pytest.raises(HermesError, match=fault):
-            await operator._trigger(name, at, {})
-    run = await operator.wait(await operator._trigger("s", "2031-03-01T09:00", {}))
+            await operator.trigger_schedule(name, at=at)
+    run = await operator.wait((await operator.trigger_schedule("s", at="2031-03-01T09:00")).run_id)
     assert (run.state, run.user) == ("succeeded", "robot")
     assert "2031-03-01 09:00 (Europe/Berlin" in model.requests[0].texts("system")[0]
 
@@ -133,10 +133,14 @@ async def test_a_request_key_triggers_once_and_is_the_operators_own_for_that_sch
     model.always("Done.")
     yearly = {"cron": "0 9 1 1 *", "input": "Go.", "user": "ana"}
     await one_bus.start(schedules={"s": yearly, "t": yearly})
-    client, op = one_bus.client, {"user": "op"}
+    client = one_bus.client
+
+    async def trigger(name, user, at=None):
+        return (await client.trigger_schedule(name, at=at, request_key="k", user=user)).run_id
+
     own = await client.start("Ana's own.", user="ana", request_key="k")
-    [first] = set(await asyncio.gather(*(client._trigger("s", "", op, "k") for _ in range(4))))
-    others = [await client._trigger(*each) for each in (("t", "", op, "k"), ("s", "", {"user": "bo"}, "k"))]
+    [first] = set(await asyncio.gather(*(trigger("s", "op") for _ in range(4))))
+    others = [await trigger("t", "op"), await trigger("s", "bo")]
     assert len({own.run_id, first, *others}) == len(await client.list_runs()) == 4
     with pytest.raises(HermesError, match="key"):
-        await client._trigger("s", "2031-03-01T09:00", op, "k")
+        await trigger("s", "op", "2031-03-01T09:00")

@@ -178,7 +178,7 @@ async def test_the_rights_check_follows_delegates(one_bus):
         subscribers={"s": {"events": ["a"], "agent": "boss"}, "t": NOTE | {"roles": ["clerk"]}},
         tool_policies=[{"tools": ["note"], "allow_roles": ["clerk"]}],
     )
-    lacking, sound = (await one_bus.client._triggers({}, check=True)).subscribers
+    lacking, sound = (await one_bus.client.list_triggers(check=True)).subscribers
     assert ["`note`" in each for each in lacking.problems] == [True]
     assert not sound.problems
 

@@ -1,4 +1,4 @@
-"""Which mesh a command talks to: the one named, the project's running one, or one embedded for the occasion."""
+"""For whom a command acts, and on which mesh: the one named, the project's running one, or an embedded one."""
 
 import contextlib
 import os
@@ -11,6 +11,7 @@ from functools import cached_property
 from pathlib import Path
 
 from hermes_agent.client import Client, background
+from hermes_agent.client.requests import Who
 from hermes_agent.config import Config, ConfigError, environment
 from hermes_agent.host import serve_lock
 from hermes_agent.host.embedded import EmbeddedMesh
@@ -21,11 +22,14 @@ from hermes_wire.redact import printable
 NOTICE_SECONDS = 1.5
 
 
-class Target:
-    def __init__(self, project: Path, address: str | None) -> None:
+class CommandContext:
+    """The options that commands share. `address` is None if no mesh is running, and one must be embedded."""
+
+    def __init__(self, project: Path, address: str | None, who: Who | None = None, as_json: bool = False) -> None:
+        self.who, self.as_json = who or Who(), as_json
         environment.load(project)
         logs.configure(service=False)
-        self.project = project
+        self.project, self.token = project, os.environ.get("HERMES_TOKEN")
         self._named = address or os.environ.get("HERMES_ADDRESS")
         self.address = self._named or serve_lock.find(project)
         self._flags = ["--project", str(project)] if project != Path() else []
@@ -37,31 +41,35 @@ class Target:
 
     def as_holder(self, roles: Sequence[str]) -> list[str]:
         """The flags with which a command shows one of these roles. With a token, the token shows it."""
-        return ["--user", "YOUR_NAME", "--role", roles[0]] if roles and not os.environ.get("HERMES_TOKEN") else []
+        return ["--user", "YOUR_NAME", "--role", roles[0]] if roles and not self.token else []
 
     @cached_property
     def config(self) -> Config:
         return Config(self.project)
 
-    def _tls(self) -> Tls | None:
-        """The project's own mesh is reached with the project's own certificates, unless others are named."""
-        with contextlib.suppress(ConfigError):  # the mesh may be running on its last good config
-            if not tls.from_environment() and self._named in (None, "", self.config.services.decision):
+    def tls(self) -> Tls | None:
+        """The project's own certificates, if this is its own running mesh and no others are named."""
+        with contextlib.suppress(ConfigError):  # The mesh may be running on its last good config.
+            if self.address and not tls.from_environment() and self._named in (None, "", self.config.services.decision):
                 return self.config.tls
         return None
 
     @contextmanager
     def client(self, *, tools: bool = True, strict: bool = True) -> Iterator[Client]:
-        """A command that only reads runs needs no `tools`. Unless `strict`, a broken tool file does not stop it."""
+        """A client of the mesh. See `mesh` for the arguments."""
+        with self.mesh(tools=tools, strict=strict) as address, Client(address, self.token, tls=self.tls()) as client:
+            yield client
+
+    @contextmanager
+    def mesh(self, *, tools: bool = True, strict: bool = True) -> Iterator[str]:
+        """The mesh's address. An embedded one starts its `tools` if asked, and if `strict` fails on a broken one."""
         if self.address:
-            with Client(self.address, os.environ.get("HERMES_TOKEN"), tls=self._tls()) as client:
-                yield client
+            yield self.address
             return
         mesh, interrupted = EmbeddedMesh(self.config), False
         try:
             background.wait(_start(mesh, tools, strict))
-            with Client(mesh.address, os.environ.get("HERMES_TOKEN")) as client:
-                yield client
+            yield mesh.address
         except KeyboardInterrupt:
             interrupted = True
             raise
@@ -75,10 +83,11 @@ async def _start(mesh: EmbeddedMesh, tools: bool, strict: bool) -> None:
     await mesh.start_decision()
 
 
-def stop(taking_down: Coroutine[None, None, None]) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):  # from here a signal ends this process, and the tools follow it
+def stop(shutdown: Coroutine[None, None, None]) -> None:
+    """Wait for an embedded mesh to shut down, and say so if that takes a while."""
+    for number in (signal.SIGINT, signal.SIGTERM):  # From here a signal ends this process, and the tools with it.
         signal.signal(number, signal.SIG_DFL)
-    stopping = background.submit(taking_down)
+    stopping = background.submit(shutdown)
     try:
         stopping.result(NOTICE_SECONDS)
     except TimeoutError:

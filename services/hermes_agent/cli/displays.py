@@ -1,0 +1,48 @@
+"""How each declared command shows its result to a person. One that is not listed here prints indented JSON."""
+
+from collections.abc import Callable
+from typing import Any
+
+from hermes_agent.cli import approvals, messages, outcomes, output, run_history
+from hermes_agent.cli.context import CommandContext
+from hermes_agent.client.facts import RememberedFact
+from hermes_agent.client.schedules import Schedule
+
+
+def show_facts(facts: list[RememberedFact], ctx: CommandContext) -> None:
+    for fact in facts:
+        score = "" if fact.score is None else f"{fact.score:.2f}  "
+        head = f"{fact.fact_id}  {fact.time.astimezone():%Y-%m-%d}  {score}"
+        output.line((head, "dim"), output.brief(fact.text, 2000))
+    if not facts:
+        output.line('No facts. Add one: hermes memory add "The fiscal year begins in April."')
+
+
+def _show_schedules(schedules: list[Schedule], ctx: CommandContext) -> None:
+    for each in schedules:
+        about = f"{each.cron} ({each.timezone}), {each.starts} as {each.user}"
+        output.line((output.brief(each.name), "bold"), (f"  {output.brief(about)}", "dim"))
+        for label, text in (("next", each.next_time), ("last run", each.last_run_id), ("note", each.note)):
+            if text:
+                output.line((f"  {label}: ", "dim"), output.brief(text, 500))
+    if not schedules:
+        output.line("No schedules. Add one under `schedules` in config.yaml.")
+    elif not ctx.address:
+        hint = "No mesh is running, so none of these will fire. Start `hermes serve`."
+        output.line((hint, "dim"), console=output.err)
+
+
+def _show_reset(count: int, ctx: CommandContext) -> None:
+    output.line(f"The model will see only the tasks and answers of {count:,} earlier run(s).")
+
+
+BY_COMMAND: dict[str, Callable[[Any, CommandContext], None]] = {
+    "approvals list": approvals.show_list,
+    "events list": lambda found, _: messages.show(found, as_json=False, whole=False),
+    "memory add": lambda fact, _: output.line(fact.fact_id),
+    "memory list": show_facts,
+    "outcomes list": outcomes.show_list,
+    "runs list": run_history.show_list,
+    "schedules list": _show_schedules,
+    "sessions reset": _show_reset,
+}

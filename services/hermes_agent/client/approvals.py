@@ -1,0 +1,88 @@
+# mypy: disable-error-code="empty-body"
+"""The operations on calls that wait for a person's approval, and the asking of an `on_approval` function."""
+
+import asyncio
+import inspect
+from collections.abc import AsyncGenerator, Callable, Mapping
+from contextlib import aclosing
+from typing import Any, Unpack
+
+from hermes_agent.client.errors import HermesError
+from hermes_agent.client.operations import Operation
+from hermes_agent.client.requests import Who
+from hermes_agent.client.results import Approval, Event, Run, Step
+from hermes_agent.client.runs import RunOperations
+
+OnApproval = Callable[[Approval], Any]
+
+
+class ApprovalOperations(RunOperations):
+    @Operation("ListApprovals", "GET /approvals", "approvals list")
+    async def list_approvals(self, **who: Unpack[Who]) -> list[Approval]:
+        """List the open approvals, oldest first."""
+
+    @Operation()
+    async def with_arguments(self, approval: Approval, **who: Unpack[Who]) -> Approval:
+        """One of a run's approvals with its `arguments`, which are None where the run had no room for them."""
+        listed = await self.list_approvals(**who) if approval.arguments is None else []
+        return next((each for each in listed if each.approval_id == approval.approval_id), approval)
+
+    @Operation(route="POST /approvals/{approval_id}/approve", fixed={"wait": False})
+    async def approve(
+        self,
+        approval_id: str,
+        arguments: Mapping[str, Any] | str | None = None,
+        *,
+        wait: bool = True,
+        **who: Unpack[Who],
+    ) -> Run:
+        """Let a call be made. `arguments`, which may be JSON text, replace the model's."""
+        return await self._continue(
+            "DecideApproval", wait, who, approval_id=approval_id, approve=True, arguments=arguments
+        )
+
+    @Operation(route="POST /approvals/{approval_id}/reject", fixed={"wait": False})
+    async def reject(self, approval_id: str, reason: str | None = "", *, wait: bool = True, **who: Unpack[Who]) -> Run:
+        """Refuse a call. The model is told the reason, and goes on."""
+        return await self._continue("DecideApproval", wait, who, approval_id=approval_id, reason=reason)
+
+
+async def watch_and_decide(
+    client: ApprovalOperations, run_id: str, on_approval: OnApproval | None, who: Who
+) -> AsyncGenerator[Event]:
+    """Watch a run, also past each pause for an approval that `on_approval` decides."""
+    after_seq = 0
+    while True:
+        async with aclosing(client.watch(run_id, after_seq=after_seq, **who)) as events:
+            async for event in events:
+                if isinstance(event, Run):
+                    run = event
+                else:
+                    after_seq = event.seq if isinstance(event, Step) else after_seq
+                    yield event
+        if not (on_approval and await decide_one(client, run, on_approval, who)):
+            yield run
+            return
+
+
+async def decide_one(client: ApprovalOperations, run: Run, on_approval: OnApproval, who: Who) -> bool:
+    """Ask `on_approval` about the run's approvals until it decides one. Returns whether it did."""
+    for approval in run.approvals:
+        if not approval.decidable:
+            continue
+        answer = await asyncio.to_thread(on_approval, await client.with_arguments(approval, **who))
+        answer = await answer if inspect.isawaitable(answer) else answer
+        if answer is None:
+            continue
+        if not isinstance(answer, bool | Mapping):
+            raise TypeError(f"on_approval must return True, False, a mapping or None, not {type(answer).__name__}")
+        try:
+            if answer is False:
+                await client.reject(approval.approval_id, wait=False, **who)
+            else:
+                await client.approve(approval.approval_id, None if answer is True else answer, wait=False, **who)
+        except HermesError as error:
+            if error.code != "NOT_FOUND":  # NOT_FOUND means that it has expired, or that somebody else has decided.
+                raise
+        return True
+    return False

@@ -1,0 +1,45 @@
+"""The routes that say what a caller may start, and that start a run."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Request, Response
+from pydantic import Field
+
+from hermes_agent.client import Run
+from hermes_agent.client.tasks import Agents
+from hermes_agent.gateway.bodies import Body, Json
+from hermes_agent.gateway.callers import Caller
+
+router = APIRouter(tags=["runs"])
+
+
+class Task(Body):
+    input: str
+    agent: str | None = None
+    team: str | None = None
+    session: str | None = None
+    context: dict[str, Any] | None = None
+    suggested_steps: Annotated[list[str] | None, Field(fail_fast=True)] = None
+    memory_namespace: str | None = None
+    request_key: str | None = None
+    wait: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Me(Agents):
+    trace_url: str | None
+
+
+@router.get("/me", response_model=Me)
+async def get_me(caller: Caller, request: Request) -> Response:
+    """Who the caller is taken for, and what they may start."""
+    return Json(Me(**vars(await caller.client.list_agents(**caller.who)), trace_url=request.app.state.trace_url))
+
+
+@router.post("/runs", response_model=Run)
+async def start_run(task: Task, caller: Caller) -> Response:
+    """Returns once the run is stored, or with `wait` once it ends or pauses. A `request_key` makes it repeatable."""
+    options = dict(task)
+    start = caller.client.run if options.pop("wait") else caller.client.start
+    return Json(await start(**options, **caller.who))
