@@ -19,7 +19,7 @@ PAY = {"properties": {"amount": {}}, "additionalProperties": False}
         ({"input": "x", "calls": [{"tool": "a", "result": 1, "error": "no"}]}, "both `result` and `error`"),
         ({"input": "x", "calls": [{"tool": "a", "result": float("nan")}]}, "NaN"),
         ({"input": "x", "agent": "a", "team": "b"}, "both `agent` and `team`"),
-        ({"input": "x", "output_schema": {"type": "text"}}, "faulty `output_schema`"),
+        ({"input": "x", "output_schema": {"type": "text"}}, "invalid `output_schema`"),
     ],
 )
 def test_every_faulty_line_is_named(line, problem):

@@ -10,18 +10,9 @@ MAX_FILES = 500
 
 # Several files may add to these lists and mappings. Any other key may be in only one file.
 _LISTS = {("tool_policies",), ("auth", "tokens"), ("discovery", "static")}
-_MAPPINGS = {
-    (),
-    ("models",),
-    ("agents",),
-    ("auth",),
-    ("auth", "tool_servers"),
-    ("discovery",),
-    ("services",),
-    ("runs",),
-}
-_MAPPINGS |= {("teams",), ("schedules",), ("subscribers",), ("events",), ("events", "types")}
-_MAPPINGS |= {("imports",), ("memory",), ("memory", "namespaces")}
+_MAPPINGS = {(), ("agents",), ("auth",), ("auth", "tool_servers"), ("discovery",), ("events",), ("events", "types")}
+_MAPPINGS |= {("imports",), ("memory",), ("memory", "namespaces"), ("models",), ("runs",), ("schedules",)}
+_MAPPINGS |= {("services",), ("subscribers",), ("teams",)}
 
 
 def files(project: Path) -> list[Path]:

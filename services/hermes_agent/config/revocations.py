@@ -112,9 +112,7 @@ def with_guards(auth: Written, needed: set[str], broken: Sequence[Tree], known: 
     intended = {key: value for file in broken for key, value in _intended_auth(file).items()}
     lacking = (needed | guards(intended)) - guards(auth)
     notes = [
-        f"Until that is mended, `auth.{key}` admits only its valid entries."
-        if key in guards(intended)
-        else _GUARDS[key]
+        f"Until that is fixed, `auth.{key}` admits only its valid entries." if key in guards(intended) else _GUARDS[key]
         for key in sorted(lacking)
     ]
     if not _is_mesh_token(intended.get("mesh_token"), known):

@@ -135,14 +135,13 @@ class Versions:
         chosen = self._good | {path: changes[path] for path in taken & changes.keys()}
         before, after = (restrictions.find(*(each.tree for each in which.values())) for which in (self._good, chosen))
         moved = set(filter(may_have_moved, before - after))
-        return {
-            path: f"The change of {path} waits too, since `{'.'.join(min(lost))}` may be moving to a file with a fault."
-            for path in sorted(taken & changes.keys() & self._good.keys())
-            if (
-                lost := moved
-                & (restrictions.find(self._good[path].tree) - restrictions.find(changes[path].tree)).keys()
-            )
-        }
+        waiting = {}
+        for path in sorted(taken & changes.keys() & self._good.keys()):
+            dropped = restrictions.find(self._good[path].tree) - restrictions.find(changes[path].tree)
+            if lost := moved & dropped.keys():
+                name = ".".join(min(lost))
+                waiting[path] = f"The change of {path} waits too, since `{name}` may be moving to a broken file."
+        return waiting
 
     def _documents(
         self, files: Files, changes: dict[Path, Document], taken: set[Path], held: Collection[Path]

@@ -50,8 +50,8 @@ class Watcher:
         self._loaded = files
         if errors:
             self.problem = (
-                "The config was not reloaded in full. Where a file has a fault, the last good one stands, "
-                f"less what its `auth` has lost. {' '.join(errors[:MAX_ERRORS_SHOWN])}"
+                "The config was not reloaded in full. Where a file has an error, the last good one stands, "
+                f"less what was revoked from its `auth`. {' '.join(errors[:MAX_ERRORS_SHOWN])}"
             )
             log.error("%s", self.problem)
         else:

@@ -103,8 +103,8 @@ async def digest(probe: Probe) -> str:
     if {tool.name for tool in reply.tools} != {tool.name for tool in probe.description.tools}:
         raise Failed("it leaves out tools for an asker whose digest is out of date")
     if not reply.digest or reply.digest != probe.description.digest:
-        raise Warned("it is empty or unsteady, so routers read every schema again every few seconds")
-    return "steady, and an old one gets the tools"
+        raise Warned("it is empty or keeps changing, so routers read every schema again every few seconds")
+    return "stable, and an old one gets the tools"
 
 
 async def tools(probe: Probe) -> str:
@@ -113,7 +113,7 @@ async def tools(probe: Probe) -> str:
         raise Failed("\n".join(problems))
     if not probe.offers:
         raise Warned("it offers none")
-    return "names, schemas and timeouts are sound"
+    return "names, schemas and timeouts are valid"
 
 
 async def descriptions(probe: Probe) -> str:

@@ -39,16 +39,8 @@ RULES = [
     Rule(handshake.key_proof, "connection", "Refuse with UNAUTHENTICATED, and `hermes-server` and `hermes-proof`."),
     Rule(handshake.describe, "connection", "Answer hermes.v1.ToolService/Describe within 10 s, in at most 40 MiB."),
     Rule(handshake.key_guard, "describe", "Compare the whole key in every RPC, and refuse as Describe does."),
-    Rule(
-        handshake.key_rotation,
-        "describe",
-        "Split the bearer token at commas, and accept it if any part fits.",
-    ),
-    Rule(
-        handshake.identity,
-        "describe",
-        "Name it with letters, digits, `_` and `-`. Pick `process_id` at start.",
-    ),
+    Rule(handshake.key_rotation, "describe", "Split the bearer token at commas, and accept it if any part fits."),
+    Rule(handshake.identity, "describe", "Name it with letters, digits, `_` and `-`. Pick `process_id` at start."),
     Rule(handshake.digest, "describe", "Hash the tools, and leave them out only if `known_digest` is that hash."),
     Rule(handshake.tools, "describe", "Give each tool its own name, and a valid JSON Schema as `parameters_json`."),
     Rule(handshake.descriptions, "describe", "A model chooses by these words: say what each is for, and when."),

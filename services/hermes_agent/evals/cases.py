@@ -97,7 +97,7 @@ class Case(Section):
         except requests.BadRequest as error:
             raise ValueError(f"cannot run. {str(error).rstrip('.')}") from None
         except ValueError as error:
-            raise ValueError(f"has a faulty `output_schema` ({error})") from None
+            raise ValueError(f"has an invalid `output_schema` ({error})") from None
         return self
 
 

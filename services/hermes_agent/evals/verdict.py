@@ -15,7 +15,7 @@ from hermes_wire import jsontext, limits, specs
 
 QUOTED_CHARACTERS = 200
 
-_SENT_STATUSES = ("ok", "error", "timeout", "outcome_unknown")
+_SENT = ("ok", "error", "timeout", "outcome_unknown")  # A call that ends so has reached its tool.
 
 
 @dataclass(frozen=True)
@@ -97,9 +97,7 @@ def _missing(expected: ExpectedCall, unmatched: Sequence[Call]) -> str:
 def _is_unwanted(call: Call, script: Script) -> bool:
     if script.case.extra_calls == "none":
         return call.tool in script.has_effect or call.tool not in BUILT_IN
-    return (
-        script.case.extra_calls == "reads" and call.status in _SENT_STATUSES and script.has_effect.get(call.tool, False)
-    )
+    return script.case.extra_calls == "reads" and call.status in _SENT and script.has_effect.get(call.tool, False)
 
 
 def _answer_problems(case: Case, run: Run) -> Iterator[str]:

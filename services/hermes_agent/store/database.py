@@ -36,7 +36,7 @@ class Database(Protocol):
     name: str
 
     async def migrate(self, component: str, versions: Sequence[Sequence[str]]) -> None:
-        """Bring a component's tables to the last version. Raises SetupError for a store from a newer release."""
+        """Bring a component's tables to the last version. Raises StoreError, or SetupError for a newer format."""
 
     async def read(self, sql: str, *values: Value) -> list[Row]: ...
 

@@ -45,31 +45,25 @@ class Postgres:
             connector = Connector(self._url, writable=True)
             self._password, self._connect_seconds = connector.password, connector.longest_seconds
             self._pool = await asyncpg.create_pool(
-                min_size=1,
-                max_size=POOL_SIZE,
-                reset=_skip_reset,
-                connect=lambda *_, **given: connector.connect(**given),
+                min_size=1, max_size=POOL_SIZE, reset=_no_reset, connect=lambda *_, **given: connector.connect(**given)
             )
         except _ERRORS as error:
             raise SetupError(f"Cannot open {self.name}: {self._cause(error)}") from None
 
     async def migrate(self, component: str, versions: Sequence[Sequence[str]]) -> None:
-        try:
-            async with self._connection(MIGRATION_TIMEOUT_SECONDS) as connection:
-                await connection.execute(_BEGIN)
-                await connection.execute("SELECT pg_advisory_xact_lock($1)", MIGRATION_LOCK)
-                await connection.execute(FORMATS_TABLE)
-                found = await connection.fetchval("SELECT version FROM formats WHERE component = $1", component) or 0
-                if found > len(versions):
-                    raise newer_format(self.name, component, found, len(versions))
-                for number, statements in enumerate(versions[found:], found + 1):
-                    for statement in statements:
-                        await connection.execute(statement)
-                    record = "INSERT INTO formats VALUES ($1, $2) ON CONFLICT (component) DO UPDATE SET version = $2"
-                    await connection.execute(record, component, number)
-                await connection.execute("COMMIT")
-        except StoreError as error:
-            raise SetupError(str(error)) from None
+        async with self._connection(MIGRATION_TIMEOUT_SECONDS) as connection:
+            await connection.execute(_BEGIN)
+            await connection.execute("SELECT pg_advisory_xact_lock($1)", MIGRATION_LOCK)
+            await connection.execute(FORMATS_TABLE)
+            found = await connection.fetchval("SELECT version FROM formats WHERE component = $1", component) or 0
+            if found > len(versions):
+                raise newer_format(self.name, component, found, len(versions))
+            for number, statements in enumerate(versions[found:], found + 1):
+                for statement in statements:
+                    await connection.execute(statement)
+                record = "INSERT INTO formats VALUES ($1, $2) ON CONFLICT (component) DO UPDATE SET version = $2"
+                await connection.execute(record, component, number)
+            await connection.execute("COMMIT")
 
     async def read(self, sql: str, *values: Value) -> list[Row]:
         async with self._connection() as connection:
@@ -126,7 +120,7 @@ async def _transact(connection: Any, statements: Sequence[Statement]) -> list[li
     return results
 
 
-async def _skip_reset(connection: Any) -> None:
+async def _no_reset(connection: Any) -> None:
     """Nothing changes a session, so a connection needs no reset between uses."""
 
 

@@ -52,10 +52,7 @@ class Sqlite:
                     connection.execute(statement)
                 connection.execute("REPLACE INTO formats VALUES (?, ?)", (component, number))
 
-        try:
-            await self._writer.submit(upgrade)
-        except StoreError as error:
-            raise SetupError(str(error)) from None
+        await self._writer.submit(upgrade)
 
     async def read(self, sql: str, *values: Value) -> list[Row]:
         return await self._reader.submit(lambda connection: connection.execute(_to_dialect(sql), values).fetchall())

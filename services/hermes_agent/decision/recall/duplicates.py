@@ -20,10 +20,8 @@ _POSSESSIVES = frozenset(["his", "her", "its", "their"])
 
 def say_the_same(one: str, other: str) -> bool:
     """Ignores capitals, spacing, punctuation and fillers. "Her report" equals "the report", and not "his report"."""
-    words, other_words = _words(one), _words(other)
-    return (
-        words == other_words or _without_possessives(words) == other_words or words == _without_possessives(other_words)
-    )
+    first, second = _words(one), _words(other)
+    return first == second or _without_possessives(first) == second or first == _without_possessives(second)
 
 
 def _words(text: str) -> list[str]:

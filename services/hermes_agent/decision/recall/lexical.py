@@ -40,9 +40,8 @@ class Index:
 
 
 def text_of(tool: OfferedTool) -> str:
-    return " ".join([tool.name, tool.description, *_schema_texts(jsontext.parse(tool.parameters_json))])[
-        :TOOL_CHARACTERS
-    ]
+    texts = [tool.name, tool.description, *_schema_texts(jsontext.parse(tool.parameters_json))]
+    return " ".join(texts)[:TOOL_CHARACTERS]
 
 
 @functools.lru_cache(maxsize=20_000)

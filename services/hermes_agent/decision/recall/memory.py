@@ -47,13 +47,9 @@ class Memory:
         async with self._opened() as store:
             near = await store.nearest(scope, model, vector, CANDIDATES)
             duplicates = [other.id for other in near if say_the_same(text, other.text)]
-            fact_id, now = (
-                min(duplicates, default=hashlib.sha256(f"{scope} {text}".encode()).hexdigest()[:16]),
-                time.time(),
-            )
-            fact = Fact(
-                id=fact_id, scope=scope, text=text, time=now, expires=now + ttl_seconds, model=model, vector=vector
-            )
+            fact_id = min(duplicates, default=hashlib.sha256(f"{scope} {text}".encode()).hexdigest()[:16])
+            expires = (now := time.time()) + ttl_seconds
+            fact = Fact(id=fact_id, scope=scope, text=text, time=now, expires=expires, model=model, vector=vector)
             await store.put([fact])
             await self._expire(store)
             return fact
