@@ -22,7 +22,7 @@ CLICK_AS_IT_GOES = """(button) => {
 
 @pytest.fixture
 async def door(project, model, page, monkeypatch):
-    monkeypatch.setattr("hermes_agent.decision.triggers.outcomes.TRIES", 1)
+    monkeypatch.setattr("hermes_agent.decision.triggers.results.MAX_TRIES", 1)
     project.use_model(model)
     project.configure(
         tool_policies=[{"tools": ["pay"], "require_approval": True}],

@@ -11,7 +11,7 @@ from hermes_agent.config import Config
 from hermes_agent.decision.runs.store import tables
 from hermes_agent.decision.runs.store.backfill import backfill
 from hermes_agent.decision.runs.store.restore import pause_runs
-from hermes_agent.decision.triggers import messages
+from hermes_agent.decision.triggers import message_store
 from hermes_agent.decision.triggers import tables as trigger_tables
 from hermes_agent.store import Conflict, Database, Statement, StoreError, ids, open_store
 from hermes_agent.store.restore_detector import report_restore
@@ -62,12 +62,12 @@ async def contain(database: Database) -> Contained:
 
 async def _end_messages(database: Database, cutoff: str, done: Contained) -> None:
     """A message whose run has ended counts too, since the message that follows from it may have been handled."""
-    store = messages.Messages(database)
+    store = message_store.MessageStore(database)
     while found := await store.page(None, "queued", "", cutoff, AT_ONCE) or [
         message for message in await store.handled() if message.key < cutoff
     ]:
         with contextlib.suppress(Conflict):
-            await database.write([messages.change(message.ended("dead", _DEAD)) for message in found])
+            await database.write([message_store.update(message.ended("dead", _DEAD)) for message in found])
             done.dead_messages += len(found)
 
 

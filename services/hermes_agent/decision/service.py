@@ -121,7 +121,7 @@ class Decision:
             for upkeep in (
                 watcher.follow(),
                 runner.leases.keep_up(),
-                *(() if embedded else [triggers.keep_up()]),
+                *(() if embedded else [triggers.run()]),
                 *(keep_up() for keep_up in carriers),
                 retention.keep_deleting(database, config.runs.keep),
             ):
@@ -159,5 +159,5 @@ def _use_broker(config: Config, handlers: AllHandlers, store_id: str) -> list[Ca
         hint = install_hint("rabbitmq")
         raise config.document.error(("events", "broker"), f"needs the extra `rabbitmq`. {hint}") from None
     broker = Broker(handlers.triggers.bus, handlers.definitions, store_id)
-    handlers.triggers.hand_out = broker.hand_out
-    return [broker.keep_up, Inboxes(handlers).keep_up]
+    handlers.triggers.dispatch = broker.dispatch
+    return [broker.run, Inboxes(handlers).keep_up]

@@ -115,7 +115,7 @@ def desk():
 @pytest.fixture
 async def one_bus(project, model, desk, quick_reload, monkeypatch):
     """On the project's store, which is SQLite unless the test sets another."""
-    for name in ("service.TICK_SECONDS", "service.QUIET_TICK_SECONDS", "outcomes.LONGEST_DELAY_SECONDS"):
+    for name in ("service.TICK_SECONDS", "service.IDLE_TICK_SECONDS", "results.MAX_BACKOFF_SECONDS"):
         monkeypatch.setattr(f"hermes_agent.decision.triggers.{name}", 0.02)
     project.use_model(model)
     async with (made := Bus(project, desk)).stack:

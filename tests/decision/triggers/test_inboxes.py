@@ -120,7 +120,7 @@ async def test_a_rejected_message_outlasts_being_looked_at(shop):
 
 
 async def test_a_message_that_cannot_be_decoded_is_set_aside_alone(one_bus, shop, desk, monkeypatch):
-    for name in ("RETRY_SECONDS", "WATCH_SECONDS"):
+    for name in ("RETRY_SECONDS", "POLL_SECONDS"):
         monkeypatch.setattr(f"hermes_agent.decision.triggers.rabbitmq.connection.{name}", 0.01)
     await one_bus.stop()
     with monkeypatch.context() as patch:  # as from a publisher whose clock counts nanoseconds

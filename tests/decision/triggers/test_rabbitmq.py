@@ -21,7 +21,7 @@ HOLD = {"events": ["a"], "tool": "hold", "max_concurrency": 1}
 
 @pytest.fixture
 def bus(one_bus, rabbitmq, postgres, monkeypatch):
-    for name in ("connection.RETRY_SECONDS", "connection.WATCH_SECONDS"):
+    for name in ("connection.RETRY_SECONDS", "connection.POLL_SECONDS"):
         monkeypatch.setattr(f"hermes_agent.decision.triggers.rabbitmq.{name}", 0.03)
     one_bus.configure(store=(store := postgres.new_database()), events={"broker": rabbitmq.url})
     one_bus.sql = lambda sql: postgres.psql(sql, store)

@@ -50,7 +50,7 @@ async def runs(bus, least):
 def test_when_the_clocks_change(project, cron, after, expected):
     project.configure(schedules={"s": BERLIN | {"cron": cron}})
     config = Config(project.path)
-    times = schedules.instants(config, config.schedules["s"], datetime.fromisoformat(after).timestamp())
+    times = schedules.fire_times(config, config.schedules["s"], datetime.fromisoformat(after).timestamp())
     assert [each.isoformat(timespec="minutes")[5:] for each in islice(times, 2)] == expected
 
 

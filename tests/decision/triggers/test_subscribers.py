@@ -5,7 +5,7 @@ import pytest
 from hermes_agent.client import HermesError
 from hermes_agent.config import Config, ConfigError
 from hermes_agent.config.collaboration import overlap
-from hermes_agent.decision.triggers import outcomes, routing
+from hermes_agent.decision.triggers import results, routing
 from hermes_agent.decision.triggers.message import PAYLOAD_BYTES, Message
 from hermes_tools import tool
 from tests.support.credentials import MESH, entry
@@ -89,10 +89,10 @@ async def _is_gone(client, run_id):
 
 
 async def test_a_fault_in_one_message_holds_up_no_other(one_bus, monkeypatch):
-    def judge(message, *rest, real=outcomes.judge, **options):
+    def judge(message, *rest, real=results.judge, **options):
         return real(message, *rest, **options) if message.priority else 1 / 0
 
-    monkeypatch.setattr(outcomes, "judge", judge)
+    monkeypatch.setattr(results, "judge", judge)
     await one_bus.start(subscribers={"s": NOTE})
     assert "ZeroDivisionError" in (await one_bus.send("a"))[0].reason
     assert (await one_bus.send("a", priority=1))[0].state == "done"

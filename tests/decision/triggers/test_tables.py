@@ -2,9 +2,9 @@
 
 import pytest
 
-from hermes_agent.decision.triggers import messages
+from hermes_agent.decision.triggers import message_store
 from hermes_agent.decision.triggers.message import Message
-from hermes_agent.decision.triggers.messages import Messages
+from hermes_agent.decision.triggers.message_store import MessageStore
 from hermes_agent.decision.triggers.tables import FORMATS
 from hermes_agent.store import Conflict
 from tests.support.stores import execute, opened
@@ -29,9 +29,11 @@ async def test_format_1_keeps_its_rows_cursors_and_indexes_and_ids_become_each_p
     queued = message("1", "shop", "x", route=("payer",), priority=7, expires=2e9 + 0.5)
     dead = message("2", "crm", "y", state="dead", run_id="r")
     async with opened(project, {"triggers": FORMATS[:1]}) as store:
-        await store.database.write([messages.creation(queued), messages.creation(dead), messages.change(dead)])
-        assert [position for position, _ in await Messages(store.database).after(0)] == [1, 2]
-        await store.database.write([messages.creation(message("3", "crm", "not yet numbered"))])
+        await store.database.write(
+            [message_store.insert(queued), message_store.insert(dead), message_store.update(dead)]
+        )
+        assert [position for position, _ in await MessageStore(store.database).after(0)] == [1, 2]
+        await store.database.write([message_store.insert(message("3", "crm", "not yet numbered"))])
         await execute(store.database, "UPDATE messages SET relayed = 1.5 WHERE key = '1'")
         await execute(store.database, "INSERT INTO schedules VALUES ('daily', '@daily', 1, '', '')")
         before, indexes = await contents(store.database), await store.database.read(INDEXES[either_store])
@@ -39,10 +41,10 @@ async def test_format_1_keeps_its_rows_cursors_and_indexes_and_ids_become_each_p
     async with opened(project, {"triggers": FORMATS}) as store:
         assert await contents(store.database) == before
         assert len(indexes) == 8 and set(indexes) <= set(await store.database.read(INDEXES[either_store]))
-        await store.database.write([messages.creation(message("4", "crm", "x"))])
+        await store.database.write([message_store.insert(message("4", "crm", "x"))])
         for taken in (message("5", "shop", "x"), message("1", "shop", "z")):
             with pytest.raises(Conflict):
-                await store.database.write([messages.creation(taken)])
-        stored = Messages(store.database)
+                await store.database.write([message_store.insert(taken)])
+        stored = MessageStore(store.database)
         assert await stored.by_id("shop", "x") == queued
         assert [(position, each.key) for position, each in await stored.after(2)] == [(3, "3"), (4, "4")]

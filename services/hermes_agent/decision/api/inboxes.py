@@ -15,7 +15,7 @@ from hermes_agent.decision.api.handlers.events import EventHandlers
 from hermes_agent.decision.api.requests import BadRequest
 from hermes_agent.decision.recall.embeddings import RecallError
 from hermes_agent.decision.runs.store import Visibility
-from hermes_agent.decision.triggers.rabbitmq.connection import ANSWER_SECONDS, RETRY_SECONDS, Connection, Work
+from hermes_agent.decision.triggers.rabbitmq.connection import RETRY_SECONDS, TIMEOUT_SECONDS, Connection, Work
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from hermes_agent.store import StoreError
 from hermes_wire import limits
@@ -38,7 +38,7 @@ class Inboxes:
     async def keep_up(self) -> None:
         """Takes messages until it is cancelled."""
         definitions = self._events.definitions
-        await Connection("event inbox", definitions, lambda config: config.events.inboxes, self._prepare).keep_up()
+        await Connection("event inbox", definitions, lambda config: config.events.inboxes, self._prepare).run()
 
     async def _prepare(self, channel: AbstractChannel, inboxes: Mapping[str, Inbox]) -> Work:
         """Declares each inbox's queues. They are quorum queues, since they hold the only copy."""
@@ -81,7 +81,7 @@ class Inboxes:
                 if reason := await self._store(delivery, caller):
                     log.warning("A message for the inbox `%s` was refused, and goes to %s.", name, REJECTED + name)
                     copy = _rejected(delivery, reason)
-                    await channel.default_exchange.publish(copy, REJECTED + name, timeout=ANSWER_SECONDS)
+                    await channel.default_exchange.publish(copy, REJECTED + name, timeout=TIMEOUT_SECONDS)
                 await delivery.ack()
 
         async with asyncio.TaskGroup() as group:

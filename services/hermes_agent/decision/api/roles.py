@@ -7,7 +7,7 @@ from hermes_agent.decision.api.callers import Caller
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import Started, Step
 from hermes_agent.decision.runs.definitions import Definitions, NotAllowed
-from hermes_agent.decision.triggers import starting
+from hermes_agent.decision.triggers import run_specs
 
 
 class CurrentRoles:
@@ -42,10 +42,10 @@ class CurrentRoles:
 
     def _of_trigger(self, user: str, trigger: str) -> Collection[str]:
         config, name = self._definitions.config, trigger.partition(":")[2]
-        is_schedule = trigger.startswith(starting.SCHEDULE)
-        label = (starting.SCHEDULE if is_schedule else starting.SUBSCRIBER) + name
+        is_schedule = trigger.startswith(run_specs.SCHEDULE)
+        label = (run_specs.SCHEDULE if is_schedule else run_specs.SUBSCRIBER) + name
         settings = config.schedules.get(name) if is_schedule else config.subscribers.get(name)
-        if settings is None or (who := starting.identity(label, settings)).user != user:
+        if settings is None or (who := run_specs.identity(label, settings)).user != user:
             raise NotAllowed(f"The config no longer has `{label}` act as user `{user}`.")
         return who.roles
 

@@ -1,4 +1,4 @@
-"""Moves messages along. Each move is one transaction, which any process may make and only one can.
+"""Delivers messages to subscribers. Each change of a message is one transaction, which only one process can commit.
 
 A message is handled by an ordinary run, which begins in the transaction that takes the message. When that run has
 ended, one more finishes the message and stores the next. So nothing here needs a lease, or is lost with a process.
@@ -18,129 +18,129 @@ from hermes_agent.decision.runs.definitions import Definitions, NotAllowed, Unde
 from hermes_agent.decision.runs.journal import LeaseLost
 from hermes_agent.decision.runs.runner import Runner
 from hermes_agent.decision.runs.store import RequestKey, StepLog
-from hermes_agent.decision.triggers import messages, notices, outcomes, routing, starting
+from hermes_agent.decision.triggers import message_store, notices, results, routing, run_specs
 from hermes_agent.decision.triggers.message import Message
-from hermes_agent.decision.triggers.messages import Messages
+from hermes_agent.decision.triggers.message_store import MessageStore
 from hermes_agent.store import Conflict, Statement, StoreError
 from hermes_agent.store.ids import new_id
 
 log = logging.getLogger("hermes.events")
 
-ORPHANED_SECONDS = 30  # for every replica to have read a config that adds a subscriber
-_NOT_NOW = (Conflict, LeaseLost, Busy, Stopping)
+ORPHANED_SECONDS = 30  # By then every replica has read a config that adds a subscriber.
+_TRY_LATER = (Conflict, LeaseLost, Busy, Stopping)
 
 
 class Bus:
-    """Every method raises StoreError. `stirred` is set whenever this process has made more to do."""
+    """The message bus. Every method raises StoreError. `wakeup` is set whenever this process has made more work."""
 
-    def __init__(self, store: Messages, runner: Runner, definitions: Definitions, step_log: StepLog) -> None:
-        self.store, self.stirred = store, asyncio.Event()
+    def __init__(self, store: MessageStore, runner: Runner, definitions: Definitions, step_log: StepLog) -> None:
+        self.store, self.wakeup = store, asyncio.Event()
         self._runner, self._definitions, self._step_log = runner, definitions, step_log
 
     async def publish(self, routed: Sequence[Message]) -> None:
-        """Raises Conflict if the publisher has used the message's id."""
-        await self._write(self._creations(routed))
+        """Stores a routed message and its copies. Raises Conflict if the publisher has used the message's id."""
+        await self._write(self._inserts(routed))
 
     async def replay(self, routed: Sequence[Message]) -> None:
-        """The first is a stored message as it is to be. Raises Conflict if it has changed meanwhile."""
-        await self._write([*self._change(routed[0]), *self._creations(routed[1:])])
+        """Replaces a stored message with the first of these, and adds the rest. Raises Conflict if it has changed."""
+        await self._write([*self._updates(routed[0]), *self._inserts(routed[1:])])
 
     async def finish(self, root: str = "") -> bool:
         """Ends the messages that have expired or been handled. Returns whether there were any."""
         finished = await self._each(self._finish, await self.store.handled(root))
         return await self._each(self._expire, await self.store.expired(root)) or finished
 
-    async def hand_out(self, root: str = "", *, but: Container[str] = ()) -> bool:
-        """Gives subscribers the messages that they have room for. Returns whether any moved."""
-        if not (waited_for := [name for name in await self.store.waited_for() if name not in but]):
+    async def dispatch(self, root: str = "", *, skip: Container[str] = ()) -> bool:
+        """Gives subscribers as many messages as they have capacity for. Returns whether any message changed."""
+        if not (with_queued := [name for name in await self.store.with_queued() if name not in skip]):
             return False
-        at_work, taken = await self.store.at_work(), []
-        for name in waited_for:
+        active_counts, taken = await self.store.active_counts(), []
+        for name in with_queued:
             if (subscriber := self._definitions.config.subscribers.get(name)) is None:
-                taken += await self.store.queued(name, messages.AT_ONCE, root, waited=0 if root else ORPHANED_SECONDS)
-            elif (room := subscriber.max_concurrency - at_work.get(name, 0)) > 0:
+                waited = 0 if root else ORPHANED_SECONDS
+                taken += await self.store.queued(name, message_store.BATCH_SIZE, root, waited=waited)
+            elif (room := subscriber.max_concurrency - active_counts.get(name, 0)) > 0:
                 taken += await self.store.queued(name, room, root)
         return await self._each(self.deliver, taken)
 
     async def deliver(self, message: Message) -> None:
-        """Starts a message's run. Raises Conflict if it has moved or its subscriber is full, Busy, Stopping."""
+        """Starts a message's run. Raises Conflict if it has changed or its subscriber is full, Busy, or Stopping."""
         if message.expires is not None and message.expires <= time.time():
             return await self._expire(message)
         if (subscriber := self._definitions.config.subscribers.get(message.subscriber)) is None:
-            return await self._write(self._change(message.passed_on("It is no longer in the config.")))
+            return await self._write(self._updates(message.passed_on("It is no longer in the config.")))
         earlier = await self._step_log.state(message.run_id) if message.run_id else None
         if message.run_id and earlier is None:
             lost = "Its run has been deleted, so another try might repeat a write. Publish it anew, under another id."
-            return await self._write(self._change(message.ended("dead", lost)))
+            return await self._write(self._updates(message.ended("dead", lost)))
         try:
-            started = starting.of_subscriber(self._definitions, subscriber, message)
+            started = run_specs.of_subscriber(self._definitions, subscriber, message)
         except (Undefined, NotAllowed, ConfigError) as error:
-            return await self._write(self._change(message.ended("dead", str(error))))
-        if earlier and starting.supersedes(started, earlier):
+            return await self._write(self._updates(message.ended("dead", str(error))))
+        if earlier and run_specs.supersedes(started, earlier):
             earlier = None
         taken = replace(
             message, state="processing", emits=subscriber.emits, run_id=earlier.run_id if earlier else new_id()
         )
-        taking = messages.taking(taken, subscriber.max_concurrency)
+        claim = message_store.claim(taken, subscriber.max_concurrency)
         if earlier is None:
             parent = {"traceparent": message.traceparent}
-            await self._runner.start(started, RequestKey(), parent, run_id=taken.run_id, alongside=taking)
-        elif not earlier.ended or earlier.name == "succeeded":  # a person has retried it, or only its result was amiss
-            await self._write(taking)
-        elif await self._runner.continue_with(earlier, [Retried()], alongside=taking) is None:
+            await self._runner.start(started, RequestKey(), parent, run_id=taken.run_id, alongside=claim)
+        elif not earlier.ended or earlier.name == "succeeded":  # It was retried, or only its result was bad.
+            await self._write(claim)
+        elif await self._runner.continue_with(earlier, [Retried()], alongside=claim) is None:
             raise Conflict
         return None
 
-    async def attempt(self, move: Callable[[Message], Awaitable[None]], message: Message) -> bool:
-        """Whether it moved. One that another process moved first, or that must wait, is no failure."""
-        with contextlib.suppress(*_NOT_NOW):
+    async def attempt(self, action: Callable[[Message], Awaitable[None]], message: Message) -> bool:
+        """Applies an action to a message. Returns False if another process came first, or the message must wait."""
+        with contextlib.suppress(*_TRY_LATER):
             try:
-                await move(message)
-            except (*_NOT_NOW, StoreError):
+                await action(message)
+            except (*_TRY_LATER, StoreError):
                 raise
-            except Exception as error:  # it would be first in line for good, and hold up all the others
+            except Exception as error:  # Left queued, the message would stay first in line and block the others.
                 log.exception("Message %s met a fault in Hermes", message.key)
                 reason = f"It met a fault in Hermes ({type(error).__name__}), which is in the log."
-                await self._write(self._change(message.ended("dead", reason)))
+                await self._write(self._updates(message.ended("dead", reason)))
             return True
         return False
 
-    async def _each(self, move: Callable[[Message], Awaitable[None]], found: Iterable[Message]) -> bool:
-        return await together(self.attempt(move, message) for message in found)
+    async def _each(self, action: Callable[[Message], Awaitable[None]], found: Iterable[Message]) -> bool:
+        return await gather_any(self.attempt(action, message) for message in found)
 
     async def _expire(self, message: Message) -> None:
-        await self._write(
-            self._change(message.ended("expired", f"Its ttl passed while it was queued. {message.reason}".strip()))
-        )
+        reason = f"Its ttl passed while it was queued. {message.reason}".strip()
+        await self._write(self._updates(message.ended("expired", reason)))
 
     async def _finish(self, message: Message) -> None:
         if (run := await self._step_log.state(message.run_id)) is None:
-            outcome = outcomes.Outcome(message.ended("dead", "Its run was deleted before its outcome was read."))
+            result = results.Result(message.ended("dead", "Its run was deleted before its outcome was read."))
         elif run.ended:
-            outcome = outcomes.judge(message, run, patient=not self._runner.embedded)
+            result = results.judge(message, run, served=not self._runner.embedded)
         else:
             raise Conflict
-        emitted = routing.by_type(outcome.emitted, self._definitions.config) if outcome.emitted else []
-        await self._write([*self._change(outcome.message, outcome.delay), *self._creations(emitted)])
+        emitted = routing.by_type(result.emitted, self._definitions.config) if result.emitted else []
+        await self._write([*self._updates(result.message, result.delay), *self._inserts(emitted)])
 
-    def _change(self, message: Message, delay: float = 0) -> list[Statement]:
+    def _updates(self, message: Message, delay: float = 0) -> list[Statement]:
         if message.state == "dead":
-            complaint = "Message %s from `%s` is dead. `hermes events list --state dead` says why."
-            log.warning(complaint, message.message_id, message.publisher)
-        return [messages.change(message, delay), *notices.of_message(self._definitions.config, message)]
+            warning = "Message %s from `%s` is dead. `hermes events list --state dead` says why."
+            log.warning(warning, message.message_id, message.publisher)
+        return [message_store.update(message, delay), *notices.of_message(self._definitions.config, message)]
 
-    def _creations(self, routed: Iterable[Message]) -> list[Statement]:
+    def _inserts(self, routed: Iterable[Message]) -> list[Statement]:
         config = self._definitions.config
-        return [made for each in routed for made in (messages.creation(each), *notices.of_message(config, each))]
+        return [made for each in routed for made in (message_store.insert(each), *notices.of_message(config, each))]
 
     async def _write(self, statements: Sequence[Statement]) -> None:
         await self.store.database.write(statements)
-        self.stirred.set()
+        self.wakeup.set()
 
 
-async def together(moves: Iterable[Awaitable[object]]) -> bool:
-    """Whether any says that it was made. A failure is raised only when all have ended."""
-    results = await asyncio.gather(*moves, return_exceptions=True)
+async def gather_any(actions: Iterable[Awaitable[object]]) -> bool:
+    """Awaits all at once, and returns whether any result is true. An error is raised only when all have ended."""
+    results = await asyncio.gather(*actions, return_exceptions=True)
     for result in results:
         if isinstance(result, BaseException):
             raise result

@@ -21,7 +21,8 @@ class Passed:
 
 @dataclass(frozen=True, kw_only=True)
 class Message:
-    """
+    """One event, with its routing and its state.
+
     Attributes:
         key: Its own id, ordered by time. `message_id` is the same unless the publisher gave one, and is
             unique among that publisher's messages.
@@ -74,7 +75,7 @@ class Message:
         return replace(self, state=state, reason=reason[: limits.ERROR_CHARACTERS])
 
     def passed_on(self, reason: str) -> "Message":
-        """To the next subscriber, and never back."""
+        """The message as it goes to its next subscriber. It never returns to an earlier one."""
         passed = (*self.passed, Passed(subscriber=self.subscriber, reason=reason[: limits.ERROR_CHARACTERS]))
         moved = replace(self, state="queued", reason="", route=self.route[1:], passed=passed, run_id="", tries=0)
         return moved if moved.route else moved.ended("unclaimed", "No subscriber is left to take it.")

@@ -1,4 +1,4 @@
-"""Hermes's own events, for subscribers that tell people: each has `text` to read, and `data`.
+"""Makes Hermes's own events, for subscribers that notify people. Each has a `text` to read, and `data`.
 
 Those about runs are made from the step log, just after it is written. Their ids name the step, so each is made once.
 """
@@ -13,7 +13,7 @@ from hermes_agent.decision.loop.waits import ApprovalAsked
 from hermes_agent.decision.runs.store import RunStore, codec, lineage, waits
 from hermes_agent.decision.runs.store.outcomes import announcement
 from hermes_agent.decision.runs.store.steplog import LATE_SECONDS
-from hermes_agent.decision.triggers import messages, routing, starting
+from hermes_agent.decision.triggers import message_store, routing, run_specs
 from hermes_agent.decision.triggers.message import Message
 from hermes_agent.store import Conflict, Statement
 from hermes_agent.store.ids import new_id
@@ -24,14 +24,14 @@ OUTCOME_UNKNOWN = "hermes.outcome.unknown"
 RUN_FINISHED = "hermes.run.finished"
 SCHEDULE_FAILED = "hermes.schedule.failed"
 PUBLISHER = "(hermes)"
-LOOKED_BACK_SECONDS = 86400
+LOOKBACK_SECONDS = 86400
 
 
-def creations(
+def _inserts(
     config: Config, event_type: str, subject: str, text: str, page: str, data: dict[str, Any], traceparent: str = ""
 ) -> list[Statement]:
-    """None if no subscriber takes the type. `subject` makes it unique, and `page` is its place in the console."""
-    if not _is_taken(config, event_type):
+    """Statements that store a notice, if anyone subscribes. `subject` makes it unique, and `page` is the console's."""
+    if not _has_subscriber(config, event_type):
         return []
     link = config.events.console_url and f"{config.events.console_url.rstrip('/')}/#/{page}"
     text = f"{text.strip()}\n{link}".strip()
@@ -47,11 +47,11 @@ def creations(
         traceparent=traceparent,
         quiet=True,
     )
-    return [messages.creation(each) for each in routing.by_type(notice, config)]
+    return [message_store.insert(each) for each in routing.by_type(notice, config)]
 
 
 def of_message(config: Config, message: Message) -> list[Statement]:
-    """To store with the change that ends it."""
+    """The notice of a message that has ended badly, to store with the update that ends it."""
     if message.quiet or message.state not in ("dead", "expired", "unclaimed"):
         return []
     text = f"A message of type {message.event_type or '(none)'} is {message.state}. {message.reason}"
@@ -62,15 +62,13 @@ def of_message(config: Config, message: Message) -> list[Statement]:
         "reason": message.reason,
     }
     subject = f"{message.key}.{message.version}.{new_id()}"
-    return creations(config, f"hermes.message.{message.state}", subject, text, "events", data, message.traceparent)
+    return _inserts(config, f"hermes.message.{message.state}", subject, text, "events", data, message.traceparent)
 
 
 def of_schedule(config: Config, name: str, subject: str, error: str, run_id: str = "") -> list[Statement]:
-    page, data = (
-        f"runs/{run_id}" if run_id else "schedules",
-        {"schedule": name, "run_id": run_id or None, "error": error},
-    )
-    return creations(config, SCHEDULE_FAILED, subject, f"The schedule {name} failed. {error}", page, data)
+    page = f"runs/{run_id}" if run_id else "schedules"
+    data = {"schedule": name, "run_id": run_id or None, "error": error}
+    return _inserts(config, SCHEDULE_FAILED, subject, f"The schedule {name} failed. {error}", page, data)
 
 
 class RunNotices:
@@ -78,60 +76,60 @@ class RunNotices:
         self._database, self._step_log, self._outcomes = runs.database, runs.log, runs.outcomes
         self._seen: set[tuple[str, int]] = set()
 
-    async def look(self, config: Config) -> None:
-        """Raises StoreError."""
-        if _is_taken(config, OUTCOME_UNKNOWN):
+    async def poll(self, config: Config) -> None:
+        """Makes the notices of what runs have done since the last poll. Raises StoreError."""
+        if _has_subscriber(config, OUTCOME_UNKNOWN):
             await self._announce_outcomes(config)
-        if not any(_is_taken(config, kind) for kind in (APPROVAL_NEEDED, RUN_FINISHED, SCHEDULE_FAILED)):
+        if not any(_has_subscriber(config, kind) for kind in (APPROVAL_NEEDED, RUN_FINISHED, SCHEDULE_FAILED)):
             return
         marks = await self._database.read("SELECT value FROM marks WHERE name = 'notices'")
         [(now,)] = await self._database.read("SELECT {now}")
-        since = max(marks[0][0], now - LOOKED_BACK_SECONDS) if marks else now
+        since = max(marks[0][0], now - LOOKBACK_SECONDS) if marks else now
         found = await self._step_log.stops_since(since)
         for run_id, seq in sorted(found - self._seen):
-            if entries := (await self._step_log.entries(run_id))[:seq]:
-                run = RunState.replay(run_id, entries)
-                for statements in () if await self._serves_a_notice(run.run_id) else filter(None, _of_run(config, run)):
-                    with contextlib.suppress(Conflict):  # it has been made already
+            if (entries := (await self._step_log.entries(run_id))[:seq]) and not await self._handles_a_notice(run_id):
+                for statements in filter(None, _of_run(config, RunState.replay(run_id, entries))):
+                    with contextlib.suppress(Conflict):  # The notice has been made already.
                         await self._database.write(statements)
         self._seen = found
         if now - since > LATE_SECONDS or not marks:
-            noting = "INSERT INTO marks VALUES ('notices', ?) ON CONFLICT (name) DO UPDATE SET value = ?"
-            await self._database.write([Statement(noting, (now, now))])
+            advance = "INSERT INTO marks VALUES ('notices', ?) ON CONFLICT (name) DO UPDATE SET value = ?"
+            await self._database.write([Statement(advance, (now, now))])
 
     async def _announce_outcomes(self, config: Config) -> None:
-        """Each open one once, however old it is."""
-        for outcome_id, run_id, user, tool, traceparent in await self._outcomes.unannounced(messages.AT_ONCE):
+        """Makes one notice for each open unknown outcome, however old it is."""
+        for outcome_id, run_id, user, tool, traceparent in await self._outcomes.unannounced(message_store.BATCH_SIZE):
             text = f"{user}'s call of {tool} may or may not have happened. Check, and resolve outcome {outcome_id}."
             data = {"outcome_id": outcome_id, "run_id": run_id or None, "user": user, "tool": tool}
-            notice = creations(config, OUTCOME_UNKNOWN, outcome_id, text, "approvals", data, traceparent)
-            is_quiet = await self._serves_a_notice(run_id)
-            with contextlib.suppress(Conflict):  # another process has announced it
+            notice = _inserts(config, OUTCOME_UNKNOWN, outcome_id, text, "approvals", data, traceparent)
+            is_quiet = await self._handles_a_notice(run_id)
+            with contextlib.suppress(Conflict):  # Another process has announced it.
                 await self._database.write([announcement(outcome_id), *([] if is_quiet else notice)])
 
-    async def _serves_a_notice(self, run_id: str) -> bool:
-        """Itself, or for a run above it. A notice about such a run would start another."""
-        return (await lineage.root_trigger(self._database, run_id)).startswith(starting.NOTICE)
+    async def _handles_a_notice(self, run_id: str) -> bool:
+        """Whether a notice started this run or its root. A notice about such a run would start another."""
+        return (await lineage.root_trigger(self._database, run_id)).startswith(run_specs.NOTICE)
 
 
-def _is_taken(config: Config, event_type: str) -> bool:
+def _has_subscriber(config: Config, event_type: str) -> bool:
     return any(each.takes(event_type) for each in config.subscribers.values())
 
 
 def _of_run(config: Config, run: RunState) -> Iterator[list[Statement]]:
-    """Arguments stay out of a notice: those who read the chat may not be those who may see the run."""
+    """The notices of a run that has paused or ended. They omit arguments, since their readers may not see the run."""
     started, subject = run.started, f"{run.run_id}.{run.seq}"
     data = {"run_id": run.run_id, "user": started.user, "agent": started.agent.name, "trace_id": started.trace_id}
     for each in waits.of_run(run):
         if isinstance(asked := each.asked, ApprovalAsked) and each.run_id == run.run_id:
             text = f"{each.user}'s call of {each.tool} needs approval. {asked.reason}"
             more: dict[str, Any] = {"approval_id": asked.id, "tool": each.tool, "roles": asked.roles}
-            yield creations(config, APPROVAL_NEEDED, asked.id, text, "approvals", data | more, started.traceparent)
+            yield _inserts(config, APPROVAL_NEEDED, asked.id, text, "approvals", data | more, started.traceparent)
     if ended := run.ended:
         problems = f", with problems ({', '.join(run.problems)})" if run.problems else ""
         text = f"{started.user}'s run of {started.agent.name} ended as {ended.state}{problems}. {ended.error}"
         answer = ended.answer and codec.brief(ended.answer)
         more = {"state": ended.state, "answer": answer, "error": ended.error or None, "problems": run.problems}
-        yield creations(config, RUN_FINISHED, subject, text, f"runs/{run.run_id}", data | more, started.traceparent)
+        yield _inserts(config, RUN_FINISHED, subject, text, f"runs/{run.run_id}", data | more, started.traceparent)
         if started.trigger and ended.state in ("failed", "timeout"):
-            yield of_schedule(config, started.trigger.removeprefix(starting.SCHEDULE), subject, ended.error, run.run_id)
+            name = started.trigger.removeprefix(run_specs.SCHEDULE)
+            yield of_schedule(config, name, subject, ended.error, run.run_id)

@@ -1,17 +1,17 @@
-"""Finds the schedules and subscribers that need what their user may not have."""
+"""Checks that a schedule's or a subscriber's user may call the tools that it needs."""
 
 from collections.abc import AsyncIterator
 
 from hermes_agent.config.collaboration import Subscriber, Trigger
 from hermes_agent.decision.runs.definitions import Definitions, NotAllowed, Undefined
 from hermes_agent.decision.runs.router_client import RouterClient
-from hermes_agent.decision.triggers import starting
+from hermes_agent.decision.triggers import run_specs
 from hermes_wire.proto.v1 import tool_pb2
 
 
 async def problems(label: str, trigger: Trigger, definitions: Definitions, tools: RouterClient) -> AsyncIterator[str]:
-    """An agent needs each entry of its `tools` to give it something. Raises LinkError."""
-    who = starting.identity(label, trigger)
+    """Yields what the trigger needs and may not use. Each of an agent's `tools` must match one. Raises LinkError."""
+    who = run_specs.identity(label, trigger)
     try:
         if isinstance(trigger, Subscriber) and trigger.tool:
             needed = [trigger.tool]
@@ -19,7 +19,7 @@ async def problems(label: str, trigger: Trigger, definitions: Definitions, tools
             stages = definitions.team_run(trigger.team, who, "").team if trigger.team else ()
             agents = [each.agent for stage in stages for each in stage] or [trigger.agent or "default"]
             needed = []
-            for name in agents:  # which grows by their delegates
+            for name in agents:  # The list grows by their delegates.
                 agent = definitions.agent_run(name, who, "").agent
                 needed += agent.tools
                 agents += [other for other in agent.delegates if other not in agents]

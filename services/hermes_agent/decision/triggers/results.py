@@ -1,4 +1,4 @@
-"""What a subscriber's run means for its message: done, declined, to be tried again, or dead."""
+"""Decides what a subscriber's run means for its message: done, declined, to be retried, or dead."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,13 +9,13 @@ from hermes_agent.store.ids import new_id
 from hermes_wire import jsontext, limits
 from hermes_wire.outcomes import DECLINE, RESPOND
 
-TRIES = 3
-PATIENT_TRIES = 10  # for a tool that is away or limited
-LONGEST_DELAY_SECONDS = 60
+MAX_TRIES = 3
+MAX_TRIES_UNAVAILABLE = 10  # This applies where a tool is unavailable, rate-limited or not found.
+MAX_BACKOFF_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Result:
     """The message as it now is, the seconds until it is due again, and the message that follows from it."""
 
     message: Message
@@ -23,44 +23,41 @@ class Outcome:
     emitted: Message | None = None
 
 
-def judge(message: Message, run: RunState, *, patient: bool) -> Outcome:
-    """Unless `patient`, a tool that is away is taken to stay so."""
+def judge(message: Message, run: RunState, *, served: bool) -> Result:
+    """The result of a run that has ended. Only a `served` mesh expects an unavailable tool to come back."""
     assert run.ended
     if run.name != "succeeded":
-        return _failed(message, run, run.ended.error, patient)
+        return _failed(message, run, run.ended.error, served)
     result = jsontext.parse(run.ended.output_json or "null")
     if run.started.tool and isinstance(result, dict) and result.keys() == {DECLINE}:
-        return Outcome(message.passed_on(str(result[DECLINE])))
+        return Result(message.passed_on(str(result[DECLINE])))
     try:
-        following = _from_tool(result, message.emits) if run.started.tool else _from_agent(message, run, result)
-        emitted = following and _emitted(message, run, *following)
+        next_event = _from_tool(result, message.emits) if run.started.tool else _from_agent(message, run, result)
+        emitted = next_event and _emitted(message, run, *next_event)
     except ValueError as error:
-        return Outcome(message.ended("dead", f"`{message.subscriber}` has run, but {error}."))
-    return Outcome(message.ended("done", ""), emitted=emitted)
+        return Result(message.ended("dead", f"`{message.subscriber}` has run, but {error}."))
+    return Result(message.ended("done", ""), emitted=emitted)
 
 
-def _failed(message: Message, run: RunState, error: str, patient: bool) -> Outcome:
-    """Another try goes on with the same run, so it repeats no write. One in doubt would wait for a person."""
+def _failed(message: Message, run: RunState, error: str, served: bool) -> Result:
+    """Queues a retry, or gives up. A retry continues the same run, so it repeats no write."""
     failed = replace(message, tries=message.tries + 1)
     status = next((seen.status for seen in reversed(list(run.observations())) if run.started.tool), "")
-    away = patient and status in ("unavailable", "rate_limited", "not_found")
-    hopeless = run.name == "cancelled" or status in ("denied", "invalid_arguments")
-    if (
-        hopeless
-        or (run.started.tool and (run.unknown or run.crashed))
-        or failed.tries >= (PATIENT_TRIES if away else TRIES)
-    ):
+    is_unavailable = served and status in ("unavailable", "rate_limited", "not_found")
+    is_permanent = run.name == "cancelled" or status in ("denied", "invalid_arguments")
+    may_have_written = run.started.tool and (run.unknown or run.crashed)
+    if is_permanent or may_have_written or failed.tries >= (MAX_TRIES_UNAVAILABLE if is_unavailable else MAX_TRIES):
         times = f" {failed.tries} times" if failed.tries > 1 else ""
-        return Outcome(failed.ended("dead", f"`{message.subscriber}` failed{times}. {error}"))
-    return Outcome(failed.ended("queued", error), min(2.0 ** (failed.tries - 1), LONGEST_DELAY_SECONDS))
+        return Result(failed.ended("dead", f"`{message.subscriber}` failed{times}. {error}"))
+    return Result(failed.ended("queued", error), min(2.0 ** (failed.tries - 1), MAX_BACKOFF_SECONDS))
 
 
 def _from_tool(result: Any, emits: tuple[str, ...]) -> tuple[str, Any] | None:
     if isinstance(result, dict) and RESPOND in result:
-        return _chosen(result[RESPOND], emits), result.get("payload", {})
+        return _choose_type(result[RESPOND], emits), result.get("payload", {})
     if result is None or not emits:
         return None
-    return _chosen(None, emits), result if isinstance(result, dict) else {"result": result}
+    return _choose_type(None, emits), result if isinstance(result, dict) else {"result": result}
 
 
 def _from_agent(message: Message, run: RunState, output: Any) -> tuple[str, Any] | None:
@@ -68,12 +65,12 @@ def _from_agent(message: Message, run: RunState, output: Any) -> tuple[str, Any]
         return None
     assert run.ended
     fields = output if isinstance(output, dict) else {"answer": run.ended.answer if output is None else output}
-    event_type = _chosen(fields.pop("event_type", None), message.emits)
+    event_type = _choose_type(fields.pop("event_type", None), message.emits)
     return event_type, jsontext.parse_object(message.payload_json) | fields
 
 
-def _chosen(named: object, emits: tuple[str, ...]) -> str:
-    """Raises ValueError."""
+def _choose_type(named: object, emits: tuple[str, ...]) -> str:
+    """The type to emit: the one named, or the only one there is. Raises ValueError."""
     if named is None and len(emits) == 1:
         return emits[0]
     if named not in emits:
@@ -83,7 +80,7 @@ def _chosen(named: object, emits: tuple[str, ...]) -> str:
 
 
 def _emitted(message: Message, run: RunState, event_type: str, payload: Any) -> Message:
-    """Raises ValueError."""
+    """The next message of the chain. Raises ValueError."""
     if not isinstance(payload, dict):
         raise ValueError("the payload that it gave is not a JSON object")
     if (size := jsontext.size(text := jsontext.dump(payload))) > PAYLOAD_BYTES:

@@ -1,4 +1,4 @@
-"""Which subscribers may have a message, and in what order."""
+"""Decides which subscribers may have a message, and in what order."""
 
 import random
 from collections.abc import Mapping
@@ -11,44 +11,45 @@ from hermes_agent.decision.triggers.message import Message
 from hermes_agent.store.ids import new_id
 from hermes_wire import jsontext
 
-THRESHOLD = 0.25  # both from `python -m benchmarks.routing`
+THRESHOLD = 0.25  # Both thresholds come from `python -m benchmarks.routing`.
 WORDS_THRESHOLD = 0.15
-SCORES_KEPT = 10
-TEXTS_KEPT = 10_000
+MAX_SCORES = 10
+MAX_CACHED_VECTORS = 10_000
 
 
 def by_type(message: Message, config: Config) -> list[Message]:
     """The message as it is to be stored, and for a broadcast, a copy for each subscriber."""
     if message.hop_count > config.events.hop_limit:
         return [message.ended("dead", f"It is past the limit of {config.events.hop_limit} hops.")]
-    return to_takers(message, config)
+    return to_subscribers(message, config)
 
 
-def to_takers(message: Message, config: Config) -> list[Message]:
+def to_subscribers(message: Message, config: Config) -> list[Message]:
     takers = {name: each for name, each in config.subscribers.items() if each.takes(message.event_type)}
-    order = sorted(takers, key=lambda name: (*_wishes(message, name, takers[name]), _lot(takers[name].weight)))
-    return _along(message, order, f"No subscriber takes `{message.event_type}`.")
+    ranks = {name: (*_preference(message, name, each), _weighted_random(each.weight)) for name, each in takers.items()}
+    order = sorted(ranks, key=ranks.__getitem__)
+    return _with_route(message, order, f"No subscriber takes `{message.event_type}`.")
 
 
 class Similarity:
-    """Routes a message with no type by how close its text is to a subscriber's description or any capability."""
+    """Routes a message with no type by how similar its text is to a subscriber's description or any capability."""
 
     def __init__(self, embedder: Embedder) -> None:
         self._embedder = embedder
         self._vectors: dict[str, Vector] = {}
 
     async def route(self, message: Message, among: Mapping[str, Subscriber], threshold: float | None) -> list[Message]:
-        """Raises RecallError."""
+        """The message as it is to be stored, and for a broadcast, its copies. Raises RecallError."""
         if threshold is None:
             threshold = WORDS_THRESHOLD if isinstance(self._embedder, WordEmbedder) else THRESHOLD
         scores = await self.scores(" ".join(jsontext.texts(jsontext.parse(message.payload_json))), among)
         close = [name for name, score in scores.items() if score >= threshold]
-        close.sort(key=lambda name: _wishes(message, name, among[name]))
-        scored = replace(message, scores=tuple(scores.items())[:SCORES_KEPT])
-        return _along(scored, close, f"No subscriber's description is as close as the threshold of {threshold:g}.")
+        close.sort(key=lambda name: _preference(message, name, among[name]))
+        scored = replace(message, scores=tuple(scores.items())[:MAX_SCORES])
+        return _with_route(scored, close, f"No subscriber's description is as close as the threshold of {threshold:g}.")
 
     async def scores(self, text: str, among: Mapping[str, Subscriber]) -> dict[str, float]:
-        """The best first."""
+        """Each subscriber's similarity to the text, the best first."""
         [wanted], found = await self._embedder.embed([text]), {}
         for name, each in among.items():
             vectors = [await self._vector(own) for own in filter(None, [each.description, *each.capabilities])]
@@ -59,25 +60,25 @@ class Similarity:
     async def _vector(self, text: str) -> Vector:
         if text not in self._vectors:
             [vector] = await self._embedder.embed([text])
-            self._vectors = self._vectors if len(self._vectors) < TEXTS_KEPT else {}
+            self._vectors = self._vectors if len(self._vectors) < MAX_CACHED_VECTORS else {}
             self._vectors[text] = vector
         return self._vectors[text]
 
 
-def _wishes(message: Message, name: str, subscriber: Subscriber) -> tuple[int, int]:
-    """The preferred ones first, and then those that share the most tags."""
+def _preference(message: Message, name: str, subscriber: Subscriber) -> tuple[int, int]:
+    """A sort key that puts preferred subscribers first, and then those that share the most tags."""
     rank = message.preferred.index(name) if name in message.preferred else len(message.preferred)
     return rank, -len(set(message.tags).intersection(subscriber.tags))
 
 
-def _lot(weight: float) -> float:
-    """Sorted by this, each is first as often as its share of the weights says. A weight of 0 is always last."""
+def _weighted_random(weight: float) -> float:
+    """A sort key that puts each first as often as its share of the weights says. A weight of 0 is always last."""
     return random.expovariate(weight) if weight else float("inf")
 
 
-def _along(message: Message, order: list[str], lack: str) -> list[Message]:
+def _with_route(message: Message, order: list[str], why_unclaimed: str) -> list[Message]:
     if not order:
-        return [message.ended("unclaimed", lack)]
+        return [message.ended("unclaimed", why_unclaimed)]
     if not message.broadcast:
         return [replace(message, route=tuple(order))]
     keys = {name: new_id() for name in order}

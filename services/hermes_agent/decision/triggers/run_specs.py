@@ -1,4 +1,4 @@
-"""The runs of schedules and subscribers. Their user and roles come from the config alone."""
+"""Builds the first step of a schedule's or a subscriber's run. Its user and roles come from the config alone."""
 
 from dataclasses import replace
 from typing import Any
@@ -19,14 +19,14 @@ def identity(label: str, trigger: Trigger) -> Identity:
 
 
 def of_schedule(definitions: Definitions, name: str, schedule: Schedule, due: float) -> Started:
-    """Raises what Definitions does."""
-    started = _of(definitions, SCHEDULE + name, schedule, schedule.input)
+    """The first step of a schedule's run. Raises Undefined, NotAllowed or ConfigError."""
+    started = _of_trigger(definitions, SCHEDULE + name, schedule, schedule.input)
     context = jsontext.dump(schedule.context) if schedule.context else ""
     return replace(started, context_json=context, due=due, timezone=schedule.timezone or started.timezone)
 
 
 def of_subscriber(definitions: Definitions, subscriber: Subscriber, message: Message) -> Started:
-    """Raises what Definitions does."""
+    """The first step of the run that handles a message. Raises Undefined, NotAllowed or ConfigError."""
     label = SUBSCRIBER + message.subscriber
     if subscriber.tool:
         spec = AgentSpec(name=label, tools=(subscriber.tool,))
@@ -37,7 +37,7 @@ def of_subscriber(definitions: Definitions, subscriber: Subscriber, message: Mes
         task = f"Handle this message{kind}. Its payload, as JSON:\n{message.payload_json}"
         if len(subscriber.emits) > 1:
             task += f"\n\nIn your answer, set event_type to one of: {', '.join(subscriber.emits)}."
-        started = _of(definitions, label, subscriber, task)
+        started = _of_trigger(definitions, label, subscriber, task)
         if len(subscriber.emits) > 1 and not started.team:
             schema = _with_choice(started.agent.output_schema_json, subscriber.emits)
             started = replace(started, agent=replace(started.agent, output_schema_json=schema))
@@ -49,10 +49,10 @@ def of_subscriber(definitions: Definitions, subscriber: Subscriber, message: Mes
 def supersedes(started: Started, earlier: RunState) -> bool:
     """Whether a run that failed gives way to a new one: the config has changed, and it cannot have written anything."""
 
-    def terms(run: Started) -> object:
+    def settings(run: Started) -> object:
         return run.user, run.roles, run.tool, run.team, run.agent
 
-    if not earlier.ended or earlier.name == "succeeded" or terms(started) == terms(earlier.started):
+    if not earlier.ended or earlier.name == "succeeded" or settings(started) == settings(earlier.started):
         return False
     return not any(call.child_id for round_ in earlier.rounds for call in round_.calls) and not any(
         earlier.proposed(seen).has_effect and seen.status not in _NEVER_RAN and not seen.declined
@@ -69,7 +69,7 @@ def _with_choice(schema_json: str, emits: tuple[str, ...]) -> str:
     return jsontext.dump(schema)
 
 
-def _of(definitions: Definitions, label: str, trigger: Trigger, task: str) -> Started:
+def _of_trigger(definitions: Definitions, label: str, trigger: Trigger, task: str) -> Started:
     who = identity(label, trigger)
     if trigger.team:
         return replace(definitions.team_run(trigger.team, who, task), trigger=label)

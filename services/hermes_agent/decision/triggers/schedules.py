@@ -1,4 +1,4 @@
-"""Fires schedules. The transaction that starts an instant's run also moves the schedule past it, so it fires once."""
+"""Fires schedules. The transaction that starts a due time's run also advances the schedule, so it fires once."""
 
 import contextlib
 import logging
@@ -16,18 +16,18 @@ from hermes_agent.decision.runs.admission import Busy, Stopping
 from hermes_agent.decision.runs.definitions import Definitions, NotAllowed, Undefined
 from hermes_agent.decision.runs.runner import Runner
 from hermes_agent.decision.runs.store import RequestKey, RunStore
-from hermes_agent.decision.triggers import notices, starting
+from hermes_agent.decision.triggers import notices, run_specs
 from hermes_agent.store import Conflict, Statement
 from hermes_agent.store.ids import new_id
 
 log = logging.getLogger("hermes.schedules")
 
-GRACE_SECONDS = 60  # an instant this recent is not yet a missed one
+GRACE_SECONDS = 60  # A firing that is this late is not yet a missed one.
 
 
 @dataclass(frozen=True)
-class Standing:
-    """`run_id` is of the last firing that started a run, and `note` says why a later one did not."""
+class ScheduleState:
+    """A schedule's row. `run_id` is the last run that it started, and `note` says why a later firing started none."""
 
     rule: str
     checked: float
@@ -39,15 +39,15 @@ def zone(config: Config, schedule: Schedule) -> ZoneInfo:
     return ZoneInfo(schedule.timezone or config.timezone)
 
 
-def instants(config: Config, schedule: Schedule, after: float) -> Iterator[datetime]:
+def fire_times(config: Config, schedule: Schedule, after: float) -> Iterator[datetime]:
     times = CronSim(schedule.cron, datetime.fromtimestamp(after, zone(config, schedule)))
-    return (time for time in times if time.timestamp() > after)  # which one in a repeated hour need not be
+    return (time for time in times if time.timestamp() > after)  # In a repeated hour, cronsim may give an earlier one.
 
 
-def latest(config: Config, schedule: Schedule, after: float, until: float) -> datetime | None:
-    """It looks further back only as it must, since a month may have millions of instants."""
+def _last_fire_time(config: Config, schedule: Schedule, after: float, until: float) -> datetime | None:
+    """The last time that it is due in a period. It looks back in steps, since a month may have millions."""
     for start in (*(until - span for span in (60, 3600, 86400) if until - span > after), after):
-        if found := list(takewhile(lambda time: time.timestamp() <= until, instants(config, schedule, start))):
+        if found := list(takewhile(lambda time: time.timestamp() <= until, fire_times(config, schedule, start))):
             return found[-1]
     return None
 
@@ -58,51 +58,51 @@ class Schedules:
     def __init__(self, runs: RunStore, runner: Runner, definitions: Definitions) -> None:
         self._database, self._step_log, self._runner, self._definitions = runs.database, runs.log, runner, definitions
 
-    async def standings(self) -> dict[str, Standing]:
+    async def states(self) -> dict[str, ScheduleState]:
         rows = await self._database.read("SELECT name, rule, checked, run_id, note FROM schedules")
-        return {name: Standing(*rest) for name, *rest in rows}
+        return {name: ScheduleState(*rest) for name, *rest in rows}
 
     async def fire_due(self) -> None:
         if not (config := self._definitions.config).schedules:
             return
-        standings, [(now,)] = await self.standings(), await self._database.read("SELECT {now}")
+        states, [(now,)] = await self.states(), await self._database.read("SELECT {now}")
         for name, schedule in config.schedules.items():
-            rule, standing = f"{schedule.cron} {zone(config, schedule)}", standings.get(name)
-            if standing is None or standing.rule != rule:  # what was due before it was written is not caught up on
+            rule, state = f"{schedule.cron} {zone(config, schedule)}", states.get(name)
+            if state is None or state.rule != rule:  # A new or changed schedule does not catch up.
                 sql = "INSERT INTO schedules (name, rule, checked) VALUES (?, ?, ?) ON CONFLICT (name) DO UPDATE SET"
                 sql += " rule = ?, checked = CASE WHEN schedules.checked < ? THEN ? ELSE schedules.checked END"
                 recent = now - GRACE_SECONDS
                 await self._database.write([Statement(sql, (name, rule, now, rule, recent, recent))])
             else:
                 with contextlib.suppress(Conflict, Busy, Stopping):
-                    await self._fire(config, name, standing, now)
+                    await self._fire(config, name, state, now)
 
-    async def _fire(self, config: Config, name: str, standing: Standing, now: float) -> None:
-        """Of several instants that are due, only the last."""
+    async def _fire(self, config: Config, name: str, state: ScheduleState, now: float) -> None:
+        """Starts the schedule's run if it is due. Of several times that are due, only the last fires."""
         schedule = config.schedules[name]
-        if (first := next(instants(config, schedule, standing.checked), None)) is None or first.timestamp() > now:
+        if (first := next(fire_times(config, schedule, state.checked), None)) is None or first.timestamp() > now:
             return None
-        since = max(standing.checked, now - max(schedule.catch_up, GRACE_SECONDS))
-        if (due := latest(config, schedule, since, now)) is None:
-            return await self._pass_over(name, standing, now, f"The firing at {first.isoformat()} was missed.")
-        instant, when, run_id = due.timestamp(), due.isoformat(), new_id()
-        if schedule.overlap == "skip" and await self._step_log.has_active_run(starting.SCHEDULE + name):
-            note = f"The firing at {when} was skipped, since the run before it was still at work."
-            return await self._pass_over(name, standing, instant, note, failure=False)
+        since = max(state.checked, now - max(schedule.catch_up, GRACE_SECONDS))
+        if (due := _last_fire_time(config, schedule, since, now)) is None:
+            return await self._skip(name, state, now, f"The firing at {first.isoformat()} was missed.")
+        due_time, when, run_id = due.timestamp(), due.isoformat(), new_id()
+        if schedule.overlap == "skip" and await self._step_log.has_active_run(run_specs.SCHEDULE + name):
+            note = f"The firing at {when} was skipped, since the run before it was still in progress."
+            return await self._skip(name, state, due_time, note, failure=False)
         try:
-            started = starting.of_schedule(self._definitions, name, schedule, instant)
+            started = run_specs.of_schedule(self._definitions, name, schedule, due_time)
         except (Undefined, NotAllowed, ConfigError) as error:
-            return await self._pass_over(name, standing, instant, f"The firing at {when} could not start. {error}")
-        moving = _moving(name, standing, instant, run_id, "")
-        await self._runner.start(started, RequestKey(), {}, run_id=run_id, alongside=[moving])
+            return await self._skip(name, state, due_time, f"The firing at {when} could not start. {error}")
+        advance = _advance(name, state, due_time, run_id, "")
+        await self._runner.start(started, RequestKey(), {}, run_id=run_id, alongside=[advance])
         return None
 
-    async def _pass_over(self, name: str, standing: Standing, to: float, note: str, *, failure: bool = True) -> None:
-        told = notices.of_schedule(self._definitions.config, name, new_id(), note) if failure else []
-        await self._database.write([_moving(name, standing, to, standing.run_id, note), *told])
+    async def _skip(self, name: str, state: ScheduleState, to: float, note: str, *, failure: bool = True) -> None:
+        notice = notices.of_schedule(self._definitions.config, name, new_id(), note) if failure else []
+        await self._database.write([_advance(name, state, to, state.run_id, note), *notice])
         log.warning("Schedule `%s`: %s", name, note)
 
 
-def _moving(name: str, standing: Standing, to: float, run_id: str, note: str) -> Statement:
+def _advance(name: str, state: ScheduleState, to: float, run_id: str, note: str) -> Statement:
     sql = "UPDATE schedules SET checked = ?, run_id = ?, note = ? WHERE name = ? AND checked = ? RETURNING 1"
-    return Statement(sql, (to, run_id, note, name, standing.checked), required=True)
+    return Statement(sql, (to, run_id, note, name, state.checked), required=True)

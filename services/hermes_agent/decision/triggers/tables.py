@@ -1,8 +1,19 @@
 """The tables of schedules and events. As with the runs' tables, a released format is never edited."""
 
+# Format 2 makes these again. A new index belongs in a new format.
+_FORMAT_1_INDEXES = [
+    "CREATE INDEX messages_by_root ON messages (root, key)",
+    "CREATE INDEX messages_by_state ON messages (state, key)",
+    "CREATE INDEX messages_by_publisher ON messages (publisher, key)",
+    "CREATE INDEX messages_by_position ON messages (position)",
+    "CREATE INDEX messages_queued ON messages (subscriber, priority DESC, key) WHERE state = 'queued'",
+    "CREATE INDEX messages_outbox ON messages (priority DESC, key) WHERE state = 'queued' AND relayed IS NULL",
+    "CREATE INDEX messages_expiring ON messages (expires) WHERE state = 'queued' AND expires IS NOT NULL",
+    "CREATE INDEX messages_processing ON messages (subscriber) WHERE state = 'processing'",
+]
 FORMATS = [
     [
-        # `checked` is the last instant that has been fired or passed over, under the cron and zone in `rule`.
+        # `checked` is the last due time that has been fired or skipped, under the cron and zone in `rule`.
         """CREATE TABLE schedules (
             name TEXT PRIMARY KEY, rule TEXT NOT NULL, checked DOUBLE PRECISION NOT NULL,
             run_id TEXT NOT NULL DEFAULT '', note TEXT NOT NULL DEFAULT ''
@@ -15,15 +26,8 @@ FORMATS = [
             run_id TEXT NOT NULL, expires DOUBLE PRECISION, due DOUBLE PRECISION NOT NULL, body TEXT NOT NULL,
             version INTEGER NOT NULL DEFAULT 0, position BIGINT, relayed DOUBLE PRECISION
         )""",
-        "CREATE INDEX messages_by_root ON messages (root, key)",
-        "CREATE INDEX messages_by_state ON messages (state, key)",
-        "CREATE INDEX messages_by_publisher ON messages (publisher, key)",
-        "CREATE INDEX messages_by_position ON messages (position)",
-        "CREATE INDEX messages_queued ON messages (subscriber, priority DESC, key) WHERE state = 'queued'",
-        "CREATE INDEX messages_outbox ON messages (priority DESC, key) WHERE state = 'queued' AND relayed IS NULL",
-        "CREATE INDEX messages_expiring ON messages (expires) WHERE state = 'queued' AND expires IS NOT NULL",
-        "CREATE INDEX messages_processing ON messages (subscriber) WHERE state = 'processing'",
-        # Cursors. A row also serves as a lock, for transactions that must take turns.
+        *_FORMAT_1_INDEXES,
+        # These are cursors. A row also serves as a lock, for transactions that must take turns.
         "CREATE TABLE marks (name TEXT PRIMARY KEY, value DOUBLE PRECISION NOT NULL)",
     ],
     [
@@ -39,13 +43,6 @@ FORMATS = [
         "INSERT INTO messages SELECT * FROM earlier_messages",
         "DROP TABLE earlier_messages",
         "CREATE UNIQUE INDEX messages_by_id ON messages (message_id, publisher)",
-        "CREATE INDEX messages_by_root ON messages (root, key)",
-        "CREATE INDEX messages_by_state ON messages (state, key)",
-        "CREATE INDEX messages_by_publisher ON messages (publisher, key)",
-        "CREATE INDEX messages_by_position ON messages (position)",
-        "CREATE INDEX messages_queued ON messages (subscriber, priority DESC, key) WHERE state = 'queued'",
-        "CREATE INDEX messages_outbox ON messages (priority DESC, key) WHERE state = 'queued' AND relayed IS NULL",
-        "CREATE INDEX messages_expiring ON messages (expires) WHERE state = 'queued' AND expires IS NOT NULL",
-        "CREATE INDEX messages_processing ON messages (subscriber) WHERE state = 'processing'",
+        *_FORMAT_1_INDEXES,
     ],
 ]

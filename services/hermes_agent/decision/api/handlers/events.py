@@ -134,7 +134,7 @@ class EventHandlers(Handlers):
     async def _routed(self, message: Message) -> list[Message]:
         """A message is routed by its publisher's rights, even when an operator replays it."""
         if message.event_type:
-            return routing.to_takers(message, self.config)
+            return routing.to_subscribers(message, self.config)
         rights = self._rights(message.publisher, message.roles)
         among = {name: each for name, each in self.config.subscribers.items() if rights.may_reach(each)}
         return await self.triggers.similarity.route(message, among, self.config.events.threshold)

@@ -15,7 +15,7 @@ from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.runs.admission import Busy
 from hermes_agent.decision.runs.direct_calls import KeyReused
 from hermes_agent.decision.runs.store import RequestKey
-from hermes_agent.decision.triggers import rights, schedules, starting
+from hermes_agent.decision.triggers import permissions, run_specs, schedules
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from hermes_agent.store import Conflict
 from hermes_wire import tracing
@@ -41,19 +41,19 @@ class ScheduleHandlers(Handlers):
         if request.count > MOST_TIMES:
             raise BadRequest(f"At most {MOST_TIMES:,} times can be listed at once.")
         config, listed = self.config, pb.ListTriggersResponse()
-        standings = await self.triggers.schedules.standings()
+        states = await self.triggers.schedules.states()
         chosen = {request.schedule: self._schedule(request.schedule)} if request.schedule else config.schedules
         for name, schedule in chosen.items():
             zone = schedules.zone(config, schedule)
-            times = islice(schedules.instants(config, schedule, _instant(request.after, zone)), request.count or 1)
-            entry = await self._described(starting.SCHEDULE, name, schedule, check=request.check)
+            times = islice(schedules.fire_times(config, schedule, _instant(request.after, zone)), request.count or 1)
+            entry = await self._described(run_specs.SCHEDULE, name, schedule, check=request.check)
             entry.cron, entry.timezone = schedule.cron, str(zone)
             entry.next_times.extend(each.isoformat() for each in times)
-            if standing := standings.get(name):
+            if standing := states.get(name):
                 entry.last_run_id, entry.note = standing.run_id, standing.note
             listed.schedules.append(entry)
         for name, subscriber in () if request.schedule else config.subscribers.items():
-            entry = await self._described(starting.SUBSCRIBER, name, subscriber, check=request.check)
+            entry = await self._described(run_specs.SUBSCRIBER, name, subscriber, check=request.check)
             entry.MergeFrom(pb.Trigger(events=subscriber.events, emits=subscriber.emits))
             entry.starts = f"tool {subscriber.tool}" if subscriber.tool else entry.starts
             listed.subscribers.append(entry)
@@ -63,7 +63,7 @@ class ScheduleHandlers(Handlers):
         caller.must_be_operator("trigger a schedule")
         schedule = self._schedule(request.schedule)
         due = _instant(request.at, schedules.zone(self.config, schedule))
-        started = starting.of_schedule(self.definitions, request.schedule, schedule, due)
+        started = run_specs.of_schedule(self.definitions, request.schedule, schedule, due)
         key = _key(request, caller.user)
         try:
             state = await self.runner.start(started, key, tracing.from_metadata(rpc))
@@ -87,11 +87,11 @@ class ScheduleHandlers(Handlers):
         return schedule
 
     async def _described(self, kind: str, name: str, trigger: Trigger, *, check: bool) -> pb.Trigger:
-        who = starting.identity(kind + name, trigger)
+        who = run_specs.identity(kind + name, trigger)
         starts = f"team {trigger.team}" if trigger.team else f"agent {trigger.agent or 'default'}"
         entry = pb.Trigger(name=name, description=trigger.description, starts=starts, user=who.user, roles=who.roles)
         if check:
-            found = rights.problems(kind + name, trigger, self.definitions, self.router)
+            found = permissions.problems(kind + name, trigger, self.definitions, self.router)
             entry.problems.extend([problem async for problem in found])
         return entry
 

@@ -1,1 +1,1 @@
-"""Delivery through RabbitMQ. The queues hold only keys: the store stays the record. It needs the extra `rabbitmq`."""
+"""Delivery through RabbitMQ, with the extra `rabbitmq`. Its queues hold only keys, and the store the messages."""

@@ -1,4 +1,4 @@
-"""What takes the place of the bus's own `hand_out`."""
+"""Dispatches messages through RabbitMQ, in place of the bus's own `dispatch`."""
 
 import asyncio
 
@@ -16,14 +16,14 @@ class Broker:
         self._bus, self._definitions = bus, definitions
         self._relay, self._consumers = Relay(Outbox(bus.store.database), store_id), Consumers(bus, store_id)
 
-    async def keep_up(self) -> None:
-        """Runs for good. A broker that is short of space stops reading from publishers, so consumers connect apart."""
+    async def run(self) -> None:
+        """Runs until cancelled. Consumers have their own connection, since a full broker blocks publishers' ones."""
         async with asyncio.TaskGroup() as group:
             for purpose, part in (("event relay", self._relay), ("event consumer", self._consumers)):
-                group.create_task(Connection(purpose, self._definitions, concurrencies, part.prepare).keep_up())
+                group.create_task(Connection(purpose, self._definitions, concurrencies, part.prepare).run())
 
-    async def hand_out(self, root: str = "") -> bool:
-        """Waits for nothing from the broker. Messages for a subscriber that has left the config have no queue."""
-        self._relay.stirred.set()
-        self._consumers.stirred.set()
-        return await self._bus.hand_out(root, but=self._definitions.config.subscribers)
+    async def dispatch(self, root: str = "") -> bool:
+        """Wakes the relay and the consumers. The bus itself takes the messages of subscribers that left the config."""
+        self._relay.wakeup.set()
+        self._consumers.wakeup.set()
+        return await self._bus.dispatch(root, skip=self._definitions.config.subscribers)

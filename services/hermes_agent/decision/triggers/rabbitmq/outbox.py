@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from hermes_agent.decision.triggers.messages import AT_ONCE
+from hermes_agent.decision.triggers.message_store import BATCH_SIZE
 from hermes_agent.store import Database, Statement
 
 _RELAYED = "FROM messages WHERE state = 'queued' AND subscriber = ? AND relayed < {now} - ?"
@@ -27,10 +27,10 @@ class Outbox:
     async def due(self, subscribers: Collection[str]) -> list[Entry]:
         sql = f"""SELECT key, version, subscriber, priority FROM messages WHERE state = 'queued' AND relayed IS NULL
             AND due <= {{now}} AND subscriber IN ({slots(subscribers)}) ORDER BY priority DESC, key LIMIT ?"""
-        return [Entry(*row) for row in await self._database.read(sql, *subscribers, AT_ONCE)]
+        return [Entry(*row) for row in await self._database.read(sql, *subscribers, BATCH_SIZE)]
 
     async def mark(self, entries: Iterable[Entry]) -> None:
-        """One that has changed since it was read stays as it is."""
+        """Marks these as relayed, except any that has changed since it was read."""
         by_version = defaultdict(list)
         for entry in entries:
             by_version[entry.version].append(entry.key)
@@ -39,7 +39,7 @@ class Outbox:
         await self._database.write([Statement(sql % slots(keys), (each, *keys)) for each, keys in by_version.items()])
 
     async def count_relayed(self, subscriber: str, seconds_ago: float) -> int:
-        """Those that are still queued, though the broker took them longer ago than that."""
+        """How many messages are still queued, though the broker took them over `seconds_ago`."""
         return int((await self._database.read(f"SELECT count(*) {_RELAYED}", subscriber, seconds_ago))[0][0])
 
     async def put_back(self, subscriber: str, seconds_ago: float) -> None:

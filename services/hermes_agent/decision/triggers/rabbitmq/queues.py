@@ -16,7 +16,7 @@ def concurrencies(config: Config) -> dict[str, int]:
 
 
 def queue_name(store_id: str, subscriber: str) -> str:
-    """The store's id keeps meshes on one virtual host apart. AMQP limits a name's length and characters."""
+    """A name that fits AMQP's limits. The store's id in it keeps meshes on one virtual host apart."""
     plain = re.fullmatch(r"[A-Za-z0-9_.-]{1,128}", subscriber)
     return f"hermes.{store_id}.{subscriber if plain else hashlib.sha256(subscriber.encode()).hexdigest()[:32]}"
 
