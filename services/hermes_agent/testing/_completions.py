@@ -29,9 +29,10 @@ def call(name: str, /, **arguments: object) -> Call:
 
 @dataclass
 class Stream:
-    """A reply made of these deltas. `usage` is the input and output tokens, or None to report none."""
+    """A reply as deltas, and as the message that they add up to. `usage` is the input and output tokens, if any."""
 
     deltas: list[Json]
+    message: Json
     finish_reason: str | None = "stop"
     usage: tuple[int, int] | None = (10, 5)
 
@@ -47,7 +48,7 @@ class Stream:
 
     def whole(self) -> Json:
         """Returns the reply as one body, for a request that does not ask for a stream."""
-        choice = {"index": 0, "message": _joined(self.deltas), "finish_reason": self.finish_reason}
+        choice = {"index": 0, "message": self.message, "finish_reason": self.finish_reason}
         return _envelope("chat.completion", choices=[choice], usage=self.usage and _usage(*self.usage))
 
 
@@ -58,34 +59,20 @@ def stream(parts: Sequence[object]) -> Stream:
             raise TypeError(f"a reply is text, a call(...) or a list of those, not {part!r:.100}")
     text, calls = "".join(part for part in parts if isinstance(part, str)), [p for p in parts if isinstance(p, Call)]
     deltas: list[Json] = [{"role": "assistant"}, *({"content": piece} for piece in _pieces(text))]
+    message: Json = {"role": "assistant", "content": text or None}
     for index, made in enumerate(calls):
         call_id = f"call_{next(_call_numbers)}" if made.id is None else made.id
-        function = {"name": made.name, "arguments": ""}
-        deltas.append({"tool_calls": [{"id": call_id, "type": "function", "function": function, "index": index}]})
-        for piece in _pieces(_as_text(made.arguments)):
-            deltas.append({"tool_calls": [{"index": index, "function": {"arguments": piece}}]})
-    return Stream(deltas, "tool_calls" if calls else "stop")
-
-
-def _as_text(arguments: object) -> str:
-    return arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False)
+        whole = made.arguments if isinstance(made.arguments, str) else json.dumps(made.arguments, ensure_ascii=False)
+        head = {"id": call_id, "type": "function"}
+        deltas.append({"tool_calls": [head | {"function": {"name": made.name, "arguments": ""}, "index": index}]})
+        deltas += [{"tool_calls": [{"index": index, "function": {"arguments": piece}}]} for piece in _pieces(whole)]
+        message.setdefault("tool_calls", []).append(head | {"function": {"name": made.name, "arguments": whole}})
+    return Stream(deltas, message, "tool_calls" if calls else "stop")
 
 
 def _pieces(text: str) -> list[str]:
     size = max(4, len(text) // 8)
     return [text[start : start + size] for start in range(0, len(text), size)]
-
-
-def _joined(deltas: list[Json]) -> Json:
-    """Returns the message that well-formed deltas add up to."""
-    calls: dict[int, Json] = {}
-    for part in (part for delta in deltas for part in delta.get("tool_calls", ())):
-        empty = {"id": part.get("id"), "type": "function", "function": {"name": "", "arguments": ""}}
-        function = calls.setdefault(part["index"], empty)["function"]
-        for key, piece in part["function"].items():
-            function[key] += piece
-    message: Json = {"role": "assistant", "content": "".join(delta.get("content") or "" for delta in deltas) or None}
-    return message | ({"tool_calls": list(calls.values())} if calls else {})
 
 
 def _event(**fields: object) -> bytes:

@@ -16,7 +16,7 @@ from tests.support.mesh import mesh
 async def test_a_new_api_needs_only_its_module_and_its_name_in_the_config(project, model, office, monkeypatch):
     requests = []
     replies = [Replied(calls=(ToolCall(id="c1", tool="send", arguments='{"text":"hi"}'),)), Replied(text="Sent.")]
-    as_lists = Encoding(lambda items: json.dumps(items)[1:-1].encode(), lambda items: json.dumps(items).encode())
+    as_lists = Encoding(lambda items: json.dumps(items)[1:-1].encode(), lambda _: b"[]")
 
     class Adapter:
         vendor = "another"

@@ -62,7 +62,7 @@ def step(prompt: Prompt, chosen: Compaction, reply: Replied) -> Compacted:
     state, earlier, room = prompt.state, prompt.compacted or Compacted(summary=""), chosen.summary_room
     *past, (_, own) = chosen.parts(state)
     through_run = past[-1][0].run_id if past else earlier.through_run
-    through_seq = own[-1].seq if own else state.folded.through_seq if state.folded else 0
+    through_seq = own[-1].seq if own else state.compacted.through_seq if state.compacted else 0
     gone = [(run, run.rounds) for run in prompt.history if run.run_id <= through_run and not prompt.is_dialogue(run)]
     gone.append((state, [each for each in state.rounds if each.seq <= through_seq]))
     notes = estimates.clipped(reply.text.strip() or earlier.notes, room // 2)

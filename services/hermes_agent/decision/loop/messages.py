@@ -45,14 +45,15 @@ class Message(NamedTuple):
         return cls("assistant", [TextPart(text)])
 
 
-class Tool(NamedTuple):
+@dataclass(frozen=True)
+class Tool:
     name: str
     description: str
-    schema_json: str
+    parameters_json: str
 
     def parameters(self) -> dict[str, Any]:
-        """Returns the schema, simplified so that providers accept it."""
-        return schemas.simplified(jsontext.parse_object(self.schema_json))
+        """Returns the schema of its arguments, simplified so that providers accept it."""
+        return schemas.simplified(jsontext.parse_object(self.parameters_json))
 
 
 class Encoding(NamedTuple):

@@ -50,8 +50,8 @@ class Prompt:
         self._ids: set[str] = set()
         self._dialogue = state.prepared.dialogue if state.prepared else ()
         whole = [run for run in (*history, state) if not self.is_dialogue(run)]
-        self._compacted_run = next((run for run in reversed(whole) if run.folded), None)
-        self.compacted = last = self._compacted_run.folded if self._compacted_run else None
+        self._compacted_run = next((run for run in reversed(whole) if run.compacted), None)
+        self.compacted = last = self._compacted_run.compacted if self._compacted_run else None
         self._has_refs = last is not None  # Has the model been shown a reference in place of a result?
         ids = [run.run_id for run in history]
         gone = ids.index(last.through_run) + 1 if last and last.through_run in ids else 0

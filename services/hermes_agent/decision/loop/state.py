@@ -65,7 +65,7 @@ class RunState:
         self.tried: list[Round] = []
         self.feedback_counts: Counter[str] = Counter()
         self.noted: set[str] = set()
-        self.folded: steps.Compacted | None = None
+        self.compacted: steps.Compacted | None = None
         self.windows: dict[str, int] = {}
         self.plans: list[str] = []
         self.has_called = False
@@ -112,7 +112,7 @@ class RunState:
             case steps.Noted():
                 self.noted.add(step.kind)
             case steps.Compacted():
-                self.folded = step
+                self.compacted = step
                 self._count(step, 0)
             case steps.TokensSpent():
                 self._count(step, 0)

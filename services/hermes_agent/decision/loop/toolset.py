@@ -17,10 +17,7 @@ _UNSAFE = re.compile(r"[^A-Za-z0-9_-]")
 
 
 @dataclass(frozen=True)
-class OfferedTool:
-    name: str
-    description: str
-    parameters_json: str
+class OfferedTool(Tool):
     effect: Effect
     builtin: bool = False
 

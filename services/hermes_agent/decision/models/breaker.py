@@ -8,22 +8,18 @@ OPEN_SECONDS = 30
 class Breaker:
     """Opens when a request has failed through all its tries. Then one request in every OPEN_SECONDS tests the model."""
 
-    def __init__(self) -> None:
-        self._opened_at: float | None = None
-
-    @property
-    def is_open(self) -> bool:
-        return self._opened_at is not None
+    is_open = False
+    _opened_at = 0.0
 
     def allows_request(self) -> bool:
-        if self._opened_at is None:
+        if not self.is_open:
             return True
         if due := time.monotonic() - self._opened_at >= OPEN_SECONDS:
             self.open()
         return due
 
     def open(self) -> None:
-        self._opened_at = time.monotonic()
+        self.is_open, self._opened_at = True, time.monotonic()
 
     def close(self) -> None:
-        self._opened_at = None
+        self.is_open = False
