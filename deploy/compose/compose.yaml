@@ -88,12 +88,17 @@ services:
     ports: ["127.0.0.1:7100:7100"]
     depends_on: [decision]
 
+  # This is only built, as the base of the tool server's image.
+  sdk:
+    build: {context: ../.., dockerfile: deploy/sdk/Dockerfile}
+    scale: 0
+
   billing:
     <<: *hardened
     build:
       context: ../tool-server
       args: {HERMES_IMAGE: base}
-      additional_contexts: {base: "service:decision"}
+      additional_contexts: {base: "service:sdk"} # "service:decision" for a tool server with `imports`
     command: [tools, serve, --name, billing, --listen, "0.0.0.0:7200", --advertise, "billing:7200"]
     environment:
       <<: *environment

@@ -1,6 +1,8 @@
 # A team's tool server. Copy this folder, put your tools in tools/ and their libraries in requirements.txt, then:
-#   docker build --build-arg HERMES_IMAGE=YOUR_HERMES_IMAGE --tag billing-tools:1.0.0 .
-ARG HERMES_IMAGE=hermes:0.1.0.dev0
+#   docker build --tag billing-tools:1.0.0 .
+# The base is the SDK's image, from deploy/sdk. For `imports` or any other config, name the full Hermes image instead:
+#   docker build --build-arg HERMES_IMAGE=hermes:0.1.0.dev0 --tag billing-tools:1.0.0 .
+ARG HERMES_IMAGE=hermes-sdk:0.1.0.dev0
 FROM ${HERMES_IMAGE}
 USER root
 COPY requirements.txt ./
@@ -8,5 +10,7 @@ RUN pip --python /opt/hermes/bin/python install --no-cache-dir --disable-pip-ver
 COPY config.yaml ./
 COPY config.d config.d
 COPY tools tools
+# This fails the build if the config needs more than the base has.
+RUN /opt/hermes/bin/hermes tools serve --help
 USER 10001:10001
 CMD ["tools", "serve", "--help"]

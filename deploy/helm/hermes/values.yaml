@@ -96,7 +96,7 @@ gateway: {}
 
 # By name. Each takes the keys of `defaults`, and:
 #   billing:
-#     image: billing-tools:1.0.0    # see deploy/tool-server
+#     image: billing-tools:1.0.0    # from deploy/tool-server, on the SDK's image or the full one
 #     tools: ["billing.*"]          # the names that it may offer; default: any
 #     keySecret: ""                 # its key, under `key`; default: made from the mesh token
 #     consulTokenSecret: ""         # its ACL token, under `token`
