@@ -136,14 +136,6 @@ class Rule(Section):
     check_formats: bool = False
     require_approval: Annotated[RequireApproval | None, BeforeValidator(_switch, bool | RequireApproval)] = None
 
-    @property
-    def grants(self) -> bool:
-        """Other rules only restrict, so that a rate limit on "*" opens nothing."""
-        return bool(self.model_fields_set & {"allow_users", "allow_roles"}) or self.model_fields_set <= {
-            "tools",
-            "excepted",
-        }
-
 
 class Services(Section):
     decision: values.Address = "127.0.0.1:7101"

@@ -1,19 +1,22 @@
-"""One call's way through the router: check, find a replica, limit, record, forward."""
+"""One call's way through the router: find, coerce, validate, permit, limit, forward."""
 
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from opentelemetry.trace import Span
 
 from hermes_agent.mesh.proto.internal.v1.executor_pb2 import NEXT_TRY_AGAIN
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest, CallResponse
-from hermes_agent.router import forwarder, gate
+from hermes_agent.router import gate
 from hermes_agent.router.audit import Audit
-from hermes_agent.router.catalog.catalog import Catalog, Variant
+from hermes_agent.router.catalog.catalog import Catalog, Tools, Variant
 from hermes_agent.router.catalog.outages import Outages
+from hermes_agent.router.forwarder import Forwarder
+from hermes_agent.router.gate import Permit, Refused
 from hermes_agent.router.policy.current import CurrentPolicy
-from hermes_agent.router.rate_limits.limiter import RateLimiter, buckets_for
+from hermes_agent.router.rate_limits.limiter import RateLimiter
 from hermes_agent.router.rate_limits.quota import Bucket
 from hermes_wire import conventions, jsontext, outcomes
 from hermes_wire.proto.v1.tool_pb2 import CALL_STATUS_UNAVAILABLE, EFFECT_READ, EFFECT_WRITE
@@ -23,94 +26,105 @@ _OTHER_STORE = "This tool has a rate limit, and the router's `store` is not the 
 
 @dataclass
 class Calls:
-    """Until `settled_at`, a time.monotonic(), a new router may not yet know a tool that a run was offered."""
-
     catalog: Catalog
     current: CurrentPolicy
     outages: Outages
     limiter: RateLimiter
     audit: Audit
-    forwarder: forwarder.Forwarder
+    forwarder: Forwarder
     store_id: str
-    warm_at: float
+    warm_at: float  # Until this time.monotonic(), a new router may not yet know a tool that a run was offered.
 
-    def tools(self, call: CallRequest) -> gate.Tools:
-        """A run can wait for a tool that is away. A direct call cannot."""
+    def tools(self, call: CallRequest) -> Tools:
+        """The tools that a call may name. A run can wait for a tool that is away, and a direct call cannot."""
         return self.catalog.offered if call.context.run_id else self.catalog.tools
 
     async def route(self, call: CallRequest, name: str, span: Span) -> CallResponse:
-        """`name` is the tool's if it is in the catalog, and else `unknown`."""
+        """Answers one call. `name` is for metrics: the tool's if it is in the catalog, and else `unknown`."""
         began = time.monotonic()
-        max_wait = min(
-            (getattr(call, f) for f in ("seconds_left", "start_within") if call.HasField(f)), default=math.inf
-        )
-        admitted: gate.Admitted | None = None
-        buckets: list[Bucket] = []
+        permit: Permit | None = None
 
-        async def admit() -> list[Bucket]:
-            nonlocal admitted, buckets
-            admitted = await gate.admit(call, self.tools(call), self.current.policy)
-            buckets = buckets_for(admitted.matching.rules, call)
-            return buckets
+        async def permit_again() -> Sequence[Bucket]:
+            nonlocal permit
+            permit = await gate.permit(call, self.tools(call), self.current.policy)
+            return permit.charges
 
         try:
-            await admit()
-            assert admitted
-            if away := await self.forwarder.away() or await self._tool_away(call, admitted.variant):
+            # Find, coerce, validate and permit.
+            permit = await gate.permit(call, self.tools(call), self.current.policy)
+            if away := await self.forwarder.executor_away() or await self._tool_away(call, permit.variant):
                 return away
-            if buckets and self.limiter.in_store and call.store_id not in ("", self.store_id):
-                raise gate.Refused("unavailable", _OTHER_STORE, buckets[0].rule)
-            unpaid = () if call.quota_held_by else buckets
-            deferred = admitted.variant.tool.effect == EFFECT_WRITE and self.limiter.may_defer(unpaid)
-            has_waited = unpaid and not deferred and await self.limiter.take(call.attempt, unpaid, max_wait, admit)
-            if has_waited and call.context.run_id:
+            # Limit.
+            due, deferred = self._split_charges(call, permit)
+            if (
+                due
+                and await self.limiter.take(call.attempt, due, _max_wait(call), permit_again)
+                and call.context.run_id
+            ):
                 return _try_again("The call has waited for its turn.", quota_held_by=call.attempt)
-        except gate.Refused as refusal:
+        except Refused as refusal:
             span.set_attribute(conventions.RULE, refusal.rule)
-            if call.quota_held_by:
-                await self.limiter.give_back(call.quota_held_by, buckets)
-            return self._refuse(call, name, refusal, admitted)
-        span.set_attribute(conventions.SERVER, admitted.variant.server)
-        effect = admitted.variant.tool.effect
-        record = self.audit.record(call, name, admitted.arguments.text, admitted.matching.granted_by or "", "allowed")
+            return await self._refuse(call, name, refusal, permit)
+        # Forward.
+        span.set_attribute(conventions.SERVER, permit.variant.server)
+        return await self._forward(call, name, permit, deferred, began)
+
+    def _split_charges(self, call: CallRequest, permit: Permit) -> tuple[Sequence[Bucket], Sequence[Bucket]]:
+        """The charges that the router must make now, and those that are left to the ledger's commit."""
+        if permit.charges and self.limiter.in_store and call.store_id not in ("", self.store_id):
+            raise Refused("unavailable", _OTHER_STORE, permit.charges[0].rule)
+        if not permit.charges or call.quota_held_by:
+            return (), ()
+        may_defer = permit.variant.tool.effect == EFFECT_WRITE and self.limiter.may_defer(permit.charges)
+        return ((), permit.charges) if may_defer else (permit.charges, ())
+
+    async def _forward(
+        self, call: CallRequest, name: str, permit: Permit, deferred: Sequence[Bucket], began: float
+    ) -> CallResponse:
+        effect = permit.variant.tool.effect
+        record = self.audit.record(call, name, permit.facts.arguments.text, permit.granted_by, "allowed")
         if record is None and effect != EFFECT_READ:
             response = _try_again("The call's audit record cannot be written. Nothing ran.")
         else:
-            audit_json = jsontext.dump(record) if effect == EFFECT_WRITE else ""
-            waited, charges = time.monotonic() - began, unpaid if deferred else ()
-            response = await self.forwarder.forward(call, admitted, waited, max_wait, audit_json, charges)
+            audit_json, waited = jsontext.dump(record) if effect == EFFECT_WRITE else "", time.monotonic() - began
+            response = await self.forwarder.forward(call, permit, waited, _max_wait(call), audit_json, deferred)
         if response.next:
-            self.limiter.doubt(buckets)
+            self.limiter.quota.invalidate(permit.charges)
         if response.outcome.status == CALL_STATUS_UNAVAILABLE:
-            if buckets and (effect == EFFECT_WRITE or record is None):
-                await self.limiter.give_back(call.quota_held_by or call.attempt, buckets)
-            if call.approvals:  # A person's yes is not spent on a call that did not run.
+            if permit.charges and (effect == EFFECT_WRITE or record is None):
+                await self.limiter.quota.give_back(call.quota_held_by or call.attempt, permit.charges)
+            if call.approvals:  # An approval is not used up by a call that did not run.
                 response.next = NEXT_TRY_AGAIN
-            return await self._tool_away(call, admitted.variant) or response
+            return await self._tool_away(call, permit.variant) or response
         return response
 
     async def _tool_away(self, call: CallRequest, variant: Variant) -> CallResponse | None:
         """The answer that makes a run wait, if no replica of the tool is up."""
-        if not (call.context.run_id and self.outages.is_awaited(variant.endpoints)):
+        if not (call.context.run_id and self.outages.is_away(variant.endpoints)):
             return None
-        await forwarder.refresh(variant.endpoints)
-        if not self.outages.is_awaited(variant.endpoints):
+        await variant.refresh()
+        if not self.outages.is_away(variant.endpoints):
             return None
         return _try_again(f"Tool server `{variant.server}`, which has `{call.tool}`, is away.", tools_away=True)
 
-    def _refuse(
-        self, call: CallRequest, name: str, refusal: gate.Refused, admitted: gate.Admitted | None
-    ) -> CallResponse:
-        arguments = refusal.arguments or (admitted.arguments if admitted else None)
-        text = arguments.text if arguments else ""
+    async def _refuse(self, call: CallRequest, name: str, refusal: Refused, permit: Permit | None) -> CallResponse:
+        if call.quota_held_by:
+            await self.limiter.quota.give_back(call.quota_held_by, permit.charges if permit else ())
+        facts = refusal.facts or (permit.facts if permit else None)
+        text = facts.arguments.text if facts else ""
         self.audit.record(call, name, text or call.arguments_json, refusal.rule, refusal.status)
-        may_return = call.approvals or time.monotonic() < self.warm_at or self.outages.silence()
+        may_return = call.approvals or time.monotonic() < self.warm_at or self.outages.unanswered()
         if refusal.status == "not_found" and call.agent.offered_effect and may_return:
             return _try_again(f"No tool server offers `{call.tool}` now.", tools_away=True)
-        if refusal.status == "unavailable" and admitted and (call.approvals or self.limiter.in_store):
-            return _try_again(str(refusal))  # The counts cannot be reached, and runs wait for their store.
-        outcome = outcomes.failure(refusal.status, str(refusal))
+        if refusal.status == "unavailable" and permit and (call.approvals or self.limiter.in_store):
+            return _try_again(refusal.reason)  # The counts cannot be reached, and runs wait for their store.
+        outcome = outcomes.failure(refusal.status, refusal.reason)
         return CallResponse(outcome=outcome, arguments_json=text, approval=refusal.approval, rule=refusal.rule)
+
+
+def _max_wait(call: CallRequest) -> float:
+    """The seconds that a call may wait before it starts."""
+    return min((getattr(call, key) for key in ("seconds_left", "start_within") if call.HasField(key)), default=math.inf)
 
 
 def _try_again(reason: str, *, tools_away: bool = False, quota_held_by: str = "") -> CallResponse:

@@ -1,14 +1,13 @@
 """Hands a permitted call to the executor, once."""
 
-import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
 
 from hermes_agent.mesh import reports
 from hermes_agent.mesh.links import Link, LinkError
 from hermes_agent.mesh.proto.internal.v1 import executor_pb2, executor_pb2_grpc, router_pb2
 from hermes_agent.mesh.tunnels import Tunnel
-from hermes_agent.router.catalog.endpoints import Endpoint
-from hermes_agent.router.gate import Admitted
+from hermes_agent.router.gate import Permit
 from hermes_agent.router.rate_limits.quota import Bucket
 from hermes_wire import tracing
 from hermes_wire.proto.v1 import tool_pb2
@@ -16,13 +15,7 @@ from hermes_wire.proto.v1 import tool_pb2
 SLACK_SECONDS = 5  # beyond the call's deadline, so that the executor's own report of a timeout arrives first
 QUEUE_SECONDS = 30  # or the tool's timeout, if that is longer
 CONNECT_SECONDS = 2
-REFRESH_SECONDS = 2
 SETTLE_SECONDS = 30
-
-
-async def refresh(endpoints: Sequence[Endpoint]) -> None:
-    if endpoints:
-        await asyncio.wait([endpoint.refresh() for endpoint in endpoints], timeout=REFRESH_SECONDS)
 
 
 class Forwarder:
@@ -32,7 +25,7 @@ class Forwarder:
         self._stub = executor_pb2_grpc.ExecutorServiceStub(self._link.channel)
         self._tunnel = Tunnel(executor, self._stub)
 
-    async def away(self) -> router_pb2.CallResponse | None:
+    async def executor_away(self) -> router_pb2.CallResponse | None:
         """The answer to give if the executor cannot be reached."""
         try:
             await self._link.connect(CONNECT_SECONDS)
@@ -44,7 +37,7 @@ class Forwarder:
     async def forward(
         self,
         call: router_pb2.CallRequest,
-        admitted: Admitted,
+        permit: Permit,
         waited: float,
         max_wait: float,
         audit_json: str,
@@ -54,7 +47,7 @@ class Forwarder:
 
         A write's audit record, and the buckets that it is yet to be charged to, are entered in the ledger with it.
         """
-        variant, tool, arguments = admitted.variant, admitted.variant.tool, admitted.arguments.text
+        variant, tool, arguments = permit.variant, permit.variant.tool, permit.facts.arguments.text
         endpoints = [endpoint for endpoint in variant.endpoints if endpoint.up] or variant.endpoints
         replicas = [executor_pb2.Replica(address=each.address, process_id=each.process_id) for each in endpoints]
         seconds = min(tool.timeout, call.seconds_left - waited) if call.HasField("seconds_left") else tool.timeout
@@ -86,7 +79,7 @@ class Forwarder:
             report = reports.for_failed_call(error, "executor", may_write=tool.effect == tool_pb2.EFFECT_WRITE)
         else:
             if report.outcome.status == tool_pb2.CALL_STATUS_UNAVAILABLE and not report.next:
-                await refresh(endpoints)
+                await replace(variant, endpoints=endpoints).refresh()
                 if any(now.process_id != then.process_id for now, then in zip(endpoints, replicas, strict=True)):
                     report.next = executor_pb2.NEXT_TRY_AGAIN  # it was meant for a process that has been replaced
         return router_pb2.CallResponse(outcome=report.outcome, arguments_json=arguments, next=report.next)

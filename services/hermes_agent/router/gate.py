@@ -1,61 +1,60 @@
-"""A call's checks, in order: find, permit the caller, coerce and validate, permit the arguments, see approvals."""
+"""Decides whether a call may happen: find the tool, check the caller, coerce and validate, check the arguments."""
 
 import asyncio
 import difflib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
 
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest, NeededApproval
-from hermes_agent.router.arguments.schema import Arguments, InvalidArguments
-from hermes_agent.router.catalog.catalog import Variant
+from hermes_agent.router.arguments.schema import InvalidArguments
+from hermes_agent.router.catalog.catalog import Tools, Variant
 from hermes_agent.router.catalog.selectors import selector
-from hermes_agent.router.policy import approvals
-from hermes_agent.router.policy.rules import Matching, Policy
+from hermes_agent.router.catalog.tools import CompiledTool
+from hermes_agent.router.policy.checks import Ask, Deny
+from hermes_agent.router.policy.evaluator import Policy, ToolPolicy
+from hermes_agent.router.policy.facts import Facts, gather
+from hermes_agent.router.rate_limits.quota import Bucket
 from hermes_wire.outcomes import Status
 from hermes_wire.threads import DaemonPool
 
-SUGGEST_AMONG = 500
+MAX_TOOLS_FOR_HINT = 500  # In a larger catalog, looking for a similar name would take too long.
 
-_CHECKERS = DaemonPool(8)  # of their own, so that slow checks hold up no reload
-
-Tools = Mapping[str, list[Variant]]
+_THREADS = DaemonPool(8)  # Slow checks have their own threads, so that they hold up no reload.
 
 
+@dataclass(eq=False)
 class Refused(Exception):
-    """Nothing ran. The message is for the model, and `rule` for the operator."""
+    """The call did not run. `reason` is for the model, and `rule` for the operator."""
 
-    def __init__(
-        self,
-        status: Status,
-        reason: str,
-        rule: str,
-        arguments: Arguments | None = None,
-        approval: NeededApproval | None = None,
-    ) -> None:
-        super().__init__(reason)
-        self.status: Status = status
-        self.rule, self.arguments, self.approval = rule, arguments, approval
+    status: Status
+    reason: str
+    rule: str
+    facts: Facts | None = None  # It has these if the arguments were valid.
+    approval: NeededApproval | None = None
 
 
-@dataclass(frozen=True)
-class Admitted:
+@dataclass
+class Permit:
+    """The call may go to this variant of its tool, once it has been charged to these buckets."""
+
     variant: Variant
-    arguments: Arguments
-    matching: Matching
+    facts: Facts
+    granted_by: str
+    charges: Sequence[Bucket]
 
 
-async def admit(call: CallRequest, tools: Tools, policy: Policy) -> Admitted:
-    """With the first variant of the tool whose every check the call passes. Raises Refused, for the usual variant."""
+async def permit(call: CallRequest, tools: Tools, policy: Policy) -> Permit:
+    """Permits the first variant of the tool whose every check the call passes. Raises the first variant's Refused."""
     refusals = []
     for variant in _find(call, tools, policy):
+        rules = policy.for_tool(variant.tool)
         try:
-            _permit_caller(call, variant, policy)
-            slow = call.earlier_writes or policy.matching(variant.tool).slow
-            if slow or not variant.tool.schema.is_quick(call.arguments_json):
-                checking: Future[Admitted] = _CHECKERS.submit(_permit_arguments, call, variant, policy)
+            _check_caller(call, variant.tool, rules)
+            if rules.is_slow or call.earlier_writes or not variant.tool.schema.is_quick(call.arguments_json):
+                checking: Future[Permit] = _THREADS.submit(_check_arguments, call, variant, rules)
                 return await asyncio.wrap_future(checking)
-            return _permit_arguments(call, variant, policy)
+            return _check_arguments(call, variant, rules)
         except Refused as refusal:
             refusals.append(refusal)
     raise refusals[0]
@@ -65,42 +64,39 @@ def _find(call: CallRequest, tools: Tools, policy: Policy) -> Sequence[Variant]:
     if variants := tools.get(call.tool):
         return [variant for variant in variants if any(endpoint.up for endpoint in variant.endpoints)] or variants
     name = call.tool[:128]
-    close = difflib.get_close_matches(name, tools, cutoff=0.75) if len(tools) <= SUGGEST_AMONG else []
-    visible = [other for other in close if not _barred(call, tools[other][0], policy)]
+    close = difflib.get_close_matches(name, tools, cutoff=0.75) if len(tools) <= MAX_TOOLS_FOR_HINT else []
+    similar = (tools[other][0].tool for other in close)
+    visible = [tool.name for tool in similar if not _why_hidden(call, tool, policy.for_tool(tool))]
     hint = f" Did you mean `{visible[0]}`?" if visible else ""
     raise Refused("not_found", f"There is no tool `{name}`.{hint}", "catalog")
 
 
-def _barred(call: CallRequest, variant: Variant, policy: Policy) -> Refused | None:
-    if call.HasField("agent") and not selector(tuple(call.agent.patterns)).matches(variant.tool):
-        reason = f"Agent `{call.context.agent}` may not call `{variant.tool.name}`."
-        return Refused("denied", reason, f"agents.{call.context.agent}.tools")
-    refusal = policy.bars(variant.tool, call.context)
-    return Refused("denied", refusal.reason, refusal.rule) if refusal else None
+def _why_hidden(call: CallRequest, tool: CompiledTool, rules: ToolPolicy) -> Deny | None:
+    if call.HasField("agent") and not selector(tuple(call.agent.patterns)).matches(tool):
+        return Deny(f"agents.{call.context.agent}.tools", f"Agent `{call.context.agent}` may not call `{tool.name}`.")
+    return rules.check_caller(call.context)
 
 
-def _permit_caller(call: CallRequest, variant: Variant, policy: Policy) -> None:
-    if refusal := _barred(call, variant, policy):
-        raise refusal
+def _check_caller(call: CallRequest, tool: CompiledTool, rules: ToolPolicy) -> None:
+    if denial := _why_hidden(call, tool, rules):
+        raise Refused("denied", denial.reason, denial.rule)
     # The run ordered its calls by the effects that it was told of, so a call with another effect could be a guess.
-    if call.HasField("agent") and call.agent.offered_effect != variant.tool.effect:
+    if call.HasField("agent") and call.agent.offered_effect != tool.effect:
         change = "has changed since this run began" if call.agent.offered_effect else "was not offered to this run"
         raise Refused("unavailable", f"`{call.tool}` {change}. Nothing ran.", "catalog")
 
 
-def _permit_arguments(call: CallRequest, variant: Variant, policy: Policy) -> Admitted:
-    tool, matching = variant.tool, policy.matching(variant.tool)
+def _check_arguments(call: CallRequest, variant: Variant, rules: ToolPolicy) -> Permit:
     try:
-        arguments = (tool.schema.with_formats if matching.formats else tool.schema).check(call.arguments_json)
+        schema = variant.tool.schema.with_formats if rules.asserts_formats else variant.tool.schema
+        facts = gather(call, variant.tool, schema.check(call.arguments_json))
     except InvalidArguments as error:
         raise Refused("invalid_arguments", str(error), "schema") from None
     except Exception as error:
         raise Refused("denied", f"Checking the arguments failed with {type(error).__name__}.", "schema") from None
-    if refusal := policy.objects(tool, arguments.values, call.context):
-        raise Refused("denied", refusal.reason, refusal.rule, arguments)
-    if lack := approvals.lacking(call, tool, arguments, matching.rules):
-        rule, needed = lack
-        raise Refused(
-            "approval_required", f"This call needs a person's approval. {needed.reason}", rule, arguments, needed
-        )
-    return Admitted(variant, arguments, matching)
+    if isinstance(verdict := rules.check_arguments(facts), Deny):
+        raise Refused("denied", verdict.reason, verdict.rule, facts)
+    if isinstance(verdict, Ask):
+        reason = f"This call needs a person's approval. {verdict.approval.reason}"
+        raise Refused("approval_required", reason, verdict.rule, facts, verdict.approval)
+    return Permit(variant, facts, rules.granted_by, verdict.charges)

@@ -1,13 +1,12 @@
 """The tools that one caller and agent may be offered."""
 
 import hashlib
-from collections.abc import Mapping
 
 from hermes_agent.mesh.proto.internal.v1 import router_pb2
 from hermes_agent.mesh.proto.v1 import decision_pb2
-from hermes_agent.router.catalog.catalog import Variant
+from hermes_agent.router.catalog.catalog import Tools, Variant
 from hermes_agent.router.catalog.selectors import selector
-from hermes_agent.router.policy.rules import Policy
+from hermes_agent.router.policy.evaluator import Policy
 
 KEPT = 1024
 
@@ -20,7 +19,7 @@ class Listings:
         self._kept: dict[tuple[object, ...], tuple[str, list[Variant]]] = {}
 
     def answer(
-        self, request: router_pb2.ListToolsRequest, tools: Mapping[str, list[Variant]], policy: Policy
+        self, request: router_pb2.ListToolsRequest, tools: Tools, policy: Policy
     ) -> router_pb2.ListToolsResponse:
         if self._basis[0] is not tools or self._basis[1] is not policy or len(self._kept) >= KEPT:
             self._basis, self._kept = (tools, policy), {}
@@ -28,7 +27,7 @@ class Listings:
         if (key := (patterns, caller.user, tuple(caller.roles), caller.address)) not in self._kept:
             wanted = selector(patterns)
             usual = (variants[0] for variants in tools.values())
-            listed = [v for v in usual if wanted.matches(v.tool) and not policy.bars(v.tool, request.context)]
+            listed = [v for v in usual if wanted.matches(v.tool) and not policy.for_tool(v.tool).check_caller(caller)]
             digest = hashlib.sha256(b"".join(v.tool.digest + v.server.encode() for v in listed)).hexdigest()
             self._kept[key] = digest, listed
         digest, listed = self._kept[key]

@@ -2,18 +2,19 @@
 
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from hermes_agent.router.catalog.catalog import Catalog
-from hermes_agent.router.policy.rules import CompiledRule, Policy
+from hermes_agent.router.policy.evaluator import Policy
+from hermes_agent.router.policy.rules import CompiledRule
 from hermes_wire import jsontext
 
 
 def of(catalog: Catalog, policy: Policy, problems: list[str]) -> pb.Catalog:
     message = pb.Catalog(problems=problems, policy_problems=policy.findings)
     for usual, *_ in catalog.tools.values():
-        matching = policy.matching(usual.tool)
+        tool_policy = policy.for_tool(usual.tool)
         message.tools.add(
             listed=pb.ListedTool(tool=usual.tool.spec, server=usual.server),
-            rules=[rule.name for rule in matching.rules],
-            granted=matching.granted_by is not None,
+            rules=[rule.name for rule in tool_policy.rules],
+            granted=bool(tool_policy.granted_by),
         )
     for each in sorted(catalog.endpoints, key=lambda each: (each.server, each.address)):
         message.replicas.add(server=each.server, address=each.address, up=each.up)

@@ -128,7 +128,7 @@ class Router(router_pb2_grpc.RouterServiceServicer):
     async def Settle(self, request: executor_pb2.SettleRequest, context: Rpc) -> executor_pb2.Report:
         report = await self._forwarder.settle(request)
         if report.next == executor_pb2.NEXT_TRY_AGAIN:  # which says that it has not run, and never will
-            await self._limiter.give_back(request.attempt)
+            await self._limiter.quota.give_back(request.attempt)
         return report
 
     async def Call(self, request: router_pb2.CallRequest, context: Rpc) -> router_pb2.CallResponse:

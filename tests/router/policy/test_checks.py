@@ -5,8 +5,12 @@ import json
 import pytest
 
 from hermes_agent.config import Config, ConfigError
+from hermes_agent.router.arguments.schema import Arguments
 from hermes_agent.router.catalog.tools import compile_tools
-from hermes_agent.router.policy.rules import Policy, compile_rules
+from hermes_agent.router.policy.checks import Deny
+from hermes_agent.router.policy.evaluator import Policy
+from hermes_agent.router.policy.facts import Facts
+from hermes_agent.router.policy.rules import compile_rules
 from hermes_wire.proto.v1.tool_pb2 import CallContext, Tool
 from tests.support.routing import echo
 
@@ -19,8 +23,8 @@ def judge(project):
         schema = json.dumps({"properties": {name: {} for name in properties}})
         (tool,), _ = compile_tools([Tool(name="act", parameters_json=schema)])
         policy = Policy(compile_rules(Config(project.path)), [tool], default_allows=True)
-        refusal = policy.objects(tool, arguments, CallContext(**caller))
-        return refusal and refusal.reason
+        verdict = policy.for_tool(tool).check_arguments(Facts(tool, CallContext(**caller), Arguments(arguments, "")))
+        return verdict.reason if isinstance(verdict, Deny) else None
 
     return judge
 

@@ -5,7 +5,8 @@ import pytest
 from hermes_agent.config import Config
 from hermes_agent.config.sections import Rule
 from hermes_agent.router.catalog.tools import compile_tools
-from hermes_agent.router.policy.rules import Policy, compile_rules
+from hermes_agent.router.policy.evaluator import Policy
+from hermes_agent.router.policy.rules import compile_rules
 from hermes_wire.proto.v1.tool_pb2 import Tool
 
 SELECTING = [{}, {"except": ["other"]}, {"except": []}]
@@ -31,7 +32,7 @@ def grants(project):
         project.configure(tool_policies=[{"tools": ["act"], **keys}])
         tools, _ = compile_tools([Tool(name="act"), Tool(name="other")])
         policy = Policy(compile_rules(Config(project.path)), tools, default_allows=False)
-        return policy.matching(tools[0]).granted_by == "tool_policies[0]"
+        return policy.for_tool(tools[0]).granted_by == "tool_policies[0]"
 
     return grants
 

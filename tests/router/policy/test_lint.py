@@ -6,7 +6,8 @@ from hermes_agent.config import Config
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import GetCatalogRequest
 from hermes_agent.router.catalog.selectors import Selector, ToolIndex
 from hermes_agent.router.catalog.tools import compile_tools
-from hermes_agent.router.policy.rules import Policy, compile_rules
+from hermes_agent.router.policy.evaluator import Policy
+from hermes_agent.router.policy.rules import compile_rules
 from hermes_wire.proto.v1.tool_pb2 import EFFECT_READ, CallContext, Tool
 from tests.support.routing import echo
 from tests.support.waiting import eventually_async
@@ -25,7 +26,7 @@ def closed(project):
         project.configure(tool_policies=list(rules))
         policy = Policy(compile_rules(Config(project.path)), TOOLS, default_allows=default_allows)
         assert policy.findings
-        refusals = {tool.name: policy.bars(tool, CallContext(user="ana")) for tool in TOOLS}
+        refusals = {tool.name: policy.for_tool(tool).check_caller(CallContext(user="ana")) for tool in TOOLS}
         return " ".join(name for name, refusal in refusals.items() if refusal and refusal.rule != "default_policy")
 
     return closed

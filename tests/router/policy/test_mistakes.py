@@ -5,8 +5,12 @@ import json
 import pytest
 
 from hermes_agent.config import Config
+from hermes_agent.router.arguments.schema import Arguments
 from hermes_agent.router.catalog.tools import compile_tools
-from hermes_agent.router.policy.rules import Policy, compile_rules
+from hermes_agent.router.policy.checks import Deny
+from hermes_agent.router.policy.evaluator import Policy
+from hermes_agent.router.policy.facts import Facts
+from hermes_agent.router.policy.rules import compile_rules
 from hermes_wire.proto.v1.tool_pb2 import CallContext, Tool
 from tests.support.routing import echo
 
@@ -47,7 +51,8 @@ def policy_of(project):
 
         def judge(tool="pay", context=None, **arguments):
             caller = CallContext(user="ana", context_json=json.dumps(context or {}))
-            return (refusal := policy.objects(tools[tool], arguments, caller)) and refusal.reason
+            verdict = policy.for_tool(tools[tool]).check_arguments(Facts(tools[tool], caller, Arguments(arguments, "")))
+            return verdict.reason if isinstance(verdict, Deny) else None
 
         return policy.findings, judge
 

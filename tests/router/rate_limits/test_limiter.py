@@ -162,7 +162,7 @@ async def test_an_attempt_that_is_ruled_out_gives_its_charge_back(routing, proje
     router = await routing.start(echo(effect="write"), tool_policies=[limit("3/hour")])
     assert await router.status("echo") == "ok"
     async with opened(project) as store:  # as by a router that died before it forwarded
-        (bucket,) = router.router._limiter._quota._room
+        (bucket,) = router.router._limiter.quota._room
         attempt = new_id()
         assert await Counters(store.database).take(attempt, [bucket])
     assert await final_status(router) == "ok"

@@ -9,6 +9,7 @@ from hermes_wire import jsontext
 
 ITEM = 0  # This step leads to what a loop or `in` visits: the items of a list, or the keys of an object.
 MEMBER = 1  # This step leads to what an index selects, where the index is a number or is computed.
+NESTED_LISTS = 3  # A dotted path is followed through this many lists in a row.
 
 Steps = tuple[str | int, ...]  # Each step is a property's name, ITEM or MEMBER.
 
@@ -97,6 +98,18 @@ class Shapes:
             except RecursionError:
                 self._known[steps] = UNKNOWN
         return self._known[steps]
+
+    def at_dotted_path(self, path: str) -> Shape:
+        """The shape of what a constraint's path reaches. Such a path passes through lists without a mark."""
+        places: list[Steps] = [()]
+        for part in [path] if path in _dict(self._root.get("properties")) else path.split("."):
+            places = lists = [(*place, part) for place in places]
+            for _ in range(NESTED_LISTS):
+                lists = [(*place, ITEM) for place in lists if LIST in self.at(place).kinds and self.at(place).typed]
+                places = places + lists
+        if len(places) == 1:
+            return self.at(places[0])
+        return either([shape for shape in map(self.at, places) if shape.kinds - {LIST, NULL}] or [UNKNOWN])
 
     def _find(self, schema: Any, steps: Steps, seen: dict[tuple[int, int], Shape]) -> Shape:
         if not isinstance(schema, dict):

@@ -19,6 +19,7 @@ log = logging.getLogger("hermes.router")
 
 CATALOG_BYTES = 32 * limits.MIB  # so that a listing of every tool fits in one message
 ENTRY_BYTES = 80  # what a listing adds to each tool
+REFRESH_SECONDS = 2
 
 Instance = tuple[str, str | None]  # an address, and the name that Consul has for it
 
@@ -31,6 +32,14 @@ class Variant:
     tool: CompiledTool
     endpoints: list[Endpoint]
 
+    async def refresh(self) -> None:
+        """Asks its replicas to describe themselves again, and waits a moment for their answers."""
+        if self.endpoints:
+            await asyncio.wait([endpoint.refresh() for endpoint in self.endpoints], timeout=REFRESH_SECONDS)
+
+
+Tools = Mapping[str, list[Variant]]
+
 
 class Catalog:
     """
@@ -41,8 +50,8 @@ class Catalog:
 
     def __init__(self, config: Config, trust: Trust) -> None:
         self._trust, self._allowlist = trust, Allowlist(config)
-        self.tools: Mapping[str, list[Variant]] = {}  # replaced whole on each change; the usual variant comes first
-        self.absent: Mapping[str, list[Variant]] = {}
+        self.tools: Tools = {}  # replaced whole on each change; the usual variant comes first
+        self.absent: Tools = {}
         self.offered = self.tools
         self.remembered: Mapping[str, Snapshot] = {}
         self._away: set[str] = set()

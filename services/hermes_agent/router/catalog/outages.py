@@ -39,7 +39,7 @@ class Outages:
         """Once the servers that are there have answered. Raises StoreError."""
         whole = {each.server for each in self._catalog.endpoints if each.is_described and not each.incomplete}
         self._catalog.remember(
-            await self._snapshots.load(lambda server, last: server not in whole and self._is_away(server, last))
+            await self._snapshots.load(lambda server, last: server not in whole and self._may_return(server, last))
         )
         await self._review()
 
@@ -48,19 +48,19 @@ class Outages:
             await asyncio.sleep(UPDATE_SECONDS)
             await self._review()
 
-    def is_awaited(self, endpoints: Collection[Endpoint]) -> bool:
+    def is_away(self, endpoints: Collection[Endpoint]) -> bool:
         """Whether a tool with these replicas is away."""
         return not any(each.up or each.address in self._transient for each in endpoints)
 
     def unmatched(self, patterns: Collection[str]) -> str:
         """Why a run should wait for tools that this router has never seen, if it should."""
-        if not (silence := self.silence()):
+        if not (unanswered := self.unanswered()):
             return ""
         tools = [usual.tool for usual, *_ in self._catalog.offered.values()]
         missing = next((each for each in patterns if not any(map(selector((each,)).matches, tools))), None)
-        return "" if missing is None else f"No tool matches `{missing}` yet, and {silence}."
+        return "" if missing is None else f"No tool matches `{missing}` yet, and {unanswered}."
 
-    def silence(self) -> str:
+    def unanswered(self) -> str:
         """What has not answered, and might have tools that the catalog lacks."""
         if self._consul and not self._hears_consul():
             return "Consul does not answer"
@@ -78,7 +78,7 @@ class Outages:
                 replicas[endpoint.server].append(endpoint)
         present = {server: self._snapshot(server, endpoints) for server, endpoints in replicas.items()}
         missing = {server: each for server, each in self._catalog.remembered.items() if server not in present}
-        away = {server: each for server, each in missing.items() if self._is_away(server, each)}
+        away = {server: each for server, each in missing.items() if self._may_return(server, each)}
         self._catalog.remember(away | present)
         await self._snapshots.save(present, missing.keys() - away.keys())
 
@@ -93,12 +93,12 @@ class Outages:
         tools = {tool.name: tool for tool in (*last.tools, *best.tools)}
         return Snapshot(list(tools.values()), static, time.time())
 
-    def _is_away(self, server: str, last: Snapshot) -> bool:
+    def _may_return(self, server: str, last: Snapshot) -> bool:
         if last.addresses:
             there = [each for each in self._catalog.endpoints if each.address in last.addresses]
             return any(each.incomplete or not each.is_described for each in there)
         if self._consul is None:
             return False
         now = time.time()
-        may_return = not self._hears_consul() or now - max(last.seen, self._consul_since) < DEREGISTERED_SECONDS
-        return server in self._consul.services or (may_return and now - last.seen < REMEMBERED_SECONDS)
+        in_grace = not self._hears_consul() or now - max(last.seen, self._consul_since) < DEREGISTERED_SECONDS
+        return server in self._consul.services or (in_grace and now - last.seen < REMEMBERED_SECONDS)

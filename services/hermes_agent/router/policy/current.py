@@ -7,7 +7,8 @@ from hermes_agent.config import Config
 from hermes_agent.config.watcher import Commit
 from hermes_agent.router.catalog.catalog import Catalog
 from hermes_agent.router.catalog.tools import CompiledTool
-from hermes_agent.router.policy.rules import Policy, compile_rules
+from hermes_agent.router.policy.evaluator import Policy
+from hermes_agent.router.policy.rules import compile_rules
 
 log = logging.getLogger("hermes.router")
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -73,9 +73,11 @@ class _Typos:
         return {word, *(word[:n] + word[n + 1 :] for n in range(len(word)))}
 
 
-def meant_value(text: str, values: Iterable[str]) -> str | None:
-    """The value that the text is but for case, separators or one clear typo. `eu-east` is no typo of `eu-west`."""
-    by_bare, word = {_bare(value): value for value in sorted(values)}, _bare(text)
+def meant_value(text: object, values: Collection[object] | None) -> str | None:
+    """The other value that a text is but for case, separators or one clear typo. `eu-east` is no typo of `eu-west`."""
+    if not isinstance(text, str) or not values or text in values:
+        return None
+    by_bare, word = {_bare(each): each for each in sorted(v for v in values if isinstance(v, str))}, _bare(text)
     if word and word in by_bare:
         return by_bare[word]
     for other, doubtful in _Typos(by_bare).near(word):

@@ -1,8 +1,6 @@
 """`rate_limit`: which buckets a call draws on, and the queue in which it may wait for them."""
 
 import asyncio
-import contextlib
-import hashlib
 import logging
 import math
 import time
@@ -10,9 +8,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 
 from hermes_agent.mesh import metrics
-from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest
 from hermes_agent.router.gate import Refused
-from hermes_agent.router.policy.rules import CompiledRule
 from hermes_agent.router.rate_limits.quota import Bucket, Quota, Shortage
 from hermes_agent.router.rate_limits.redis_counters import RedisCounters
 from hermes_agent.store import StoreError
@@ -30,7 +26,7 @@ Recheck = Callable[[], Awaitable[Sequence[Bucket]]]
 
 class RateLimiter:
     def __init__(self, counters: Counters | RedisCounters, tracer: tracing.Tracer) -> None:
-        self._quota, self.in_store = Quota(counters), isinstance(counters, Counters)
+        self.quota, self.in_store = Quota(counters), isinstance(counters, Counters)
         self._tracer = tracer
         self._turns: dict[Bucket, asyncio.Lock] = {}
         self._waiting: Counter[Bucket] = Counter()
@@ -44,15 +40,7 @@ class RateLimiter:
         That is so if nobody waits for these buckets and they seem to have room. Where another router has just used it
         up, the executor sends nothing, and the call's next attempt comes to `take`.
         """
-        return self.in_store and self._turns.keys().isdisjoint(buckets) and self._quota.promise(buckets)
-
-    async def give_back(self, attempt: str, buckets: Sequence[Bucket] = ()) -> None:
-        """For a write that is known not to have run. If the store is away, its quota stays used."""
-        with contextlib.suppress(StoreError):
-            await self._quota.give_back(attempt, buckets)
-
-    def doubt(self, buckets: Sequence[Bucket]) -> None:
-        self._quota.doubt(buckets)
+        return self.in_store and self._turns.keys().isdisjoint(buckets) and self.quota.reserve(buckets)
 
     async def take(self, attempt: str, buckets: Sequence[Bucket], max_wait: float, recheck: Recheck) -> bool:
         """Returns whether it had to wait. Raises Refused.
@@ -66,9 +54,7 @@ class RateLimiter:
 
         # A newcomer goes behind those who wait, or it could take every slot as it frees.
         bucket = next((bucket for bucket in buckets if bucket in self._turns), None)
-        shortage = (
-            self._behind_queue(bucket) if bucket else await self._ask(self._quota.take(attempt, buckets), buckets)
-        )
+        shortage = self._behind_queue(bucket) if bucket else await self._ask(self.quota.take(attempt, buckets), buckets)
         waits = shortage is not None
         while shortage and may_wait(shortage) and not self._crowded(shortage.bucket):
             bucket = shortage.bucket
@@ -78,13 +64,13 @@ class RateLimiter:
             if shortage and shortage.bucket == bucket:
                 break
         if shortage:
-            raise _used_up(await self._ask(self._quota.peek(buckets), buckets) or shortage)
+            raise _used_up(await self._ask(self.quota.peek(buckets), buckets) or shortage)
         return waits
 
     async def peek(self, buckets: Sequence[Bucket]) -> None:
         """Raises Refused if the call would be, and uses no quota."""
         if (
-            shortage := await self._ask(self._quota.peek(buckets), buckets)
+            shortage := await self._ask(self.quota.peek(buckets), buckets)
         ) and shortage.seconds >= shortage.bucket.wait:
             raise _used_up(shortage)
 
@@ -116,7 +102,7 @@ class RateLimiter:
             try:
                 while True:
                     buckets = await recheck()
-                    shortage = await self._ask(self._quota.take(attempt, buckets), buckets) if buckets else None
+                    shortage = await self._ask(self.quota.take(attempt, buckets), buckets) if buckets else None
                     if shortage is None or shortage.bucket != key or not may_wait(shortage):
                         return shortage
                     await asyncio.sleep(max(shortage.seconds, 0) + _MARGIN_SECONDS)
@@ -138,23 +124,6 @@ class RateLimiter:
             raise Refused("unavailable", reason, buckets[0].rule) from None
         self.problem = ""
         return shortage
-
-
-def buckets_for(rules: Sequence[CompiledRule], call: CallRequest) -> list[Bucket]:
-    buckets: dict[Bucket, Bucket] = {}
-    for rule in rules:
-        if limit := rule.settings.rate_limit:
-            # A direct call belongs to no run. It counts against its user, or it would escape the limit.
-            run = call.root_run_id or call.context.run_id or f"direct:{call.context.user}"
-            owner = {"tool": call.tool, "user": call.context.user, "run": run}[limit.per]
-            # The counter outlasts a reload that moves the rule or changes its rate, and is the same in every router.
-            scope = "" if limit.per == "tool" else rule.scope
-            counter = hashlib.sha256(f"{scope} {limit.per} {owner}".encode()).hexdigest()[:32]
-            about = f"{limit.rate} per {limit.per}"
-            bucket = Bucket(counter, limit.rate.calls, limit.rate.seconds, rule.name, about, limit.wait)
-            if bucket not in buckets or bucket.wait < buckets[bucket].wait:
-                buckets[bucket] = bucket
-    return list(buckets.values())
 
 
 def _used_up(shortage: Shortage) -> Refused:

@@ -1,9 +1,11 @@
 """Takes a call's quota from all of its buckets or from none, at as little cost as is safe."""
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from hermes_agent.router.rate_limits.redis_counters import RedisCounters
+from hermes_agent.store import StoreError
 from hermes_agent.store.counters import Counters
 
 BUCKETS_KEPT = 50_000
@@ -22,6 +24,15 @@ class Bucket:
     wait: float = field(compare=False)
 
 
+def distinct(buckets: Iterable[Bucket]) -> list[Bucket]:
+    """Each bucket once, from the rule that allows the shortest wait."""
+    found: dict[Bucket, Bucket] = {}
+    for bucket in buckets:
+        if bucket.wait < found.setdefault(bucket, bucket).wait:
+            found[bucket] = bucket
+    return list(found.values())
+
+
 @dataclass(frozen=True)
 class Shortage:
     bucket: Bucket
@@ -35,7 +46,7 @@ class Quota:
         self._counters = counters
         self._room: dict[Bucket, int] = {}
 
-    def promise(self, buckets: Sequence[Bucket]) -> bool:
+    def reserve(self, buckets: Sequence[Bucket]) -> bool:
         """Whether each is believed to have room, which is then noted as used. Only a charge makes sure."""
         if not all(self._room.get(bucket, 0) > 0 for bucket in buckets):
             return False
@@ -55,16 +66,18 @@ class Quota:
     async def take(self, attempt: str, buckets: Sequence[Bucket]) -> Shortage | None:
         """A bucket that is known to be full is only read, so a flood of refused calls writes nothing."""
         for _ in range(TRIES):
-            if self.promise(buckets) and await self._counters.take(attempt, buckets):
+            if self.reserve(buckets) and await self._counters.take(attempt, buckets):
                 return None
             if shortage := await self.peek(buckets):
                 return shortage
         return Shortage(buckets[0], 0)  # Each time, another call took the room first.
 
-    def doubt(self, buckets: Sequence[Bucket]) -> None:
+    def invalidate(self, buckets: Sequence[Bucket]) -> None:
         """Look at these again before the next promise."""
         for bucket in buckets:
             self._room.pop(bucket, None)
 
-    async def give_back(self, attempt: str, buckets: Sequence[Bucket]) -> None:
-        await self._counters.give_back(attempt, buckets)
+    async def give_back(self, attempt: str, buckets: Sequence[Bucket] = ()) -> None:
+        """Undoes the charges of an attempt that did not run. If the store is away, they stay."""
+        with contextlib.suppress(StoreError):
+            await self._counters.give_back(attempt, buckets)

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hermes_agent.router.policy.values import Violation
-from hermes_agent.router.policy.values.hosts import Hosts
+from hermes_agent.router.policy.values.choices import Hosts
 
 check = Hosts(["*.corp.example", "API.shop.example:8443", "10.0.0.5", "[::1]"])
 

@@ -1,103 +1,110 @@
-"""`when`: a CEL expression over the call. Anything but true denies."""
+"""A rule's CEL expression over a call, which must give true or false."""
 
 import copy
 import functools
 import re
 from collections.abc import Collection
-from typing import Any, Self
+from typing import Any
+from weakref import WeakKeyDictionary
 
 from cel_expr_python import cel
 from cel_expr_python.ext import ext_strings
 from google.protobuf.message import DecodeError
 
 from hermes_agent.router.arguments.shapes import Steps
+from hermes_agent.router.catalog.tools import CompiledTool
 from hermes_agent.router.policy.cel import cel_tree, equality
-from hermes_agent.router.policy.cel.lint import Tolerated, open_comparisons
+from hermes_agent.router.policy.cel.lint import ExpressionLinter, unchecked_comparisons
 from hermes_agent.router.policy.cel.usage import Guards, Usage
-from hermes_agent.router.policy.values import NotMet, Violation
+from hermes_agent.router.policy.checks import RuleConfig
+from hermes_agent.router.policy.facts import Facts
+from hermes_agent.router.policy.mistakes import LintCatalog, Mistakes
+from hermes_agent.router.policy.values import Violation
 from hermes_wire import jsontext
-from hermes_wire.proto.v1 import tool_pb2
 
 
-class Condition:
-    def __init__(self, source: str) -> None:
-        """Raises ValueError."""
-        self.source = " ".join(source.split())
+class Expression:
+    def __init__(self, source: str, rule: RuleConfig, *keys: str) -> None:
+        """Compiles the source, which is at these keys of the rule. Raises ConfigError."""
+        self.source = " ".join(source.split())[:500]  # This is for messages.
         try:
             compiled = _environment().compile(source)
             self._checked = compiled.serialize()
             tree = cel_tree.parse(self._checked)
         except RuntimeError as error:
             cause = re.sub(r"^.*?<input>:\d+:| \(in container ''\)", "", str(error).partition("\n")[0])
-            raise ValueError(f"is not valid CEL, at column {cause[:300]}") from None
+            raise rule.error(f"is not valid CEL, at column {cause[:300]}", *keys) from None
         except DecodeError:
-            raise ValueError("is nested too deeply") from None
+            raise rule.error("is nested too deeply", *keys) from None
         if compiled.return_type() not in (cel.Type.BOOL, cel.Type.DYN):
-            raise ValueError("must give true or false")
-        self.usage = Usage(tree)
-        self._paths = [read.steps for read in self.usage.reads if read.variable == "arguments"]
+            raise rule.error("must give true or false", *keys)
+        # `Config.agents` would resolve the agents' variables, which a router need not have.
+        agents = document.get("agents") if isinstance(document := rule.config.document.tree, dict) else None
+        self._agents = frozenset(agents if agents and isinstance(agents, dict) else ["default"])
+        self._usage = Usage(tree)
+        self._reads = [read for read in self._usage.reads if read.variable == "arguments"]
         self._fields = {variable: _fields_read(tree.expr, variable) for variable in ("arguments", "context")}
-        self._tolerated: Tolerated = tuple(open_comparisons(self.usage, {}))
-        self._programs: dict[Tolerated, cel.Expression] = {(): compiled}
-        self._parts: dict[int, cel.Expression] = {}
+        self._programs: dict[tuple[object, ...], cel.Expression] = {(): compiled}
+        self._by_tool: WeakKeyDictionary[CompiledTool, cel.Expression] = WeakKeyDictionary()
+        self._guards: dict[int, cel.Expression] = {}
 
-    def tolerating(self, tolerated: Tolerated) -> Self:
-        """The condition for a tool whose schema leaves only these comparisons' types to be checked in each call."""
-        fitted = copy.copy(self)
-        fitted._tolerated = tolerated
-        return fitted
+    def holds(self, facts: Facts) -> bool:
+        """Whether it is true of the call. Raises Violation if it is neither plainly true nor plainly false."""
+        arguments, declared, caller = facts.arguments.values, facts.tool.schema.names, facts.caller
+        # To a parser that ignores case, such as Go's, `Force` sets the argument `force`.
+        absent = {name.casefold() for name in declared if name not in arguments}
+        if any(key.casefold() in absent and key not in declared for key in arguments) or any(
+            _in_another_case(arguments, read.steps, declared) for read in self._reads
+        ):
+            raise Violation("cannot be judged, because an argument's name is in the wrong case")
+        variables = {
+            "tool": facts.tool.name,
+            "arguments": _unambiguous(arguments, self._fields["arguments"]),
+            "user": caller.user,
+            "roles": list(caller.roles),
+            "agent": caller.agent,
+            "context": _unambiguous(jsontext.parse(caller.context_json or "{}"), self._fields["context"]),
+        }
+        program = self._program(facts.tool)
+        try:
+            result = program.eval(data=variables)
+        except RuntimeError:
+            raise Violation("cannot be judged, because it takes too many steps") from None
+        if result.type() != cel.Type.BOOL:
+            raise Violation("cannot be judged, because a value is missing, too large or of another type")
+        return result.value() is True
 
-    def matters(self, guards: Guards, tool: str) -> bool:
+    def lint(self, catalog: LintCatalog) -> Mistakes:
+        return ExpressionLinter(self._usage, catalog, self._agents).mistakes(self._matters)
+
+    def _program(self, tool: CompiledTool) -> cel.Expression:
+        """The expression with a strict comparison wherever this tool's schema leaves the types open."""
+        if (program := self._by_tool.get(tool)) is None:
+            places = {read: tool.schema.shapes.at(read.steps) for read in self._reads}
+            if (unchecked := tuple(unchecked_comparisons(self._usage, places))) not in self._programs:
+                equality.rewrite(tree := cel_tree.parse(self._checked), dict(unchecked))
+                self._programs[unchecked] = _environment(strict=True).deserialize(cel_tree.serialize(tree))
+            program = self._by_tool[tool] = self._programs[unchecked]
+        return program
+
+    def _matters(self, guards: Guards, tool: str) -> bool:
         """Whether a part can decide a call of this tool. It cannot if the tool's name alone settles a guard."""
         for node, decisive in guards:
-            if node not in self._parts:
+            if node not in self._guards:
                 tree = cel_tree.parse(self._checked)
                 tree.expr.CopyFrom(copy.deepcopy(next(each for each in cel_tree.walk(tree.expr) if each.id == node)))
-                self._parts[node] = _environment().deserialize(cel_tree.serialize(tree))
+                self._guards[node] = _environment().deserialize(cel_tree.serialize(tree))
             try:
-                if self._parts[node].eval(data={"tool": tool}).value() is decisive:
+                if self._guards[node].eval(data={"tool": tool}).value() is decisive:
                     return False
             except RuntimeError:  # It takes too many steps, so it settles nothing.
                 continue
         return True
 
-    def __call__(
-        self, tool: str, arguments: dict[str, Any], declared: Collection[str], caller: tool_pb2.CallContext
-    ) -> None:
-        # To a parser that ignores case, such as Go's, `Force` sets the argument `force`.
-        folded = {name.casefold() for name in declared if name not in arguments}
-        if any(key.casefold() in folded and key not in declared for key in arguments) or any(
-            _in_another_case(arguments, path, declared) for path in self._paths
-        ):
-            raise Violation("cannot be judged, because an argument's name is in the wrong case")
-        facts = {
-            "tool": tool,
-            "arguments": _plain(arguments, self._fields["arguments"]),
-            "user": caller.user,
-            "roles": list(caller.roles),
-            "agent": caller.agent,
-            "context": _plain(jsontext.parse(caller.context_json or "{}"), self._fields["context"]),
-        }
-        program = self._program()
-        try:
-            result = program.eval(data=facts)
-        except RuntimeError:
-            raise Violation("cannot be judged, because it takes too many steps") from None
-        if result.type() != cel.Type.BOOL:
-            raise Violation("cannot be judged, because a value is missing, too large or of another type")
-        if result.value() is not True:
-            raise NotMet("is not met")
-
-    def _program(self) -> cel.Expression:
-        if (program := self._programs.get(self._tolerated)) is None:
-            equality.rewrite(tree := cel_tree.parse(self._checked), dict(self._tolerated))
-            program = self._programs[self._tolerated] = _environment(strict=True).deserialize(cel_tree.serialize(tree))
-        return program
-
 
 @functools.cache
 def _environment(*, strict: bool = False) -> cel.Env:
-    """Only rewritten programs get the strict comparison, so that no policy comes to call it by name."""
+    """The variables and functions. Only rewritten programs get strict equality, so no policy can call it by name."""
     text, json_object = cel.Type.STRING, cel.Type.Map(cel.Type.STRING, cel.Type.DYN)
     variables = {"tool": text, "user": text, "agent": text, "roles": cel.Type.List(text)}
     variables |= {"arguments": json_object, "context": json_object}
@@ -105,7 +112,7 @@ def _environment(*, strict: bool = False) -> cel.Env:
 
 
 def _fields_read(root: cel_tree.Node, variable: str) -> set[str] | None:
-    """None unless every mention of the variable selects one field by name."""
+    """The fields of a variable that are read, or None unless every mention of it selects one by name."""
     nodes = list(cel_tree.walk(root))
     fields = [node.select.field for node in nodes if node.select.operand.ident.name == variable]
     return set(fields) if len(fields) == sum(node.ident.name == variable for node in nodes) else None
@@ -122,7 +129,7 @@ def _in_another_case(value: Any, steps: Steps, declared: Collection[str] = ()) -
     return any(key.casefold() == name.casefold() and key not in declared for key in value)
 
 
-def _plain(value: Any, fields: set[str] | None = None) -> Any:
+def _unambiguous(value: Any, fields: set[str] | None = None) -> Any:
     """What the expression can see of the value, if CEL and the tool are sure to read that alike.
 
     The CEL library ends a string at its first NUL, and some parsers take keys that differ in case for one key.
@@ -130,9 +137,9 @@ def _plain(value: Any, fields: set[str] | None = None) -> Any:
     if isinstance(value, str) and "\0" in value:
         raise Violation("cannot be judged, because a value holds a NUL character")
     if isinstance(value, list):
-        return [_plain(item) for item in value]
+        return [_unambiguous(item) for item in value]
     if isinstance(value, dict):
-        if len({_plain(key).casefold() for key in value}) < len(value):
+        if len({_unambiguous(key).casefold() for key in value}) < len(value):
             raise Violation("cannot be judged, because two keys differ only in case")
-        return {key: _plain(item) for key, item in value.items() if fields is None or key in fields}
+        return {key: _unambiguous(item) for key, item in value.items() if fields is None or key in fields}
     return value

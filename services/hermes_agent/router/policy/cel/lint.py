@@ -1,89 +1,30 @@
-"""Slips: the parts of a condition or constraint that cannot hold for a tool, by its schema."""
+"""Finds the parts of a CEL expression that cannot hold for a tool, given its schema."""
 
-import difflib
 import json
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator, Mapping
 
 from hermes_agent.router.arguments import shapes
-from hermes_agent.router.arguments.shapes import KIND_OF, KINDS, LIST, NULL, OBJECT, TEXT, UNKNOWN, Shape, Steps
+from hermes_agent.router.arguments.shapes import KINDS, LIST, NULL, OBJECT, TEXT, UNKNOWN, Shape
 from hermes_agent.router.catalog.tools import CompiledTool
 from hermes_agent.router.policy.cel.usage import Comparison, Guards, Read, Term, Usage, Value
+from hermes_agent.router.policy.mistakes import LintCatalog, Mistake, Mistakes, kinds_text, unknown_argument, wrong_type
 from hermes_agent.router.policy.spelling import meant_value
-from hermes_wire.redact import printable
 
-if TYPE_CHECKING:
-    from hermes_agent.router.policy.checks.constraint import ArgumentConstraint
-
-NESTED_LISTS = 3  # A constraint's path is followed through this many lists in a row.
 _CASES = {"lowerAscii": bytes.lower, "upperAscii": bytes.upper}  # Like CEL's functions, these change only ASCII.
 
-Tolerated = tuple[tuple[int, frozenset[str]], ...]  # This pairs a comparison's node with the kinds that it may mix.
-_Places = Mapping[Read, Shape]
+_Places = Mapping[Read, Shape]  # This gives one tool's shape for each place in the arguments that is read.
 
 
-@dataclass(frozen=True)
-class Mistake:
-    """`what` reads on from a rule's name, and has `{tools}` where the tools' names go."""
+class ExpressionLinter:
+    """Checks one expression against all of its rule's tools. Tools with the same shapes are checked together."""
 
-    what: str
-    remedy: str
-
-    def text(self, tools: Sequence[CompiledTool]) -> str:
-        names = list(dict.fromkeys(tool.name for tool in tools))
-        more = f" and {len(names) - 3:,} more" if len(names) > 3 else ""
-        what = self.what.replace("{tools}", f"`{'`, `'.join(names[:3])}`{more}")
-        return printable(f"{what}. {self.remedy}")
-
-
-def in_constraint(
-    constraint: "ArgumentConstraint", found: Mapping[CompiledTool, Shape]
-) -> Iterator[tuple[Mistake, CompiledTool]]:
-    """`found` has what the constraint reaches in each of the tools that its rule matches."""
-    if all(shape.listed is False for shape in found.values()) and _names_are_known(found):
-        mistake = _no_such_name(tuple(constraint.path.split(".")), shapes.either(found.values()))
-        yield from ((mistake, tool) for tool in found)
-    choices = constraint.settings.one_of or ()
-    for tool, shape in found.items():
-        if constraint.needs_text and TEXT not in shape.kinds and shape.typed:
-            yield _wrong_use(constraint.path, shape, {TEXT}), tool
-        elif choices and shape.typed and not any(_may_be(shape, choice) for choice in choices):
-            if constraint.optional and all(
-                KIND_OF[type(each)] in shape.kinds and not _meant(each, shape) for each in choices
-            ):
-                continue  # The enum may have lost these values, and a call can still leave the argument out.
-            what = f"allows `{constraint.path}` only values that it cannot have in {{tools}}"
-            yield Mistake(what, f"In `one_of`, list {_choices(shape)}."), tool
-
-
-def constrained(path: str, tool: CompiledTool) -> Shape:
-    """The shape of what a constraint's path reaches. Such a path passes through lists without a mark."""
-    at = tool.schema.shapes.at
-    places: list[Steps] = [()]
-    for part in [path] if path in tool.schema.names else path.split("."):
-        places = lists = [(*place, part) for place in places]
-        for _ in range(NESTED_LISTS):
-            lists = [(*place, shapes.ITEM) for place in lists if LIST in at(place).kinds and at(place).typed]
-            if not lists:
-                break
-            places = places + lists
-    if len(places) == 1:
-        return at(places[0])
-    ends = [shape for shape in map(at, places) if shape.kinds - {LIST, NULL}]
-    return shapes.either(ends or [UNKNOWN])
-
-
-class ConditionCheck:
-    """Checks one condition against all the tools that its rule matches. Tools that are alike to it share a check."""
-
-    def __init__(self, usage: Usage, tools: Sequence[CompiledTool], agents: frozenset[str]) -> None:
-        self._usage, self._names_are_known = usage, _names_are_known(tools)
+    def __init__(self, usage: Usage, catalog: LintCatalog, agents: frozenset[str]) -> None:
+        self._usage, self._catalog = usage, catalog
         reads = [read for read in usage.reads if read.variable == "arguments"]
         paths = [read.steps for read in reads]
         alike: defaultdict[tuple[Shape, ...], list[CompiledTool]] = defaultdict(list)
-        for tool in tools:
+        for tool in catalog.tools:
             alike[tuple(map(tool.schema.shapes.at, paths))].append(tool)
         self._groups = [(dict(zip(reads, found, strict=True)), group) for found, group in alike.items()]
         self._anywhere = {read: shapes.either(places[read] for places, _ in self._groups) for read in reads}
@@ -94,37 +35,36 @@ class ConditionCheck:
                 for term in own:
                     self._compared[term].update(each for each in others if isinstance(each, Value))
 
-    def slips(self, matters: Callable[[Guards, str], bool]) -> Iterator[tuple[Mistake, CompiledTool]]:
+    def mistakes(self, matters: Callable[[Guards, str], bool]) -> Mistakes:
         """`matters` tells whether the part under these guards can decide a call of the named tool."""
+        index = self._catalog.index
+        unknown = {name for name in self._usage.tool_names if name not in index.named}
+        for name in sorted(unknown | {each for each in self._usage.tool_globs if not index.matching(each)}):
+            mistake = Mistake(f"compares `tool` with `{name}`, which matches no tool, and may mean {{tools}}")
+            meant = set(self._catalog.meant_by(name)).intersection(self._catalog.tools)
+            yield from ((mistake, tool) for tool in sorted(meant, key=lambda tool: tool.name))
         for places, tools in self._groups:
             for mistake, guards in (*self._names(places), *self._uses(places), *self._comparisons(places)):
                 yield from ((mistake, tool) for tool in tools if matters(guards, tool.name))
 
-    def tolerated(self) -> dict[CompiledTool, Tolerated]:
-        """For each tool, the comparisons whose types its schema leaves open, so that each call must check them."""
-        found: dict[CompiledTool, Tolerated] = {}
-        for places, tools in self._groups:
-            found |= dict.fromkeys(tools, tuple(open_comparisons(self._usage, places)))
-        return found
-
     def _names(self, places: _Places) -> Iterator[tuple[Mistake, Guards]]:
-        for read in places if self._names_are_known else ():
+        for read in places if self._catalog.lists_arguments else ():
             parent = Read(read.variable, read.steps[:-1])
             if self._anywhere[read].listed is not False or not isinstance(read.steps[-1], str):
                 continue
             if (above := self._anywhere.get(parent, UNKNOWN)).listed is False:
-                continue  # The slip is in an earlier name of the path.
+                continue  # The mistake is in an earlier name of the path.
             if read in self._usage.sought and parent.steps:
                 item = self._anywhere[Read(read.variable, (*parent.steps, shapes.ITEM))]
                 if item.listed or OBJECT not in above.kinds:
                     continue  # `"a" in arguments.tags` looks for an item, not for a name.
-            yield from ((_no_such_name(read.steps, self._anywhere[read]), each) for each in self._usage.reads[read])
+            yield from ((unknown_argument(read.steps, self._anywhere[read]), each) for each in self._usage.reads[read])
 
     def _uses(self, places: _Places) -> Iterator[tuple[Mistake, Guards]]:
         for use in self._usage.uses:
             shape = places.get(use.read, UNKNOWN)
             if shape.typed and not shape.kinds & use.kinds and not self._meant_for_another(use.read, shape, use.kinds):
-                yield _wrong_use(shapes.name(use.read.steps), shape, use.kinds), use.guards
+                yield wrong_type(shapes.name(use.read.steps), shape, use.kinds), use.guards
 
     def _comparisons(self, places: _Places) -> Iterator[tuple[Mistake, Guards]]:
         for each in self._usage.comparisons:
@@ -145,7 +85,7 @@ class ConditionCheck:
             mixed = isinstance(other, Value) and other.literal is not None and not shape.kinds & theirs.kinds
             if mixed and (isinstance(term, Read) or term.literal is None):
                 return Mistake(
-                    f"compares {_kinds(shape.kinds)} with {_shown(other, theirs)}", "Compare like with like."
+                    f"compares {kinds_text(shape.kinds)} with {_shown(other, theirs)}", "Compare like with like."
                 )
             return None
         name = f"`{shapes.name(term.steps)}`"
@@ -154,16 +94,17 @@ class ConditionCheck:
                 return None
             if other in places and other in comparison.left:
                 return None  # The same pair is reported from its other side.
-            what = f"compares {name}, which is {_kinds(shape.kinds)} in {{tools}}, with {_shown(other, theirs)}"
-            return Mistake(what, f"Compare it with {_kinds(shape.kinds)}.")
+            what = f"compares {name}, which is {kinds_text(shape.kinds)} in {{tools}}, with {_shown(other, theirs)}"
+            return Mistake(what, f"Compare it with {kinds_text(shape.kinds)}.")
         return None
 
     def _misspelt(self, comparison: Comparison, term: Term, other: Value) -> Mistake | None:
-        """A text that the term cannot be is a slip only if it is near one that it can be and that is not listed."""
+        """A text that the term cannot be is a mistake only if it is near a possible one that is not listed."""
         if not isinstance(text := other.literal, str):
             return None
         if isinstance(term, Read):
-            name, meant = shapes.name(term.steps) or term.variable, _meant(text, self._anywhere.get(term, UNKNOWN))
+            name = shapes.name(term.steps) or term.variable
+            meant = meant_value(text, self._anywhere.get(term, UNKNOWN).values)
         elif term.cased_by:
             name, meant = f"{term.cased_by}()", _CASES[term.cased_by](text.encode()).decode()
         else:
@@ -188,8 +129,11 @@ class ConditionCheck:
         return str(other.literal).lower() in {str(literal).lower() for literal in fitting}
 
 
-def open_comparisons(usage: Usage, places: _Places) -> Iterator[tuple[int, frozenset[str]]]:
-    """A comparison may mix the kinds that the schema declares, or that the condition itself provides for."""
+def unchecked_comparisons(usage: Usage, places: _Places) -> Iterator[tuple[int, frozenset[str]]]:
+    """Yields each equality whose types the schema leaves open, with the kinds of value that it may mix in a call.
+
+    Those are the kinds that the schema declares, and those that the expression itself provides for.
+    """
     equalities = [each for each in usage.comparisons if each.equality and each.node]
     for comparison in equalities:
         terms = (*comparison.left, *comparison.right)
@@ -215,45 +159,7 @@ def _shape(term: Term, places: _Places) -> Shape:
     return places.get(term, UNKNOWN)
 
 
-def _names_are_known(tools: Iterable[CompiledTool]) -> bool:
-    """A tool that was given no schema also has empty `properties`, so such tools alone do not show a name is wrong."""
-    return not all(tool.schema.shapes.lists_none for tool in tools)
-
-
-def _may_be(shape: Shape, value: object) -> bool:
-    return KIND_OF[type(value)] in shape.kinds and (shape.values is None or value in shape.values)
-
-
-def _meant(value: object, shape: Shape) -> str | None:
-    """The value of the shape's `enum` that this one is a misspelling of."""
-    if not isinstance(value, str) or not shape.values or value in shape.values:
-        return None
-    return meant_value(value, (each for each in shape.values if isinstance(each, str)))
-
-
-def _no_such_name(steps: Steps, shape: Shape) -> Mistake:
-    by_fold = {name.casefold(): name for name in shape.others}
-    close = difflib.get_close_matches(str(steps[-1]).casefold(), by_fold, n=1)
-    remedy = f"Did you mean `{by_fold[close[0]][:128]}`?" if close else "Correct the name, or remove that check."
-    return Mistake(f"names the argument `{shapes.name(steps)}`, which {{tools}} does not have", remedy)
-
-
-def _wrong_use(name: str, shape: Shape, kinds: Collection[str]) -> Mistake:
-    what = f"uses `{name}` as {_kinds(kinds)}, but it is {_kinds(shape.kinds)} in {{tools}}"
-    return Mistake(what, f"Check it as {_kinds(shape.kinds)}.")
-
-
-def _kinds(kinds: Iterable[str]) -> str:
-    return " or ".join(sorted(set(kinds) - {NULL}))
-
-
 def _shown(term: Term, shape: Shape) -> str:
     if isinstance(term, Read):
-        return f"`{shapes.name(term.steps) or term.variable}`, which is {_kinds(shape.kinds)}"
+        return f"`{shapes.name(term.steps) or term.variable}`, which is {kinds_text(shape.kinds)}"
     return term.kind if term.literal is None else f"`{json.dumps(term.literal, ensure_ascii=False)[:80]}`"
-
-
-def _choices(shape: Shape) -> str:
-    if shape.values:
-        return f"one of {json.dumps(sorted(shape.values, key=str), ensure_ascii=False)[:200]}"
-    return _kinds(shape.kinds)

@@ -1,74 +1,116 @@
-"""A rule's constraint on one argument: finds every value that its dotted path reaches, and checks each."""
+"""`arguments`: constraints on single arguments. Every value that a constraint's dotted path reaches must pass."""
 
+import json
 from collections.abc import Callable, Collection, Iterator
+from pathlib import Path
 from typing import Any
 
-from hermes_agent.config import Config, Constraint
-from hermes_agent.config.document import Place
-from hermes_agent.router.arguments import paths
+from hermes_agent.config import Constraint
+from hermes_agent.router.arguments import paths, shapes
+from hermes_agent.router.arguments.shapes import KIND_OF, TEXT, Shape
+from hermes_agent.router.policy.checks import ALLOW, Check, Deny, RuleConfig, Verdict
+from hermes_agent.router.policy.facts import Facts
+from hermes_agent.router.policy.mistakes import LintCatalog, Mistake, Mistakes, kinds_text, unknown_argument, wrong_type
+from hermes_agent.router.policy.spelling import meant_value
 from hermes_agent.router.policy.values import Violation
-from hermes_agent.router.policy.values.choices import OneOf, Pattern
+from hermes_agent.router.policy.values.choices import Hosts, OneOf, Pattern
 from hermes_agent.router.policy.values.folders import Under
-from hermes_agent.router.policy.values.hosts import Hosts
 
-Check = Callable[[object], None]
-
-SLOW_CHECKS = 1000  # values of one argument under `under` or `sql`
-SQL_CHARACTERS = 65_536  # of all of them together
+MAX_SLOW_VALUES = 1000  # One argument may hold this many values under `under` or `sql`.
+MAX_SQL_CHARACTERS = 65_536  # This is for all of an argument's statements together.
 
 _ABSENT = object()
 
 
-class ArgumentConstraint:
-    def __init__(self, path: str, settings: Constraint, config: Config, place: Place) -> None:
-        """Raises ConfigError."""
-        self.path, self.optional, self.settings = path, settings.optional, settings
-        self.needs_text = bool(settings.model_fields_set & {"pattern", "hosts", "under", "sql"})
-        self.slow = settings.under is not None or settings.sql is not None
-        self._parses = settings.sql is not None
-        self._parts = path.split(".")
-        if not all(self._parts) or set(path) & set("[]*"):
-            raise config.document.error(place, "must be a name, or names joined by dots. Lists need no mark.")
-        self._checks: list[Check] = []
-        makers: dict[str, Callable[[], Check]] = {
-            "one_of": lambda: OneOf(settings.one_of or ()),
-            "pattern": lambda: Pattern(settings.pattern or ""),
-            "hosts": lambda: Hosts(settings.hosts or ()),
-            "under": lambda: Under(settings.under or (), config.folder),
-            "sql": lambda: _read_only_sql(settings),
-        }
-        for key, make in makers.items():
-            try:
-                self._checks += [make()] if key in settings.model_fields_set else []
-            except ValueError as error:
-                raise config.document.error((*place, key), f"{error}.") from None
+class ConstraintCheck(Check):
+    keys = ("arguments",)
+    grants = False
 
-    def __call__(self, arguments: dict[str, Any], declared: Collection[str]) -> None:
-        """Raises Violation, with the place's name in front. `declared` are the schema's top-level names."""
+    def __init__(self, rule: RuleConfig) -> None:
+        super().__init__(rule)
+        self._constraints = [_ArgumentConstraint(path, rule) for path in rule.settings.arguments]
+        self.is_slow = any(constraint.is_slow for constraint in self._constraints)
+
+    def evaluate(self, facts: Facts) -> Verdict:
+        try:
+            for constraint in self._constraints:
+                constraint.check(facts.arguments.values, facts.tool.schema.names)
+        except Violation as violation:
+            return Deny(self.rule, f"Policy denies this call: {violation}.")
+        return ALLOW
+
+    def lint(self, catalog: LintCatalog) -> Mistakes:
+        return (found for constraint in self._constraints for found in constraint.lint(catalog))
+
+
+class _ArgumentConstraint:
+    def __init__(self, path: str, rule: RuleConfig) -> None:
+        self._path, self._parts = path, path.split(".")
+        self._settings = settings = rule.settings.arguments[path]
+        self.is_slow = settings.under is not None or settings.sql is not None
+        if not all(self._parts) or set(path) & set("[]*"):
+            raise rule.error("must be a name, or names joined by dots. Lists need no mark", "arguments", path)
+        self._tests: list[Callable[[object], None]] = []
+        for key, build in _BUILDERS.items():
+            try:
+                self._tests += [build(settings, rule.config.folder)] if key in settings.model_fields_set else []
+            except ValueError as error:
+                raise rule.error(error, "arguments", path, key) from None
+
+    def check(self, arguments: dict[str, Any], declared: Collection[str]) -> None:
+        """Raises Violation, with the value's path in front. `declared` are the schema's top-level names."""
         found = list(self._values(arguments, declared))
-        if self.slow and len(found) > SLOW_CHECKS:
-            raise Violation(f"`{self.path}` must hold at most {SLOW_CHECKS:,} values")
-        if self._parses and len(found) > 1 and sum(len(str(value)) for _, value in found) > SQL_CHARACTERS:
-            raise Violation(f"`{self.path}` must hold at most {SQL_CHARACTERS:,} characters of SQL in all")
+        if self.is_slow and len(found) > MAX_SLOW_VALUES:
+            raise Violation(f"`{self._path}` must hold at most {MAX_SLOW_VALUES:,} values")
+        if len(found) > 1 and self._settings.sql and sum(len(str(value)) for _, value in found) > MAX_SQL_CHARACTERS:
+            raise Violation(f"`{self._path}` must hold at most {MAX_SQL_CHARACTERS:,} characters of SQL in all")
         for place, value in found:
             try:
-                if value is _ABSENT and not self.optional:
+                if value is _ABSENT and not self._settings.optional:
                     raise Violation("must be given, because policy constrains it")
-                for check in () if value is _ABSENT else self._checks:
-                    check(value)
+                for test in () if value is _ABSENT else self._tests:
+                    test(value)
             except Violation as violation:
                 raise Violation(f"{paths.name(place)} {violation}") from None
+
+    def lint(self, catalog: LintCatalog) -> Mistakes:
+        reached = {tool: tool.schema.shapes.at_dotted_path(self._path) for tool in catalog.tools}
+        without = [tool for tool, shape in reached.items() if shape.listed is False]
+        if len(without) == len(reached) and catalog.lists_arguments:
+            unknown = unknown_argument(tuple(self._parts), shapes.either(reached.values()))
+            yield from ((unknown, tool) for tool in without)
+        elif len(without) < len(reached) and not self._settings.optional:
+            what = f"needs the argument `{self._path}`, which {{tools}} does not have"
+            warning = Mistake(what, "Make it `optional`, or narrow the rule.", is_warning=True)
+            yield from ((warning, tool) for tool in without)
+        yield from ((found, tool) for tool, shape in reached.items() if shape.typed and (found := self._misfit(shape)))
+
+    def _misfit(self, shape: Shape) -> Mistake | None:
+        """Why no value of this shape could pass, if none could."""
+        if TEXT not in shape.kinds and self._settings.model_fields_set & {"pattern", "hosts", "under", "sql"}:
+            return wrong_type(self._path, shape, {TEXT})
+        choices = self._settings.one_of or ()
+        fitting = [each for each in choices if KIND_OF[type(each)] in shape.kinds]
+        if not choices or any(shape.values is None or each in shape.values for each in fitting):
+            return None
+        is_misspelt = any(meant_value(each, shape.values) for each in choices)
+        if self._settings.optional and len(fitting) == len(choices) and not is_misspelt:
+            return None  # The enum may have lost these values, and a call can still leave the argument out.
+        enum = json.dumps(sorted(shape.values or (), key=str), ensure_ascii=False)[:200]
+        remedy = f"In `one_of`, list {f'one of {enum}' if shape.values else kinds_text(shape.kinds)}."
+        return Mistake(f"allows `{self._path}` only values that it cannot have in {{tools}}", remedy)
 
     def _values(self, arguments: dict[str, Any], declared: Collection[str]) -> Iterator[tuple[paths.Path, Any]]:
         """An argument's own name may have a dot in it, so both readings are checked, and the declared one is needed."""
         if len(self._parts) == 1:
             yield from _reach(arguments, self._parts, ())
             return
-        for parts, needed in ((self._parts, self.path not in declared), ([self.path], self.path in declared)):
+        for parts, needed in ((self._parts, self._path not in declared), ([self._path], self._path in declared)):
             yield from (each for each in _reach(arguments, parts, ()) if needed or each[1] is not _ABSENT)
 
 
 def _reach(value: Any, parts: list[str], place: paths.Path) -> Iterator[tuple[paths.Path, Any]]:
+    """Yields each value that the names in `parts` lead to, through any lists, with its own path."""
     if isinstance(value, list):
         for index, item in enumerate(value):
             yield from _reach(item, parts, (*place, index))
@@ -76,20 +118,29 @@ def _reach(value: Any, parts: list[str], place: paths.Path) -> Iterator[tuple[pa
         yield (*place, *parts), _ABSENT
     elif not parts:
         yield place, value
-    elif not isinstance(value, dict):  # such as an object sent as text, which the tool might parse
+    elif not isinstance(value, dict):  # It could be an object sent as text, which the tool might parse.
         raise Violation(f"{paths.name(place)} must be an object")
-    elif any(key != parts[0] and _loosely(key) == _loosely(parts[0]) for key in value):
+    elif any(key != parts[0] and _loose_key(key) == _loose_key(parts[0]) for key in value):
         raise Violation(f"{paths.name((*place, parts[0]))} must be given under exactly that name, and once")
     else:
         yield from _reach(value.get(parts[0]), parts[1:], (*place, parts[0]))
 
 
-def _loosely(key: str) -> str:
-    """As the laxest JSON parsers compare keys: Go's ignores case, and C's stop at a NUL."""
+def _loose_key(key: str) -> str:
+    """A key as the laxest JSON parsers compare it: Go's ignores case, and C's stop at a NUL."""
     return key.partition("\0")[0].casefold()
 
 
-def _read_only_sql(settings: Constraint) -> Check:
-    from hermes_agent.router.policy.values.sql import ReadOnlySql  # slow to import, and often not needed
+def _read_only_sql(settings: Constraint, project: Path) -> Callable[[object], None]:
+    from hermes_agent.router.policy.values.sql import ReadOnlySql  # The SQL parser is slow to import.
 
     return ReadOnlySql(settings.sql_functions)
+
+
+_BUILDERS: dict[str, Callable[[Constraint, Path], Callable[[object], None]]] = {
+    "one_of": lambda settings, project: OneOf(settings.one_of or ()),
+    "pattern": lambda settings, project: Pattern(settings.pattern or ""),
+    "hosts": lambda settings, project: Hosts(settings.hosts or ()),
+    "under": lambda settings, project: Under(settings.under or (), project),
+    "sql": _read_only_sql,
+}

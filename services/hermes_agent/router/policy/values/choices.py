@@ -1,9 +1,10 @@
-"""`one_of` and `pattern`."""
+"""`one_of`, `hosts` and `pattern`: constraints that list or describe the values that pass."""
 
 from collections.abc import Sequence
 
 import jsonschema_rs
 
+from hermes_agent.config import hosts
 from hermes_agent.router.policy.values import Violation
 from hermes_wire import jsontext
 
@@ -18,6 +19,16 @@ class OneOf:
     def __call__(self, value: object) -> None:
         if isinstance(value, dict) or (isinstance(value, bool), value) not in self._choices:
             raise Violation(f"must be one of {self._shown}")
+
+
+class Hosts(hosts.Hosts):
+    """Passes a URL whose host is listed, and is one that every HTTP client would agree on."""
+
+    def __call__(self, value: object) -> None:
+        try:
+            self.check(value)
+        except ValueError as error:
+            raise Violation(str(error)) from None
 
 
 class Pattern:
