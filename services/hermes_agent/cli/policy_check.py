@@ -39,7 +39,7 @@ def check(ctx: CommandContext) -> int:
 
 def _reloaded(client: Client, ctx: CommandContext) -> bool:
     """Waits until the project's own mesh has the rules of its files, or a check just after a save would miss them."""
-    saved = [jsontext.parse(overview.shown(rule).settings_json) for rule in compile_rules(ctx.config)]
+    saved = [jsontext.parse(overview.rule_message(rule).settings_json) for rule in compile_rules(ctx.config)]
     deadline = time.monotonic() + RELOAD_SECONDS
     while [rule.settings for rule in client.get_catalog().rules] != saved:
         if time.monotonic() > deadline:

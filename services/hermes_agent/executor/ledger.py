@@ -1,7 +1,7 @@
 """Which process each write was sent to. Only the executor that inserts an attempt's row may send it.
 
-Each check of the floor comes after the insert. The floor is raised in the transaction that deletes rows, so an insert
-that succeeded because its row had just been deleted is sure to see that.
+The floor is the highest attempt that has been forgotten. It is raised in the transaction that deletes rows, and checked
+after each insert, so an insert that succeeded because its row had just been deleted is sure to see that.
 """
 
 from collections.abc import Sequence
@@ -21,7 +21,7 @@ FORMATS = [
         "CREATE TABLE ledger_floor (highest_forgotten TEXT NOT NULL)",
         "INSERT INTO ledger_floor VALUES ('0')",
     ],
-    ["ALTER TABLE ledger ADD COLUMN audit TEXT"],  # the router's record of its decision, as JSON
+    ["ALTER TABLE ledger ADD COLUMN audit TEXT"],  # This is the router's record of its decision, as JSON.
 ]
 FORGET_AT_ONCE = 5000
 
@@ -36,33 +36,28 @@ class Sent:
 
 
 class Sealed:
-    """It was never sent, and never will be."""
+    """The attempt was never sent, and never will be."""
 
 
 class Forgotten:
-    """It is older than the ledger remembers, or from before a restore, which may have lost its row."""
+    """The attempt is older than the ledger remembers, or from before a restore, which may have lost its row."""
 
 
 class Ledger:
-    """Every method raises StoreError."""
+    """The table of attempts. Every method raises StoreError."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self.restore_detector = RestoreDetector(
-            database, CommitQuery("SELECT attempt, 0 FROM ledger WHERE attempt IN ({keys})", 86400)
-        )
+        commits = CommitQuery("SELECT attempt, 0 FROM ledger WHERE attempt IN ({keys})", 86400)
+        self.restore_detector = RestoreDetector(database, commits)
 
     async def enter(self, attempt: str, to: Sent, audit: str = "", limits: Sequence[counters.Limit] = ()) -> bool:
-        """Whether the caller has won the right to send it. Then its record is kept, and it is charged to the limits."""
+        """Enters an attempt with its audit record and charges, and returns whether the caller may now send it."""
         row = (attempt, to.server, to.address, to.process_id, to.seconds_left, audit)
+        insert = Statement("INSERT INTO ledger VALUES (?, ?, ?, ?, {now} + ?, NULL, ?)", row)
+        above_floor = Statement("SELECT 1 FROM ledger_floor WHERE highest_forgotten < ?", [attempt], required=True)
         try:
-            await self._database.write(
-                [
-                    Statement("INSERT INTO ledger VALUES (?, ?, ?, ?, {now} + ?, NULL, ?)", row),
-                    Statement("SELECT 1 FROM ledger_floor WHERE highest_forgotten < ?", [attempt], required=True),
-                    *counters.charge_statements(attempt, limits),
-                ]
-            )
+            await self._database.write([insert, above_floor, *counters.charge_statements(attempt, limits)])
         except Conflict:
             return False
         self.restore_detector.record_commit(attempt)
@@ -72,21 +67,14 @@ class Ledger:
         await self._database.write([Statement("UPDATE ledger SET outcome = ? WHERE attempt = ?", (outcome, attempt))])
 
     async def look_up_or_seal(self, attempt: str) -> Sent | Sealed | Forgotten:
+        """Where an attempt was sent. If it has no row, this seals it, so that it can no longer be sent."""
         await self.restore_detector.check()
-        _, rows, above_floor = await self._database.write(
-            [
-                Statement("INSERT INTO ledger VALUES (?, '', '', '', 0, NULL, NULL) ON CONFLICT DO NOTHING", [attempt]),
-                Statement(
-                    "SELECT server, address, process_id, deadline - {now}, outcome FROM ledger WHERE attempt = ?",
-                    [attempt],
-                ),
-                Statement(
-                    """SELECT 1 FROM ledger_floor WHERE highest_forgotten < ?
-                    AND NOT EXISTS (SELECT 1 FROM restores WHERE cutoff > ?)""",
-                    [attempt, attempt],
-                ),
-            ]
-        )
+        seal = "INSERT INTO ledger VALUES (?, '', '', '', 0, NULL, NULL) ON CONFLICT DO NOTHING"
+        find = "SELECT server, address, process_id, deadline - {now}, outcome FROM ledger WHERE attempt = ?"
+        check_floor = """SELECT 1 FROM ledger_floor WHERE highest_forgotten < ?
+            AND NOT EXISTS (SELECT 1 FROM restores WHERE cutoff > ?)"""
+        statements = [Statement(seal, [attempt]), Statement(find, [attempt]), Statement(check_floor, [attempt] * 2)]
+        _, rows, above_floor = await self._database.write(statements)
         if rows and (sent := Sent(*rows[0])).address:
             return sent
         return Sealed() if above_floor else Forgotten()
@@ -96,11 +84,6 @@ class Ledger:
         listing = "SELECT attempt FROM ledger WHERE attempt < ? ORDER BY attempt LIMIT ?"
         while rows := await self._database.read(listing, cutoff, FORGET_AT_ONCE):
             (highest,) = rows[-1]
-            await self._database.write(
-                [
-                    Statement(
-                        "UPDATE ledger_floor SET highest_forgotten = ? WHERE highest_forgotten < ?", [highest] * 2
-                    ),
-                    Statement("DELETE FROM ledger WHERE attempt <= ?", [highest]),
-                ]
-            )
+            raise_floor = "UPDATE ledger_floor SET highest_forgotten = ? WHERE highest_forgotten < ?"
+            delete = Statement("DELETE FROM ledger WHERE attempt <= ?", [highest])
+            await self._database.write([Statement(raise_floor, [highest] * 2), delete])

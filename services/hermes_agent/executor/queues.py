@@ -8,7 +8,7 @@ from hermes_agent.mesh.proto.internal.v1.executor_pb2 import ExecuteRequest
 from hermes_wire import limits, tracing
 from hermes_wire.fair_queue import FairQueue, QueueFull, QueueTimeout
 
-QUEUED_BYTES = 64 * limits.MIB  # of one tool's arguments
+QUEUED_BYTES = 64 * limits.MIB  # The calls that wait for one tool may be this large together.
 
 
 class Overloaded(Exception):
@@ -19,17 +19,14 @@ class ToolQueues:
     def __init__(self, tracer: tracing.Tracer) -> None:
         self._tracer = tracer
         self._queues: dict[tuple[str, str], FairQueue] = {}
-        about = "Calls that wait for a slot of their tool."
-        metrics.gauge(
-            "executor",
-            "hermes.executor.queued",
-            about,
-            lambda: sum(each.waiting for each in list(self._queues.values())),
-        )
+        metrics.gauge("executor", "hermes.executor.queued", "Calls that wait for a slot of their tool.", self._waiting)
+
+    def _waiting(self) -> int:
+        return sum(queue.waiting for queue in list(self._queues.values()))
 
     @asynccontextmanager
     async def slot(self, request: ExecuteRequest) -> AsyncIterator[None]:
-        """Users take turns. Raises Overloaded."""
+        """Holds one of the tool's slots, for which users take turns. Raises Overloaded."""
         key = (request.server, request.invoke.tool)
         if (queue := self._queues.get(key)) is None:
             queue = self._queues[key] = FairQueue(0, max_waiting=limits.QUEUED_PER_TOOL, max_bytes=QUEUED_BYTES)

@@ -21,7 +21,7 @@ CONNECT_SECONDS = 2
 IDLE_SECONDS = 300
 FAILURES_TO_EJECT = 3
 FIRST_PAUSE_SECONDS = 2
-LONGEST_PAUSE_SECONDS = 60
+MAX_PAUSE_SECONDS = 60
 PROBE_SECONDS = 2
 
 
@@ -31,7 +31,7 @@ class Connection:
         self.stub = tool_pb2_grpc.ToolServiceStub(self.link.channel)
         self.in_flight = 0
         self.last_turn = 0
-        self.last_wanted = time.monotonic()
+        self.last_used = time.monotonic()
         self._failures = 0
         self._pause = 0.0
         self._probing: asyncio.Task[None] | None = None
@@ -41,7 +41,7 @@ class Connection:
         return self._probing is not None and not self._probing.done()
 
     def report(self, *, failed: bool) -> None:
-        """A replica that is back from an ejection goes out again at its first failure, for twice as long."""
+        """Counts a call's result. A readmitted replica is ejected again at its first failure, for twice as long."""
         if not failed:
             self._failures, self._pause = 0, 0
             return
@@ -55,7 +55,7 @@ class Connection:
         await self.link.close()
 
     async def _probe(self) -> None:
-        self._pause = min(self._pause * 2 or FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS)
+        self._pause = min(self._pause * 2 or FIRST_PAUSE_SECONDS, MAX_PAUSE_SECONDS)
         await asyncio.sleep(self._pause)
         while not await self._is_healthy():
             await asyncio.sleep(FIRST_PAUSE_SECONDS)
@@ -66,7 +66,7 @@ class Connection:
         try:
             reply = await self.link.call(check, health_pb2.HealthCheckRequest(), timeout=PROBE_SECONDS)
         except LinkError as error:
-            return error.code in (grpc.StatusCode.UNIMPLEMENTED, grpc.StatusCode.NOT_FOUND)  # it did answer
+            return error.code in (grpc.StatusCode.UNIMPLEMENTED, grpc.StatusCode.NOT_FOUND)  # It did answer.
         return bool(reply.status == health_pb2.HealthCheckResponse.SERVING)
 
 
@@ -98,11 +98,11 @@ class Replicas:
             connection.in_flight -= 1
 
     async def close_idle(self) -> None:
-        """Runs for good. Replicas come and go, and a channel to one that has gone would keep dialling it."""
+        """Closes idle connections until it is cancelled. A channel to a replica that has gone would keep dialling."""
         while True:
             await asyncio.sleep(IDLE_SECONDS / 5)
             for key, connection in list(self._connections.items()):
-                if not connection.in_flight and time.monotonic() - connection.last_wanted > IDLE_SECONDS:
+                if not connection.in_flight and time.monotonic() - connection.last_used > IDLE_SECONDS:
                     await self._connections.pop(key).close()
 
     async def close(self) -> None:
@@ -111,8 +111,7 @@ class Replicas:
 
     def connection(self, server: str, address: str) -> Connection:
         if (connection := self._connections.get((server, address))) is None:
-            connection = self._connections[server, address] = Connection(
-                self._trust.link_to_tool_server(address, server)
-            )
-        connection.last_wanted = time.monotonic()
+            link = self._trust.link_to_tool_server(address, server)
+            connection = self._connections[server, address] = Connection(link)
+        connection.last_used = time.monotonic()
         return connection

@@ -1,4 +1,4 @@
-"""Turns whatever a tool server did into one sound Outcome. Servers in any language get no benefit of the doubt."""
+"""Turns whatever a tool server did into one valid Outcome, and trusts no server to keep to the protocol."""
 
 import asyncio
 
@@ -9,23 +9,22 @@ from hermes_wire import jsontext, limits, outcomes
 from hermes_wire.proto.v1 import tool_pb2
 from hermes_wire.redact import redact
 
-OFF_LOOP_BYTES = 256 * 1024
+THREAD_ABOVE_BYTES = 256 * 1024
 
 
 async def from_reply(reply: tool_pb2.Outcome, effect: int, server: str) -> tool_pb2.Outcome:
     status = outcomes.STATUS_NAMES.get(reply.status)
     if status == "ok":
-        if reply.ByteSize() > OFF_LOOP_BYTES:
-            return await asyncio.to_thread(_with_sound_result, reply, effect, server)
-        return _with_sound_result(reply, effect, server)
+        if reply.ByteSize() > THREAD_ABOVE_BYTES:
+            return await asyncio.to_thread(_with_valid_result, reply, effect, server)
+        return _with_valid_result(reply, effect, server)
     if status is None:
-        return _broken(f"Tool server `{server}` answered with no status.", effect)
+        return _failure(f"Tool server `{server}` answered with no status.", effect)
     if status == "timeout" and effect == tool_pb2.EFFECT_WRITE:
         return outcomes.in_doubt(f"Tool server `{server}` reported a timeout.")
-    if status == "approval_required":  # which only the router may ask for
-        return _broken(
-            f"Tool server `{server}` asks for an approval; it should declare `requires_confirmation`.", effect
-        )
+    if status == "approval_required":  # Only the router may ask for an approval.
+        cause = f"Tool server `{server}` asks for an approval; it should declare `requires_confirmation`."
+        return _failure(cause, effect)
     outcome = outcomes.failure(status, reply.error or f"Tool server `{server}` gave no reason.")
     outcome.declined = reply.declined
     return outcome
@@ -37,31 +36,28 @@ def from_error(error: LinkError, effect: int, server: str, seconds: float) -> to
     if not error.sent:
         return unreachable(server)
     if error.code is grpc.StatusCode.DEADLINE_EXCEEDED:
-        return _doubtful("timeout", f"The tool did not answer within {seconds:.3g} s.", effect)
+        return _failure(f"The tool did not answer within {seconds:.3g} s.", effect, "timeout")
     if "Received message larger than max" in str(error) and error.code is grpc.StatusCode.RESOURCE_EXHAUSTED:
-        return _broken(f"A message to or from tool server `{server}` was too large. A result may be 16 MiB.", effect)
+        return _failure(f"A message to or from tool server `{server}` was too large. A result may be 16 MiB.", effect)
     if error.code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED):
-        return _doubtful("unavailable", f"The connection to tool server `{server}` was lost during the call.", effect)
-    return _broken(f"Tool server `{server}` failed with {error.code.name}: {redact(str(error))[:500]}.", effect)
+        return _failure(f"The connection to tool server `{server}` was lost during the call.", effect, "unavailable")
+    return _failure(f"Tool server `{server}` failed with {error.code.name}: {redact(str(error))[:500]}.", effect)
 
 
 def unreadable(effect: int, server: str) -> tool_pb2.Outcome:
-    return _broken(f"The reply of tool server `{server}` is not an Outcome, or its text is not UTF-8.", effect)
+    return _failure(f"The reply of tool server `{server}` is not an Outcome, or its text is not UTF-8.", effect)
 
 
 def unreachable(server: str) -> tool_pb2.Outcome:
     return outcomes.failure("unavailable", f"Tool server `{server}` cannot be reached. Nothing ran.")
 
 
-def _broken(cause: str, effect: int) -> tool_pb2.Outcome:
-    return _doubtful("error", cause, effect)
-
-
-def _doubtful(status: outcomes.Status, cause: str, effect: int) -> tool_pb2.Outcome:
+def _failure(cause: str, effect: int, status: outcomes.Status = "error") -> tool_pb2.Outcome:
+    """A failure after the call was sent, which leaves the outcome of a write unknown."""
     return outcomes.in_doubt(cause) if effect == tool_pb2.EFFECT_WRITE else outcomes.failure(status, cause)
 
 
-def _with_sound_result(reply: tool_pb2.Outcome, effect: int, server: str) -> tool_pb2.Outcome:
+def _with_valid_result(reply: tool_pb2.Outcome, effect: int, server: str) -> tool_pb2.Outcome:
     def undeliverable(cause: str) -> tool_pb2.Outcome:
         return outcomes.undeliverable(effect, f"{cause} (from tool server `{server}`)")
 

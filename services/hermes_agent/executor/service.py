@@ -15,7 +15,7 @@ from hermes_agent.config import Config
 from hermes_agent.config.trust import Trust
 from hermes_agent.config.watcher import Watcher
 from hermes_agent.executor import ledger
-from hermes_agent.executor.invocations import Retrier
+from hermes_agent.executor.invocations import invoke_with_retries
 from hermes_agent.executor.queues import Overloaded, ToolQueues
 from hermes_agent.executor.replicas import Replicas
 from hermes_agent.executor.writes import Writes
@@ -33,7 +33,7 @@ Result = TypeVar("Result")
 
 FORGET_EVERY_SECONDS = 3600
 BEAT_SECONDS = 0.5
-LEAST_MEMORY_SECONDS = 2 * limits.MAX_TIMEOUT_SECONDS
+MIN_RETENTION_SECONDS = 2 * limits.MAX_TIMEOUT_SECONDS
 
 
 class Executor(executor_pb2_grpc.ExecutorServiceServicer):
@@ -45,7 +45,6 @@ class Executor(executor_pb2_grpc.ExecutorServiceServicer):
         self._tracer = tracing.Tracer("executor")
         self._replicas = Replicas(self._trust)
         self._queues = ToolQueues(self._tracer)
-        self._retrier = Retrier(self._replicas, self._tracer)
 
     async def __aenter__(self) -> Self:
         async with AsyncExitStack() as stack:
@@ -57,14 +56,9 @@ class Executor(executor_pb2_grpc.ExecutorServiceServicer):
             self._ledger = ledger.Ledger(self._store.database)
             self._writes = Writes(self._replicas, self._ledger)
             stack.push_async_callback(self._replicas.close)
-            forgetting = self._forget_old_writes(max(self._config.runs.keep, LEAST_MEMORY_SECONDS))
-            for upkeep in (
-                self._replicas.close_idle(),
-                Watcher(self._config, self._trust.prepare).follow(),
-                forgetting,
-                self._watch_for_lost_commits(),
-            ):
-                stack.push_async_callback(tasks.cancel, asyncio.create_task(upkeep))
+            reloading = Watcher(self._config, self._trust.prepare).follow()
+            for loop in (self._replicas.close_idle(), reloading, self._forget_old_writes(), self._detect_restores()):
+                stack.push_async_callback(tasks.cancel, asyncio.create_task(loop))
             self.address = await server.start()
             stack.push_async_callback(self._drain, server)
             self._stack = stack.pop_all()
@@ -78,11 +72,10 @@ class Executor(executor_pb2_grpc.ExecutorServiceServicer):
         if request.effect == tool_pb2.EFFECT_WRITE:
             await self._check_store(request.store_id, invoke.attempt, context)
         attributes = conventions.call_attributes(invoke.tool, invoke.context) | {conventions.SERVER: request.server}
-        with self._tracer.span(
-            f"execute {invoke.tool}", attributes, parent=request.trace, kind=SpanKind.SERVER
-        ) as span:
+        name = f"execute {invoke.tool}"
+        with self._tracer.span(name, attributes, parent=request.trace, kind=SpanKind.SERVER) as span:
             try:
-                report = await self._in_turn(request, span)
+                report = await self._queue_and_send(request, span)
             except Overloaded as error:
                 report = Report(outcome=outcomes.failure("unavailable", str(error)))
             conventions.record_outcome(span, report.outcome)
@@ -100,32 +93,27 @@ class Executor(executor_pb2_grpc.ExecutorServiceServicer):
     async def readiness_problem(self) -> str:
         return await self._store.readiness_problem()
 
-    async def _in_turn(self, request: ExecuteRequest, span: Span) -> Report:
-        """A call whose caller goes leaves the queue. Once sent, an effect keeps its RPC and its slot until it ends."""
+    async def _queue_and_send(self, request: ExecuteRequest, span: Span) -> Report:
+        """Waits for a slot, and sends. Once sent, any call but a read runs to its end even if its caller goes."""
         async with AsyncExitStack() as stack:
             await stack.enter_async_context(self._queues.slot(request))
             sending = self._send(request, span, stack.pop_all())
         if request.effect == tool_pb2.EFFECT_READ:
             return await sending
-        effect = self._see_through(sending)
+        effect = self._start_effect(sending)
         try:
             return await asyncio.shield(effect)
         except asyncio.CancelledError:
-            self._see_through(self._keep(request.invoke.attempt, effect))
+            self._start_effect(self._writes.keep(request.invoke.attempt, effect))
             raise
 
-    def _see_through(self, work: Coroutine[Any, Any, Result]) -> asyncio.Task[Result]:
+    def _start_effect(self, work: Coroutine[Any, Any, Result]) -> asyncio.Task[Result]:
         self._effects.add(task := asyncio.create_task(work))
         task.add_done_callback(self._effects.discard)
         return task
 
-    async def _keep(self, attempt: str, effect: asyncio.Task[Report]) -> None:
-        report = await effect
-        if attempt:
-            await self._writes.keep(attempt, report)
-
     async def _drain(self, server: Server) -> None:
-        """An embedded executor's caller has already waited for as long as it means to."""
+        """Stops serving, and waits for the effects under way. An embedded executor's caller has already waited."""
         deadline = time.monotonic() + limits.DRAIN_SECONDS * (not self._embedded)
         await server.stop(limits.DRAIN_SECONDS)
         while self._effects and (seconds := deadline - time.monotonic()) > 0:
@@ -135,27 +123,27 @@ class Executor(executor_pb2_grpc.ExecutorServiceServicer):
     async def _send(self, request: ExecuteRequest, span: Span, slot: AsyncExitStack) -> Report:
         async with slot:
             if request.effect in (tool_pb2.EFFECT_READ, tool_pb2.EFFECT_IDEMPOTENT):
-                return Report(outcome=await self._retrier.send(request, span))
+                return Report(outcome=await invoke_with_retries(request, self._replicas, self._tracer, span))
             return await self._writes.send(request, span)
 
     async def _check_store(self, store_id: str, attempt: str, rpc: Rpc) -> None:
-        """With a ledger elsewhere, one executor could say "not run" of a write that another had sent."""
+        """Aborts unless the ledger is the caller's. Another could say "not run" of a write that has been sent."""
         if store_id != self._store.id or not attempt:
             reason = "The executor's ledger is not in the decision service's database. Give both the same `store`."
             log.error("%s", reason)
             await rpc.abort(grpc.StatusCode.FAILED_PRECONDITION, reason)
 
-    async def _watch_for_lost_commits(self) -> None:
-        """The decision service acts on what this finds, also one that has started since."""
+    async def _detect_restores(self) -> None:
+        """Records when the database has lost commits. The decision service acts on that, even if it starts later."""
         while True:
             with contextlib.suppress(StoreError):
                 await self._ledger.restore_detector.heartbeat()
             await asyncio.sleep(BEAT_SECONDS)
 
-    async def _forget_old_writes(self, seconds: float) -> None:
+    async def _forget_old_writes(self) -> None:
         while True:
             try:
-                await self._ledger.forget(seconds)
+                await self._ledger.forget(max(self._config.runs.keep, MIN_RETENTION_SECONDS))
                 await counters.Counters(self._store.database).forget_old()
             except StoreError as error:
                 log.warning("Old writes stay in the ledger for now. %s", error)

@@ -3,6 +3,7 @@
 import logging
 import os
 import time
+from collections.abc import Awaitable
 
 import grpc
 from google.protobuf import json_format
@@ -21,9 +22,9 @@ from hermes_wire.proto.v1 import tool_pb2
 
 log = logging.getLogger("hermes.executor")
 
-WAIT_SECONDS = 5  # of one Settle, so that the hops above need no long deadline
-LAST_WAIT_SECONDS = 0.2
-ANSWER_SECONDS = 5
+WAIT_SECONDS = 5  # One Settle waits at most this long, so that its callers need no long deadline.
+MIN_WAIT_SECONDS = 0.2
+SLACK_SECONDS = 5
 
 _NOT_RUN = "The call was lost on its way to the tool. Nothing ran."
 
@@ -48,17 +49,17 @@ class Writes:
                 return reports.try_again("The executor cannot reach its ledger. Nothing ran.")
             if not won:
                 return reports.settle("The ledger already has this attempt, or a rate limit has no room for it.")
-            tried = await invoke(request, connection, time.monotonic() + request.seconds_left)
-        connection.report(failed=tried.failed)
-        if tried.unsent and len(process_ids) > 1:  # this replica has just gone, and another may take a new attempt
-            return reports.try_again(tried.outcome.error)
-        if tried.unanswered and tried.outcome.status == tool_pb2.CALL_STATUS_OUTCOME_UNKNOWN:
-            return Report(outcome=tried.outcome, next=NEXT_SETTLE)
-        return Report(outcome=tried.outcome)
+            invocation = await invoke(request, connection, time.monotonic() + request.seconds_left)
+        connection.report(failed=invocation.failed)
+        if invocation.unsent and len(process_ids) > 1:  # This replica has just gone, and another may take over.
+            return reports.try_again(invocation.outcome.error)
+        if invocation.unanswered and invocation.outcome.status == tool_pb2.CALL_STATUS_OUTCOME_UNKNOWN:
+            return Report(outcome=invocation.outcome, next=NEXT_SETTLE)
+        return Report(outcome=invocation.outcome)
 
-    async def keep(self, attempt: str, report: Report) -> None:
-        """For an answer that nobody was left to hear. The tool server could give it again, but may be stopping too."""
-        if not report.next:
+    async def keep(self, attempt: str, sending: Awaitable[Report]) -> None:
+        """Stores the outcome of a write whose caller has gone. The tool server has it too, but may be stopping."""
+        if not (report := await sending).next and attempt:
             try:
                 await self._ledger.keep_outcome(attempt, json_format.MessageToJson(report.outcome, indent=None))
             except StoreError as error:
@@ -81,24 +82,24 @@ class Writes:
         return await self._ask(attempt, found)
 
     async def _ask(self, attempt: str, sent: Sent) -> Report:
-        """Until the call's deadline has passed, and once more after that."""
+        """Asks the tool server what became of a write. Past the call's deadline, no answer leaves it unknown."""
         connection, who = self._replicas.connection(sent.server, sent.address), f"Tool server `{sent.server}`"
-        wait = max(min(sent.seconds_left, WAIT_SECONDS), LAST_WAIT_SECONDS)
+        wait = max(min(sent.seconds_left, WAIT_SECONDS), MIN_WAIT_SECONDS)
         request = tool_pb2.SettleRequest(attempt=attempt, process_id=sent.process_id, wait_seconds=wait)
-        for_now = reports.settle if sent.seconds_left > 0 else _unknown
+        undecided = reports.settle if sent.seconds_left > 0 else _unknown
         try:
-            reply = await connection.link.call(connection.stub.Settle, request, timeout=wait + ANSWER_SECONDS)
+            reply = await connection.link.call(connection.stub.Settle, request, timeout=wait + SLACK_SECONDS)
         except LinkError as error:
             if error.code is grpc.StatusCode.UNIMPLEMENTED:
                 return _unknown(f"{who} gave no outcome, and has no Settle to ask for one.")
-            return for_now(f"{who} gave no outcome, and could not be reached by the call's deadline.")
-        if reply is None:  # gRPC could not parse it
+            return undecided(f"{who} gave no outcome, and could not be reached by the call's deadline.")
+        if reply is None:  # gRPC could not parse it.
             return _unknown(f"{who} gave no outcome that can be read.")
         match reply.settlement:
             case tool_pb2.SETTLEMENT_NOT_RUN:
                 return reports.try_again(_NOT_RUN)
             case tool_pb2.SETTLEMENT_RUNNING:
-                return for_now("The tool was still at work when the call's deadline passed.")
+                return undecided("The tool was still at work when the call's deadline passed.")
             case tool_pb2.SETTLEMENT_ENDED:
                 return Report(outcome=await results.from_reply(reply.outcome, tool_pb2.EFFECT_WRITE, sent.server))
         return _unknown(f"{who} has restarted or forgotten the call since it was sent.")
@@ -109,5 +110,5 @@ def _unknown(cause: str) -> Report:
 
 
 def _has_vanished(address: str) -> bool:
-    """The socket of a command's own tool process goes with that command, and its name is never used again."""
+    """Whether this was the socket of a command's own tool process, which has ended. No other takes its name."""
     return addresses.is_unix(address) and not os.path.isdir(os.path.dirname(address.removeprefix("unix:")))

@@ -17,7 +17,7 @@ log = logging.getLogger("hermes.audit")
 
 
 class Audit:
-    """Records go to the log, or to `file` where the log is somebody's terminal."""
+    """Writes audit records to the log, or to `file` where the log is somebody's terminal."""
 
     def __init__(self, file: Path | None) -> None:
         self._counter = metrics.meter("router").create_counter(
@@ -27,7 +27,7 @@ class Audit:
         self._log, self._file = log, None
         if file:
             try:
-                self._file = open(file, "a", opener=partial(os.open, mode=0o600))  # noqa: SIM115 - until `close`
+                self._file = open(file, "a", opener=partial(os.open, mode=0o600))  # noqa: SIM115 - `close` closes it.
             except OSError as error:
                 raise SetupError(f"Cannot write audit records to {file}: {error.strerror}.") from None
             handler = logs.Handler(self._file)
@@ -36,7 +36,7 @@ class Audit:
             self._log.addHandler(handler)
 
     def record(self, call: CallRequest, tool: str, arguments: str, rule: str, outcome: str) -> dict[str, object] | None:
-        """The record, or None if it could not be written.
+        """Writes a record and returns it, or None if it could not be written.
 
         `tool` is a name from the catalog or `unknown`, so that a model cannot make up new series of the metric.
         """
@@ -58,11 +58,10 @@ class Audit:
         }
         try:
             self._log.info("policy decision", extra={"fields": fields, "required": True})
-        except (OSError, ValueError) as error:  # which is how a closed stream fails
+        except (OSError, ValueError) as error:  # A closed stream raises ValueError.
             if not self.problem:
-                self.problem = (
-                    f"Audit records cannot be written, so only reads are allowed. {describe_exception(error)}"
-                )
+                cause = describe_exception(error)
+                self.problem = f"Audit records cannot be written, so only reads are allowed. {cause}"
                 logging.getLogger("hermes.router").error("%s", self.problem)
             return None
         self.problem = ""

@@ -1,6 +1,5 @@
 """One call's way through the router: find, coerce, validate, permit, limit, forward."""
 
-import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,7 +12,7 @@ from hermes_agent.router import gate
 from hermes_agent.router.audit import Audit
 from hermes_agent.router.catalog.catalog import Catalog, Tools, Variant
 from hermes_agent.router.catalog.outages import Outages
-from hermes_agent.router.forwarder import Forwarder
+from hermes_agent.router.forwarder import Forwarder, max_wait
 from hermes_agent.router.gate import Permit, Refused
 from hermes_agent.router.policy.current import CurrentPolicy
 from hermes_agent.router.rate_limits.limiter import RateLimiter
@@ -56,11 +55,8 @@ class Calls:
                 return away
             # Limit.
             due, deferred = self._split_charges(call, permit)
-            if (
-                due
-                and await self.limiter.take(call.attempt, due, _max_wait(call), permit_again)
-                and call.context.run_id
-            ):
+            has_waited = due and await self.limiter.take(call.attempt, due, max_wait(call), permit_again)
+            if has_waited and call.context.run_id:
                 return _try_again("The call has waited for its turn.", quota_held_by=call.attempt)
         except Refused as refusal:
             span.set_attribute(conventions.RULE, refusal.rule)
@@ -87,7 +83,7 @@ class Calls:
             response = _try_again("The call's audit record cannot be written. Nothing ran.")
         else:
             audit_json, waited = jsontext.dump(record) if effect == EFFECT_WRITE else "", time.monotonic() - began
-            response = await self.forwarder.forward(call, permit, waited, _max_wait(call), audit_json, deferred)
+            response = await self.forwarder.forward(call, permit, waited, audit_json, deferred)
         if response.next:
             self.limiter.quota.invalidate(permit.charges)
         if response.outcome.status == CALL_STATUS_UNAVAILABLE:
@@ -120,11 +116,6 @@ class Calls:
             return _try_again(refusal.reason)  # The counts cannot be reached, and runs wait for their store.
         outcome = outcomes.failure(refusal.status, refusal.reason)
         return CallResponse(outcome=outcome, arguments_json=text, approval=refusal.approval, rule=refusal.rule)
-
-
-def _max_wait(call: CallRequest) -> float:
-    """The seconds that a call may wait before it starts."""
-    return min((getattr(call, key) for key in ("seconds_left", "start_within") if call.HasField(key)), default=math.inf)
 
 
 def _try_again(reason: str, *, tools_away: bool = False, quota_held_by: str = "") -> CallResponse:

@@ -7,22 +7,22 @@ from hermes_agent.router.policy.rules import CompiledRule
 from hermes_wire import jsontext
 
 
-def of(catalog: Catalog, policy: Policy, problems: list[str]) -> pb.Catalog:
+def catalog_message(catalog: Catalog, policy: Policy, problems: list[str]) -> pb.Catalog:
     message = pb.Catalog(problems=problems, policy_problems=policy.findings)
-    for usual, *_ in catalog.tools.values():
-        tool_policy = policy.for_tool(usual.tool)
+    for main, *_ in catalog.tools.values():
+        tool_policy = policy.for_tool(main.tool)
         message.tools.add(
-            listed=pb.ListedTool(tool=usual.tool.spec, server=usual.server),
+            listed=pb.ListedTool(tool=main.tool.spec, server=main.server),
             rules=[rule.name for rule in tool_policy.rules],
             granted=bool(tool_policy.granted_by),
         )
     for each in sorted(catalog.endpoints, key=lambda each: (each.server, each.address)):
         message.replicas.add(server=each.server, address=each.address, up=each.up)
-    message.rules.extend(map(shown, policy.rules))
+    message.rules.extend(map(rule_message, policy.rules))
     return message
 
 
-def shown(rule: CompiledRule) -> pb.PolicyRule:
+def rule_message(rule: CompiledRule) -> pb.PolicyRule:
     settings = rule.settings.model_dump(mode="json", by_alias=True, exclude_unset=True, warnings=False)
     if limit := rule.settings.rate_limit:
         settings["rate_limit"]["rate"] = f"{limit.rate.calls}/{limit.rate.period}"

@@ -14,6 +14,7 @@ from hermes_agent.config.trust import Trust
 from hermes_agent.config.watcher import Watcher
 from hermes_agent.mesh import tunnels
 from hermes_agent.mesh.proto.internal.v1 import executor_pb2, router_pb2, router_pb2_grpc
+from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest, ListToolsRequest
 from hermes_agent.mesh.proto.v1 import decision_pb2
 from hermes_agent.router import explanation, overview
 from hermes_agent.router.audit import Audit
@@ -26,9 +27,8 @@ from hermes_agent.router.listings import Listings
 from hermes_agent.router.policy.current import CurrentPolicy
 from hermes_agent.router.rate_limits.limiter import RateLimiter
 from hermes_agent.router.rate_limits.redis_counters import RedisCounters
-from hermes_agent.store import StoreError, counters, open_store
+from hermes_agent.store import counters, open_store
 from hermes_wire import conventions, limits, tasks, tracing
-from hermes_wire.errors import SetupError
 from hermes_wire.servers import Rpc
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ WARM_UP_SECONDS = 15
 
 
 class Router(router_pb2_grpc.RouterServiceServicer):
-    """`local_tools` are the addresses of tool servers that were started with this router, and are known to be up."""
+    """The router service. `local_tools` are the addresses of tool servers that were started with it, and are up."""
 
     def __init__(
         self,
@@ -52,9 +52,9 @@ class Router(router_pb2_grpc.RouterServiceServicer):
         embedded: bool = False,
     ) -> None:
         self.address = listen
-        self._discovery, self._executor, self._local_tools = config.discovery, executor, local_tools
+        self._executor, self._local_tools = executor, local_tools
+        self._static = (*local_tools, *config.discovery.static)
         self._config, self._insecure, self._embedded = config, insecure, embedded
-        self._audit_file = config.state_folder() / "audit.jsonl" if embedded else None
         self._tracer = tracing.Tracer("router")
         self._trust = Trust(config, embedded=embedded)
         self._catalog = Catalog(config, self._trust)
@@ -68,37 +68,11 @@ class Router(router_pb2_grpc.RouterServiceServicer):
         async with AsyncExitStack() as stack:
             server = self._trust.internal_server(self.address, "router", insecure=self._insecure)
             server.add(router_pb2_grpc.add_RouterServiceServicer_to_server, self, router_pb2.DESCRIPTOR)
-            tunnels.serve(
-                server,
-                {
-                    "Call": (router_pb2.CallRequest, self.Call),
-                    "ListTools": (router_pb2.ListToolsRequest, self.ListTools),
-                },
-            )
-            self._audit = stack.enter_context(contextlib.closing(Audit(self._audit_file)))
-            self._forwarder = Forwarder(self._trust.link_to_service(self._executor, "the executor"))
-            stack.push_async_callback(self._forwarder.close)
-            if self._redis:
-                stack.push_async_callback(self._redis.close)
-            components = {"counters": counters.FORMATS, "catalog": snapshots.FORMATS}
-            store = await stack.enter_async_context(open_store(self._config, components))
-            self._limiter = RateLimiter(self._redis or counters.Counters(store.database), self._tracer)
-            await self._discover(stack)
-            self._outages = await self._load_outages(snapshots.Snapshots(store.database))
-            warm_at = time.monotonic() + (0 if self._embedded else WARM_UP_SECONDS)
-            self._calls = Calls(
-                self._catalog,
-                self._current,
-                self._outages,
-                self._limiter,
-                self._audit,
-                self._forwarder,
-                store.id,
-                warm_at,
-            )
+            tunnels.serve(server, {"Call": (CallRequest, self.Call), "ListTools": (ListToolsRequest, self.ListTools)})
+            self._calls = await self._open(stack)
             self._current.lint()
-            for upkeep in (self._watcher.follow(), self._current.keep_linting(), self._outages.keep_up()):
-                stack.push_async_callback(tasks.cancel, asyncio.create_task(upkeep))
+            for loop in (self._watcher.follow(), self._current.keep_linting(), self._calls.outages.keep_updating()):
+                stack.push_async_callback(tasks.cancel, asyncio.create_task(loop))
             self.address = await server.start()
             stack.push_async_callback(server.stop, limits.DRAIN_SECONDS)
             self._stack = stack.pop_all()
@@ -110,29 +84,29 @@ class Router(router_pb2_grpc.RouterServiceServicer):
     async def refresh_local_tools(self) -> None:
         await self._catalog.refresh(self._local_tools)
 
-    async def ListTools(self, request: router_pb2.ListToolsRequest, context: Rpc) -> router_pb2.ListToolsResponse:
+    async def ListTools(self, request: ListToolsRequest, context: Rpc) -> router_pb2.ListToolsResponse:
         if request.context.run_id:
             response = self._listings_for_runs.answer(request, self._catalog.offered, self._current.policy)
-            response.tools_away = self._outages.unmatched(request.patterns)
+            response.tools_away = self._calls.outages.reason_to_wait(request.patterns)
         else:
             response = self._listings.answer(request, self._catalog.tools, self._current.policy)
         response.problems.extend(self._problems())
         return response
 
     async def GetCatalog(self, request: router_pb2.GetCatalogRequest, context: Rpc) -> decision_pb2.Catalog:
-        return overview.of(self._catalog, self._current.policy, self._problems())
+        return overview.catalog_message(self._catalog, self._current.policy, self._problems())
 
-    async def Explain(self, request: router_pb2.CallRequest, context: Rpc) -> decision_pb2.Explanation:
-        return await explanation.explain(request, self._calls.tools(request), self._current.policy, self._limiter)
+    async def Explain(self, request: CallRequest, context: Rpc) -> decision_pb2.Explanation:
+        return await explanation.explain(request, self._calls.tools(request), self._current.policy, self._calls.limiter)
 
     async def Settle(self, request: executor_pb2.SettleRequest, context: Rpc) -> executor_pb2.Report:
-        report = await self._forwarder.settle(request)
-        if report.next == executor_pb2.NEXT_TRY_AGAIN:  # which says that it has not run, and never will
-            await self._limiter.quota.give_back(request.attempt)
+        report = await self._calls.forwarder.settle(request)
+        if report.next == executor_pb2.NEXT_TRY_AGAIN:  # The write has not run, and never will.
+            await self._calls.limiter.quota.give_back(request.attempt)
         return report
 
-    async def Call(self, request: router_pb2.CallRequest, context: Rpc) -> router_pb2.CallResponse:
-        name = request.tool if request.tool in self._catalog.offered else "unknown"  # an invented name is content
+    async def Call(self, request: CallRequest, context: Rpc) -> router_pb2.CallResponse:
+        name = request.tool if request.tool in self._catalog.offered else "unknown"  # No invented name is traced.
         attributes = conventions.call_attributes(name, request.context)
         with self._tracer.span(f"route {name}", attributes, parent=request.trace, kind=SpanKind.SERVER) as span:
             response = await self._calls.route(request, name, span)
@@ -140,31 +114,27 @@ class Router(router_pb2_grpc.RouterServiceServicer):
             return response
 
     def _problems(self) -> list[str]:
-        outages = [
-            self._consul.problem if self._consul else "",
-            self._limiter.problem,
-            self._audit.problem,
-            self._watcher.problem,
-        ]
-        away = sorted({usual.server for usual, *_ in self._catalog.absent.values()})
-        outages += [f"Tool server `{server}` is away. Runs that call its tools wait for it." for server in away]
-        return [*filter(None, outages), *self._catalog.problems, *self._current.problems]
+        consul = self._consul.problem if self._consul else ""
+        problems = [consul, self._calls.limiter.problem, self._calls.audit.problem, self._watcher.problem]
+        away = sorted({main.server for main, *_ in self._catalog.absent.values()})
+        problems += [f"Tool server `{server}` is away. Runs that call its tools wait for it." for server in away]
+        return [*filter(None, problems), *self._catalog.problems, *self._current.problems]
 
     async def readiness_problem(self) -> str:
-        """Consul and the stores may be away without it: the last catalog stands, and other tools work."""
+        """Why the router is not ready. It stays ready while Consul or a store is away, since most tools still work."""
         if self._consul and not self._consul.ever_answered:
             return self._consul.problem or "Consul has not answered yet."
-        return await self._forwarder.readiness_problem()
+        return await self._calls.forwarder.readiness_problem()
 
     async def _discover(self, stack: AsyncExitStack) -> None:
-        """Gives the servers a moment to answer, so that the first request does not find an empty catalog."""
-        fixed: list[Instance] = [(address, None) for address in (*self._local_tools, *self._discovery.static)]
+        """Starts to follow the tool servers, and waits a moment so that the first request finds their tools."""
+        fixed: list[Instance] = [(address, None) for address in self._static]
         self._catalog.track(fixed)
         stack.push_async_callback(self._catalog.close)
-        if self._discovery.consul:
-            from hermes_agent.router.catalog.discovery import ConsulWatch  # slow to import, and often not needed
+        if url := self._config.discovery.consul:
+            from hermes_agent.router.catalog.discovery import ConsulWatch  # Its client is slow to import.
 
-            self._consul = ConsulWatch(self._discovery.consul, lambda found: self._catalog.track([*fixed, *found]))
+            self._consul = ConsulWatch(url, lambda found: self._catalog.track([*fixed, *found]))
             stack.push_async_callback(self._consul.close)
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(DISCOVERY_SECONDS):
@@ -174,11 +144,20 @@ class Router(router_pb2_grpc.RouterServiceServicer):
         await self._catalog.asked(self._local_tools)
         self._catalog.open()
 
-    async def _load_outages(self, stored: snapshots.Snapshots) -> Outages:
-        static, transient = (*self._local_tools, *self._discovery.static), self._local_tools if self._embedded else ()
-        outages = Outages(self._catalog, stored, self._consul, static=static, transient=transient)
-        try:
-            await outages.load()
-        except StoreError as error:
-            raise SetupError(str(error)) from None
-        return outages
+    async def _open(self, stack: AsyncExitStack) -> Calls:
+        """Opens all that a call passes through, and finds the tools."""
+        audit_file = self._config.state_folder() / "audit.jsonl" if self._embedded else None
+        audit = stack.enter_context(contextlib.closing(Audit(audit_file)))
+        forwarder = Forwarder(self._trust.link_to_service(self._executor, "the executor"))
+        stack.push_async_callback(forwarder.close)
+        if self._redis:
+            stack.push_async_callback(self._redis.close)
+        components = {"counters": counters.FORMATS, "catalog": snapshots.FORMATS}
+        store = await stack.enter_async_context(open_store(self._config, components))
+        limiter = RateLimiter(self._redis or counters.Counters(store.database), self._tracer)
+        await self._discover(stack)
+        transient = self._local_tools if self._embedded else ()
+        outages = Outages(self._catalog, snapshots.Snapshots(store.database), self._consul, self._static, transient)
+        await outages.load()
+        warm_at = time.monotonic() + (0 if self._embedded else WARM_UP_SECONDS)
+        return Calls(self._catalog, self._current, outages, limiter, audit, forwarder, store.id, warm_at)

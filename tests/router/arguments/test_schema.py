@@ -143,7 +143,7 @@ def test_errors_that_double_at_each_level_are_not_listed(reference):
     assert "[1]" in check(*filters(60, 1, reference))
 
 
-def test_a_complaint_about_nested_unions_is_short():
+def test_an_error_about_nested_unions_is_short():
     assert len(complaint(*filters(7, "x"))) < 1100
 
 

@@ -86,7 +86,7 @@ async def test_a_tool_whose_schema_is_unsound_or_huge_is_left_out(routing):
     ],
     ids=["huge", "unreadable", "hung"],
 )
-async def test_a_server_whose_describe_goes_wrong_is_named_until_it_mends(routing, monkeypatch, reply, cause):
+async def test_a_server_whose_describe_goes_wrong_is_named_until_it_recovers(routing, monkeypatch, reply, cause):
     monkeypatch.setattr("hermes_agent.router.catalog.endpoints.POLL_SECONDS", 0.1)
     server = await routing.add(RawServer(described(LOOK)))
     router = await routing.start(echo())

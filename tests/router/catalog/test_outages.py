@@ -45,7 +45,7 @@ class Mesh:
         decision = await self._stack.enter_async_context(Decision(config, ANY_PORT, self._router_address))
         self.client = await self._stack.enter_async_context(AsyncClient(decision.address))
         if bank:
-            await eventually_async(lambda: "bank" in self._router._outages._snapshots._saved)
+            await eventually_async(lambda: "bank" in self._router._calls.outages._snapshots._saved)
 
     async def start_bank(self, *, import_is_down=False):
         @tool

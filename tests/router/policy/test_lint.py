@@ -74,7 +74,7 @@ def test_a_tool_that_another_rule_names_stays_open_only_if_it_reads_and_could_be
     assert closed({"tools": [other]}, {"tools": [pattern], **LIMITED}) == meant
 
 
-def test_a_slip_that_opens_nothing_closes_nothing(closed):
+def test_a_mistake_that_opens_nothing_closes_nothing(closed):
     assert closed({"tools": ["Pay"]}) == ""
     assert closed({"tools": ["Pay", "pay"], **LIMITED}) == ""
     assert closed({"tools": ["send_messages"], "except": ["send_message"], **LIMITED}) == ""
@@ -82,7 +82,7 @@ def test_a_slip_that_opens_nothing_closes_nothing(closed):
     assert closed({"tools": ["*"], "except": ["Pay"], **LIMITED}, {"tools": ["*"]}, default_allows=False) == ""
 
 
-def test_a_slip_in_except_does_not_grant_the_tool(closed):
+def test_a_mistake_in_except_does_not_grant_the_tool(closed):
     wide = {"tools": ["effect:read"], "except": ["payrol"]}
     assert closed(wide, default_allows=False) == "payroll"
     assert closed(wide, {"tools": ["payroll"], **LIMITED}, default_allows=False) == "payroll"
@@ -97,7 +97,7 @@ def test_the_index_finds_what_a_selector_matches(pattern):
     assert set(ToolIndex(TOOLS).matching(pattern)) == set(filter(Selector((pattern,)).matches, TOOLS))
 
 
-async def test_a_slip_holds_from_the_first_call_after_each_change(routing, project, monkeypatch):
+async def test_a_mistake_holds_from_the_first_call_after_each_change(routing, project, monkeypatch):
     monkeypatch.setattr("hermes_agent.router.policy.current.LINT_SECONDS", 3600)
     monkeypatch.setattr("hermes_agent.config.watcher.POLL_SECONDS", 0.02)
     upper = await routing.serve(echo("Pay"), name="upper")
@@ -128,7 +128,7 @@ async def test_a_slip_holds_from_the_first_call_after_each_change(routing, proje
     assert "may mean `void`" in (await catalog()).policy_problems[0]
 
 
-async def test_a_rule_for_a_tool_that_is_away_is_no_slip(routing):
+async def test_a_rule_for_a_tool_that_is_away_is_no_mistake(routing):
     away = await routing.serve(echo("get_user"), name="away")
     first = await routing.start(echo("get_users"), tool_policies=[{"tools": ["get_user"], "allow_users": []}])
     assert await first.status("get_users") == "ok"

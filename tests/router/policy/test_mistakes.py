@@ -114,7 +114,7 @@ def optional(path, **check):
         (optional("currency", one_of=["eur"]), "only values that it cannot have"),
     ],
 )
-def test_a_slip_is_found_and_denies(policy_of, rule, words):
+def test_a_mistake_is_found_and_denies(policy_of, rule, words):
     (finding,), judge = policy_of(rule)
     assert words in finding and "config.yaml:" in finding
     assert words in judge() and "`tool_policies[0]`" in judge()
@@ -184,18 +184,18 @@ def test_an_agents_name_is_checked_against_those_in_the_config(project):
     assert "`tool_policies[1]`" in finding and 'Did you mean `"billing"`?' in finding
 
 
-def test_a_needed_argument_that_only_some_tools_have_is_no_slip(policy_of):
+def test_a_needed_argument_that_only_some_tools_have_is_no_mistake(policy_of):
     findings, judge = policy_of({"arguments": {"cc": {"pattern": "a"}}}, pay=PAY, other=OTHER)
     assert (findings, judge("other", cc="a")) == ([], None) and "must be given" in judge()
 
 
 @pytest.mark.parametrize("free", [{}, {"properties": {}, "additionalProperties": True}])
-def test_a_name_is_no_slip_while_some_tool_takes_any_arguments(policy_of, free):
+def test_a_name_is_no_mistake_while_some_tool_takes_any_arguments(policy_of, free):
     findings, judge = policy_of("!has(arguments.force)", pay=PAY, free={"type": "object", **free})
     assert (findings, judge()) == ([], None)
 
 
-def test_a_tool_that_takes_no_arguments_hides_no_slip(policy_of):
+def test_a_tool_that_takes_no_arguments_hides_no_mistake(policy_of):
     (finding,), judge = policy_of("!has(arguments.urgnet)", pay=PAY, ping={"type": "object", "properties": {}})
     assert "Did you mean `urgent`?" in finding and "mends" in judge(urgent=True)
     assert policy_of("!has(arguments.urgnet)", ping={"type": "object", "properties": {}})[0] == []

@@ -93,7 +93,7 @@ async def test_a_call_that_has_waited_meets_the_policy_of_that_moment(routing, p
     monkeypatch.setattr("hermes_agent.config.watcher.POLL_SECONDS", 0.02)
     router = await routing.start(echo(), tool_policies=[limit("1/second", wait="1m")])
     calls = asyncio.gather(*(router.status("echo") for _ in range(20)))
-    await eventually_async(lambda: router.router._limiter._waiting.total() >= 15)
+    await eventually_async(lambda: router.router._calls.limiter._waiting.total() >= 15)
     project.configure(default_policy="deny")
     assert (await calls).count("denied") >= 10
 
@@ -101,7 +101,7 @@ async def test_a_call_that_has_waited_meets_the_policy_of_that_moment(routing, p
 async def test_a_call_is_refused_at_once_if_those_ahead_would_use_up_its_wait(routing):
     router = await routing.start(echo(), tool_policies=[limit("1/minute", wait="150s")])
     assert await router.status("echo") == "ok"
-    waiting = router.router._limiter._waiting
+    waiting = router.router._calls.limiter._waiting
     queued = [asyncio.create_task(router.status("echo")) for _ in range(3)]
     await eventually_async(lambda: waiting.total() == 3)
     assert await router.status("echo") == "rate_limited"
@@ -162,7 +162,7 @@ async def test_an_attempt_that_is_ruled_out_gives_its_charge_back(routing, proje
     router = await routing.start(echo(effect="write"), tool_policies=[limit("3/hour")])
     assert await router.status("echo") == "ok"
     async with opened(project) as store:  # as by a router that died before it forwarded
-        (bucket,) = router.router._limiter.quota._room
+        (bucket,) = router.router._calls.limiter.quota._room
         attempt = new_id()
         assert await Counters(store.database).take(attempt, [bucket])
     assert await final_status(router) == "ok"
@@ -193,3 +193,14 @@ async def test_while_the_store_is_away_a_limited_call_is_to_be_tried_again(routi
     finally:
         await asyncio.to_thread(postgres.start)
     assert (answer.status, answer.try_again, await final_status(router)) == ("unavailable", True, "ok")
+
+
+async def test_a_call_leaves_the_queue_when_its_own_time_to_start_is_over(routing):
+    router = await routing.start(echo(), tool_policies=[limit("2/minute", wait="2m")])
+    assert [await router.status("echo") for _ in range(2)] == ["ok"] * 2
+    waiting, ahead = router.router._calls.limiter._waiting, asyncio.create_task(router.status("echo"))
+    await eventually_async(waiting.total)
+    assert await router.status("echo", start_within=0.05) == "rate_limited"
+    assert waiting.total() == 1
+    ahead.cancel()
+    await eventually_async(lambda: not waiting)

@@ -1,4 +1,4 @@
-"""Mends the values that a schema refuses as sent, where one reading is plain.
+"""Coerces the values that a schema refuses as sent, where one reading is plain.
 
 A value has at most one other reading: text is read as the JSON that it spells, and a null is read as left out. So the
 only question is which values to read that way, and the validator's own errors answer it, through any `$ref` or union.
@@ -19,13 +19,12 @@ from hermes_wire import jsontext
 Readings = dict[Path, Any]
 
 _LEFT_OUT = object()
-_NO_READING = object()
 _TYPES = {bool: "boolean", int: "integer", float: "number", list: "array", dict: "object"}
 
 
 def coerce(arguments: dict[str, Any], errors: Iterable[ValidationError]) -> bool:
-    """Change `arguments` in place, and say whether anything changed. The caller validates again."""
-    readings = _readings(arguments, errors)
+    """Changes `arguments` in place, and says whether anything changed. The caller validates again."""
+    readings = {path: value for error in errors for path, value in _for_error(arguments, error).items()}
     for path, value in readings.items():
         holder = paths.at(arguments, path[:-1])
         if value is _LEFT_OUT:
@@ -33,13 +32,6 @@ def coerce(arguments: dict[str, Any], errors: Iterable[ValidationError]) -> bool
         else:
             holder[path[-1]] = value
     return bool(readings)
-
-
-def _readings(arguments: dict[str, Any], errors: Iterable[ValidationError]) -> Readings:
-    readings: Readings = {}
-    for error in errors:
-        readings |= _for_error(arguments, error)
-    return readings
 
 
 def _for_error(arguments: dict[str, Any], error: ValidationError) -> Readings:
@@ -50,13 +42,12 @@ def _for_error(arguments: dict[str, Any], error: ValidationError) -> Readings:
         return {path: _LEFT_OUT}
     if error.kind.name in ("anyOf", "oneOf"):
         return _for_union(arguments, error)
-    if isinstance(value, str) and (reading := _wanted(_read(value), error)) is not _NO_READING:
-        return {path: reading}
-    return {}
+    reading = _read(value) if isinstance(value, str) else None
+    return {} if reading is None or (wanted := _wanted(reading, error)) is None else {path: wanted}
 
 
 def _for_union(arguments: dict[str, Any], error: ValidationError) -> Readings:
-    """What the branches that can be satisfied ask for, if they all ask for the same."""
+    """The readings that a union's satisfiable branches need, if they all need them at the same paths."""
     choices = []
     for branch in error.kind.as_dict().get("context", ()):
         each = [(fault, _for_error(arguments, fault)) for fault in branch]
@@ -67,7 +58,7 @@ def _for_union(arguments: dict[str, Any], error: ValidationError) -> Readings:
 
 
 def _may_pass(arguments: dict[str, Any], fault: ValidationError, readings: Readings) -> bool:
-    """Whether another fault's reading could mend this one too. A fixed value has already been compared with it."""
+    """Whether another fault's reading could correct this one too. A fixed value has already been compared with it."""
     return fault.kind.name not in ("const", "enum") and paths.resolve(arguments, fault.instance_path) in readings
 
 
@@ -78,13 +69,14 @@ def _is_declared(path: Path, error: ValidationError) -> bool:
 
 
 def _read(text: str) -> Any:
+    """The boolean, number, array or object that a text spells exactly, or None."""
     try:
         value = jsontext.parse(text.lower() if text in ("True", "False") else text)
     except ValueError:
-        return _NO_READING
+        return None
     if isinstance(value, float) and not _is_exact(value, text):
-        return _NO_READING
-    return value if type(value) in _TYPES else _NO_READING
+        return None
+    return value if type(value) in _TYPES else None
 
 
 def _is_exact(number: float, text: str) -> bool:
@@ -96,9 +88,7 @@ def _is_exact(number: float, text: str) -> bool:
 
 
 def _wanted(reading: Any, error: ValidationError) -> Any:
-    """The reading, if it is what the failed keyword asks for."""
-    if reading is _NO_READING:
-        return _NO_READING
+    """The reading, if it is what the failed keyword asks for, or else None."""
     facts, kind = error.kind.as_dict(), _TYPES[type(reading)]
     if error.kind.name == "type":
         if kind in facts["types"] or (kind == "integer" and "number" in facts["types"]):
@@ -109,4 +99,4 @@ def _wanted(reading: Any, error: ValidationError) -> Any:
         options = facts["options"] if error.kind.name == "enum" else [facts["expected_value"]]
         if any(option == reading and isinstance(option, bool) == isinstance(reading, bool) for option in options):
             return reading
-    return _NO_READING
+    return None

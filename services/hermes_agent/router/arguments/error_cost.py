@@ -1,4 +1,4 @@
-"""Foresees the work of listing a value's errors.
+"""Estimates the work of listing a value's errors.
 
 The validator says quickly whether a value is valid. To say why not, it lists every error of every branch of a union,
 each with a copy of its value, and cannot be stopped. In a recursive union that doubles at each level.
@@ -13,12 +13,12 @@ import jsonschema_rs
 
 from hermes_wire import jsontext
 
-STEPS = 10_000  # about one for each error
-COPIED_PER_STEP = 2048  # characters
-PASSED_PER_STEP = 100  # valid values
+MAX_STEPS = 10_000  # This is the most work allowed. An error takes about one step.
+COPIED_CHARACTERS_PER_STEP = 2048
+VALID_VALUES_PER_STEP = 100
 
 _LABELS = ("$anchor", "$dynamicAnchor", "$id", "id")
-_Visit = tuple[str, Any]  # a subschema's pointer, and the value that it is applied to
+_Visit = tuple[str, Any]  # This is a subschema's pointer, and the value that it is applied to.
 
 
 class ErrorCost:
@@ -27,29 +27,29 @@ class ErrorCost:
         self._schemas = dict(_objects("#", root))
 
     def is_affordable(self, values: dict[str, Any], *, every_error: bool) -> bool:
-        """Without `every_error`, for the first error alone: a list ends at its first bad item, except in a union."""
+        """Whether every error, or only the first, can be listed quickly. A union lists all of its own either way."""
         steps = 0.0
         pending: list[tuple[str, Any, bool]] = [("#", values, every_error)]
-        while pending and steps <= STEPS:
+        while pending and steps <= MAX_STEPS:
             pointer, value, whole = pending.pop()
             schema = self._schemas.get(pointer, {})
             union = "anyOf" in schema or "oneOf" in schema
             steps += 1 + (len(required) if isinstance(required := schema.get("required"), list) else 0)
-            steps += len(jsontext.dump(value)) / COPIED_PER_STEP if union else 0
+            steps += len(jsontext.dump(value)) / COPIED_CHARACTERS_PER_STEP if union else 0
             whole = whole or union
             for inner, part in self._visits(pointer, schema, value):
                 if (validator := self._validators.get(inner)) is None or validator.is_valid(part):
-                    steps += 1 / PASSED_PER_STEP if whole else 0
+                    steps += 1 / VALID_VALUES_PER_STEP if whole else 0
                 else:
                     pending.append((inner, part, whole))
                     if not whole and isinstance(value, list) and part is not value:
                         break
-                if steps + len(pending) > STEPS:
+                if steps + len(pending) > MAX_STEPS:
                     return False
-        return steps <= STEPS
+        return steps <= MAX_STEPS
 
     def _visits(self, pointer: str, schema: dict[str, Any], value: Any) -> Iterator[_Visit]:
-        """Those of the value itself come first. It errs on the side of too many."""
+        """The subschemas that apply to a value, and then those for its parts. It errs on the side of too many."""
         for keyword in ("$ref", "$dynamicRef", "$recursiveRef"):
             if isinstance(reference := schema.get(keyword), str):
                 yield from ((target, value) for target in self._targets(reference))

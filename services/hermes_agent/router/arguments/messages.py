@@ -1,4 +1,4 @@
-"""Words a validator's errors so that a model can mend its call: each names the argument and what it should be."""
+"""Words a validator's errors so that a model can correct its call: each names an argument and its form."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -8,7 +8,7 @@ from jsonschema_rs import ValidationError
 from hermes_agent.router.arguments import paths
 from hermes_wire import jsontext, limits
 
-SHOWN = 5
+SHOWN = 5  # A message names at most this many errors.
 LINE_CHARACTERS = 1000
 
 _KINDS = {
@@ -39,7 +39,7 @@ def _lines(error: ValidationError, argument_names: Sequence[str]) -> Iterator[st
     elif wanted := _wanted(error):
         sent = f", not {_SENT.get(type(error.instance), 'null')}" if keyword not in ("enum", "const") else ""
         yield f"{paths.name(path)} must be {' or '.join(dict.fromkeys(wanted))}{sent if _only_types(error) else ''}"
-    elif branches := facts.get("context") and [branch for branch in facts["context"] if not _misses(branch, path)]:
+    elif branches := [branch for branch in facts.get("context") or () if not _is_other_type(branch, path)]:
         forms = [", ".join(line for e in branch[:SHOWN] for line in _lines(e, ())) for branch in branches[:SHOWN]]
         yield forms[0] if len(forms) == 1 else f"{paths.name(path)} fits no allowed form: {', or else '.join(forms)}"
     else:
@@ -70,8 +70,8 @@ def _only_types(error: ValidationError) -> bool:
     return error.kind.name == "type" or (bool(branches) and all(_only_types(e) for b in branches for e in b))
 
 
-def _misses(branch: Sequence[ValidationError], path: Sequence[str | int]) -> bool:
-    """A branch of another type altogether is not the one that the model meant."""
+def _is_other_type(branch: Sequence[ValidationError], path: Sequence[str | int]) -> bool:
+    """Whether a union's branch is for another type altogether, and so is not the one that the model meant."""
     return not branch or any(error.kind.name == "type" and error.instance_path == path for error in branch)
 
 

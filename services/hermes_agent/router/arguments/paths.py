@@ -1,5 +1,6 @@
-"""Places inside a call's arguments."""
+"""Paths to values inside a call's arguments."""
 
+import functools
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,7 +10,7 @@ _PADDING = [sign + "0" * zeros for sign in ("", "+") for zeros in range(20)]
 
 
 def resolve(arguments: Any, reported: Iterable[str | int]) -> Path | None:
-    """The real place of a validator's report, which gives a key of digits as a number. None if that is ambiguous."""
+    """The real path for a validator's, which gives a key of digits as a number. None if that is ambiguous."""
     path: list[str | int] = []
     for part in reported:
         if isinstance(arguments, dict) and isinstance(part, int):
@@ -27,12 +28,10 @@ def resolve(arguments: Any, reported: Iterable[str | int]) -> Path | None:
 
 
 def at(arguments: Any, path: Path) -> Any:
-    for part in path:
-        arguments = arguments[part]
-    return arguments
+    return functools.reduce(lambda value, part: value[part], path, arguments)
 
 
 def name(path: Iterable[str | int]) -> str:
-    """As a model would write it: `items[0].price`."""
+    """A path as a model would write it: `items[0].price`."""
     text = "".join(f"[{part}]" if isinstance(part, int) else f".{part[:64]}" for part in path).removeprefix(".")
     return f"`{text}`" if text else "the arguments"

@@ -12,18 +12,18 @@ from hermes_agent.router.arguments.error_cost import ErrorCost
 from hermes_agent.router.arguments.shapes import Shapes
 from hermes_wire import jsontext, limits, specs
 
-COERCION_ROUNDS = 16  # text inside text takes a round for each level
+COERCION_ROUNDS = 16  # JSON text inside JSON text takes a round for each level.
 QUICK_CHARACTERS = 64 * 1024
-THOROUGH_BYTES = limits.MIB  # listing every error of larger arguments could take seconds, so they get the first
+THOROUGH_BYTES = limits.MIB  # Larger arguments get only their first error, since listing all could take seconds.
 
 
 class InvalidArguments(Exception):
-    """The message is for the model."""
+    """The arguments do not fit the schema. The message is for the model."""
 
 
 @dataclass(frozen=True)
 class Arguments:
-    """`text` is written from `values`, so a repeated key or an odd number cannot read otherwise in the tool.
+    """Valid arguments. `text` is written from `values`, so the tool cannot read a repeated key or a number otherwise.
 
     `values` also has the defaults that an imported tool's service applies by itself, which `text` leaves out.
     """
@@ -47,7 +47,7 @@ class Schema:
 
     @cached_property
     def with_formats(self) -> "Schema":
-        """The same, and asserting `format` for dates, times, e-mail addresses and UUIDs."""
+        """The same schema, which also asserts `format` for dates, times, e-mail addresses and UUIDs."""
         return Schema(self._text, formats=True)
 
     @cached_property
@@ -55,14 +55,14 @@ class Schema:
         return ErrorCost(self.root, formats=self._formats)
 
     def is_quick(self, text: str) -> bool:
-        """Whether `check` will take next to no time. Mending and complaining can take long even for a short text."""
+        """Whether `check` will take next to no time. Coercion and errors can take long even for a short text."""
         try:
             return len(text) <= QUICK_CHARACTERS and self._validator.is_valid(jsontext.parse(text or "{}"))
         except ValueError:
             return True
 
     def check(self, text: str) -> Arguments:
-        """Parse, coerce, validate, and add defaults. Raises InvalidArguments."""
+        """Parses, coerces, validates, and adds defaults. Raises InvalidArguments."""
         values = _parse(text)
         for rounds_left in reversed(range(COERCION_ROUNDS + 1)):
             if self._validator.is_valid(values):
@@ -70,7 +70,7 @@ class Schema:
             errors = self._errors(values, thorough=len(text) <= THOROUGH_BYTES)
             if not (rounds_left and coercion.coerce(values, errors)):
                 raise InvalidArguments(messages.describe(errors, self.names))
-            values = _parse(_dump(values))  # what was read from text is held to the same limits
+            values = _parse(_dump(values))  # What was read from text is held to the same limits.
         self._add_defaults(values, self._defaults)
         sent = _dump(values)
         self._add_defaults(values, self._assumed)
@@ -92,7 +92,7 @@ class Schema:
         for name, default in defaults.items():
             if name not in values:
                 values[name] = copy.deepcopy(default)
-                if not self._validator.is_valid(values):  # schemas in the wild give `null` as a string's default
+                if not self._validator.is_valid(values):  # Some schemas give `null` as a string's default.
                     del values[name]
 
 
@@ -103,7 +103,7 @@ def _parse(text: str) -> dict[str, Any]:
         values = jsontext.parse_object(text.strip() or "{}")
     except ValueError as error:
         raise InvalidArguments(f"The arguments are {error}.") from None
-    _dump(values)  # `1e999` parses, as infinity
+    _dump(values)  # This refuses `1e999`, which parses as infinity.
     return values
 
 

@@ -15,15 +15,7 @@ Steps = tuple[str | int, ...]  # Each step is a property's name, ITEM or MEMBER.
 
 TEXT, NUMBER, BOOLEAN, LIST, OBJECT, NULL = "text", "a number", "a boolean", "a list", "an object", "null"
 KINDS = frozenset({TEXT, NUMBER, BOOLEAN, LIST, OBJECT, NULL})
-KIND_OF: dict[type, str] = {
-    str: TEXT,
-    int: NUMBER,
-    float: NUMBER,
-    bool: BOOLEAN,
-    list: LIST,
-    dict: OBJECT,
-    type(None): NULL,
-}
+KIND_OF = {str: TEXT, int: NUMBER, float: NUMBER, bool: BOOLEAN, list: LIST, dict: OBJECT, type(None): NULL}
 _MORE_NAMES = ("additionalProperties", "$ref", "allOf", "anyOf", "oneOf")
 _TYPES = {
     "string": TEXT,
@@ -71,7 +63,7 @@ def either(shapes: Iterable[Shape]) -> Shape:
     )
 
 
-def _both(shapes: list[Shape]) -> Shape:
+def _all_of(shapes: list[Shape]) -> Shape:
     if not any(shape.listed for shape in shapes) and (unlisted := [each for each in shapes if each.listed is False]):
         return either(unlisted)
     enums = [shape.values for shape in shapes if shape.values is not None]
@@ -83,7 +75,7 @@ def _both(shapes: list[Shape]) -> Shape:
 
 
 class Shapes:
-    """Follows references and unions. What it cannot follow is UNKNOWN, so no policy is denied for that."""
+    """Finds shapes in one schema. A reference that it cannot follow is UNKNOWN, so no tool is denied for that."""
 
     def __init__(self, root: dict[str, Any]) -> None:
         self._root = root
@@ -127,7 +119,7 @@ class Shapes:
         dependent = [*_dict(schema.get("dependentSchemas")).values(), *_dict(schema.get("dependencies")).values()]
         for sometimes in filter(None, (schema.get("then"), schema.get("else"), *dependent)):
             parts.append(Shape(listed=self._find(sometimes, steps, seen).listed or None))
-        seen[key] = parts[0] if len(parts) == 1 else _both(parts)
+        seen[key] = parts[0] if len(parts) == 1 else _all_of(parts)
         return seen[key]
 
     def _inside(self, schema: dict[str, Any], steps: Steps, seen: dict[tuple[int, int], Shape]) -> Shape:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from hermes_agent.config import Config
 from hermes_agent.config.trust import Trust
 from hermes_agent.config.watcher import Commit
-from hermes_agent.router.catalog.admission import Allowlist, NotAdmitted
+from hermes_agent.router.catalog.admission import Admission
 from hermes_agent.router.catalog.endpoints import Endpoint
 from hermes_agent.router.catalog.snapshots import Snapshot
 from hermes_agent.router.catalog.tools import CompiledTool
@@ -17,11 +17,11 @@ from hermes_wire import limits
 
 log = logging.getLogger("hermes.router")
 
-CATALOG_BYTES = 32 * limits.MIB  # so that a listing of every tool fits in one message
-ENTRY_BYTES = 80  # what a listing adds to each tool
+CATALOG_BYTES = 32 * limits.MIB  # A listing of every tool must fit in one message.
+ENTRY_BYTES = 80  # A listing adds about this much to each tool.
 REFRESH_SECONDS = 2
 
-Instance = tuple[str, str | None]  # an address, and the name that Consul has for it
+Instance = tuple[str, str | None]  # This is an address, and the name that Consul has for it.
 
 
 @dataclass(frozen=True)
@@ -42,15 +42,15 @@ Tools = Mapping[str, list[Variant]]
 
 
 class Catalog:
-    """
-    Attributes:
-        absent: The tools of `remembered` servers that no replica offers now. Their variants have no endpoints.
-        offered: `tools` and `absent` together, which is what a run is offered. All three are replaced at once.
+    """Each tool's variants by its name, with the one that most replicas offer first. A change replaces all three maps.
+
+    `tools` are those that some replica offers, and `absent` those of `remembered` servers that are away, which have no
+    endpoints. `offered` has both, and is what a run is offered.
     """
 
     def __init__(self, config: Config, trust: Trust) -> None:
-        self._trust, self._allowlist = trust, Allowlist(config)
-        self.tools: Tools = {}  # replaced whole on each change; the usual variant comes first
+        self._trust, self.admission = trust, Admission(config, trust)
+        self.tools: Tools = {}
         self.absent: Tools = {}
         self.offered = self.tools
         self.remembered: Mapping[str, Snapshot] = {}
@@ -68,27 +68,24 @@ class Catalog:
     def problems(self) -> list[str]:
         return [problem for endpoint in self._endpoints.values() for problem in endpoint.problems] + self._conflicts
 
-    def may_offer(self, server: str) -> bool:
-        """Whether `auth.tool_servers` lets a server of this name in."""
-        try:
-            self._allowlist.check(server)
-        except NotAdmitted:
-            return False
-        return True
+    @property
+    def complete_servers(self) -> set[str]:
+        """The servers of which some replica has described all of its tools."""
+        return {each.server for each in self._endpoints.values() if each.is_described and not each.incomplete}
 
     def prepare(self, config: Config) -> Commit:
-        allowlist = Allowlist(config)
-        if self._allowlist.closed and not allowlist.closed:
+        admission = Admission(config, self._trust)
+        if self.admission.is_restricted and not admission.is_restricted:
             raise config.document.error(("auth", "tool_servers"), "is gone. Letting any server in needs a restart.")
 
         def commit() -> None:
-            self._allowlist = allowlist
+            self.admission = admission
             self._rebuild()
 
         return commit
 
     def track(self, instances: Iterable[Instance]) -> None:
-        """Follow exactly these instances."""
+        """Polls exactly these instances from now on."""
         wanted = dict.fromkeys(instances)
         gone = [self._endpoints.pop(instance) for instance in list(self._endpoints) if instance not in wanted]
         for endpoint in gone:
@@ -96,34 +93,32 @@ class Catalog:
             task.add_done_callback(self._closing.discard)
         for address, name in wanted:
             if (address, name) not in self._endpoints:
-                self._endpoints[address, name] = Endpoint(
-                    address, name, self._trust, lambda: self._allowlist, self._rebuild
-                )
+                self._endpoints[address, name] = Endpoint(address, name, lambda: self.admission, self._rebuild)
         if gone:
             self._rebuild()
 
     def remember(self, snapshots: Mapping[str, Snapshot]) -> None:
-        """These servers' tools are absent, and not gone, whenever their server is."""
+        """Keeps these servers' tools in `absent` while their server is away."""
         self.remembered = snapshots
-        if self._servers_away() != self._away:
+        if snapshots.keys() - self.complete_servers != self._away:
             self._rebuild()
 
     async def asked(self, addresses: Iterable[str] | None = None) -> None:
-        """Wait until these servers, or all, have been asked for their tools once."""
+        """Waits until these servers, or all, have been asked for their tools once."""
         for (address, _), endpoint in list(self._endpoints.items()):
             if addresses is None or address in addresses:
                 await endpoint.asked.wait()
 
     async def refresh(self, addresses: Iterable[str]) -> None:
         for endpoint in [self._endpoints[address, None] for address in addresses]:
-            await endpoint.refresh()  # which may have been asked before the change
+            await endpoint.refresh()  # This may join a Describe from before the tools changed.
             await endpoint.refresh()
 
     def open(self) -> None:
-        """End the start-up, in which servers that claim one name all lose it: none was there before another."""
+        """Ends the start-up. Servers that offer the same name all lose it, since none was there before another."""
         self.tools = {}
         for endpoint in self._endpoints.values():
-            endpoint.note_if_silent()
+            endpoint.report_if_unanswered()
         self._rebuild()
 
     async def close(self) -> None:
@@ -132,46 +127,41 @@ class Catalog:
 
     def _rebuild(self) -> None:
         claims: dict[str, dict[str, dict[CompiledTool, list[Endpoint]]]] = defaultdict(lambda: defaultdict(dict))
-        beyond: defaultdict[str, set[str]] = defaultdict(set)
+        forbidden: defaultdict[str, set[str]] = defaultdict(set)
         for endpoint in self._endpoints.values():
             for tool in endpoint.tools:
-                if self._allowlist.claim(endpoint.server, tool):
+                if self.admission.precedence(endpoint.server, tool):
                     claims[tool.name][endpoint.server].setdefault(tool, []).append(endpoint)
                 else:
-                    beyond[endpoint.server].add(tool.name)
+                    forbidden[endpoint.server].add(tool.name)
         tools = {}
         self._conflicts = [
             f"Tool server `{server}` offers `{min(names)}`{f' and {len(names) - 1:,} more' * (len(names) > 1)}, "
             "which `auth.tool_servers` does not let it."
-            for server, names in beyond.items()
+            for server, names in forbidden.items()
         ]
         for name in sorted(claims):
             if owner := self._owner(name, claims[name]):
                 variants = [Variant(owner, tool, endpoints) for tool, endpoints in claims[name][owner].items()]
                 variants.sort(key=lambda variant: -sum(endpoint.up for endpoint in variant.endpoints))
                 tools[name] = variants
-        self._away = self._servers_away()
+        self._away = self.remembered.keys() - self.complete_servers
         absent = {
             tool.name: [Variant(server, tool, [])]
             for server in sorted(self._away)
             for tool in self.remembered[server].tools
-            if tool.name not in claims and self._allowlist.claim(server, tool)
+            if tool.name not in claims and self.admission.precedence(server, tool)
         }
-        self.offered = self._fitting(dict(sorted((tools | absent).items())))
+        self.offered = self._within_size_limit(dict(sorted((tools | absent).items())))
         self.absent = {name: variants for name, variants in absent.items() if name in self.offered}
         self.tools = {name: variants for name, variants in self.offered.items() if name not in absent}
-        self._report()
+        self._log_new_problems()
 
-    def _servers_away(self) -> set[str]:
-        return self.remembered.keys() - {
-            each.server for each in self._endpoints.values() if each.is_described and not each.incomplete
-        }
-
-    def _fitting(self, tools: dict[str, list[Variant]]) -> dict[str, list[Variant]]:
-        """Less the largest servers' tools, if the listing would otherwise fail for everybody."""
+    def _within_size_limit(self, tools: dict[str, list[Variant]]) -> dict[str, list[Variant]]:
+        """Leaves out the largest servers' tools, if the listing would otherwise be too large for everybody."""
         sizes: Counter[str] = Counter()
-        for usual, *_ in tools.values():
-            sizes[usual.server] += usual.tool.size + ENTRY_BYTES
+        for main, *_ in tools.values():
+            sizes[main.server] += main.tool.size + ENTRY_BYTES
         while sizes.total() > CATALOG_BYTES:
             [(server, size)] = sizes.most_common(1)
             self._conflicts.append(
@@ -182,10 +172,10 @@ class Catalog:
         return {name: variants for name, variants in tools.items() if variants[0].server in sizes}
 
     def _owner(self, name: str, tools: Mapping[str, Iterable[CompiledTool]]) -> str | None:
-        """A newcomer must not take over a tool's name, and with it the calls that policy allows for that name."""
+        """The server that gets a tool's calls. A newcomer must not take over a name that policy allows calls of."""
         if len(servers := sorted(tools)) == 1:
             return servers[0]
-        claims = {server: self._allowlist.claim(server, next(iter(tools[server]))) for server in servers}
+        claims = {server: self.admission.precedence(server, next(iter(tools[server]))) for server in servers}
         best = [server for server in servers if claims[server] == max(claims.values())]
         in_use = self.tools[name][0].server if name in self.tools else None
         owner = best[0] if len(best) == 1 else in_use if in_use in best else None
@@ -194,7 +184,7 @@ class Catalog:
         self._conflicts.append(f"Tool servers `{'` and `'.join(servers)}` both offer `{name}`; {result}. Rename one.")
         return owner
 
-    def _report(self) -> None:
+    def _log_new_problems(self) -> None:
         problems = set(self.problems)
         for problem in sorted(problems - self._reported):
             log.warning("%s", problem)

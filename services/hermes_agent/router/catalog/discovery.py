@@ -18,15 +18,15 @@ log = logging.getLogger("hermes.router")
 
 WAIT_SECONDS = 30
 RETRY_SECONDS = 0.5
-LONGEST_RETRY_SECONDS = 2
-PAUSE_SECONDS = 0.05  # between queries, so that a busy Consul is not asked in a tight loop
-GRACE_SECONDS = 15  # for servers to register again with a Consul that has come back empty
+MAX_RETRY_SECONDS = 2
+PAUSE_SECONDS = 0.05  # This comes between queries, so that a busy Consul is not asked in a tight loop.
+GRACE_SECONDS = 15  # Servers get this long to register again with a Consul that has come back empty.
 # By default an agent takes 200 connections from one address, and a blocking query holds one.
-BLOCKING_QUERIES = 64  # further servers are polled
+BLOCKING_QUERIES = 64  # Further servers are polled.
 OTHER_QUERIES = 8
 POLL_SECONDS = 1
 
-_ODD_REPLY = (ValueError, TypeError, LookupError, AttributeError)  # what answers is no Consul
+_MALFORMED_REPLY = (ValueError, TypeError, LookupError, AttributeError)  # These mean that what answers is not Consul.
 
 
 class ConsulWatch:
@@ -36,15 +36,13 @@ class ConsulWatch:
         self._url, self._on_change = url, on_change
         self._consul = consul.connect(url)
         self._healthy: dict[str, set[Instance]] = {}
-        self._held: set[Instance] = set()  # known before an outage, and not yet seen since
-        self._held_until = 0.0
+        self._unconfirmed: set[Instance] = set()  # These were known before an outage, and have not been seen since.
+        self._grace_until = 0.0
         self._watches: dict[str, asyncio.Task[None]] = {}
         self._listed = asyncio.Event()
-        self._turns = asyncio.Semaphore(OTHER_QUERIES)
-        self._tasks = [
-            asyncio.create_task(self._follow(self._consul.catalog.services, self._take_services)),
-            asyncio.create_task(self._end_grace()),
-        ]
+        self._query_slots = asyncio.Semaphore(OTHER_QUERIES)
+        following = self._follow(self._consul.catalog.services, self._update_services)
+        self._tasks = [asyncio.create_task(following), asyncio.create_task(self._end_grace())]
 
     @property
     def services(self) -> set[str]:
@@ -52,7 +50,7 @@ class ConsulWatch:
         return set(self._watches)
 
     async def asked(self) -> None:
-        """Wait for the first full picture, or the first failure."""
+        """Waits until every service has been looked up once, or Consul has failed."""
         await self._listed.wait()
         while not self.problem and self._watches.keys() - self._healthy.keys():
             await asyncio.sleep(0.01)
@@ -64,7 +62,7 @@ class ConsulWatch:
     async def _follow(
         self,
         query: Callable[..., Awaitable[tuple[Any, Any]]],
-        take: Callable[[Any], None],
+        on_reply: Callable[[Any], None],
         may_block: Callable[[], bool] = lambda: True,
     ) -> None:
         index, retry = 0, RETRY_SECONDS
@@ -72,23 +70,23 @@ class ConsulWatch:
             blocks = index > 0 and may_block()
             try:
                 async with (
-                    contextlib.nullcontext() if blocks else self._turns,
+                    contextlib.nullcontext() if blocks else self._query_slots,
                     asyncio.timeout(WAIT_SECONDS + 10 if blocks else consul.REQUEST_SECONDS),
                 ):
                     reported, data = await query(index=index if blocks else None, wait=f"{WAIT_SECONDS}s")
                 if went_back := int(reported) < index:
-                    self._hold()
+                    self._start_grace()
                 index = 0 if went_back else max(int(reported), 1)
-                take(data)
-            except (*consul.ERRORS, *_ODD_REPLY) as error:
+                on_reply(data)
+            except (*consul.ERRORS, *_MALFORMED_REPLY) as error:
                 index = 0
                 self._fail(error)
-                pause, retry = retry, min(2 * retry, LONGEST_RETRY_SECONDS)
+                pause, retry = retry, min(2 * retry, MAX_RETRY_SECONDS)
             else:
                 pause, retry = PAUSE_SECONDS if may_block() else POLL_SECONDS, RETRY_SECONDS
             await asyncio.sleep(pause * random.uniform(0.75, 1.25))
 
-    def _take_services(self, services: dict[str, list[str] | None]) -> None:
+    def _update_services(self, services: dict[str, list[str] | None]) -> None:
         names = {name for name, tags in services.items() if consul.TAG in (tags or ())}
         for name in self._watches.keys() - names:
             self._watches.pop(name).cancel()
@@ -102,40 +100,40 @@ class ConsulWatch:
         self._listed.set()
 
     async def _follow_service(self, name: str) -> None:
-        def take(entries: list[dict[str, Any]]) -> None:
+        def on_reply(entries: list[dict[str, Any]]) -> None:
             found: set[Instance] = {(address, name) for entry in entries if (address := _address(entry))}
-            self._held -= found
+            self._unconfirmed -= found
             if found != self._healthy.get(name):
                 self._healthy[name] = found
                 self._publish()
 
         await self._follow(
             lambda **how: self._consul.health.service(name, passing=True, tag=consul.TAG, **how),
-            take,
+            on_reply,
             lambda: name in itertools.islice(self._watches, BLOCKING_QUERIES),
         )
 
     def _fail(self, error: BaseException) -> None:
-        self._hold()
+        self._start_grace()
         problem = f"Consul at {redact(self._url)} does not answer, so the last known tool servers stand"
         if not self.problem:
             log.warning("%s: %s", problem, describe_exception(error))
         self.problem = f"{problem} ({describe_exception(error)[:300]})."
         self._listed.set()
 
-    def _hold(self) -> None:
-        self._held = self._held.union(*self._healthy.values())
-        self._held_until = time.monotonic() + GRACE_SECONDS
+    def _start_grace(self) -> None:
+        self._unconfirmed = self._unconfirmed.union(*self._healthy.values())
+        self._grace_until = time.monotonic() + GRACE_SECONDS
 
     async def _end_grace(self) -> None:
         while True:
             await asyncio.sleep(1)
-            if self._held and time.monotonic() > self._held_until:
-                self._held = set()
+            if self._unconfirmed and time.monotonic() > self._grace_until:
+                self._unconfirmed = set()
                 self._publish()
 
     def _publish(self) -> None:
-        self._on_change(self._held.union(*self._healthy.values()))
+        self._on_change(self._unconfirmed.union(*self._healthy.values()))
 
 
 def _address(entry: dict[str, Any]) -> str | None:

@@ -5,9 +5,8 @@ from collections.abc import Callable, Sequence
 
 import grpc
 
-from hermes_agent.config.trust import Trust
 from hermes_agent.mesh.links import Link, LinkError
-from hermes_agent.router.catalog import admission
+from hermes_agent.router.catalog.admission import Admission, NotAdmitted, describe
 from hermes_agent.router.catalog.tools import CompiledTool, compile_tools
 from hermes_wire import tasks
 from hermes_wire.proto.v1 import tool_pb2
@@ -17,39 +16,26 @@ POLL_SECONDS = 2
 RETRY_SECONDS = 0.25
 PROBLEMS_KEPT = 50
 
-_BAD_REPLY = (grpc.StatusCode.RESOURCE_EXHAUSTED, grpc.StatusCode.DATA_LOSS)  # too large, or unreadable
+_BAD_REPLY = (grpc.StatusCode.RESOURCE_EXHAUSTED, grpc.StatusCode.DATA_LOSS)  # It is too large, or unreadable.
 
 
 class Endpoint:
-    """Asks the server to describe itself, again and again. While it is away, its last description stands."""
+    """Polls a server for its description. While it is away, its last description stands."""
 
     def __init__(
-        self,
-        address: str,
-        registered_name: str | None,
-        trust: Trust,
-        allowlist: Callable[[], admission.Allowlist],
-        on_change: Callable[[], None],
+        self, address: str, consul_name: str | None, admission: Callable[[], Admission], on_change: Callable[[], None]
     ) -> None:
-        self.address = address
-        self.server = registered_name or ""
-        self.process_id = ""
+        self.address, self.server, self.process_id = address, consul_name or "", ""
         self.tools: Sequence[CompiledTool] = ()
         self.up = False
-        self.incomplete = False  # it has said that some of its tools are yet to come
-        self.asked = asyncio.Event()  # set after the first try, whatever came of it
-        self._registered_name, self._trust, self._allowlist, self._on_change = (
-            registered_name,
-            trust,
-            allowlist,
-            on_change,
-        )
-        self._digest = ""
-        self._failure = ""
-        self.refused = False
+        self.refused = False  # It answers, but it is not admitted or its answer cannot be used.
+        self.incomplete = False  # It has said that some of its tools are yet to come.
+        self.asked = asyncio.Event()  # This is set after the first Describe, whatever came of it.
+        self._consul_name, self._admission, self._on_change = consul_name, admission, on_change
+        self._digest = self._failure = ""
         self._own_problems: list[str] = []
         self._tool_problems: list[str] = []
-        self._link: Link | None = None  # to the process that was identified, and with its key
+        self._link: Link | None = None  # This leads to the process that was identified, and carries its key.
         self._refreshing: asyncio.Task[None] | None = None
         self._poller = asyncio.create_task(self._poll())
 
@@ -61,23 +47,23 @@ class Endpoint:
 
     @property
     def is_described(self) -> bool:
-        """Whether it has said what it offers, and was believed."""
+        """Whether it has said what it offers, and was admitted."""
         return self.up or bool(self.tools)
 
-    def note_if_silent(self) -> None:
-        """A short command would be over before the first question timed out, with nothing said about this server."""
+    def report_if_unanswered(self) -> None:
+        """Reports a server that has yet to answer, since a short command would end before Describe timed out."""
         if not self.asked.is_set():
             self._failure = "it has not answered Describe yet, so its tools are missing."
 
     def refresh(self) -> asyncio.Task[None]:
-        """Ask now, or join the question that is under way."""
+        """Sends Describe now, or returns the one that is under way."""
         if self._refreshing is None or self._refreshing.done():
             self._refreshing = asyncio.create_task(self._refresh())
         return self._refreshing
 
     async def close(self) -> None:
         await tasks.cancel(self._poller, *filter(None, [self._refreshing]))
-        await self._hang_up()
+        await self._disconnect()
 
     async def _poll(self) -> None:
         while True:
@@ -85,7 +71,7 @@ class Endpoint:
             await asyncio.sleep(POLL_SECONDS if self.up or self.refused else RETRY_SECONDS)
 
     async def _refresh(self) -> None:
-        before = self._facts()
+        before = self._state()
         try:
             await self._describe()
             self.up, self.refused, self._failure = True, False, ""
@@ -94,49 +80,41 @@ class Endpoint:
             self.up, self.refused = False, error.code in _BAD_REPLY
             fault = "its answer cannot be used" if self.refused else "it does not answer"
             self._failure = f"{fault} ({cause or 'no connection'})."
-            await self._hang_up()
-        except admission.NotAdmitted as error:
+            await self._disconnect()
+        except NotAdmitted as error:
             self.up, self.refused, self._failure = False, True, str(error)
             self.tools, self._digest, self.process_id = (), "", ""
-            await self._hang_up()
-        if self._facts() != before:
+            await self._disconnect()
+        if self._state() != before:
             self._on_change()
         self.asked.set()
 
     async def _describe(self) -> None:
         if self._link and self._link.connected():
-            self._allowlist().check(self.server)
+            self._admission().check(self.server)
             try:
-                if (reply := await admission.describe(self._link, self._digest)).process_id == self.process_id:
-                    return await self._take(reply, self.server)
+                if (reply := await describe(self._link, self._digest)).process_id == self.process_id:
+                    return await self._update(reply, self.server)
             except LinkError as error:
                 if error.sent:
                     raise
-        await self._hang_up()  # whatever answers next is a stranger again
-        name = await self._identify()
-        self._link = self._trust.link_to_tool_server(self.address, name)
-        return await self._take(await admission.describe(self._link, self._digest), name)
+        await self._disconnect()  # Whatever answers next must prove its name again.
+        name, self._link = await self._admission().connect(self.address, self._consul_name)
+        return await self._update(await describe(self._link, self._digest), name)
 
-    async def _identify(self) -> str:
-        stranger = self._trust.link_to_unverified(self.address, self._registered_name)
-        try:
-            return await admission.identify(stranger, self._registered_name, self._trust, self._allowlist())
-        finally:
-            await stranger.close()
-
-    async def _take(self, reply: tool_pb2.DescribeResponse, name: str) -> None:
+    async def _update(self, reply: tool_pb2.DescribeResponse, name: str) -> None:
         if not reply.digest or reply.digest != self._digest:
             self.tools, self._tool_problems = await asyncio.to_thread(compile_tools, reply.tools)
         self.server, self.process_id, self._digest = name, reply.process_id, reply.digest
         self.incomplete = reply.incomplete
         self._own_problems = [_clean(problem) for problem in reply.problems[:PROBLEMS_KEPT]]
 
-    async def _hang_up(self) -> None:
+    async def _disconnect(self) -> None:
         if link := self._link:
             self._link = None
             await link.close()
 
-    def _facts(self) -> tuple[object, ...]:
+    def _state(self) -> tuple[object, ...]:
         return self.up, self.server, self.tools, self.incomplete, self.problems
 
 

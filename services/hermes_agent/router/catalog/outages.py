@@ -10,67 +10,72 @@ from hermes_agent.router.catalog.catalog import Catalog
 from hermes_agent.router.catalog.endpoints import Endpoint
 from hermes_agent.router.catalog.selectors import selector
 from hermes_agent.router.catalog.snapshots import Snapshot, Snapshots
+from hermes_agent.store import StoreError
+from hermes_wire.errors import SetupError
 
 if TYPE_CHECKING:
     from hermes_agent.router.catalog.discovery import ConsulWatch
 
 UPDATE_SECONDS = 0.5
-DEREGISTERED_SECONDS = 300  # A server leaves Consul to restart, too.
-REMEMBERED_SECONDS = 86400  # This bounds that wait for routers that never live so long, as a command's does not.
+DEREGISTERED_SECONDS = 300  # A server that has left Consul is waited for this long, since it may be restarting.
+REMEMBERED_SECONDS = 86400  # This bounds that wait where each router is short-lived, as a command's is.
 
 
 class Outages:
-    """Nothing restarts a server at a `transient` address, an embedded mesh's own, so nothing waits for one."""
+    """Keeps the catalog's `remembered` servers and their stored snapshots up to date."""
 
     def __init__(
         self,
         catalog: Catalog,
         snapshots: Snapshots,
         consul: "ConsulWatch | None",
-        *,
         static: Collection[str],
         transient: Collection[str],
     ) -> None:
         self._catalog, self._snapshots, self._consul = catalog, snapshots, consul
-        self._static, self._transient = set(static), set(transient)
+        self._static = set(static)
+        self._transient = set(transient)  # Nothing restarts an embedded mesh's own servers, so nothing waits for them.
         self._consul_since = time.time()  # Since then, this router has known what is in Consul.
 
     async def load(self) -> None:
-        """Once the servers that are there have answered. Raises StoreError."""
-        whole = {each.server for each in self._catalog.endpoints if each.is_described and not each.incomplete}
-        self._catalog.remember(
-            await self._snapshots.load(lambda server, last: server not in whole and self._may_return(server, last))
-        )
-        await self._review()
+        """Loads the snapshots of the servers that are away, once the others have answered. Raises SetupError."""
+        complete = self._catalog.complete_servers
+        try:
+            away = await self._snapshots.load(lambda name, last: name not in complete and self._may_return(name, last))
+        except StoreError as error:
+            raise SetupError(str(error)) from None
+        self._catalog.remember(away)
+        await self._update()
 
-    async def keep_up(self) -> None:
+    async def keep_updating(self) -> None:
         while True:
             await asyncio.sleep(UPDATE_SECONDS)
-            await self._review()
+            await self._update()
 
     def is_away(self, endpoints: Collection[Endpoint]) -> bool:
         """Whether a tool with these replicas is away."""
         return not any(each.up or each.address in self._transient for each in endpoints)
 
-    def unmatched(self, patterns: Collection[str]) -> str:
+    def reason_to_wait(self, patterns: Collection[str]) -> str:
         """Why a run should wait for tools that this router has never seen, if it should."""
         if not (unanswered := self.unanswered()):
             return ""
-        tools = [usual.tool for usual, *_ in self._catalog.offered.values()]
+        tools = [main.tool for main, *_ in self._catalog.offered.values()]
         missing = next((each for each in patterns if not any(map(selector((each,)).matches, tools))), None)
         return "" if missing is None else f"No tool matches `{missing}` yet, and {unanswered}."
 
     def unanswered(self) -> str:
         """What has not answered, and might have tools that the catalog lacks."""
-        if self._consul and not self._hears_consul():
+        if self._consul and not self._consul_answers():
             return "Consul does not answer"
         endpoints = [each for each in self._catalog.endpoints if each.address not in self._transient]
         unhealthy = self._consul.services - {each.server for each in endpoints} if self._consul else ()
         is_silent = any(each.incomplete or not (each.is_described or each.refused) for each in endpoints)
-        return "a tool server does not answer" if is_silent or any(map(self._catalog.may_offer, unhealthy)) else ""
+        is_unhealthy = any(map(self._catalog.admission.admits, unhealthy))
+        return "a tool server does not answer" if is_silent or is_unhealthy else ""
 
-    async def _review(self) -> None:
-        if not self._hears_consul():
+    async def _update(self) -> None:
+        if not self._consul_answers():
             self._consul_since = time.time()
         replicas = defaultdict(list)
         for endpoint in self._catalog.endpoints:
@@ -82,7 +87,7 @@ class Outages:
         self._catalog.remember(away | present)
         await self._snapshots.save(present, missing.keys() - away.keys())
 
-    def _hears_consul(self) -> bool:
+    def _consul_answers(self) -> bool:
         return bool(self._consul and self._consul.ever_answered and not self._consul.problem)
 
     def _snapshot(self, server: str, replicas: list[Endpoint]) -> Snapshot:
@@ -100,5 +105,5 @@ class Outages:
         if self._consul is None:
             return False
         now = time.time()
-        in_grace = not self._hears_consul() or now - max(last.seen, self._consul_since) < DEREGISTERED_SECONDS
+        in_grace = not self._consul_answers() or now - max(last.seen, self._consul_since) < DEREGISTERED_SECONDS
         return server in self._consul.services or (in_grace and now - last.seen < REMEMBERED_SECONDS)

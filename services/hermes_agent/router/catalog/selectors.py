@@ -33,7 +33,7 @@ def is_glob(pattern: str) -> bool:
 
 
 def glob(pattern: str, names: Sequence[str]) -> list[str]:
-    """The names that match, which must be sorted. Few of them need be looked at, and most patterns need no regex."""
+    """Those of the sorted `names` that match. It bisects on the pattern's fixed start, and seldom needs a regex."""
     start, *rest = re.split(r"[*?]", re.sub(r"\[.*", "?*", pattern))
     low = bisect.bisect_left(names, start)
     if not rest:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from hermes_agent.router.catalog.tools import CompiledTool, compile_tools
-from hermes_agent.store import Conflict, Database, Statement, StoreError
+from hermes_agent.store import Database, Statement, StoreError
 from hermes_wire import jsontext
 from hermes_wire.proto.v1 import tool_pb2
 
@@ -25,6 +25,9 @@ FORMATS = [
     ],
 ]
 TOUCH_SECONDS = 30
+_TOUCH = "UPDATE tool_servers SET seen = {now} WHERE server = ? RETURNING 1"
+_UPSERT = """INSERT INTO tool_servers VALUES (?, ?, ?, {now}) ON CONFLICT (server) DO UPDATE
+    SET addresses = excluded.addresses, tools = excluded.tools, seen = excluded.seen"""
 
 
 @dataclass(frozen=True)
@@ -42,21 +45,20 @@ class Snapshots:
         self._saved: dict[str, Snapshot] = {}
 
     async def load(self, is_wanted: Callable[[str, Snapshot], bool]) -> dict[str, Snapshot]:
-        """`is_wanted` is asked before a server's tools are read. Raises StoreError."""
+        """The stored snapshots that pass `is_wanted`, which sees each without its tools. Raises StoreError."""
         found = {}
-        for server, static, age in await self._database.read(
-            "SELECT server, addresses, {now} - seen FROM tool_servers"
-        ):
+        rows = await self._database.read("SELECT server, addresses, {now} - seen FROM tool_servers")
+        for server, static, age in rows:
             snapshot = Snapshot((), tuple(jsontext.parse(static)), time.time() - age)
-            reading = "SELECT tools FROM tool_servers WHERE server = ?"
-            for (text,) in await self._database.read(reading, server) if is_wanted(server, snapshot) else ():
+            query = "SELECT tools FROM tool_servers WHERE server = ?"
+            for (text,) in await self._database.read(query, server) if is_wanted(server, snapshot) else ():
                 specs = tool_pb2.DescribeResponse.FromString(base64.b64decode(text)).tools
                 tools, _ = await asyncio.to_thread(compile_tools, specs)
                 found[server] = replace(snapshot, tools=tools)
         return found
 
     async def save(self, present: Mapping[str, Snapshot], gone: Collection[str]) -> None:
-        """If the store is away, the next call saves those present, and a row of one that is gone is left behind."""
+        """Stores the `present` and deletes the `gone`. If the store is away, only the storing is tried again."""
         try:
             for server in gone:
                 self._saved.pop(server, None)
@@ -67,24 +69,14 @@ class Snapshots:
             log.debug("The tool servers are not remembered yet. %s", error)
 
     async def _save(self, server: str, snapshot: Snapshot) -> None:
-        """Its tools if they have changed, and otherwise now and then the time."""
-        if (saved := self._saved.get(server)) is None or replace(saved, seen=snapshot.seen) != snapshot:
-            await self._database.write([_storing(server, snapshot)])
-        elif snapshot.seen - saved.seen < TOUCH_SECONDS:
+        """Stores the tools if they have changed, and otherwise only the time, every TOUCH_SECONDS."""
+        saved = self._saved.get(server)
+        is_unchanged = saved is not None and replace(saved, seen=snapshot.seen) == snapshot
+        if saved and is_unchanged and snapshot.seen - saved.seen < TOUCH_SECONDS:
             return
-        else:
-            touching = "UPDATE tool_servers SET seen = {now} WHERE server = ? RETURNING 1"
-            try:
-                await self._database.write([Statement(touching, [server], required=True)])
-            except Conflict:  # Another router took it for gone.
-                await self._database.write([_storing(server, snapshot)])
+        # The row is missing if another router has taken the server for gone.
+        if not (is_unchanged and (await self._database.write([Statement(_TOUCH, [server])]))[0]):
+            tools = tool_pb2.DescribeResponse(tools=[tool.spec for tool in snapshot.tools]).SerializeToString()
+            row = (server, jsontext.dump(snapshot.addresses), base64.b64encode(tools).decode())
+            await self._database.write([Statement(_UPSERT, row)])
         self._saved[server] = snapshot
-
-
-def _storing(server: str, snapshot: Snapshot) -> Statement:
-    tools = tool_pb2.DescribeResponse(tools=[tool.spec for tool in snapshot.tools]).SerializeToString()
-    return Statement(
-        """INSERT INTO tool_servers VALUES (?, ?, ?, {now}) ON CONFLICT (server) DO UPDATE
-        SET addresses = excluded.addresses, tools = excluded.tools, seen = excluded.seen""",
-        (server, jsontext.dump(snapshot.addresses), base64.b64encode(tools).decode()),
-    )

@@ -13,7 +13,7 @@ TOOL_BYTES = limits.MIB
 
 
 class CompiledTool:
-    """Replicas that describe a tool alike share one Offer, so identity says whether they agree."""
+    """Replicas that describe a tool alike share one instance, so identity says whether they agree."""
 
     def __init__(self, spec: tool_pb2.Tool, digest: bytes) -> None:
         """Raises ValueError."""
@@ -37,7 +37,7 @@ _known: WeakValueDictionary[bytes, CompiledTool] = WeakValueDictionary()
 
 
 def compile_tools(described: Iterable[tool_pb2.Tool]) -> tuple[list[CompiledTool], list[str]]:
-    """The sound tools, and what is wrong with the others. Slow for thousands, so call it in a thread."""
+    """The valid tools, and what is wrong with the others. Slow for thousands, so call it in a thread."""
     described = list(described)
     if len(described) > limits.TOOLS_PER_SERVER:
         return [], [f"it offers {len(described):,} tools, and the limit is {limits.TOOLS_PER_SERVER:,}"]

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 from hermes_agent.config.sections import may_approve
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import NeededApproval
-from hermes_agent.router.policy.checks import Ask
-from hermes_agent.router.policy.facts import Facts
+from hermes_agent.router.policy.checks import Ask, Facts
 
 
 def missing_approval(asks: Sequence[Ask], facts: Facts) -> Ask | None:

@@ -1,4 +1,4 @@
-"""The policy in force, and what is amiss with it given the catalog."""
+"""The policy in force, which follows the config and the catalog."""
 
 import asyncio
 import logging
@@ -13,6 +13,7 @@ from hermes_agent.router.policy.rules import compile_rules
 log = logging.getLogger("hermes.router")
 
 LINT_SECONDS = 1
+_NEED_RESTART = ("rate_limit_store", "discovery")
 
 
 class CurrentPolicy:
@@ -20,34 +21,32 @@ class CurrentPolicy:
         """Raises ConfigError."""
         self._first, self._catalog = config, catalog
         self._policy = self._compile(config)
-        self._basis: object = None  # This is the `Catalog.offered` that the policy was last seen to fit.
-        self._restart: list[str] = []
+        self._built_for: object = None  # This is the `Catalog.offered` that the policy was last compared with.
+        self._restart_notices: list[str] = []
         self._logged: set[str] = set()
 
     @property
     def policy(self) -> Policy:
-        """It always fits the catalog of this moment, and is the same object until the rules or the tools change."""
-        if self._basis is not self._catalog.offered:
+        """The policy for the catalog of this moment. It is the same object until the rules or the tools change."""
+        if self._built_for is not self._catalog.offered:
             last, tools = self._policy, self._known_tools()
             if last.tools != frozenset(tools):
                 self._policy = Policy(last.rules, tools, default_allows=last.default_allows)
-            self._basis = self._catalog.offered
+            self._built_for = self._catalog.offered
         return self._policy
 
     @property
     def problems(self) -> list[str]:
-        return self._restart + self.policy.findings + self.policy.warnings
+        return self._restart_notices + self.policy.findings + self.policy.warnings
 
     def prepare(self, config: Config) -> Commit:
         policy = self._compile(config)
-        changed = [
-            key for key in ("rate_limit_store", "discovery") if getattr(config, key) != getattr(self._first, key)
-        ]
+        changed = [key for key in _NEED_RESTART if getattr(config, key) != getattr(self._first, key)]
 
         def commit() -> None:
-            self._policy, self._basis = policy, None
-            self._restart = [f"A change of `{key}` needs a restart of the router." for key in changed]
-            for problem in self._restart:
+            self._policy, self._built_for = policy, None
+            self._restart_notices = [f"A change of `{key}` needs a restart of the router." for key in changed]
+            for problem in self._restart_notices:
                 log.warning("%s", problem)
 
         return commit
@@ -58,7 +57,7 @@ class CurrentPolicy:
             self.lint()
 
     def lint(self) -> None:
-        """Logs what is newly amiss. No denial waits for this."""
+        """Logs new findings and warnings. No denial waits for this."""
         found = self.policy.findings + self.policy.warnings
         for finding in found:
             if finding not in self._logged:
@@ -69,5 +68,5 @@ class CurrentPolicy:
         return Policy(compile_rules(config), self._known_tools(), default_allows=config.default_policy == "allow")
 
     def _known_tools(self) -> list[CompiledTool]:
-        """They include the tools of servers that are away, so that a rule for one of those is not taken for a slip."""
+        """Every tool, also those of servers that are away, so that a rule for one is not taken for a mistake."""
         return [variant.tool for variants in self._catalog.offered.values() for variant in variants]

@@ -5,8 +5,7 @@ from collections.abc import Iterable, Sequence
 from hermes_agent.router.catalog.selectors import ToolIndex
 from hermes_agent.router.catalog.tools import CompiledTool
 from hermes_agent.router.policy.approvals import missing_approval
-from hermes_agent.router.policy.checks import ALLOW, Allow, Ask, Check, Deny, Verdict
-from hermes_agent.router.policy.facts import Facts
+from hermes_agent.router.policy.checks import ALLOW, Allow, Ask, Check, Deny, Facts, Verdict
 from hermes_agent.router.policy.lint import Linter
 from hermes_agent.router.policy.rules import CompiledRule, Denial
 from hermes_agent.router.rate_limits.quota import Bucket, distinct

@@ -25,12 +25,9 @@ class Facts:
 
 
 def gather(call: CallRequest, tool: CompiledTool, arguments: Arguments) -> Facts:
-    facts = Facts(tool, call.context, arguments, call.root_run_id)
-    if call.approvals and call.arguments_json == arguments.text:
-        facts.approvals = call.approvals
-    if call.earlier_writes:
-        facts.repeated_writes = [each for each in call.earlier_writes if _could_repeat(each, tool, arguments)]
-    return facts
+    approvals = call.approvals if call.approvals and call.arguments_json == arguments.text else ()
+    repeated_writes = [each for each in call.earlier_writes if _could_repeat(each, tool, arguments)]
+    return Facts(tool, call.context, arguments, call.root_run_id, approvals, repeated_writes)
 
 
 def _could_repeat(write: EarlierWrite, tool: CompiledTool, arguments: Arguments) -> bool:

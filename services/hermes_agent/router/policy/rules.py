@@ -8,8 +8,7 @@ from dataclasses import dataclass, replace
 from hermes_agent.config import Config
 from hermes_agent.config.sections import Rule
 from hermes_agent.router.policy import checks
-from hermes_agent.router.policy.checks import Check, Deny, RuleConfig, Verdict
-from hermes_agent.router.policy.facts import Facts
+from hermes_agent.router.policy.checks import Check, Deny, Facts, RuleConfig, Verdict
 
 _SELECTORS = {"tools", "excepted"}
 _NOT_CHECKS = {*_SELECTORS, "check_formats"}

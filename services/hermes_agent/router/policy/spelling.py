@@ -15,7 +15,7 @@ LONG = 8  # In a word of this many letters, one may be missing and another too m
 
 @dataclass(frozen=True)
 class Guess:
-    """`pattern` is the corrected pattern, in the form that `dotted` gives.
+    """A name that a pattern may have meant. `pattern` is the corrected pattern, in the form that `dotted` gives.
 
     `doubtful` means that both spellings could well be names of different things, as `get_user` and `get_users` are.
     """
@@ -51,6 +51,18 @@ def _grouped(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
     for key, name in pairs:
         groups[key].append(name)
     return dict(groups)
+
+
+class _Index:
+    """Names by a spelling of each, in its dotted form and with no separators at all."""
+
+    def __init__(self, spellings: Iterable[tuple[str, str]]) -> None:
+        self.dotted = _grouped((dotted(spelling), name) for spelling, name in spellings)
+        self.bare = _grouped((key.replace(".", ""), name) for key, names in self.dotted.items() for name in names)
+        self._sorted = sorted(self.dotted)
+
+    def glob(self, pattern: str) -> list[str]:
+        return [name for key in glob(pattern, self._sorted) for name in self.dotted[key]]
 
 
 class _Typos:
@@ -89,7 +101,7 @@ def meant_value(text: object, values: Collection[object] | None) -> str | None:
 
 
 class Spelling:
-    """Each index is built when it is first needed, so a policy with no slip pays for none."""
+    """Finds names by near spellings. Each index is built when it is first needed, so a sound policy pays for none."""
 
     def __init__(self, names: Iterable[str]) -> None:
         self._names = names
@@ -98,30 +110,29 @@ class Spelling:
         """The names that it matches but for case and separators."""
         if is_glob(pattern):
             return self._globbed(dotted(pattern), doubtful=False)
-        return [Guess(name, dotted(name), False) for name in self._whole.get(_bare(pattern), ())]
+        return [Guess(name, dotted(name), False) for name in self._whole.bare.get(_bare(pattern), ())]
 
     def near(self, pattern: str) -> list[Guess]:
         """The names that it matches but for a prefix or a typo."""
         if is_glob(pattern):
             return self._near_glob(pattern)
         bare = _bare(pattern)
-        prefixed = [*self._parts.get(bare, ()), *self._last.get(_bare(_split(pattern)[1]), ())]
-        prefixed += [name for ending in _endings(pattern) for name in self._whole.get(_bare(ending), ())]
+        prefixed = [*self._parts.get(bare, ()), *self._last.bare.get(_bare(_split(pattern)[1]), ())]
+        prefixed += [name for ending in _endings(pattern) for name in self._whole.bare.get(_bare(ending), ())]
         guesses = [Guess(name, dotted(name), _bare(_split(name)[1]) != bare) for name in prefixed]
         for other, doubtful in self._name_typos.near(bare):
-            for name in self._whole.get(other, ()):
+            for name in self._whole.bare.get(other, ()):
                 # Under one prefix, `crm.get` and `crm.set` are as likely to be two tools as `get` and `set` are.
                 siblings = _split(name)[0] == _split(pattern)[0] and _split(name)[1][1:] == _split(pattern)[1][1:]
                 guesses.append(Guess(name, dotted(name), doubtful or siblings))
-            guesses += [Guess(name, dotted(name), True) for name in self._last.get(other, ())]
+            guesses += [Guess(name, dotted(name), True) for name in self._last.bare.get(other, ())]
         return guesses
 
     def _near_glob(self, pattern: str) -> list[Guess]:
         plain, last = dotted(pattern), dotted(_split(pattern)[1])
         guesses = self._globbed(f"*.{plain}", doubtful=True)
         if last != plain and len(re.sub(r"[\W_]", "", last)) >= SHORTEST:  # Otherwise `shop.*` would mean every tool.
-            lasts = glob(last, self._sorted_lasts)
-            guesses += [Guess(name, last, True) for key in lasts for name in self._dotted_lasts[key]]
+            guesses += [Guess(name, last, True) for name in self._last.glob(last)]
         for word in re.finditer(r"[^\W_]+", plain):
             for other, doubtful in self._word_typos.near(word[0]):
                 if other[1:] != word[0][1:]:  # Another first letter makes another word, as in `set_*` and `get_*`.
@@ -129,26 +140,18 @@ class Spelling:
         return guesses
 
     def _globbed(self, pattern: str, *, doubtful: bool) -> list[Guess]:
-        """`pay.*` is often written as a regular expression would be, so it is also taken to mean `pay` itself."""
-        keys = glob(pattern, self._sorted)
-        keys += glob(pattern.removesuffix(".*"), self._sorted) if pattern.endswith(".*") else []
-        return [Guess(name, pattern, doubtful) for key in keys for name in self._dotted[key]]
+        """The names that a glob matches. `pay.*` also means `pay`, as it would in a regular expression."""
+        readings = dict.fromkeys((pattern, pattern.removesuffix(".*")))
+        return [Guess(name, pattern, doubtful) for reading in readings for name in self._whole.glob(reading)]
 
     @cached_property
-    def _whole(self) -> dict[str, list[str]]:
-        return _grouped((key.replace(".", ""), name) for key, names in self._dotted.items() for name in names)
+    def _whole(self) -> _Index:
+        return _Index((name, name) for name in self._names)
 
     @cached_property
-    def _dotted(self) -> dict[str, list[str]]:
-        return _grouped((dotted(name), name) for name in self._names)
-
-    @cached_property
-    def _dotted_lasts(self) -> dict[str, list[str]]:
-        return _grouped((dotted(_split(name)[1]), name) for name in self._names)
-
-    @cached_property
-    def _last(self) -> dict[str, list[str]]:
-        return _grouped((key.replace(".", ""), name) for key, names in self._dotted_lasts.items() for name in names)
+    def _last(self) -> _Index:
+        """Each name by the part after its server's prefix."""
+        return _Index((_split(name)[1], name) for name in self._names)
 
     @cached_property
     def _parts(self) -> dict[str, list[str]]:
@@ -156,17 +159,9 @@ class Spelling:
         return _grouped((_bare(part), name) for name in self._names for part in (*_endings(name), _split(name)[0]))
 
     @cached_property
-    def _sorted(self) -> list[str]:
-        return sorted(self._dotted)
-
-    @cached_property
-    def _sorted_lasts(self) -> list[str]:
-        return sorted(self._dotted_lasts)
-
-    @cached_property
     def _name_typos(self) -> _Typos:
-        return _Typos(self._whole.keys() | self._last.keys())
+        return _Typos(self._whole.bare.keys() | self._last.bare.keys())
 
     @cached_property
     def _word_typos(self) -> _Typos:
-        return _Typos({word for name in self._dotted for word in name.split(".")})
+        return _Typos({word for name in self._whole.dotted for word in name.split(".")})

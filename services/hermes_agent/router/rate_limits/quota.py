@@ -36,11 +36,11 @@ def distinct(buckets: Iterable[Bucket]) -> list[Bucket]:
 @dataclass(frozen=True)
 class Shortage:
     bucket: Bucket
-    seconds: float  # until it has room
+    seconds: float  # The bucket has room after this long.
 
 
 class Quota:
-    """Remembers how much room each bucket had, which other routers may since have used. Methods raise StoreError."""
+    """Caches each bucket's room, which other routers may since have used. `peek` and `take` raise StoreError."""
 
     def __init__(self, counters: Counters | RedisCounters) -> None:
         self._counters = counters
@@ -55,7 +55,7 @@ class Quota:
         return True
 
     async def peek(self, buckets: Sequence[Bucket]) -> Shortage | None:
-        """The longest, if any bucket has one."""
+        """Reads the buckets, and returns the longest shortage if any is full."""
         rooms = {bucket: await self._counters.room(bucket) for bucket in buckets}
         if len(self._room) > BUCKETS_KEPT:
             self._room.clear()
@@ -64,7 +64,7 @@ class Quota:
         return max(full, key=lambda shortage: shortage.seconds, default=None)
 
     async def take(self, attempt: str, buckets: Sequence[Bucket]) -> Shortage | None:
-        """A bucket that is known to be full is only read, so a flood of refused calls writes nothing."""
+        """Charges every bucket or none. One that is known to be full is only read, so refusals write nothing."""
         for _ in range(TRIES):
             if self.reserve(buckets) and await self._counters.take(attempt, buckets):
                 return None
@@ -73,7 +73,7 @@ class Quota:
         return Shortage(buckets[0], 0)  # Each time, another call took the room first.
 
     def invalidate(self, buckets: Sequence[Bucket]) -> None:
-        """Look at these again before the next promise."""
+        """Forgets the room of these buckets, so that they are read again before the next reservation."""
         for bucket in buckets:
             self._room.pop(bucket, None)
 

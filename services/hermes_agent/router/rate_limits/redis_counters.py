@@ -13,7 +13,7 @@ from hermes_agent.store import StoreError
 from hermes_agent.store.counters import Limit, Room
 from hermes_wire.errors import SetupError
 
-ANSWER_SECONDS = 2
+TIMEOUT_SECONDS = 2
 CONNECTIONS = 32
 
 _NOW = "local clock = redis.call('TIME'); local now = clock[1] + clock[2] / 1e6"
@@ -39,7 +39,7 @@ return 1"""
 
 
 class RedisCounters:
-    """The methods of the store's Counters. They raise StoreError."""
+    """Has the same methods as the store's Counters, and they too raise StoreError."""
 
     def __init__(self, url: str) -> None:
         try:
@@ -55,17 +55,17 @@ class RedisCounters:
         self._errors = (redis.RedisError, OSError, TimeoutError)
 
     async def room(self, limit: Limit) -> Room:
-        async with self._asking():
+        async with self._request():
             calls, seconds = await self._room([_key(limit)], [limit.most, limit.seconds])
         return Room(calls, float(seconds))
 
     async def take(self, attempt: str, limits: Sequence[Limit]) -> bool:
         windows = [value for limit in limits for value in (limit.most, limit.seconds)]
-        async with self._asking():
+        async with self._request():
             return bool(await self._take([_key(limit) for limit in limits], [attempt, *windows]))
 
     async def give_back(self, attempt: str, limits: Sequence[Limit] = ()) -> None:
-        async with self._asking():
+        async with self._request():
             for limit in limits:
                 await self._redis.zrem(_key(limit), attempt)
 
@@ -73,9 +73,9 @@ class RedisCounters:
         await self._redis.aclose()
 
     @contextlib.asynccontextmanager
-    async def _asking(self) -> AsyncIterator[None]:
+    async def _request(self) -> AsyncIterator[None]:
         try:
-            async with asyncio.timeout(ANSWER_SECONDS):
+            async with asyncio.timeout(TIMEOUT_SECONDS):
                 yield
         except self._errors as error:
             raise StoreError(f"`rate_limit_store` does not answer ({type(error).__name__}).") from None

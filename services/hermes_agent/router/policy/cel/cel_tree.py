@@ -9,7 +9,7 @@ from typing import Any
 
 from google.protobuf import any_pb2, descriptor_pb2, descriptor_pool, message_factory
 
-Node = Any  # a message of one of the types below
+Node = Any  # This is a message of one of the types below.
 
 _MESSAGES = {
     "Checked": "references 2 Reference*, types 3 TypeOf*, expr 4 Expr",

@@ -14,7 +14,7 @@ _FUNCTION = "strict_equality"
 
 
 def extension() -> cel.CelExtension:
-    """The operands travel in one list, because the library cannot call a Python function with a `dyn` parameter."""
+    """Declares the comparison. It takes one list, as the library cannot call Python with a `dyn` parameter."""
     overload = cel.Overload(_FUNCTION, cel.Type.BOOL, [cel.Type.LIST], impl=lambda operands: _compare(*operands))
     return cel.CelExtension(_FUNCTION, [cel.FunctionDecl(_FUNCTION, [overload])])
 
@@ -38,7 +38,7 @@ def rewrite(checked: Node, tolerated: Mapping[int, Collection[str]]) -> None:
 
 
 def _compare(left: Any, right: Any, operator: str, kinds: str) -> bool:
-    """CEL turns an exception into an error value, which `||` and `&&` pass over only if their other side decides."""
+    """Compares, or raises. That gives an error value, which `||` and `&&` ignore only if their other side decides."""
     tolerated = set(kinds.split(","))
     if operator != "@in":
         return _equal(left, right, tolerated) == (operator == "_==_")
@@ -67,7 +67,7 @@ def _among(value: Any, items: list[Any], tolerated: set[str]) -> bool:
 
 
 def _check_kinds(value: Any, others: list[Any], tolerated: set[str]) -> None:
-    """Null compares with anything. Even tolerated kinds fail where a tool might read one value as the other."""
+    """Raises for two kinds, null aside, unless they are tolerated and no tool could read one value as the other."""
     kinds = {KIND_OF.get(each, each.__name__) for each in {type(value), *map(type, others)}} - {NULL}
     if value is not None and len(kinds) > 1 and (kinds - tolerated or any(each in others for each in _readings(value))):
         raise TypeError

@@ -16,9 +16,7 @@ from hermes_agent.router.catalog.tools import CompiledTool
 from hermes_agent.router.policy.cel import cel_tree, equality
 from hermes_agent.router.policy.cel.lint import ExpressionLinter, unchecked_comparisons
 from hermes_agent.router.policy.cel.usage import Guards, Usage
-from hermes_agent.router.policy.checks import RuleConfig
-from hermes_agent.router.policy.facts import Facts
-from hermes_agent.router.policy.mistakes import LintCatalog, Mistakes
+from hermes_agent.router.policy.checks import Facts, LintCatalog, Mistakes, RuleConfig
 from hermes_agent.router.policy.values import Violation
 from hermes_wire import jsontext
 

@@ -84,9 +84,8 @@ class ExpressionLinter:
             # CEL's checker lets a list of mixed types through, as in `user in [5, "ana"]`.
             mixed = isinstance(other, Value) and other.literal is not None and not shape.kinds & theirs.kinds
             if mixed and (isinstance(term, Read) or term.literal is None):
-                return Mistake(
-                    f"compares {kinds_text(shape.kinds)} with {_shown(other, theirs)}", "Compare like with like."
-                )
+                what = f"compares {kinds_text(shape.kinds)} with {_shown(other, theirs)}"
+                return Mistake(what, "Compare like with like.")
             return None
         name = f"`{shapes.name(term.steps)}`"
         if not (shape.kinds & theirs.kinds) - {NULL}:

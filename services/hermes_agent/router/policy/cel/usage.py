@@ -37,7 +37,7 @@ Guards = tuple[tuple[int, bool], ...]  # A part is of no consequence if one of t
 
 @dataclass(frozen=True)
 class Comparison:
-    """`equality` is true of `==`, `!=` and `in`, which CEL answers even for values of two types.
+    """One comparison. `equality` is true of `==`, `!=` and `in`, which CEL answers even for values of two types.
 
     `node` is 0 for the comparison of two lists' items, which has no node of its own.
     """
@@ -118,7 +118,7 @@ class Usage:
         return (_checked_value(self._types.get(node.id)),)
 
     def _call(self, node: Node, scope: Mapping[str, Terms], guards: Guards) -> Terms:
-        """Gives nothing where the checker's type says all that is known of the result."""
+        """Notes how a call uses its operands. Returns its result's terms, if they say more than the checker's type."""
         function, nodes = node.call.function, [node.call.target] * node.call.HasField("target") + [*node.call.args]
         operands = [self._terms(each, scope, guards + _guards(function, nodes, n)) for n, each in enumerate(nodes)]
         if function in _FIRST_OPERAND:
@@ -154,7 +154,7 @@ class Usage:
         return ()
 
     def _compare(self, comparison: Comparison) -> None:
-        """To compare a value with a list is also to compare their items."""
+        """Notes a comparison, and if it is with a list, also that of their items."""
         self.comparisons.append(comparison)
         sides = (comparison.left, comparison.right)
         if comparison.equality and (Read("tool"),) in sides:
@@ -186,7 +186,7 @@ def _literal_texts(terms: Terms) -> list[str]:
 
 
 def _guards(function: str, operands: list[Node], index: int) -> Guards:
-    """Only a test of `tool` counts, since that alone is known before any call."""
+    """The test that can make this operand irrelevant, if it is of `tool`, which alone is known before a call."""
     if function in ("_&&_", "_||_"):
         test, decisive = operands[1 - index], function == "_||_"
     elif function == "_?_:_" and index:

@@ -12,6 +12,8 @@ from hermes_agent.router.policy.facts import Facts
 from hermes_agent.router.policy.mistakes import LintCatalog, Mistakes
 from hermes_agent.router.rate_limits.quota import Bucket
 
+__all__ = ["ALLOW", "Allow", "Ask", "Check", "Deny", "Facts", "LintCatalog", "Mistakes", "RuleConfig", "Verdict"]
+
 
 @dataclass(slots=True)
 class Allow:
@@ -58,7 +60,7 @@ class Check(ABC):
     """One requirement of one rule. A rule has a check of each kind whose keys it sets."""
 
     keys: ClassVar[tuple[str, ...]]  # These are the fields of `Rule` that the kind enforces.
-    grants: ClassVar[bool]  # If true, a rule with this check opens its tools under `default_policy: deny`.
+    grants: bool  # Every kind sets this. If true, the rule opens its tools under `default_policy: deny`.
     needs_arguments = True  # If false, it also hides the tool from listings, and may neither ask nor charge.
     is_slow = False  # If true, it is evaluated in a thread.
 

@@ -3,9 +3,7 @@
 import contextlib
 
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import NeededApproval
-from hermes_agent.router.policy.checks import ALLOW, Ask, Check, RuleConfig, Verdict
-from hermes_agent.router.policy.facts import Facts
-from hermes_agent.router.policy.mistakes import LintCatalog, Mistakes
+from hermes_agent.router.policy.checks import ALLOW, Ask, Check, Facts, LintCatalog, Mistakes, RuleConfig, Verdict
 
 
 class ApprovalCheck(Check):

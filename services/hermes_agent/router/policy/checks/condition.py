@@ -1,8 +1,6 @@
 """`when`: a CEL expression over the whole call. Anything but true denies."""
 
-from hermes_agent.router.policy.checks import ALLOW, Check, Deny, RuleConfig, Verdict
-from hermes_agent.router.policy.facts import Facts
-from hermes_agent.router.policy.mistakes import LintCatalog, Mistakes
+from hermes_agent.router.policy.checks import ALLOW, Check, Deny, Facts, LintCatalog, Mistakes, RuleConfig, Verdict
 from hermes_agent.router.policy.values import Violation
 
 

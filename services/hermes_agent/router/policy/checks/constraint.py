@@ -8,8 +8,7 @@ from typing import Any
 from hermes_agent.config import Constraint
 from hermes_agent.router.arguments import paths, shapes
 from hermes_agent.router.arguments.shapes import KIND_OF, TEXT, Shape
-from hermes_agent.router.policy.checks import ALLOW, Check, Deny, RuleConfig, Verdict
-from hermes_agent.router.policy.facts import Facts
+from hermes_agent.router.policy.checks import ALLOW, Check, Deny, Facts, RuleConfig, Verdict
 from hermes_agent.router.policy.mistakes import LintCatalog, Mistake, Mistakes, kinds_text, unknown_argument, wrong_type
 from hermes_agent.router.policy.spelling import meant_value
 from hermes_agent.router.policy.values import Violation
@@ -19,6 +18,7 @@ from hermes_agent.router.policy.values.folders import Under
 MAX_SLOW_VALUES = 1000  # One argument may hold this many values under `under` or `sql`.
 MAX_SQL_CHARACTERS = 65_536  # This is for all of an argument's statements together.
 
+_TEXT_KEYS = ("pattern", "hosts", "under", "sql")  # Only text can pass these constraints.
 _ABSENT = object()
 
 
@@ -51,9 +51,9 @@ class _ArgumentConstraint:
         if not all(self._parts) or set(path) & set("[]*"):
             raise rule.error("must be a name, or names joined by dots. Lists need no mark", "arguments", path)
         self._tests: list[Callable[[object], None]] = []
-        for key, build in _BUILDERS.items():
+        for key in (key for key in ("one_of", *_TEXT_KEYS) if key in settings.model_fields_set):
             try:
-                self._tests += [build(settings, rule.config.folder)] if key in settings.model_fields_set else []
+                self._tests.append(_value_test(key, settings, rule.config.folder))
             except ValueError as error:
                 raise rule.error(error, "arguments", path, key) from None
 
@@ -87,7 +87,7 @@ class _ArgumentConstraint:
 
     def _misfit(self, shape: Shape) -> Mistake | None:
         """Why no value of this shape could pass, if none could."""
-        if TEXT not in shape.kinds and self._settings.model_fields_set & {"pattern", "hosts", "under", "sql"}:
+        if TEXT not in shape.kinds and self._settings.model_fields_set.intersection(_TEXT_KEYS):
             return wrong_type(self._path, shape, {TEXT})
         choices = self._settings.one_of or ()
         fitting = [each for each in choices if KIND_OF[type(each)] in shape.kinds]
@@ -131,16 +131,16 @@ def _loose_key(key: str) -> str:
     return key.partition("\0")[0].casefold()
 
 
-def _read_only_sql(settings: Constraint, project: Path) -> Callable[[object], None]:
+def _value_test(key: str, settings: Constraint, project: Path) -> Callable[[object], None]:
+    """What enforces one key of a constraint. Raises ValueError."""
+    if key == "one_of":
+        return OneOf(settings.one_of or ())
+    if key == "pattern":
+        return Pattern(settings.pattern or "")
+    if key == "hosts":
+        return Hosts(settings.hosts or ())
+    if key == "under":
+        return Under(settings.under or (), project)
     from hermes_agent.router.policy.values.sql import ReadOnlySql  # The SQL parser is slow to import.
 
     return ReadOnlySql(settings.sql_functions)
-
-
-_BUILDERS: dict[str, Callable[[Constraint, Path], Callable[[object], None]]] = {
-    "one_of": lambda settings, project: OneOf(settings.one_of or ()),
-    "pattern": lambda settings, project: Pattern(settings.pattern or ""),
-    "hosts": lambda settings, project: Hosts(settings.hosts or ()),
-    "under": lambda settings, project: Under(settings.under or (), project),
-    "sql": _read_only_sql,
-}

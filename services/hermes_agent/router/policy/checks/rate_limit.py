@@ -2,8 +2,7 @@
 
 import hashlib
 
-from hermes_agent.router.policy.checks import Allow, Check, RuleConfig, Verdict
-from hermes_agent.router.policy.facts import Facts
+from hermes_agent.router.policy.checks import Allow, Check, Facts, RuleConfig, Verdict
 from hermes_agent.router.rate_limits.quota import Bucket
 
 

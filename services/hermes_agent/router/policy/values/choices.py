@@ -10,7 +10,7 @@ from hermes_wire import jsontext
 
 
 class OneOf:
-    """Equal as JSON values are: 1 is 1.0, and neither is "1" or true."""
+    """Passes a value that equals a choice as JSON values do: 1 is 1.0, and neither is "1" or true."""
 
     def __init__(self, choices: Sequence[object]) -> None:
         self._shown = jsontext.dump(list(choices))[:500]
@@ -32,13 +32,13 @@ class Hosts(hosts.Hosts):
 
 
 class Pattern:
-    """The whole text must match. The engine takes linear time, so no value can make it hang."""
+    """Passes text that matches as a whole. The engine takes linear time, so no value can make it hang."""
 
     def __init__(self, pattern: str) -> None:
         """Raises ValueError."""
         self._shown = pattern
         try:
-            _compile(pattern)  # alone too, or `a)|(b` would escape the anchors
+            _compile(pattern)  # It must be valid alone, or `a)|(b` would escape the anchors.
             self._whole = _compile(f"^(?:{pattern})$")
         except jsonschema_rs.ValidationError:
             raise ValueError("must be a regular expression, without look-around or back-references") from None

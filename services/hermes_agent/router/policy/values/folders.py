@@ -10,10 +10,10 @@ from urllib.parse import unquote
 from hermes_agent.router.policy.values import Violation
 
 PATH_BYTES = 4096
-PATH_LEVELS = 64  # each is looked up on the disk, for each reading
-READINGS = 32
+PATH_LEVELS = 64  # Each level of each reading of a path is looked up on the disk.
+MAX_READINGS = 32
 
-# A home folder, an option, a URL or a drive at the start; a variable or a command anywhere.
+# This finds a home folder, an option, a URL or a drive at the start, and a variable or a command anywhere.
 _EXPANDED = re.compile(r"^[~-]|^[A-Za-z][A-Za-z0-9+.-]*:|\$[A-Za-z_{(]|`")
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029]")
 _REWRITES: tuple[Callable[[str], str], ...] = (
@@ -25,7 +25,7 @@ _REWRITES: tuple[Callable[[str], str], ...] = (
 
 
 class Under:
-    """Relative folders and paths start at the project folder. Reads the disk, so call it in a thread."""
+    """Passes a path in one of the folders. Relative ones start at the project. It reads the disk, so it is slow."""
 
     def __init__(self, folders: Sequence[str], project: Path) -> None:
         self._shown = ", ".join(folders) or "no folder"
@@ -44,7 +44,7 @@ class Under:
             whole = os.path.join(self._project, reading)
             # The system follows a link before the `..` after it, and many libraries remove the `..` first.
             for path in {whole, os.path.normpath(whole)}:
-                resolved = Path(os.path.realpath(os.path.realpath(path)))  # a loop of links cuts the first pass short
+                resolved = Path(os.path.realpath(os.path.realpath(path)))  # A loop of links ends the first pass.
                 if not any(resolved.is_relative_to(root) for root in roots):
                     raise Violation(f"must be a path under {self._shown}")
 
@@ -54,6 +54,6 @@ def _readings(path: str) -> list[str]:
     readings = [path]
     for reading in readings:
         readings += dict.fromkeys(other for rewrite in _REWRITES if (other := rewrite(reading)) not in readings)
-        if len(readings) > READINGS:
+        if len(readings) > MAX_READINGS:
             raise Violation("must be a plain path, not one that is encoded again and again")
     return readings

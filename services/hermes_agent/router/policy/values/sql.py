@@ -17,12 +17,12 @@ from hermes_agent.router.policy.values import Violation, sql_text
 
 SQL_CHARACTERS = 32_768
 DIALECTS = ("postgres", "mysql", "sqlite", "tsql")
-MOVES_PER_TOKEN = 16  # of the parser, forward or back
+MOVES_PER_TOKEN = 16  # The parser may move forward or back this many times for each token.
 SPARE_MOVES = 2000
 
 _TOO_INTRICATE = "must be simpler SQL, with less nesting and an ON for each JOIN"
 
-logging.getLogger("sqlglot").setLevel(logging.CRITICAL)  # its warnings quote the query
+logging.getLogger("sqlglot").setLevel(logging.CRITICAL)  # Its warnings quote the query.
 
 
 def _set(words: str) -> frozenset[str]:
@@ -30,28 +30,28 @@ def _set(words: str) -> frozenset[str]:
 
 
 # SQL Server needs no semicolon between statements, and a lenient parser takes the next one's first word for an alias.
-_ACTING_WORDS = _set("""
+_WRITING_WORDS = _set("""
     insert update delete merge drop alter create grant revoke deny exec execute into shutdown kill dbcc waitfor
     reconfigure checkpoint setuser writetext updatetext nextval setval lo_import lo_export lo_unlink read_csv
     read_parquet to_file updlock xlock tablock tablockx holdlock serializable repeatableread
 """)
-_ACTING_PAIRS = {
+_WRITING_PAIRS = {
     *((verb, noun) for verb in ("backup", "restore", "dump", "load") for noun in ("database", "log", "certificate")),
     *((verb, "trigger") for verb in ("disable", "enable")),
     *((verb, noun) for verb in ("begin", "commit", "rollback", "save") for noun in ("tran", "transaction")),
     ("truncate", "table"),
     ("next", "value"),
 }
-_BARE_COMMANDS = _set("commit rollback revert")  # also common names, so they count only as an alias
-_ACTING_FIELDS = re.compile(
+_BARE_COMMANDS = _set("commit rollback revert")  # These are also common names, so they count only as an alias.
+_WRITING_FIELDS = re.compile(
     r"(pg_|dblink|brin_|gin_clean).*|lo_(creat|create|import|unlink|close)|nextval|setseed|ts_stat"
 )
-# Words that stand before a `(` and call nothing.
+# These words stand before a `(` and call nothing.
 _SYNTAX = _set("""
     against bernoulli both by cast columns first group key leading materialized next option placing repeatable sets
     system top trailing varying zone
 """)
-# Harmless, and unknown to the parser.
+# These functions are harmless, and unknown to the parser.
 _PURE_FUNCTIONS = _set("""
     age julianday unixepoch time timediff total printf quote zeroblob randomblob likely unlikely json json_array
     json_array_length json_each json_tree json_valid json_quote json_unquote json_contains json_length json_search
@@ -76,7 +76,7 @@ _PURE_FUNCTIONS = _set("""
 
 
 class ReadOnlySql:
-    """Parsing takes milliseconds, so call it in a thread."""
+    """Passes one query that only reads. Parsing takes milliseconds, so call it in a thread."""
 
     def __init__(self, more_functions: Sequence[str]) -> None:
         parsers = [sqlglot.Dialect.get_or_raise(dialect).parser_class for dialect in DIALECTS]
@@ -91,11 +91,11 @@ class ReadOnlySql:
         words = sql_text.words(value)
         if next((word for word in words if word != "("), "") not in ("select", "with", "values") or ";" in words[:-1]:
             raise Violation("must be a single SELECT statement")
-        pairs = (" ".join(pair) for pair in pairwise(words) if pair in _ACTING_PAIRS)
-        if acting := next((word for word in words if word in _ACTING_WORDS), None) or next(pairs, None):
-            raise _acting(acting)
-        if "pragma_optimize" in value.lower():  # a table of SQLite's that writes, and even a string can name it
-            raise _unknown("pragma_optimize")
+        pairs = (" ".join(pair) for pair in pairwise(words) if pair in _WRITING_PAIRS)
+        if writing := next((word for word in words if word in _WRITING_WORDS), None) or next(pairs, None):
+            raise _not_read_only(writing)
+        if "pragma_optimize" in value.lower():  # This table of SQLite's writes, and even a string can name it.
+            raise _unknown_function("pragma_optimize")
         # Every dialect that can read it must find it harmless.
         readings = [reading for dialect in DIALECTS if (reading := _parse(value, dialect))]
         if not readings:
@@ -111,23 +111,23 @@ class ReadOnlySql:
         if isinstance(node, exp.DML | exp.DDL | exp.Command | exp.Into | exp.Lock):
             raise Violation("must only read, and neither change nor lock rows")
         if isinstance(node, exp.Anonymous) and node.name.lower() not in self._last_names:
-            raise _unknown(node.name)
+            raise _unknown_function(node.name)
         alias = (
             node.args.get("alias") if isinstance(node, exp.Alias) else isinstance(node, exp.TableAlias) and node.this
         )
         if alias and alias.name.lower() in _BARE_COMMANDS and not alias.args.get("quoted"):
-            raise _acting(alias.name)
-        # PostgreSQL also calls f(x) when it is written x.f
+            raise _not_read_only(alias.name)
+        # PostgreSQL also calls f(x) when it is written x.f.
         field = isinstance(node, exp.Dot) or (isinstance(node, exp.Column) and node.table)
-        if field and _ACTING_FIELDS.fullmatch(name := node.name.lower()) and name not in self._last_names:
-            raise _unknown(name)
+        if field and _WRITING_FIELDS.fullmatch(name := node.name.lower()) and name not in self._last_names:
+            raise _unknown_function(name)
 
     def _inspect_calls(self, tokens: Sequence[Token], statement: exp.Expr) -> None:
-        """From the tokens, since the tree leaves out some arguments, and the schema of some functions."""
+        """Refuses unknown functions by the tokens, since the tree omits some arguments and functions' schemas."""
         column_lists = Counter(alias.name.lower() for alias in statement.find_all(exp.TableAlias) if alias.columns)
         for name, count in Counter(_calls(tokens)).items():
             if name not in self._functions and name not in _SYNTAX and count > column_lists[name]:
-                raise _unknown(name)
+                raise _unknown_function(name)
 
 
 def _calls(tokens: Sequence[Token]) -> Iterator[str]:
@@ -141,19 +141,19 @@ def _calls(tokens: Sequence[Token]) -> Iterator[str]:
                 yield "".join(part.text for part in tokens[start : end + 1]).lower()
 
 
-def _unknown(function: str) -> Violation:
+def _unknown_function(function: str) -> Violation:
     return Violation(f"must call only functions that are known to change nothing, unlike {function[:80].lower()}")
 
 
-def _acting(words: str) -> Violation:
+def _not_read_only(words: str) -> Violation:
     return Violation(f"must only read, and has {words.upper()}. If that is a name, put it in quotes")
 
 
 @functools.cache
-def _metered(parser: type[Parser]) -> Any:
-    """The parser backtracks, so some nestings double its work at each level. This one gives up."""
+def _bounded(parser: type[Parser]) -> Any:
+    """A parser that gives up after too many moves. Backtracking can double the work at each level of nesting."""
 
-    class Metered(parser):  # type: ignore[misc, valid-type]
+    class Bounded(parser):  # type: ignore[misc, valid-type]
         moves_left = SPARE_MOVES
 
         def _advance(self, times: int = 1) -> None:
@@ -162,20 +162,20 @@ def _metered(parser: type[Parser]) -> Any:
                 raise Violation(_TOO_INTRICATE)
             super()._advance(times)
 
-    return Metered
+    return Bounded
 
 
 def _parse(sql: str, dialect: str) -> tuple[list[Token], list[exp.Expr]] | None:
-    """None if it is not in this dialect."""
+    """The tokens and statements, or None if the text is not in this dialect."""
     reader = sqlglot.Dialect.get_or_raise(dialect)
-    parser = _metered(reader.parser_class)(dialect=reader)
+    parser = _bounded(reader.parser_class)(dialect=reader)
     try:
         tokens = reader.tokenize(sql)
         parser.moves_left += MOVES_PER_TOKEN * len(tokens)
         parsed = parser.parse(tokens, sql)
     except (Violation, RecursionError):
         raise Violation(_TOO_INTRICATE) from None
-    except Exception:  # it lets out more than its own errors on odd input
+    except Exception:  # On odd input the parser raises more than its own errors.
         return None
     statements = [each for each in parsed if each is not None and not isinstance(each, exp.Semicolon)]
     return (tokens, statements) if statements else None

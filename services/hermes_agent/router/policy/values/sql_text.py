@@ -34,7 +34,7 @@ def words(sql: str) -> list[str]:
         kind, text = piece.lastgroup, piece[0]
         if problem := _problem(piece, sql):
             raise _ambiguous(problem)
-        if brackets and kind != "sign" and "]" in text:  # SQL Server and SQLite end a [name] there
+        if brackets and kind != "sign" and "]" in text:  # SQL Server and SQLite end a [name] there.
             raise _ambiguous("a ] in quotes inside [ ]")
         brackets = max(0, brackets + (text == "[") - (text == "]"))
         depth += (text in "([") - (text in ")]")
@@ -54,7 +54,7 @@ def _problem(piece: re.Match[str], sql: str) -> str | None:
             return "a string in one database's own quoting"
     elif kind == "name" and _UNSAFE_IF_CODE.search(text[1:-1]):
         return "quotes or signs inside backticks"
-    elif kind == "line" and text[2:3].strip() and _hides_code(text):
+    elif kind == "line" and text[2:3].strip() and text.strip("- \r"):  # MySQL would run such a comment as code.
         return "a comment with no space after --"
     elif kind == "block" and ("/*" in text[2:] or text[2:].lower().startswith(("!", "m!", "+"))):
         return "a nested or executable comment"
@@ -62,14 +62,9 @@ def _problem(piece: re.Match[str], sql: str) -> str | None:
         return "a word joined to a number"
     elif kind == "sign" and text in _DIALECT_SIGNS:
         return "an unclosed quote or comment" if text in ("'", '"', "`", "/*") else f"`{text}`"
-    elif text == "#>" and "\n" in sql[piece.end() :].rstrip():  # MySQL would skip to the next line, and go on there
+    elif text == "#>" and "\n" in sql[piece.end() :].rstrip():  # MySQL would skip to the next line, and go on there.
         return "`#>` before the last line"
     return None
-
-
-def _hides_code(comment: str) -> bool:
-    """MySQL runs what follows `--` unless a space does."""
-    return bool(comment.strip("- \r"))
 
 
 def _ambiguous(what: str) -> Violation:

@@ -29,7 +29,7 @@ class _NextEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Next.ValueType],
     NEXT_UNSPECIFIED: _Next.ValueType  # 0
     """Nothing: the outcome is final."""
     NEXT_TRY_AGAIN: _Next.ValueType  # 1
-    """The mesh failed in passing, and no write was made. A new attempt may follow."""
+    """The mesh had a transient failure, and no write was made. A new attempt may follow."""
     NEXT_SETTLE: _Next.ValueType  # 2
     """A write may have been made, or may still be. Only Settle may follow."""
 
@@ -39,7 +39,7 @@ class Next(_Next, metaclass=_NextEnumTypeWrapper):
 NEXT_UNSPECIFIED: Next.ValueType  # 0
 """Nothing: the outcome is final."""
 NEXT_TRY_AGAIN: Next.ValueType  # 1
-"""The mesh failed in passing, and no write was made. A new attempt may follow."""
+"""The mesh had a transient failure, and no write was made. A new attempt may follow."""
 NEXT_SETTLE: Next.ValueType  # 2
 """A write may have been made, or may still be. Only Settle may follow."""
 Global___Next: _TypeAlias = Next  # noqa: Y015
@@ -56,7 +56,7 @@ class Report(_message.Message):
     """What to do next."""
     @_builtins.property
     def outcome(self) -> _tool_pb2.Outcome:
-        """What to tell the model if it stays at this."""
+        """What to tell the model if nothing more is learnt."""
 
     def __init__(
         self,
@@ -103,7 +103,7 @@ class SettleRequest(_message.Message):
     TRACE_FIELD_NUMBER: _builtins.int
     CONTEXT_FIELD_NUMBER: _builtins.int
     attempt: _builtins.str
-    """Its id."""
+    """The id of the attempt."""
     store_id: _builtins.str
     """As in ExecuteRequest."""
     @_builtins.property

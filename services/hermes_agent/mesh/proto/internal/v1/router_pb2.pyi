@@ -259,7 +259,7 @@ Global___EarlierWrite: _TypeAlias = EarlierWrite  # noqa: Y015
 
 @_typing.final
 class GivenApproval(_message.Message):
-    """A person's yes."""
+    """An approval that a person has given."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -293,7 +293,7 @@ Global___GivenApproval: _TypeAlias = GivenApproval  # noqa: Y015
 
 @_typing.final
 class NeededApproval(_message.Message):
-    """An approval that a call lacks."""
+    """An approval that a call still needs."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -404,7 +404,7 @@ class CallResponse(_message.Message):
 
     @_builtins.property
     def approval(self) -> Global___NeededApproval:
-        """With APPROVAL_REQUIRED: what is lacking."""
+        """With APPROVAL_REQUIRED: the approval that is needed."""
 
     def __init__(
         self,
