@@ -43,11 +43,12 @@ def _add_command(parent: Typer, operation: Operation) -> None:
         if parameter.name == "page_token" or parameter.name in operation.fixed:
             continue
         settings: dict[str, Any] = {"help": about.help, "min": about.limits.get("ge"), "max": about.limits.get("le")}
+        metavar = about.metavar or ("N" if parameter.annotation is int else "NAME")
         if parameter.default is parameter.empty:
-            form = Argument(metavar=about.metavar, **settings)
+            form = Argument(metavar=metavar, **settings)
         else:
             flag = about.flag or f"--{parameter.name.replace('_', '-')}"
-            form = Option(flag, metavar=about.metavar, show_default=bool(parameter.default), **settings)
+            form = Option(flag, metavar=metavar, show_default=bool(parameter.default), **settings)
         parameters.append(keyword(parameter.name, Annotated[parameter.annotation, form], parameter.default))
     command.__doc__ = (inspect.getdoc(operation.method) or "").partition("\n\n")[0]
     is_narrowed_by_user = operation.rpc and "page_token" in RPCS[operation.rpc].input_type.fields_by_name

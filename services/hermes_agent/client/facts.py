@@ -36,7 +36,7 @@ class FactOperations(BaseClient):
         self,
         query: Annotated[str, About("List those that best suit this text instead.", "TEXT")] = "",
         *,
-        limit: Annotated[int, About("At most this many.", "N", ge=1, le=1000)] = 50,
+        limit: Annotated[int, About("At most this many.", ge=1, le=1000)] = 50,
         namespace: Namespace = None,
         **who: Unpack[Who],
     ) -> list[RememberedFact]:

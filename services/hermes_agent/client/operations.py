@@ -28,15 +28,16 @@ class About:
     """What a route and a command need to know of a parameter besides its type: `Annotated[int, About(...)]`.
 
     Args:
+        metavar: What the command's help calls the value. By default a number is N, and all else NAME.
         flag: The command's flag, if it is not the parameter's name.
         limits: Those of pydantic's Field, such as `ge` and `pattern`. A route checks all, a command `ge` and `le`.
     """
 
-    def __init__(self, help: str | None = None, metavar: str = "NAME", *, flag: str = "", **limits: Any) -> None:
+    def __init__(self, help: str | None = None, metavar: str = "", *, flag: str = "", **limits: Any) -> None:
         self.help, self.metavar, self.flag, self.limits = help, metavar, flag, limits
 
 
-Limit = Annotated[int, About("At most this many.", "N", ge=1, le=100_000)]
+Limit = Annotated[int, About("At most this many.", ge=1, le=100_000)]
 
 
 class Method(Protocol[P, T]):

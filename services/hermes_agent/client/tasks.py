@@ -5,10 +5,10 @@ import secrets
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass
-from typing import Annotated, Any, Unpack
+from typing import Any, Unpack
 
 from hermes_agent.client.approvals import ApprovalOperations, decide_one, watch_and_decide
-from hermes_agent.client.operations import About, Operation
+from hermes_agent.client.operations import Operation
 from hermes_agent.client.requests import RunOptions, Who, build, only_who
 from hermes_agent.client.results import Event, Run
 
@@ -62,7 +62,7 @@ class TaskOperations(ApprovalOperations):
         """Who the caller is taken for, and the agents and teams that they may start."""
 
     @Operation("ResetSession", "POST /sessions/{session:path}/reset", "sessions reset")
-    async def reset_session(self, session: Annotated[str, About(metavar="NAME")], **who: Unpack[Who]) -> int:
+    async def reset_session(self, session: str, **who: Unpack[Who]) -> int:
         """Drop a session's calls and results from the prompt, and keep its tasks and answers.
 
         Returns the number of ended runs that this applies to.

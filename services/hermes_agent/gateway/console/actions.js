@@ -18,17 +18,17 @@ export function action(selector, text, work, onFailure = (error) => toast(error.
   const state = { busy: false, place: null, since: Infinity };
   states.set(button, state);
   async function press(event) {
-    look();
+    checkButtons();
     if (state.busy || event.detail > 1 || event.timeStamp - state.since < SEEN_MS) return;
     state.busy = true;
-    look();
+    checkButtons();
     try {
       await work();
     } catch (error) {
       onFailure(error);
     }
     state.busy = false;
-    look();
+    checkButtons();
   }
   return button;
 }
@@ -39,7 +39,7 @@ export function markUnseen(element) {
 }
 
 /** Notes where each button is, and enables those that have been seen. */
-function look() {
+function checkButtons() {
   const [now, dialog] = [performance.now(), document.querySelector("dialog[open]")];
   for (const button of document.querySelectorAll("button.action")) {
     const state = states.get(button);
@@ -49,15 +49,15 @@ function look() {
     else if (!state.place || wasMoved(state.place, place)) state.since = now;
     state.place = place;
     const isSeen = now - state.since >= SEEN_MS;
-    button.ariaDisabled = isSeen && !state.busy ? null : "true"; // `disabled` would drop the focus
-    if (place && !isSeen) lookSoon();
+    button.ariaDisabled = isSeen && !state.busy ? null : "true"; // `disabled` would drop the focus.
+    if (place && !isSeen) checkButtonsSoon();
   }
 }
 
-function lookSoon() {
+function checkButtonsSoon() {
   frame ||= requestAnimationFrame(() => {
     frame = 0;
-    look();
+    checkButtons();
   });
 }
 
@@ -66,7 +66,7 @@ function placeOf(button) {
   return { x, y, pageY: y + scrollY, pageHeight: document.documentElement.scrollHeight };
 }
 
-/** The person's own scrolling is no move. A page that scrolls because its height changed is one. */
+/** Whether a button has moved. The person's own scrolling does not count, but a change of the page's height does. */
 function wasMoved(before, after) {
   const differs = (name) => Math.abs(before[name] - after[name]) > SLACK_PIXELS;
   return differs("x") || (differs("y") && (differs("pageY") || differs("pageHeight")));
@@ -78,7 +78,7 @@ function ignoreHeldKey(event) {
 }
 
 const changes = { subtree: true, childList: true, attributeFilter: ["class", "hidden", "open", "style"] };
-new MutationObserver(lookSoon).observe(document.body, changes);
-for (const name of ["scroll", "resize", "input"]) addEventListener(name, lookSoon);
-document.addEventListener("visibilitychange", look);
+new MutationObserver(checkButtonsSoon).observe(document.body, changes);
+for (const name of ["scroll", "resize", "input"]) addEventListener(name, checkButtonsSoon);
+document.addEventListener("visibilitychange", checkButtons);
 addEventListener("keydown", ignoreHeldKey, { capture: true });

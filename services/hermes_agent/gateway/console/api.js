@@ -10,12 +10,12 @@ export class ApiError extends Error {
     this.status = status;
   }
 
-  get mayPass() {
+  get isTransient() {
     return this.status === 0 || this.status === 429 || this.status >= 500;
   }
 }
 
-/** `{token}`, or where callers are not authenticated, `{user, roles}`. It lasts as long as the tab. */
+/** Who is signed in to this tab: `{token}`, or where callers are not authenticated, `{user, roles}`. */
 export const identity = {
   get: () => JSON.parse(sessionStorage.getItem("hermes") ?? "{}"),
   set: (value) => sessionStorage.setItem("hermes", JSON.stringify(value)),
@@ -25,7 +25,7 @@ export const segment = encodeURIComponent;
 
 export const get = (path, query, signal) => answer(path, { query, signal });
 
-/** Null for what does not exist. */
+/** Like `get`, but gives null for what does not exist. */
 export const find = (path, query, signal) =>
   get(path, query, signal).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
 
@@ -38,7 +38,7 @@ export async function post(path, body = {}, query = {}) {
   }
 }
 
-/** Yields `["open"]`, and then `[name, data]` for each event. */
+/** Reads a stream. Yields `["open"]`, and then `[name, data]` for each event. */
 export async function* stream(path, query, signal) {
   const response = await send(path, { query, signal });
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();

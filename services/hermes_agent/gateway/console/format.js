@@ -25,7 +25,7 @@ export function duration(seconds) {
 
 export const took = (run) => run.end_time && duration((new Date(run.end_time) - new Date(run.start_time)) / 1000);
 
-/** Such as "5 min. ago", kept up to date. */
+/** A time relative to now, such as "5 min. ago", which is kept up to date. */
 export const when = (time) => h("time", { datetime: time, title: instant(time) }, fromNow(time));
 
 function fromNow(time) {

@@ -18,14 +18,14 @@ export async function startRun(path, body, page) {
   location.hash = `#/runs/${segment(run.run_id)}`;
 }
 
-/** For a request that takes no key. `version` reads something that changes when the request takes effect. */
+/** Posts a request that takes no key, unless `version()` shows that an unanswered one has already taken effect. */
 export async function postUnlessDone(path, query, version) {
   const name = nameOf(path, query);
   const [earlier, now] = [sessionStorage.getItem(name), JSON.stringify(await version())];
   if (!earlier || earlier === now) {
     sessionStorage.setItem(name, now);
     await post(path, {}, query).catch((error) => {
-      if (!error.mayPass) sessionStorage.removeItem(name);
+      if (!error.isTransient) sessionStorage.removeItem(name);
       throw error;
     });
   }
@@ -33,7 +33,7 @@ export async function postUnlessDone(path, query, version) {
   return !earlier || earlier === now;
 }
 
-/** A hash, so that a task's text is not stored. */
+/** A request's name in the tab's storage. It is a hash, so that a task's text is not stored. */
 function nameOf(path, data) {
   const mix = (hash, character) => Math.imul(hash ^ character.codePointAt(0), 16777619);
   return `unanswered ${path} ${[...JSON.stringify(data)].reduce(mix, 2166136261)}`;

@@ -29,7 +29,7 @@ export function listenForKeys(signal) {
     else if (key === "n") document.querySelector(".start textarea")?.focus();
     else if (key === "?") showKeys();
     else return;
-    event.preventDefault(); // or Escape would also empty a search box
+    event.preventDefault(); // Escape would otherwise also empty a search box.
   }
   addEventListener("keydown", press, { signal });
 }

@@ -17,16 +17,16 @@ export const backOff = (failures) => sleep(Math.min(500 * 2 ** failures, 8000) *
 /** Does `work(signal)` whenever the tab is in view, and aborts it when the tab is hidden. */
 export function whileVisible(signal, work) {
   let showing;
-  const look = () => {
+  const checkVisibility = () => {
     showing?.abort();
     if (!document.hidden) work(AbortSignal.any([signal, (showing = new AbortController()).signal]));
   };
-  document.addEventListener("visibilitychange", look, { signal });
-  look();
+  document.addEventListener("visibilitychange", checkVisibility, { signal });
+  checkVisibility();
 }
 
 export function connect(until) {
-  const polling = setInterval(() => announce("stale"), POLL_MS); // for what changes no run's state
+  const polling = setInterval(() => announce("stale"), POLL_MS); // Some changes have no event.
   until.addEventListener("abort", () => clearInterval(polling));
   whileVisible(until, async (signal) => {
     for (let failures = 0; !signal.aborted; await backOff(failures++)) {
@@ -65,7 +65,7 @@ export function throttled(work, signal) {
 }
 
 /** Calls `refresh` when anything may have changed, and for each change of a run that `matters`. */
-export function onNews(signal, refresh, matters = () => true) {
+export function onChange(signal, refresh, matters = () => true) {
   live.addEventListener("stale", () => refresh(), { signal });
   live.addEventListener("change", ({ detail }) => matters(detail) && refresh(), { signal });
 }

@@ -40,7 +40,7 @@ async function start() {
   } catch (error) {
     if (signal.aborted) return;
     fill(app, unreachablePage(error, start));
-    if (error.mayPass) setTimeout(() => signal.aborted || start(), RETRY_MS);
+    if (error.isTransient) setTimeout(() => signal.aborted || start(), RETRY_MS);
   }
 }
 

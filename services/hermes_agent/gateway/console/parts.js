@@ -1,9 +1,9 @@
-// What the pages are made of.
+// The elements that several pages share, such as badges, form fields and a view that reloads itself.
 
 import { segment } from "./api.js";
 import { fill, h } from "./dom.js";
 import { words } from "./format.js";
-import { onNews, throttled } from "./live.js";
+import { onChange, throttled } from "./live.js";
 import { message, plain } from "./text.js";
 
 const TONES = {
@@ -59,7 +59,7 @@ export function table(kind, columns, body) {
   return h("div.card.flush", h(`table.${kind}`, head, body));
 }
 
-/** `options` are [value, text] pairs. */
+/** A drop-down list. `options` are [value, text] pairs. */
 export function select(attributes, options, chosen) {
   const draw = ([value, text]) => h("option", { value, selected: value === chosen }, text);
   return h("select", attributes, options.map(draw));
@@ -71,7 +71,7 @@ export function toast(text, tone = "good") {
   setTimeout(() => note.remove(), tone === "good" ? 4000 : 10_000);
 }
 
-/** Drawn when it is first opened. */
+/** A collapsed section, whose content is drawn when it is first opened. */
 export function disclosure(selector, summary, draw) {
   const body = h("div.disclosed");
   let drawn = false;
@@ -101,24 +101,24 @@ export function dialog(title, ...content) {
 }
 
 /**
- * Shows `draw(await load())`, and again at each piece of news that `matters`. If a later load fails, what was shown
+ * Shows `draw(await load())`, and again at each change of a run that `matters`. If a later load fails, what was shown
  * stays, under the error. `draw` may return the node that it returned before.
  */
 export function liveView(signal, load, draw, matters) {
-  const [trouble, body] = [h("div"), h("div.stack", loading())];
+  const [errorBox, body] = [h("div"), h("div.stack", loading())];
   let shown;
   const refresh = throttled(async () => {
     try {
       const next = draw(await load());
       if (next !== shown) fill(body, (shown = next));
-      fill(trouble);
+      fill(errorBox);
     } catch (error) {
       if (signal.aborted) return;
       if (!shown) fill(body);
-      fill(trouble, problem(error.message, h("button", { type: "button", onclick: refresh }, "Try again")));
+      fill(errorBox, problem(error.message, h("button", { type: "button", onclick: refresh }, "Try again")));
     }
   }, signal);
-  onNews(signal, refresh, matters);
+  onChange(signal, refresh, matters);
   refresh();
-  return h("div.stack", trouble, body);
+  return h("div.stack", errorBox, body);
 }

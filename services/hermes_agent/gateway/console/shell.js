@@ -3,7 +3,7 @@
 import { get, identity } from "./api.js";
 import { fill, h, icon } from "./dom.js";
 import { showKeys } from "./keys.js";
-import { live, onNews, throttled } from "./live.js";
+import { live, onChange, throttled } from "./live.js";
 import { actAs } from "./sign-in.js";
 import { plain } from "./text.js";
 
@@ -23,18 +23,18 @@ export function shell(me, main, signal, restart) {
     h("a", { href: `#/${name}` }, icon(path), h("span", title), name === "approvals" && waiting),
   );
   let place = "";
-  function entitle() {
+  function updateTitle() {
     document.title = `${waiting.textContent && `(${waiting.textContent}) `}${place && `${place} · `}Hermes`;
   }
 
   const recount = throttled(async () => {
     const lists = ["approvals", "outcomes"].map(async (kind) => (await get(kind, {}, signal))[kind]);
-    const found = await Promise.all(lists).catch(() => null); // the banner tells of an outage
+    const found = await Promise.all(lists).catch(() => null); // The banner reports an outage.
     if (!found) return;
     waiting.textContent = found.flat().filter((each) => each.decidable || each.resolvable).length || "";
-    entitle();
+    updateTitle();
   }, signal);
-  onNews(signal, recount);
+  onChange(signal, recount);
   recount();
 
   function showStatus({ detail }) {
@@ -66,7 +66,7 @@ export function shell(me, main, signal, restart) {
     mark(name) {
       links.forEach((link, at) => (link.ariaCurrent = PLACES[at][0] === name ? "page" : null));
       place = PLACES.find(([each]) => each === name)?.[1] ?? "";
-      entitle();
+      updateTitle();
     },
   };
 }

@@ -1,4 +1,4 @@
-// Saying who you are, and what is shown until the gateway has said so too.
+// The sign-in page, and the page for a gateway that is out of reach or refuses the user.
 
 import { identity } from "./api.js";
 import { h } from "./dom.js";
@@ -37,9 +37,9 @@ export function unreachablePage(error, retry) {
     retry();
   }
   return alone(
-    h("h1", error.mayPass ? "Hermes is out of reach" : "Hermes refuses this user"),
+    h("h1", error.isTransient ? "Hermes is out of reach" : "Hermes refuses this user"),
     problem(error.message),
-    h("button", { onclick: error.mayPass ? retry : forget }, error.mayPass ? "Try again" : "Start over"),
+    h("button", { onclick: error.isTransient ? retry : forget }, error.isTransient ? "Try again" : "Start over"),
   );
 }
 

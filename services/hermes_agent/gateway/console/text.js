@@ -34,7 +34,7 @@ export function message(text) {
   );
 }
 
-/** With `whole`, nothing is cut or scrolled out of sight. */
+/** Shows JSON text. With `whole`, nothing is cut or scrolled out of sight. */
 export function json(text, { whole = false } = {}) {
   const options = { indented: whole || text.length > ONE_LINE };
   const box = h(whole ? "pre.json.whole" : "pre.json", { tabindex: !whole && text.length > 300 && 0 });

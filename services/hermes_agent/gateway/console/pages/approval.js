@@ -11,17 +11,17 @@ import { message, plain, prose } from "../text.js";
 import { cardList, exactly, markClosed, waitsFor } from "./cards.js";
 import { repeated } from "./outcome.js";
 
-/** `inRun` is the id of the run whose page it is on. It shows approvals that have been through `withRepeats`. */
+/** The cards of approvals that have been through `withOutcomes`. On a run's page, `inRun` is that run's id. */
 export const approvalList = ({ inRun }) =>
   cardList({
     idOf: (each) => each.approval_id,
     mine: (each) => each.decidable,
     draw: (each) => approvalCard(each, inRun),
-    passing: Boolean(inRun),
+    temporary: Boolean(inRun),
   });
 
 /** Gives each approval `repeats`: the outcomes that it could repeat, which may since have been resolved. */
-export async function withRepeats(approvals, signal) {
+export async function withOutcomes(approvals, signal) {
   const any = approvals.some((each) => each.outcome_ids.length);
   const { outcomes } = any ? await get("outcomes", { include_resolved: true }, signal) : { outcomes: [] };
   const byId = new Map(outcomes.map((each) => [each.outcome_id, each]));
@@ -29,17 +29,17 @@ export async function withRepeats(approvals, signal) {
 }
 
 function approvalCard(approval, inRun) {
-  const [shown, earlier, trouble, controls] = [h("div.stack"), h("div.stack"), h("div"), h("div.actions")];
-  const isWhole = approval.arguments !== "null"; // a run may have no room for them
+  const [shown, earlier, errorBox, controls] = [h("div.stack"), h("div.stack"), h("div"), h("div.actions")];
+  const isWhole = approval.arguments !== "null"; // A run may have no room for its approvals' arguments.
   const button = (selector, text, work) =>
-    action(selector, text, work, (error) => fill(trouble, problem(error.message)));
+    action(selector, text, work, (error) => fill(errorBox, problem(error.message)));
   const step = (selector, text, onclick) => h(selector, { type: "button", onclick }, text);
   const back = () => step("button", "Back", () => (read(), element.focus()));
   let isClosed = false;
 
   function offer(content, ...buttons) {
     fill(shown, content);
-    fill(trouble);
+    fill(errorBox);
     fill(controls, buttons);
   }
   function read() {
@@ -83,7 +83,7 @@ function approvalCard(approval, inRun) {
   }
   async function decide(verb, body, outcome) {
     await post(`approvals/${segment(approval.approval_id)}/${verb}`, body);
-    isClosed = false; // news of this very decision may have come first
+    isClosed = false; // The change that this decision caused may have come first.
     close(outcome);
     element.focus({ preventScroll: true });
     announce("stale");
@@ -98,7 +98,7 @@ function approvalCard(approval, inRun) {
     if (isClosed) return;
     isClosed = true;
     markClosed(element);
-    fill(trouble);
+    fill(errorBox);
     fill(controls, outcome);
   }
 
@@ -115,7 +115,7 @@ function approvalCard(approval, inRun) {
     h("div.muted", message(`Needs approval. ${approval.reason}`)),
     earlier,
     shown,
-    trouble,
+    errorBox,
     controls,
   );
   read();

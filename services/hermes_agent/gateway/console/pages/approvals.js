@@ -1,9 +1,9 @@
-// The inbox.
+// The page of open approvals and unknown outcomes.
 
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { empty, heading, liveView } from "../parts.js";
-import { approvalList, withRepeats } from "./approval.js";
+import { approvalList, withOutcomes } from "./approval.js";
 import { outcomeList } from "./outcome.js";
 
 const section = (title, about, list) => h("section.stack", h("div", h("h2", title), h("p.muted", about)), list.element);
@@ -22,7 +22,7 @@ export function approvalsPage({ signal }) {
   const load = () =>
     Promise.all([
       get("outcomes", {}, signal).then((found) => found.outcomes),
-      get("approvals", {}, signal).then((found) => withRepeats(found.approvals, signal)),
+      get("approvals", {}, signal).then((found) => withOutcomes(found.approvals, signal)),
     ]);
   function draw(found) {
     [outcomes, approvals].forEach((list, at) => (sections[at].hidden = !list.show(found[at])));

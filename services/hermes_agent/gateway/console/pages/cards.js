@@ -10,13 +10,13 @@ const BATCH = 25;
 const NAMED_WORDS = 10;
 
 /**
- * A card is never redrawn, so what was typed in it survives any news. While the page is in view, a closed one keeps its
+ * A card is never redrawn, so what was typed in it survives a reload. While the page is in view, a closed one keeps its
  * place and its height, so that another card's button does not slide under a finger.
  *
  * `draw(item)` gives `{element, update(item), close(outcome)}`. Items that are `mine` come first. A list that is
- * `passing` goes away when nothing in it is open.
+ * `temporary` goes away when nothing in it is open.
  */
-export function cardList({ idOf, mine, draw, passing = false }) {
+export function cardList({ idOf, mine, draw, temporary = false }) {
   const cards = new Map();
   const [list, more] = [h("div.stack"), h("button", { hidden: true, onclick: () => show(latest, (room += BATCH)) })];
   let [latest, room] = [[], BATCH];
@@ -29,7 +29,7 @@ export function cardList({ idOf, mine, draw, passing = false }) {
         continue;
       }
       card.close(badge("closed", "No longer open"));
-      if (!document.hidden && !(passing && !open.size)) continue;
+      if (!document.hidden && !(temporary && !open.size)) continue;
       card.element.remove();
       cards.delete(id);
     }
@@ -38,8 +38,8 @@ export function cardList({ idOf, mine, draw, passing = false }) {
       cards.set(idOf(item), draw(item));
       list.append(cards.get(idOf(item)).element);
     }
-    const unshown = items.filter((each) => !cards.has(idOf(each))).length;
-    fill(more, `Show more (${count(unshown)} waiting)`).hidden = !unshown;
+    const remaining = items.filter((each) => !cards.has(idOf(each))).length;
+    fill(more, `Show more (${count(remaining)} waiting)`).hidden = !remaining;
     element.hidden = !list.firstChild;
     return !element.hidden;
   }

@@ -1,4 +1,4 @@
-// Messages, and replaying those that got nowhere.
+// The page of messages, on which dead, unclaimed and expired ones can be replayed.
 
 import { action } from "../actions.js";
 import { find, get, segment } from "../api.js";
@@ -62,10 +62,10 @@ async function replay({ message_id, publisher }) {
 
 function row(message, me) {
   const again = () => replay(message);
-  const gist = message.reason ?? (message.subscriber && `To ${message.subscriber}.`);
+  const detail = message.reason ?? (message.subscriber && `To ${message.subscriber}.`);
   const summary = [
     h("code.name", plain(message.event_type ?? "(no type)")),
-    h("span.muted.grow", plain(gist?.slice(0, 200).replaceAll("`", ""))),
+    h("span.muted.grow", plain(detail?.slice(0, 200).replaceAll("`", ""))),
     h("span.muted", when(message.time)),
     badge(message.state),
   ];

@@ -9,9 +9,9 @@ import { badge, field, problem, runLink } from "../parts.js";
 import { message, plain, prose } from "../text.js";
 import { cardList, exactly, markClosed, waitsFor } from "./cards.js";
 
-const FOUND = { happened: "It happened", "not-happened": "It did not happen" };
+const RESOLUTION_LABELS = { happened: "It happened", "not-happened": "It did not happen" };
 
-/** `inRun` is the id of the run whose page it is on. */
+/** The cards of unknown outcomes. On a run's page, `inRun` is that run's id. */
 export const outcomeList = ({ inRun }) =>
   cardList({
     idOf: (each) => each.outcome_id,
@@ -23,17 +23,17 @@ export const outcomeList = ({ inRun }) =>
 export function repeated(outcome) {
   if (!outcome) return h("div.note.warn", "This call could repeat an earlier write, which you may not see.");
   const { tool, time, run_id, resolution } = outcome;
-  const standing = resolution ? finding(outcome) : "Nobody has said yet whether that one happened.";
+  const status = resolution ? finding(outcome) : "Nobody has said yet whether that one happened.";
   return h(
     "div.note.warn.repeated",
     h("div", "This call could repeat ", h("code", plain(tool)), ` of ${instant(time)} · `, origin(run_id)),
     exactly(outcome.arguments),
-    h("div.actions", standing),
+    h("div.actions", status),
   );
 }
 
 function outcomeCard(outcome, inRun) {
-  const [trouble, controls] = [h("div"), h("div.stack")];
+  const [errorBox, controls] = [h("div"), h("div.stack")];
   const note = h("input", { maxlength: 2000, placeholder: "Such as: seen on the statement" });
   const isOwn = inRun && outcome.run_id === inRun;
   let isResolved = false;
@@ -44,7 +44,7 @@ function outcomeCard(outcome, inRun) {
       element.focus({ preventScroll: true });
       announce("stale");
     }
-    return action("button", FOUND[resolution], resolve, (error) => fill(trouble, problem(error.message)));
+    return action("button", RESOLUTION_LABELS[resolution], resolve, (error) => fill(errorBox, problem(error.message)));
   }
   function update(latest) {
     if (!latest.resolution) return;
@@ -54,7 +54,7 @@ function outcomeCard(outcome, inRun) {
   function close(ending) {
     if (isResolved) return;
     markClosed(element);
-    fill(trouble);
+    fill(errorBox);
     fill(controls, h("div.actions", ending));
   }
 
@@ -65,11 +65,11 @@ function outcomeCard(outcome, inRun) {
     !isOwn && h("span.muted", "For ", plain(outcome.user), " · ", origin(outcome.run_id)),
     h("div.muted", message(outcome.reason)),
     exactly(outcome.arguments),
-    trouble,
+    errorBox,
     controls,
   );
   if (!outcome.resolvable) fill(controls, waitsFor(outcome));
-  else fill(controls, field("Note: how you know", note), h("div.actions", Object.keys(FOUND).map(button)));
+  else fill(controls, field("Note: how you know", note), h("div.actions", Object.keys(RESOLUTION_LABELS).map(button)));
   update(outcome);
   return { element, update, close };
 }
@@ -78,7 +78,7 @@ const origin = (run) => (run ? runLink(run, "see the run") : "a direct call");
 
 function finding({ resolution, resolved_by, resolve_time, note }) {
   return [
-    badge("resolved", FOUND[resolution]),
+    badge("resolved", RESOLUTION_LABELS[resolution]),
     h("span.muted", plain(resolved_by), " · ", when(resolve_time)),
     note && prose(note),
   ];

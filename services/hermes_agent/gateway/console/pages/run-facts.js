@@ -55,7 +55,7 @@ function details(run, me) {
   );
 }
 
-/** A child is in its parent's trace, so one request finds them all. */
+/** Shows a run's children. They are all in its trace, so one request finds them. */
 function children(parent, signal) {
   const list = h("ul.children");
   const row = (run) => [runLink(run.run_id, plain(run.agent)), runState(run)];

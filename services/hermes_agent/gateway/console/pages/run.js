@@ -6,12 +6,12 @@ import { fill, h, redraw } from "../dom.js";
 import { announce, backOff, throttled, whileVisible } from "../live.js";
 import { dialog, empty, liveView, runState } from "../parts.js";
 import { json, message, plain, prose } from "../text.js";
-import { approvalList, withRepeats } from "./approval.js";
+import { approvalList, withOutcomes } from "./approval.js";
 import { outcomeList } from "./outcome.js";
 import { runFacts } from "./run-facts.js";
 import { Timeline } from "./timeline.js";
 
-const AT_WORK = ["pending", "running", "waiting_tool"];
+const ACTIVE_STATES = ["pending", "running", "waiting_tool"];
 const TITLE_CHARACTERS = 160;
 
 export function runPage({ me, id, signal }) {
@@ -31,11 +31,11 @@ export function runPage({ me, id, signal }) {
     if (run.parent_run_id) fill(back, "← Parent run").href = `#/runs/${segment(run.parent_run_id)}`;
     const isHeld = run.state === "paused" && !run.approvals.length;
     redraw(name, [run.state, run.problems], () => title(run));
-    // The buttons stay as they are while the run is at work, since a new button can't be pressed at once.
-    const standing = [AT_WORK.includes(run.state), (isHeld || run.end_time) && run.seq];
-    redraw(buttons, standing, () => controls(path, run, isHeld));
+    // The buttons stay as they are while the run is active, since a new button can't be pressed at once.
+    const buttonState = [ACTIVE_STATES.includes(run.state), (isHeld || run.end_time) && run.seq];
+    redraw(buttons, buttonState, () => controls(path, run, isHeld));
     redraw(answer, [run.answer, run.error], () => ending(run));
-    body.classList.toggle("troubled", run.problems.length > 0);
+    body.classList.toggle("has-problems", run.problems.length > 0);
     outcomes.show(run.outcomes);
     approvals.show(run.approvals);
     runFacts(side, run, me, signal);
@@ -48,13 +48,13 @@ export function runPage({ me, id, signal }) {
     const run = await find(path, {}, signal);
     if (!run) return null;
     const { outcomes } = await get("outcomes", { run_id: id, include_resolved: true }, signal);
-    return { ...run, outcomes, approvals: await withRepeats(run.approvals, signal) };
+    return { ...run, outcomes, approvals: await withOutcomes(run.approvals, signal) };
   }
   const matters = ({ run_id }) => run_id === id || known?.child_run_ids.includes(run_id);
   return [back, liveView(signal, load, draw, matters)];
 }
 
-/** The stream ends whenever the run comes to rest, so `wake` opens it again after the last step seen. */
+/** Streams a run's steps. The stream ends when the run pauses or ends, and `wake` opens it after the last step seen. */
 function follow(id, timeline, until) {
   const path = `runs/${segment(id)}/events`;
   const following = {};
@@ -67,10 +67,10 @@ function follow(id, timeline, until) {
             else if (name === "text") timeline.write(data);
             else if (name === "step") timeline.add(data);
             else if (name === "run") return timeline.rest(data);
-            if (data?.notice?.kind === "delegated") announce("change", { run_id: id }); // its state stays the same
+            if (data?.notice?.kind === "delegated") announce("change", { run_id: id }); // No state changes.
           }
         } catch (error) {
-          if (!error.mayPass) return timeline.fail(error);
+          if (!error.isTransient) return timeline.fail(error);
         }
       }
     }, signal);
@@ -80,9 +80,10 @@ function follow(id, timeline, until) {
   return following;
 }
 
-const gist = ({ input }) => plain(input.length > TITLE_CHARACTERS ? `${input.slice(0, TITLE_CHARACTERS)}…` : input);
+const shortInput = ({ input }) =>
+  plain(input.length > TITLE_CHARACTERS ? `${input.slice(0, TITLE_CHARACTERS)}…` : input);
 
-const title = (run) => [h("h1", gist(run)), runState(run)];
+const title = (run) => [h("h1", shortInput(run)), runState(run)];
 
 function controls(path, run, isHeld) {
   const send = (verb) => async () => {
@@ -99,14 +100,14 @@ function controls(path, run, isHeld) {
     const cancel = action("button.danger", "Cancel the run", () => send("cancel")().then(() => box.close()));
     const box = dialog(
       "Cancel this run?",
-      h("p", h("strong", gist(run))),
+      h("p", h("strong", shortInput(run))),
       h("p", "It makes no further call. Calls already made are not undone."),
       cancel,
     );
   }
   const retry = action("button", "Retry", sendIfAsShown("retry"));
   return [
-    AT_WORK.includes(run.state) && action("button", "Pause", send("pause")),
+    ACTIVE_STATES.includes(run.state) && action("button", "Pause", send("pause")),
     isHeld && action("button.primary", "Resume", sendIfAsShown("resume")),
     !run.end_time && h("button.danger", { type: "button", onclick: confirmCancel }, "Cancel"),
     run.end_time && run.state !== "succeeded" && !run.parent_run_id && retry,

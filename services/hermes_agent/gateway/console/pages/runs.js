@@ -79,7 +79,7 @@ function runList({ state, agent, trace_id, owner, page_token }, signal) {
       )
     : empty("No runs yet", "Give an agent a task above. Runs from any other caller appear here as they start.");
   function draw({ runs, next_page_token }) {
-    // Each notice is a run, so they would be half of the list.
+    // Delivered notices are left out: each is a run, so they would be half of the list.
     const others = agent || owner || trace_id ? runs : runs.filter((run) => !isDeliveredNotice(run));
     const shown = others.length ? others : runs;
     reconcile(rows, "tr", shown, (run) => run.run_id, row);

@@ -11,8 +11,8 @@ export function startBox(me, signal) {
   const task = h("textarea", { rows: 1, placeholder: "Give an agent a task…", "aria-label": "Task", onkeydown });
   const names = choices.map(({ agent, team }, at) => [String(at), agent ?? `team:${team}`]);
   const who = select({ "aria-label": "Given to" }, names);
-  const trouble = h("div");
-  const fail = (error) => fill(trouble, problem(error.message));
+  const errorBox = h("div");
+  const fail = (error) => fill(errorBox, problem(error.message));
   let sending;
 
   async function start() {
@@ -27,5 +27,5 @@ export function startBox(me, signal) {
     event.preventDefault();
     if (!event.repeat) start();
   }
-  return [h("div.start", task, who, action("button.primary", "Start", start)), trouble];
+  return [h("div.start", task, who, action("button.primary", "Start", start)), errorBox];
 }

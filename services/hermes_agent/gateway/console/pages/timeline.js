@@ -15,11 +15,11 @@ export class Timeline {
   #path;
   #state = "pending";
   #approvals = [];
-  #open = new Map(); // the calls that have not ended, by "SEQ.POSITION"
+  #open = new Map(); // This holds the calls that have not ended, by "SEQ.POSITION".
   #steps = h("ol.timeline");
   #draft = h("div.prose");
-  #doing = h("span", { role: "status" });
-  #now = h("div.now", { hidden: true }, this.#doing, this.#draft);
+  #activity = h("span", { role: "status" });
+  #now = h("div.now", { hidden: true }, this.#activity, this.#draft);
   element = h("section.card", h("h2", "Timeline"), this.#steps, this.#now);
 
   constructor(path) {
@@ -30,7 +30,7 @@ export class Timeline {
     if (step.seq <= this.seq) return;
     [this.seq, this.#state] = [step.seq, step.state];
     fill(this.#draft);
-    if (step.notice?.text === "The run began." && this.#steps.firstChild) return this.#update(); // again, in a retry
+    if (step.notice?.text === "The run began." && this.#steps.firstChild) return this.#update(); // A retry repeats it.
     // The notice of a plan comes before its call ends, says the same, and reads better.
     if (step.notice?.kind === "plan") [...this.#open.values()].find(({ tool }) => tool === "plan")?.box.remove();
     // A team or a tool subscriber has no model, and its last reply only repeats the last result.
@@ -85,7 +85,7 @@ export class Timeline {
     ];
   }
 
-  /** Shows a child run in the call that started it. Calls are delegated in order, and again after a pause or a retry. */
+  /** Shows a child run in the call that started it. Calls are delegated in order, and again after a pause or retry. */
   #adopt({ kind, text }) {
     const child = kind === "delegated" && text.match(DELEGATED)?.groups;
     if (!child) return false;
@@ -106,16 +106,16 @@ export class Timeline {
   #update() {
     const names = (calls) => [...new Set(calls.map(({ tool, child }) => child?.agent ?? tool))].join(", ");
     const open = [...this.#open.values()];
-    const doing = {
+    const activity = {
       pending: "Waiting for its turn…",
       running: "The model is working…",
       waiting_tool: `Waiting for ${names(open)}…`,
       paused: this.#approvals.length ? `Waiting for approval of ${names(this.#approvals)}.` : "Paused.",
     }[this.#state];
-    const status = this.#state === "paused" ? ["waiting"] : doing ? ["running", "Under way"] : ["none", "No result"];
+    const status = this.#state === "paused" ? ["waiting"] : activity ? ["running", "Under way"] : ["none", "No result"];
     for (const call of open) fill(call.status, badge(...status));
-    if (this.#doing.textContent !== doing) fill(this.#doing, plain(doing));
-    this.#now.hidden = !doing;
+    if (this.#activity.textContent !== activity) fill(this.#activity, plain(activity));
+    this.#now.hidden = !activity;
     this.#now.dataset.state = this.#state;
   }
 }

@@ -163,7 +163,7 @@ class RunRequest(_message.Message):
     that the model cannot alter.
     """
     user: _builtins.str
-    """On whose behalf: see the service."""
+    """The user to act for. The comment on DecisionService says who may name one."""
     request_key: _builtins.str
     """Makes the request safe to repeat: the user's run with this key, if it is
     still kept, is the answer. At most 256 characters.
@@ -239,7 +239,7 @@ class Run(_message.Message):
     TOKEN_BUDGET_FIELD_NUMBER: _builtins.int
     PROBLEMS_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
-    """Unique, and ordered by time."""
+    """Its id, which is unique and sorts by time."""
     state: Global___RunState.ValueType
     """Where the run stands."""
     answer: _builtins.str
@@ -265,7 +265,7 @@ class Run(_message.Message):
     output_json: _builtins.str
     """The answer as JSON that fits the agent's `output_schema`. Unset in a list."""
     cost: _builtins.float
-    """By the models' `prices`. Unset where none are configured."""
+    """Its cost, by the models' `prices`. Unset where none are configured."""
     plan_json: _builtins.str
     """The model's latest plan: `kind`, `parameters` and `steps`. Unset in a list."""
     parent_run_id: _builtins.str
@@ -441,7 +441,7 @@ class WatchRunRequest(_message.Message):
     stored_only: _builtins.bool
     """Ends the stream after the steps stored so far, even if the run goes on."""
     user: _builtins.str
-    """On whose behalf: see the service."""
+    """The user to act for. The comment on DecisionService says who may name one."""
     @_builtins.property
     def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """That user's roles."""
@@ -543,7 +543,7 @@ class Step(_message.Message):
     NOTICE_FIELD_NUMBER: _builtins.int
     STATE_FIELD_NUMBER: _builtins.int
     seq: _builtins.int
-    """Rises from 1. Numbers may be skipped."""
+    """Its place in the log, which rises from 1. Numbers may be skipped."""
     state: Global___RunState.ValueType
     """The run's state after this step. Every change of state has a step."""
     @_builtins.property
@@ -709,7 +709,7 @@ class GetRunRequest(_message.Message):
     run_id: _builtins.str
     """The run."""
     user: _builtins.str
-    """On whose behalf: see the service."""
+    """The user to act for. The comment on DecisionService says who may name one."""
     @_builtins.property
     def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """That user's roles."""
@@ -744,7 +744,7 @@ class GetPromptRequest(_message.Message):
     seq: _builtins.int
     """The `seq` of the reply's step."""
     user: _builtins.str
-    """On whose behalf: see the service."""
+    """The user to act for. The comment on DecisionService says who may name one."""
     @_builtins.property
     def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """That user's roles."""
@@ -822,7 +822,7 @@ class ListRunsRequest(_message.Message):
     page_token: _builtins.str
     """The `next_page_token` of the page before."""
     user: _builtins.str
-    """On whose behalf: see the service."""
+    """The user to act for. The comment on DecisionService says who may name one."""
     state: Global___RunState.ValueType
     """If set, only runs in this state."""
     agent: _builtins.str
@@ -892,7 +892,7 @@ class ListToolsRequest(_message.Message):
     USER_FIELD_NUMBER: _builtins.int
     ROLES_FIELD_NUMBER: _builtins.int
     user: _builtins.str
-    """On whose behalf: see the service."""
+    """The user to act for. The comment on DecisionService says who may name one."""
     @_builtins.property
     def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """That user's roles."""
@@ -996,7 +996,7 @@ class Catalog(_message.Message):
 
     @_builtins.property
     def problems(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """As in ListToolsResponse."""
+        """Why tools may be missing, as in ListToolsResponse."""
 
     @_builtins.property
     def policy_problems(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -1065,11 +1065,11 @@ class Replica(_message.Message):
     ADDRESS_FIELD_NUMBER: _builtins.int
     UP_FIELD_NUMBER: _builtins.int
     server: _builtins.str
-    """Empty if it has never said."""
+    """The server's name. Empty if this address has never reported one."""
     address: _builtins.str
     """As HOST:PORT."""
     up: _builtins.bool
-    """Whether it answered the router's last question."""
+    """Whether it answered when the router last asked for its tools."""
     def __init__(
         self,
         *,
@@ -1132,9 +1132,9 @@ class CallToolRequest(_message.Message):
     arguments_json: _builtins.str
     """A JSON object. Empty means `{}`."""
     context_json: _builtins.str
-    """As in RunRequest."""
+    """A JSON object for the tool, as in RunRequest."""
     user: _builtins.str
-    """On whose behalf: see the service."""
+    """The user to act for. The comment on DecisionService says who may name one."""
     request_key: _builtins.str
     """Makes the request safe to repeat: a call with this key that reached the
     tool is not made again, and its outcome is the answer.
@@ -1280,7 +1280,7 @@ class Notice(_message.Message):
     `roles`, `delegated` and `ended`. More may come.
     """
     text: _builtins.str
-    """The same for a person, with the reason."""
+    """What happened and why, in words for a person."""
     by: _builtins.str
     """Who did it, if a person did."""
     def __init__(
@@ -1307,7 +1307,7 @@ class WatchRunsRequest(_message.Message):
     USER_FIELD_NUMBER: _builtins.int
     ROLES_FIELD_NUMBER: _builtins.int
     user: _builtins.str
-    """On whose behalf: see the service."""
+    """The user to act for. The comment on DecisionService says who may name one."""
     @_builtins.property
     def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """That user's roles."""
@@ -1344,7 +1344,7 @@ class RunChange(_message.Message):
     """The new state."""
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp:
-        """When."""
+        """When the state changed."""
 
     def __init__(
         self,
@@ -1403,7 +1403,7 @@ class Approval(_message.Message):
     DECIDABLE_FIELD_NUMBER: _builtins.int
     OUTCOME_IDS_FIELD_NUMBER: _builtins.int
     approval_id: _builtins.str
-    """Unique, and ordered by time."""
+    """Its id, which is unique and sorts by time."""
     run_id: _builtins.str
     """The run that waits."""
     user: _builtins.str
@@ -1422,7 +1422,7 @@ class Approval(_message.Message):
     """Whether this caller may decide it."""
     @_builtins.property
     def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Whose holders decide. Empty means the run's user."""
+        """The roles whose holders may decide it. Empty means the run's user."""
 
     @_builtins.property
     def ask_time(self) -> _timestamp_pb2.Timestamp:
@@ -1474,7 +1474,7 @@ class ListApprovalsRequest(_message.Message):
     page_token: _builtins.str
     """The `next_page_token` of the page before."""
     user: _builtins.str
-    """On whose behalf: see the service."""
+    """The user to act for. The comment on DecisionService says who may name one."""
     @_builtins.property
     def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """That user's roles."""
@@ -1543,7 +1543,7 @@ class DecideApprovalRequest(_message.Message):
     reason: _builtins.str
     """Told to the model with a rejection. At most 2,000 characters."""
     user: _builtins.str
-    """On whose behalf: see the service."""
+    """The user to act for. The comment on DecisionService says who may name one."""
     @_builtins.property
     def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """That user's roles."""
@@ -1588,7 +1588,7 @@ class UnknownOutcome(_message.Message):
     NOTE_FIELD_NUMBER: _builtins.int
     RESOLVE_TIME_FIELD_NUMBER: _builtins.int
     outcome_id: _builtins.str
-    """Unique, and ordered by time."""
+    """Its id, which is unique and sorts by time."""
     run_id: _builtins.str
     """The run that made it, which may since have been deleted. Empty for a direct call."""
     user: _builtins.str
@@ -1604,20 +1604,20 @@ class UnknownOutcome(_message.Message):
     resolution: Global___Resolution.ValueType
     """What a person found. UNSPECIFIED while it is open."""
     resolved_by: _builtins.str
-    """Who that was."""
+    """The user who resolved it."""
     note: _builtins.str
-    """What they wrote."""
+    """That user's note on how they know."""
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp:
         """When it was sent."""
 
     @_builtins.property
     def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Whose holders resolve it. Empty means its user. The role `admin` always may."""
+        """The roles whose holders may resolve it, besides `admin`. Empty means its user."""
 
     @_builtins.property
     def resolve_time(self) -> _timestamp_pb2.Timestamp:
-        """When. Unset while it is open."""
+        """When it was resolved. Unset while it is open."""
 
     def __init__(
         self,
@@ -1658,7 +1658,7 @@ class ListOutcomesRequest(_message.Message):
     page_token: _builtins.str
     """The `next_page_token` of the page before."""
     user: _builtins.str
-    """On whose behalf: see the service."""
+    """The user to act for. The comment on DecisionService says who may name one."""
     include_resolved: _builtins.bool
     """Also those that have been resolved within `runs.keep`."""
     run_id: _builtins.str
@@ -1726,11 +1726,11 @@ class ResolveOutcomeRequest(_message.Message):
     outcome_id: _builtins.str
     """The unknown outcome."""
     resolution: Global___Resolution.ValueType
-    """Must be set."""
+    """Whether the write happened. It must be set."""
     note: _builtins.str
-    """How they know. At most 2,000 characters."""
+    """How the person knows. At most 2,000 characters."""
     user: _builtins.str
-    """On whose behalf: see the service."""
+    """The user to act for. The comment on DecisionService says who may name one."""
     @_builtins.property
     def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """That user's roles."""
@@ -1764,7 +1764,7 @@ class ResetSessionRequest(_message.Message):
     session: _builtins.str
     """The session."""
     user: _builtins.str
-    """On whose behalf: see the service."""
+    """The user to act for. The comment on DecisionService says who may name one."""
     @_builtins.property
     def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """That user's roles."""
@@ -1822,9 +1822,9 @@ class SearchToolsRequest(_message.Message):
     top: _builtins.int
     """At most this many: 20 if unset."""
     agent: _builtins.str
-    """Whose `tools` bound the search. Empty means `default`."""
+    """The agent whose `tools` are searched. Empty means `default`."""
     user: _builtins.str
-    """On whose behalf: see the service."""
+    """The user to act for. The comment on DecisionService says who may name one."""
     @_builtins.property
     def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """That user's roles."""
@@ -1929,11 +1929,11 @@ class AddFactRequest(_message.Message):
     USER_FIELD_NUMBER: _builtins.int
     ROLES_FIELD_NUMBER: _builtins.int
     namespace: _builtins.str
-    """Empty means that of the agent `default`."""
+    """The memory namespace. Empty means that of the agent `default`."""
     text: _builtins.str
-    """At most 2,000 characters."""
+    """The statement, in at most 2,000 characters."""
     user: _builtins.str
-    """On whose behalf: see the service."""
+    """The user to act for. The comment on DecisionService says who may name one."""
     @_builtins.property
     def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """That user's roles."""
@@ -1966,13 +1966,13 @@ class ListFactsRequest(_message.Message):
     USER_FIELD_NUMBER: _builtins.int
     ROLES_FIELD_NUMBER: _builtins.int
     namespace: _builtins.str
-    """Empty means that of the agent `default`."""
+    """The memory namespace. Empty means that of the agent `default`."""
     query: _builtins.str
     """If set, the facts that best suit this text. Else the newest."""
     limit: _builtins.int
     """At most this many: 50 if unset, and never over 1,000."""
     user: _builtins.str
-    """On whose behalf: see the service."""
+    """The user to act for. The comment on DecisionService says who may name one."""
     @_builtins.property
     def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """That user's roles."""
@@ -2030,14 +2030,14 @@ class ForgetFactsRequest(_message.Message):
     USER_FIELD_NUMBER: _builtins.int
     ROLES_FIELD_NUMBER: _builtins.int
     namespace: _builtins.str
-    """Empty means that of the agent `default`."""
+    """The memory namespace. Empty means that of the agent `default`."""
     all: _builtins.bool
-    """Instead: the user's earlier tasks, and every fact unless the namespace is shared."""
+    """Deletes the user's earlier tasks, and every fact unless the namespace is shared."""
     user: _builtins.str
-    """On whose behalf: see the service."""
+    """The user to act for. The comment on DecisionService says who may name one."""
     @_builtins.property
     def fact_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """At most 1,000."""
+        """The facts to delete, at most 1,000."""
 
     @_builtins.property
     def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -2091,7 +2091,7 @@ class ListAgentsRequest(_message.Message):
     USER_FIELD_NUMBER: _builtins.int
     ROLES_FIELD_NUMBER: _builtins.int
     user: _builtins.str
-    """On whose behalf: see the service."""
+    """The user to act for. The comment on DecisionService says who may name one."""
     @_builtins.property
     def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """That user's roles."""
@@ -2126,11 +2126,11 @@ class ListAgentsResponse(_message.Message):
     """Whether they may do what needs the role `admin`."""
     @_builtins.property
     def agents(self) -> _containers.RepeatedCompositeFieldContainer[Global___Startable]:
-        """In the config's order."""
+        """The agents, in the config's order."""
 
     @_builtins.property
     def teams(self) -> _containers.RepeatedCompositeFieldContainer[Global___Startable]:
-        """Likewise."""
+        """The teams, in the config's order."""
 
     def __init__(
         self,
@@ -2197,7 +2197,7 @@ class ListTriggersRequest(_message.Message):
     check: _builtins.bool
     """Whether to look for `problems`."""
     user: _builtins.str
-    """On whose behalf: see the service."""
+    """The user to act for. The comment on DecisionService says who may name one."""
     @_builtins.property
     def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """That user's roles."""
@@ -2230,11 +2230,11 @@ class ListTriggersResponse(_message.Message):
     SUBSCRIBERS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def schedules(self) -> _containers.RepeatedCompositeFieldContainer[Global___Trigger]:
-        """Those that a clock starts."""
+        """The schedules, which start runs at set times."""
 
     @_builtins.property
     def subscribers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Trigger]:
-        """Those that messages start."""
+        """The subscribers, which start runs for messages."""
 
     def __init__(
         self,
@@ -2276,7 +2276,7 @@ class Trigger(_message.Message):
     starts: _builtins.str
     """`agent NAME`, `team NAME` or `tool NAME`."""
     user: _builtins.str
-    """Whom it acts as."""
+    """The user that its runs act as."""
     cron: _builtins.str
     """A schedule's cron expression."""
     timezone: _builtins.str
@@ -2348,7 +2348,7 @@ class TriggerScheduleRequest(_message.Message):
     `after`.
     """
     user: _builtins.str
-    """On whose behalf: see the service."""
+    """The user to act for. The comment on DecisionService says who may name one."""
     request_key: _builtins.str
     """Makes the request safe to repeat, as in RunRequest."""
     @_builtins.property
@@ -2396,7 +2396,7 @@ class PublishEventRequest(_message.Message):
     payload_json: _builtins.str
     """A JSON object of at most 1 MiB. Empty means `{}`."""
     context_json: _builtins.str
-    """As in RunRequest. It passes down the chain unchanged."""
+    """A JSON object, as in RunRequest. It passes down the chain unchanged."""
     message_id: _builtins.str
     """Makes the request safe to repeat. If empty, one is made."""
     priority: _builtins.int
@@ -2404,7 +2404,7 @@ class PublishEventRequest(_message.Message):
     broadcast: _builtins.bool
     """Every subscriber that takes the message gets a copy, and not only one."""
     user: _builtins.str
-    """On whose behalf: see the service."""
+    """The user to act for. The comment on DecisionService says who may name one."""
     @_builtins.property
     def preferred(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Subscribers to try first, of those that take the message."""
@@ -2493,17 +2493,17 @@ class Event(_message.Message):
     message_id: _builtins.str
     """Unique among its publisher's messages."""
     trace_id: _builtins.str
-    """Shared by its whole chain."""
+    """The trace, which its whole chain shares."""
     event_type: _builtins.str
-    """Empty if it has none."""
+    """Its type. Empty if it has none."""
     payload_json: _builtins.str
     """A JSON object. Empty, as is `context_json`, where a list has reached 3 MiB
     or the caller may not read it.
     """
     context_json: _builtins.str
-    """As it was published."""
+    """The context that it was published with."""
     priority: _builtins.int
-    """From 0 to 9."""
+    """From 0 to 9. Higher goes first."""
     hop_count: _builtins.int
     """0 for one that was published, and one more than its cause's for one that
     was emitted.
@@ -2513,7 +2513,7 @@ class Event(_message.Message):
     reason: _builtins.str
     """Why it ended so, or is queued again."""
     subscriber: _builtins.str
-    """Who has it, or had it last."""
+    """The subscriber that has it, or had it last."""
     run_id: _builtins.str
     """That subscriber's run."""
     cause_id: _builtins.str
@@ -2524,15 +2524,15 @@ class Event(_message.Message):
     """From ConsumeEvents: what to pass as `after_cursor` to go on after this one."""
     @_builtins.property
     def preferred(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """As it was published."""
+        """The subscribers that its publisher preferred."""
 
     @_builtins.property
     def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """As it was published."""
+        """The tags that it was published with."""
 
     @_builtins.property
     def passed(self) -> _containers.RepeatedCompositeFieldContainer[Global___PassedSubscriber]:
-        """Those that had it before."""
+        """The subscribers that had it before."""
 
     @_builtins.property
     def scores(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
@@ -2589,7 +2589,7 @@ class PassedSubscriber(_message.Message):
     subscriber: _builtins.str
     """Its name."""
     reason: _builtins.str
-    """Why."""
+    """Why it did not handle the message."""
     def __init__(
         self,
         *,
@@ -2620,7 +2620,7 @@ class GetEventsRequest(_message.Message):
     wait: _builtins.bool
     """First wait until each of its chain has ended, or waits for a person."""
     user: _builtins.str
-    """On whose behalf: see the service."""
+    """The user to act for. The comment on DecisionService says who may name one."""
     publisher: _builtins.str
     """Whose message, where several publishers have used that id. Empty means the
     caller's own, or else the only one that the caller may see.
@@ -2667,7 +2667,7 @@ class ListEventsRequest(_message.Message):
     event_type: _builtins.str
     """If set, only those of this type."""
     user: _builtins.str
-    """On whose behalf: see the service."""
+    """The user to act for. The comment on DecisionService says who may name one."""
     @_builtins.property
     def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """That user's roles."""
@@ -2731,9 +2731,9 @@ class ReplayEventRequest(_message.Message):
     message_id: _builtins.str
     """The message."""
     user: _builtins.str
-    """On whose behalf: see the service."""
+    """The user to act for. The comment on DecisionService says who may name one."""
     publisher: _builtins.str
-    """As in GetEventsRequest."""
+    """Whose message, as in GetEventsRequest."""
     @_builtins.property
     def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """That user's roles."""
@@ -2768,11 +2768,11 @@ class ConsumeEventsRequest(_message.Message):
     USER_FIELD_NUMBER: _builtins.int
     ROLES_FIELD_NUMBER: _builtins.int
     after_cursor: _builtins.int
-    """0 means from the oldest that is kept."""
+    """The `cursor` of the last message seen. 0 means from the oldest that is kept."""
     stored_only: _builtins.bool
     """Ends the stream when it has caught up."""
     user: _builtins.str
-    """On whose behalf: see the service."""
+    """The user to act for. The comment on DecisionService says who may name one."""
     @_builtins.property
     def event_types(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """1 to 32 types, or globs."""

@@ -26,8 +26,8 @@ if _version_not_supported:
 
 
 class DecisionServiceStub:
-    """The one door for callers. A `traceparent` in the metadata makes the work
-    part of the caller's trace.
+    """The API through which all callers reach a mesh. A `traceparent` in the
+    metadata makes the work part of the caller's trace.
 
     Where callers are authenticated, the token is `authorization: Bearer ...`. A
     request may then name another `user`, and `roles` for them, only with a token
@@ -224,8 +224,8 @@ class DecisionServiceStub:
 
 
 class DecisionServiceServicer:
-    """The one door for callers. A `traceparent` in the metadata makes the work
-    part of the caller's trace.
+    """The API through which all callers reach a mesh. A `traceparent` in the
+    metadata makes the work part of the caller's trace.
 
     Where callers are authenticated, the token is `authorization: Bearer ...`. A
     request may then name another `user`, and `roles` for them, only with a token
@@ -324,14 +324,14 @@ class DecisionServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ResumeRun(self, request, context):
-        """Lets a run that was paused go on. One that waits for an approval stays paused.
+        """Resumes a paused run. One that waits for an approval stays paused.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
     def RetryRun(self, request, context):
-        """Takes a run that failed, timed out or was cancelled on from its last good
+        """Continues a run that failed, timed out or was cancelled from its last good
         step, under the same id and with its `timeout` anew.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
@@ -357,9 +357,9 @@ class DecisionServiceServicer:
     def DecideApproval(self, request, context):
         """Approves or rejects a call, and returns once that is stored. Edited
         arguments that the schema or policy refuses are an error, and leave the
-        approval open. Who decides for another's run learns only its state, here
-        and from WatchRun. For a child's approval, the answer is the topmost run
-        that waited for it.
+        approval open. A caller who decides for another user's run learns only its
+        state, here and from WatchRun. For a child's approval, the answer is the
+        topmost run that waited for it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -374,9 +374,9 @@ class DecisionServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ResolveOutcome(self, request, context):
-        """Records what became of such a write. Repeating a resolution changes nothing,
-        and one that contradicts it is ABORTED. Calls that already wait for approval
-        go on waiting, since several of them may be tries of the same write.
+        """Records whether a write of unknown outcome happened. Repeating that changes
+        nothing, and contradicting it is ABORTED. Calls that already wait for approval
+        go on waiting, since several of them may be attempts at the same write.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -679,8 +679,8 @@ def add_DecisionServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class DecisionService:
-    """The one door for callers. A `traceparent` in the metadata makes the work
-    part of the caller's trace.
+    """The API through which all callers reach a mesh. A `traceparent` in the
+    metadata makes the work part of the caller's trace.
 
     Where callers are authenticated, the token is `authorization: Bearer ...`. A
     request may then name another `user`, and `roles` for them, only with a token

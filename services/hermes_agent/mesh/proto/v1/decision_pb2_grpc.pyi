@@ -27,8 +27,8 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class DecisionServiceStub:
-    """The one door for callers. A `traceparent` in the metadata makes the work
-    part of the caller's trace.
+    """The API through which all callers reach a mesh. A `traceparent` in the
+    metadata makes the work part of the caller's trace.
 
     Where callers are authenticated, the token is `authorization: Bearer ...`. A
     request may then name another `user`, and `roles` for them, only with a token
@@ -86,9 +86,9 @@ class DecisionServiceStub:
     CancelRun: _grpc.UnaryUnaryMultiCallable[_decision_pb2.GetRunRequest, _decision_pb2.Run]
     """Cancels a run, and returns as PauseRun does. It makes no further call."""
     ResumeRun: _grpc.UnaryUnaryMultiCallable[_decision_pb2.GetRunRequest, _decision_pb2.Run]
-    """Lets a run that was paused go on. One that waits for an approval stays paused."""
+    """Resumes a paused run. One that waits for an approval stays paused."""
     RetryRun: _grpc.UnaryUnaryMultiCallable[_decision_pb2.GetRunRequest, _decision_pb2.Run]
-    """Takes a run that failed, timed out or was cancelled on from its last good
+    """Continues a run that failed, timed out or was cancelled from its last good
     step, under the same id and with its `timeout` anew.
     """
     ResetSession: _grpc.UnaryUnaryMultiCallable[_decision_pb2.ResetSessionRequest, _decision_pb2.ResetSessionResponse]
@@ -102,18 +102,18 @@ class DecisionServiceStub:
     DecideApproval: _grpc.UnaryUnaryMultiCallable[_decision_pb2.DecideApprovalRequest, _decision_pb2.Run]
     """Approves or rejects a call, and returns once that is stored. Edited
     arguments that the schema or policy refuses are an error, and leave the
-    approval open. Who decides for another's run learns only its state, here
-    and from WatchRun. For a child's approval, the answer is the topmost run
-    that waited for it.
+    approval open. A caller who decides for another user's run learns only its
+    state, here and from WatchRun. For a child's approval, the answer is the
+    topmost run that waited for it.
     """
     ListOutcomes: _grpc.UnaryUnaryMultiCallable[_decision_pb2.ListOutcomesRequest, _decision_pb2.ListOutcomesResponse]
     """Lists the writes whose outcome is unknown, oldest first: those that the
     caller may resolve, or whose run they may see.
     """
     ResolveOutcome: _grpc.UnaryUnaryMultiCallable[_decision_pb2.ResolveOutcomeRequest, _decision_pb2.UnknownOutcome]
-    """Records what became of such a write. Repeating a resolution changes nothing,
-    and one that contradicts it is ABORTED. Calls that already wait for approval
-    go on waiting, since several of them may be tries of the same write.
+    """Records whether a write of unknown outcome happened. Repeating that changes
+    nothing, and contradicting it is ABORTED. Calls that already wait for approval
+    go on waiting, since several of them may be attempts at the same write.
     """
     ListAgents: _grpc.UnaryUnaryMultiCallable[_decision_pb2.ListAgentsRequest, _decision_pb2.ListAgentsResponse]
     """Lists the agents and teams that the user may start."""
@@ -165,8 +165,8 @@ class DecisionServiceStub:
 
 @_typing.type_check_only
 class DecisionServiceAsyncStub(DecisionServiceStub):
-    """The one door for callers. A `traceparent` in the metadata makes the work
-    part of the caller's trace.
+    """The API through which all callers reach a mesh. A `traceparent` in the
+    metadata makes the work part of the caller's trace.
 
     Where callers are authenticated, the token is `authorization: Bearer ...`. A
     request may then name another `user`, and `roles` for them, only with a token
@@ -221,9 +221,9 @@ class DecisionServiceAsyncStub(DecisionServiceStub):
     CancelRun: _aio.UnaryUnaryMultiCallable[_decision_pb2.GetRunRequest, _decision_pb2.Run]  # type: ignore[assignment]
     """Cancels a run, and returns as PauseRun does. It makes no further call."""
     ResumeRun: _aio.UnaryUnaryMultiCallable[_decision_pb2.GetRunRequest, _decision_pb2.Run]  # type: ignore[assignment]
-    """Lets a run that was paused go on. One that waits for an approval stays paused."""
+    """Resumes a paused run. One that waits for an approval stays paused."""
     RetryRun: _aio.UnaryUnaryMultiCallable[_decision_pb2.GetRunRequest, _decision_pb2.Run]  # type: ignore[assignment]
-    """Takes a run that failed, timed out or was cancelled on from its last good
+    """Continues a run that failed, timed out or was cancelled from its last good
     step, under the same id and with its `timeout` anew.
     """
     ResetSession: _aio.UnaryUnaryMultiCallable[_decision_pb2.ResetSessionRequest, _decision_pb2.ResetSessionResponse]  # type: ignore[assignment]
@@ -237,18 +237,18 @@ class DecisionServiceAsyncStub(DecisionServiceStub):
     DecideApproval: _aio.UnaryUnaryMultiCallable[_decision_pb2.DecideApprovalRequest, _decision_pb2.Run]  # type: ignore[assignment]
     """Approves or rejects a call, and returns once that is stored. Edited
     arguments that the schema or policy refuses are an error, and leave the
-    approval open. Who decides for another's run learns only its state, here
-    and from WatchRun. For a child's approval, the answer is the topmost run
-    that waited for it.
+    approval open. A caller who decides for another user's run learns only its
+    state, here and from WatchRun. For a child's approval, the answer is the
+    topmost run that waited for it.
     """
     ListOutcomes: _aio.UnaryUnaryMultiCallable[_decision_pb2.ListOutcomesRequest, _decision_pb2.ListOutcomesResponse]  # type: ignore[assignment]
     """Lists the writes whose outcome is unknown, oldest first: those that the
     caller may resolve, or whose run they may see.
     """
     ResolveOutcome: _aio.UnaryUnaryMultiCallable[_decision_pb2.ResolveOutcomeRequest, _decision_pb2.UnknownOutcome]  # type: ignore[assignment]
-    """Records what became of such a write. Repeating a resolution changes nothing,
-    and one that contradicts it is ABORTED. Calls that already wait for approval
-    go on waiting, since several of them may be tries of the same write.
+    """Records whether a write of unknown outcome happened. Repeating that changes
+    nothing, and contradicting it is ABORTED. Calls that already wait for approval
+    go on waiting, since several of them may be attempts at the same write.
     """
     ListAgents: _aio.UnaryUnaryMultiCallable[_decision_pb2.ListAgentsRequest, _decision_pb2.ListAgentsResponse]  # type: ignore[assignment]
     """Lists the agents and teams that the user may start."""
@@ -299,8 +299,8 @@ class DecisionServiceAsyncStub(DecisionServiceStub):
     """
 
 class DecisionServiceServicer(metaclass=_abc_1.ABCMeta):
-    """The one door for callers. A `traceparent` in the metadata makes the work
-    part of the caller's trace.
+    """The API through which all callers reach a mesh. A `traceparent` in the
+    metadata makes the work part of the caller's trace.
 
     Where callers are authenticated, the token is `authorization: Bearer ...`. A
     request may then name another `user`, and `roles` for them, only with a token
@@ -419,7 +419,7 @@ class DecisionServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _decision_pb2.GetRunRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_decision_pb2.Run, _abc.Awaitable[_decision_pb2.Run]]:
-        """Lets a run that was paused go on. One that waits for an approval stays paused."""
+        """Resumes a paused run. One that waits for an approval stays paused."""
 
     @_abc_1.abstractmethod
     def RetryRun(
@@ -427,7 +427,7 @@ class DecisionServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _decision_pb2.GetRunRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_decision_pb2.Run, _abc.Awaitable[_decision_pb2.Run]]:
-        """Takes a run that failed, timed out or was cancelled on from its last good
+        """Continues a run that failed, timed out or was cancelled from its last good
         step, under the same id and with its `timeout` anew.
         """
 
@@ -459,9 +459,9 @@ class DecisionServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_decision_pb2.Run, _abc.Awaitable[_decision_pb2.Run]]:
         """Approves or rejects a call, and returns once that is stored. Edited
         arguments that the schema or policy refuses are an error, and leave the
-        approval open. Who decides for another's run learns only its state, here
-        and from WatchRun. For a child's approval, the answer is the topmost run
-        that waited for it.
+        approval open. A caller who decides for another user's run learns only its
+        state, here and from WatchRun. For a child's approval, the answer is the
+        topmost run that waited for it.
         """
 
     @_abc_1.abstractmethod
@@ -480,9 +480,9 @@ class DecisionServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _decision_pb2.ResolveOutcomeRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_decision_pb2.UnknownOutcome, _abc.Awaitable[_decision_pb2.UnknownOutcome]]:
-        """Records what became of such a write. Repeating a resolution changes nothing,
-        and one that contradicts it is ABORTED. Calls that already wait for approval
-        go on waiting, since several of them may be tries of the same write.
+        """Records whether a write of unknown outcome happened. Repeating that changes
+        nothing, and contradicting it is ABORTED. Calls that already wait for approval
+        go on waiting, since several of them may be attempts at the same write.
         """
 
     @_abc_1.abstractmethod
