@@ -1,6 +1,7 @@
 """What users may rely on, a line each: Python names, commands and flags, HTTP routes, and config keys.
 
-`make surface` adds what is new to surface.txt. A line that has been released is never changed or taken out.
+`make surface` adds what is new to surface.txt. It takes no line out: to break a released name, delete its line
+by hand, and name it in CHANGELOG.md with what to use instead.
 """
 
 import dataclasses

@@ -9,7 +9,7 @@ def test_nothing_that_users_rely_on_is_gone():
 
 
 def test_what_is_new_was_meant_to_be_public():
-    assert not surface.current() - surface.pinned(), "Make these private, or pin them for good with `make surface`."
+    assert not surface.current() - surface.pinned(), "Make these private, or pin them with `make surface`."
 
 
 def test_the_published_schema_is_fresh():
