@@ -120,9 +120,9 @@ class Decision:
             handlers.reload_problem = lambda: watcher.problem
             for upkeep in (
                 watcher.follow(),
-                runner.leases.keep_up(),
+                runner.leases.run(),
                 *(() if embedded else [triggers.run()]),
-                *(keep_up() for keep_up in carriers),
+                *(work() for work in carriers),
                 retention.keep_deleting(database, config.runs.keep),
             ):
                 stack.push_async_callback(tasks.cancel, asyncio.create_task(upkeep))
@@ -160,4 +160,4 @@ def _use_broker(config: Config, handlers: AllHandlers, store_id: str) -> list[Ca
         raise config.document.error(("events", "broker"), f"needs the extra `rabbitmq`. {hint}") from None
     broker = Broker(handlers.triggers.bus, handlers.definitions, store_id)
     handlers.triggers.dispatch = broker.dispatch
-    return [broker.run, Inboxes(handlers).keep_up]
+    return [broker.run, Inboxes(handlers).run]

@@ -35,7 +35,7 @@ class Inboxes:
     def __init__(self, events: EventHandlers) -> None:
         self._events = events
 
-    async def keep_up(self) -> None:
+    async def run(self) -> None:
         """Takes messages until it is cancelled."""
         definitions = self._events.definitions
         await Connection("event inbox", definitions, lambda config: config.events.inboxes, self._prepare).run()

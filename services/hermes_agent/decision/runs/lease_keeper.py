@@ -59,7 +59,7 @@ class LeaseKeeper:
             execution, task = self._executions.spawn(lease, Execution.resume)
         await execution.until_opened(task)
 
-    async def keep_up(self) -> None:
+    async def run(self) -> None:
         """Does its upkeep at every tick, until it is cancelled."""
         renewed, last_error, executions = time.monotonic(), "", self._executions
         while True:

@@ -49,8 +49,8 @@ class ScheduleHandlers(Handlers):
             entry = await self._described(run_specs.SCHEDULE, name, schedule, check=request.check)
             entry.cron, entry.timezone = schedule.cron, str(zone)
             entry.next_times.extend(each.isoformat() for each in times)
-            if standing := states.get(name):
-                entry.last_run_id, entry.note = standing.run_id, standing.note
+            if last := states.get(name):
+                entry.last_run_id, entry.note = last.run_id, last.note
             listed.schedules.append(entry)
         for name, subscriber in () if request.schedule else config.subscribers.items():
             entry = await self._described(run_specs.SUBSCRIBER, name, subscriber, check=request.check)

@@ -4,7 +4,7 @@ from hermes_agent.decision.loop.steps import Step
 from hermes_agent.decision.loop.waits import adapter_of
 from hermes_wire import jsontext, limits
 
-EXPORT_FORMAT = 1
+EXPORT_FORMAT = 2
 SUMMARY_CHARACTERS = 1000
 
 
