@@ -8,12 +8,12 @@ from hermes_wire import outcomes
 from hermes_wire.proto.v1 import tool_pb2 as pb
 from tests.hermes_tools.calls import failure, request, result, served
 
-KEPT, RESULT_BYTES = 10, 10_000
+MAX_ATTEMPTS, RESULT_BYTES = 10, 10_000
 
 
 @pytest.fixture
 def attempts(monkeypatch):
-    monkeypatch.setattr(_attempts, "KEPT", KEPT)
+    monkeypatch.setattr(_attempts, "MAX_ATTEMPTS", MAX_ATTEMPTS)
     monkeypatch.setattr(_attempts, "RESULT_BYTES", RESULT_BYTES)
     return Attempts()
 
@@ -50,7 +50,7 @@ async def test_an_interrupted_attempt_is_unknown(attempts):
 async def test_a_sealed_attempt_never_runs_even_once_the_seal_is_forgotten(attempts):
     assert [await settlement(attempts, "a") for _ in range(2)] == [pb.SETTLEMENT_NOT_RUN] * 2
     assert attempts.refusal("a").status == pb.CALL_STATUS_UNAVAILABLE
-    for n in range(KEPT):
+    for n in range(MAX_ATTEMPTS):
         await run(attempts, f"b{n}")
     assert attempts.refusal("a") is not None
 
@@ -67,7 +67,7 @@ async def test_the_lowest_ids_are_forgotten_and_none_at_or_below_the_floor_runs_
 
 async def test_the_floor_does_not_fall_when_a_slow_attempt_ends_below_it(attempts):
     attempts.begin("10", slow := asyncio.create_task((go := asyncio.Queue()).get()))
-    for n in range(20, 21 + KEPT):
+    for n in range(20, 21 + MAX_ATTEMPTS):
         await run(attempts, str(n))
     assert await settlement(attempts, "10") == pb.SETTLEMENT_RUNNING
     go.put_nowait(ok())
@@ -86,7 +86,7 @@ async def test_large_results_give_way_oldest_first_and_still_settle_as_ok(attemp
 async def test_long_errors_give_way_too_and_keep_their_meaning(attempts):
     declined = outcomes.failure("error", "No funds. " + "钱" * 1500)
     declined.declined = True
-    for n in range(KEPT):
+    for n in range(MAX_ATTEMPTS):
         await run(attempts, str(n), declined)
     oldest = (await attempts.settle("0", 0)).outcome
     assert (oldest.status, oldest.declined, oldest.error[:9]) == (pb.CALL_STATUS_ERROR, True, "No funds.")
@@ -97,7 +97,7 @@ async def test_memory_is_bounded_even_with_an_id_from_a_clock_that_runs_ahead(at
     await run(attempts, "9999", ok("x" * 1500))
     for n in range(1000, 1600):
         await (attempts.settle(str(n), 0) if n % 3 else run(attempts, str(n), ok("x" * 1500)))
-    assert max(map(len, (attempts._ended, attempts._lowest_first, attempts._large))) <= KEPT
+    assert max(map(len, (attempts._ended, attempts._lowest_first, attempts._large))) <= MAX_ATTEMPTS
     assert attempts._bytes == sum(len(each or b"") for each in attempts._ended.values()) <= RESULT_BYTES
     assert not attempts._running
 

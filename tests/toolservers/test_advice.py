@@ -1,6 +1,6 @@
 import pytest
 
-from hermes_agent.toolservers.advice import SHOWN, warnings
+from hermes_agent.toolservers.advice import MAX_WARNINGS, warnings
 
 
 @pytest.mark.parametrize(
@@ -26,4 +26,4 @@ def test_a_parameter_needs_a_description_unless_its_values_speak():
 
 def test_a_long_list_is_cut():
     found = warnings((f"tool{number}", "", {}) for number in range(100))
-    assert (len(found), found[-1]) == (SHOWN, "There are 81 more.")
+    assert (len(found), found[-1]) == (MAX_WARNINGS, "There are 81 more.")

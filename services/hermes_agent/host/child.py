@@ -1,6 +1,6 @@
 """The main program of a child process: `python -m hermes_agent.host.child LIFELINE SCRATCH QUIET ROLE`.
 
-The lifeline is a socket to the parent. The child reports on it, and ends when it closes, however the parent went.
+The lifeline is a socket to the parent. The child reports on it, and ends when it closes, however the parent ended.
 """
 
 import contextlib
@@ -19,20 +19,20 @@ EXIT_SECONDS = 2
 
 def main() -> None:
     descriptor, scratch, quiet, role = sys.argv[1:]
-    del sys.argv[1:]  # a tool file may parse them
+    del sys.argv[1:]  # A tool file may parse them.
     lifeline = socket.socket(fileno=int(descriptor))
     lifeline.set_inheritable(False)
     given = json.loads(role)
-    # A tool that is stuck in C code, such as a regular expression, lets no thread run. So its guard is a process.
+    # A tool that is stuck in C code, such as a regular expression, lets no thread run. So a fork watches the lifeline.
     if given["name"] != "tools":
         threading.Thread(target=_end_with_parent, args=(lifeline, scratch), daemon=True).start()
     elif os.fork() == 0:
         signal.signal(signal.SIGTERM, signal.SIG_IGN)
         _end_with_parent(lifeline, scratch)
 
-    def report(**news: object) -> None:
+    def report(**message: object) -> None:
         with contextlib.suppress(OSError):
-            lifeline.sendall(json.dumps(news).encode() + b"\n")
+            lifeline.sendall(json.dumps(message).encode() + b"\n")
 
     from hermes_agent.host import roles
     from hermes_wire import logs
@@ -50,7 +50,7 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit(128 + signal.SIGINT)
     finally:
-        ending = threading.Timer(EXIT_SECONDS, os._exit, [0])  # a tool's own thread must not keep the process alive
+        ending = threading.Timer(EXIT_SECONDS, os._exit, [0])  # A tool's own thread must not keep the process alive.
         ending.daemon = True
         ending.start()
 
@@ -59,9 +59,9 @@ def _end_with_parent(lifeline: socket.socket, scratch: str) -> None:
     with contextlib.suppress(OSError):
         lifeline.recv(1)
     shutil.rmtree(scratch, ignore_errors=True)
-    os.killpg(0, signal.SIGTERM)  # this process leads a group of its own, which holds whatever its tools started
+    os.killpg(0, signal.SIGTERM)  # The child leads a process group, which holds whatever its tools started.
     deadline = time.monotonic() + ORPHAN_SECONDS
-    while os.getpgrp() in (os.getpid(), os.getppid()) and time.monotonic() < deadline:  # while the leader lives
+    while os.getpgrp() in (os.getpid(), os.getppid()) and time.monotonic() < deadline:  # The leader still lives.
         time.sleep(0.02)
     os.killpg(0, signal.SIGKILL)
 

@@ -22,21 +22,22 @@ from hermes_wire.errors import SetupError
 log = logging.getLogger("hermes.host")
 
 START_SECONDS = 120
-FIRST_PAUSE_SECONDS = 0.1
-LONGEST_PAUSE_SECONDS = 10
-_SOCKET_FOLDER_CHARACTERS = 70  # a socket's whole path must fit in about 100
+MIN_BACKOFF_SECONDS = 0.1
+MAX_BACKOFF_SECONDS = 10
+STABLE_SECONDS = 60  # A child that has lived this long is restarted with the shortest backoff.
+_SOCKET_FOLDER_CHARACTERS = 70  # A socket's whole path must fit in about 100 bytes.
 
 
 @contextlib.contextmanager
 def scratch_folder() -> Iterator[str]:
-    """For sockets that only this user can reach."""
+    """A temporary folder for Unix sockets, which only this user can reach."""
     parent = tempfile.gettempdir()
     plain = len(parent) <= _SOCKET_FOLDER_CHARACTERS and parent.isascii() and not set(parent) & set("%?# ")
     folder, owner = tempfile.mkdtemp(prefix="hermes-", dir=parent if plain else "/tmp"), os.getpid()
     try:
         yield folder
     finally:
-        if os.getpid() == owner:  # and not a fork of the program, as it exits
+        if os.getpid() == owner:  # A fork of the program must not remove it as it exits.
             shutil.rmtree(folder, ignore_errors=True)
 
 
@@ -46,18 +47,18 @@ class NeverListened(SetupError):
 
 class Child:
     def __init__(self, role: Role, scratch: str, config: Config, *, quiet: bool) -> None:
-        keyless = role.name == "tools" and not role.registers  # else it makes its key first, then withholds them itself
+        keyless = role.name == "tools" and not role.registers  # Any other needs the secrets, if only to make its key.
         self._withheld = {"HERMES_TOKEN", gateway_key.VARIABLE, *config.secret_variables} if keyless else set()
         self.title = "the tool process" if role.name == "tools" else f"the {role.name} service"
         self.address = ""
         self.problems: list[str] = []
         self._role, self._scratch, self._quiet = role, scratch, quiet
         self._process: asyncio.subprocess.Process | None = None
-        self._keeper: asyncio.Task[None] | None = None
+        self._restarter: asyncio.Task[None] | None = None
 
     async def spawn(self) -> None:
         ours, theirs = socket.socketpair()
-        self._news, self._lifeline = await asyncio.open_connection(sock=ours, limit=limits.MESSAGE_BYTES)
+        self._reports, self._lifeline = await asyncio.open_connection(sock=ours, limit=limits.MESSAGE_BYTES)
         with theirs:
             arguments = (str(theirs.fileno()), self._scratch, "quiet" * self._quiet, json.dumps(asdict(self._role)))
             # Its own session keeps the terminal's Ctrl-C from it, so that the parent decides the order of stopping.
@@ -65,7 +66,7 @@ class Child:
                 *(sys.executable, "-P", "-u", "-m", "hermes_agent.host.child", *arguments),
                 env=environment.for_child(without=self._withheld),
                 stdin=asyncio.subprocess.DEVNULL,
-                stdout=2,  # what a tool prints must not mix with a command's output
+                stdout=2,  # What a tool prints must not mix with a command's output.
                 pass_fds=[theirs.fileno()],
                 start_new_session=True,
             )
@@ -74,49 +75,50 @@ class Child:
         """Wait until it listens, and keep it alive from then on. Raises SetupError."""
         await self._await_address()
         self._role = replace(self._role, listen=self.address)
-        self._keeper = asyncio.create_task(self._keep_alive())
+        self._restarter = asyncio.create_task(self._keep_alive())
 
     async def stop(self, seconds: float = limits.DRAIN_SECONDS + 3) -> None:
-        if self._keeper:
-            await tasks.cancel(self._keeper)
+        if self._restarter:
+            await tasks.cancel(self._restarter)
         if self._process:
             with contextlib.suppress(ProcessLookupError, TimeoutError):
                 self._process.terminate()
                 await asyncio.wait_for(self._process.wait(), seconds)
-            await self._bury()
+            await self._reap()
 
     async def _await_address(self) -> None:
         process = self._process
         assert process
         doing = "as it started"
-        ending = asyncio.create_task(_end_of_group(process))  # the lifeline stays open while any fork of it lives
+        ending = asyncio.create_task(_wait_and_kill_group(process))  # Its forks would keep the lifeline open.
         try:
             async with asyncio.timeout(START_SECONDS):
-                while line := await self._news.readline():
-                    news = json.loads(line)
-                    if "error" in news:
-                        raise SetupError(news["error"])
-                    if "address" in news:
-                        self.address, self.problems = news["address"], news["problems"]
+                while line := await self._reports.readline():
+                    report = json.loads(line)
+                    if "error" in report:
+                        raise SetupError(report["error"])
+                    if "address" in report:
+                        self.address, self.problems = report["address"], report["problems"]
                         return
-                    doing = f"while loading {news['loading']}"
+                    doing = f"while loading {report['loading']}"
                 status = await ending
         except TimeoutError:
             raise NeverListened(f"{self.title.capitalize()} hung for {START_SECONDS} s {doing}.") from None
         finally:
             ending.cancel()
-        raise NeverListened(f"{self.title.capitalize()} {_fate(status)} {doing}.")
+        raise NeverListened(f"{self.title.capitalize()} {_describe_exit(status)} {doing}.")
 
     async def _keep_alive(self) -> None:
-        pause = FIRST_PAUSE_SECONDS
+        backoff = MIN_BACKOFF_SECONDS
         while True:
             assert self._process
             began = time.monotonic()
             status = await self._process.wait()
-            await self._bury()
-            pause = FIRST_PAUSE_SECONDS if time.monotonic() - began > 60 else min(pause * 2, LONGEST_PAUSE_SECONDS)
-            log.warning("%s %s; starting it again.", self.title.capitalize(), _fate(status))
-            await asyncio.sleep(pause)
+            await self._reap()
+            stable = time.monotonic() - began > STABLE_SECONDS
+            backoff = MIN_BACKOFF_SECONDS if stable else min(backoff * 2, MAX_BACKOFF_SECONDS)
+            log.warning("%s %s; starting it again.", self.title.capitalize(), _describe_exit(status))
+            await asyncio.sleep(backoff)
             await self.spawn()
             try:
                 await self._await_address()
@@ -125,7 +127,7 @@ class Child:
                 with contextlib.suppress(ProcessLookupError):
                     self._process.kill()
 
-    async def _bury(self) -> None:
+    async def _reap(self) -> None:
         """End whatever is left of its process group."""
         if process := self._process:
             self._process = None
@@ -134,7 +136,7 @@ class Child:
             await process.wait()
 
 
-async def _end_of_group(process: asyncio.subprocess.Process) -> int:
+async def _wait_and_kill_group(process: asyncio.subprocess.Process) -> int:
     status = await process.wait()
     _kill_group(process)
     return status
@@ -145,5 +147,5 @@ def _kill_group(process: asyncio.subprocess.Process) -> None:
         os.killpg(process.pid, signal.SIGKILL)
 
 
-def _fate(status: int) -> str:
+def _describe_exit(status: int) -> str:
     return f"ended with status {status}" if status >= 0 else f"was ended by a signal ({signal.strsignal(-status)})"

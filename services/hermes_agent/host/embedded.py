@@ -19,7 +19,7 @@ HURRIED_SECONDS = 1
 
 
 class EmbeddedMesh:
-    """Start its parts in this order, each only if it is needed. They raise SetupError; call `stop` even then."""
+    """Call the `start_` methods that are needed, in their order here. They raise SetupError; call `stop` even then."""
 
     def __init__(self, config: Config) -> None:
         self._config = config
@@ -32,7 +32,7 @@ class EmbeddedMesh:
         self.address = self._socket("decision")
 
     async def start_project_tools(self) -> bool:
-        """In a process of their own. False if the project has none."""
+        """Start a child process for tools/ and the imports. Returns False if the project has neither."""
         if not (folder.files(self._config.folder) or self._config.has_imports):
             return False
         role = Role(name="tools", folder=str(self._config.folder), listen=self.tools_address)
@@ -43,8 +43,8 @@ class EmbeddedMesh:
     async def start_router(
         self, *, local_tools: bool, strict: bool = True, executor: Callable[[str], "Executor"] | None = None
     ) -> "Router":
-        """And the executor. If `strict`, a tool of the project that cannot be served is an error."""
-        from hermes_agent.executor import Executor  # imported here, while the tool process starts
+        """Start the router and the executor. If `strict`, a tool of the project that cannot be served is an error."""
+        from hermes_agent.executor import Executor  # These are imported while the tool process starts.
         from hermes_agent.router import Router
 
         local = [self.tools_address] if local_tools else []
@@ -75,7 +75,7 @@ class EmbeddedMesh:
         self._files.close()
 
     async def _enter(self, service: AbstractAsyncContextManager[Any]) -> None:
-        """A gRPC server that is cancelled as it starts can be neither used nor stopped."""
+        """Start a service, shielded: a gRPC server that is cancelled as it starts can be neither used nor stopped."""
         self._entering = asyncio.create_task(self._stack.enter_async_context(service))
         await asyncio.shield(self._entering)
 

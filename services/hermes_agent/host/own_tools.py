@@ -18,7 +18,7 @@ class OwnTools:
         self._tools: dict[str, Tool[..., Any]] = {}
 
     def add(self, tool: Tool[..., Any]) -> None:
-        """Raises ValueError now, at the line to blame, and not at every later run."""
+        """Add or redefine a tool. A bad one raises ValueError now, at the line to blame, and not at a later run."""
         try:
             specs.compile_schema(tool.spec.parameters_json)
         except ValueError as error:
@@ -40,16 +40,16 @@ class OwnTools:
         return self._server
 
     def update_server(self) -> bool:
-        """Whether the tools had changed. A restart would have to wait for calls under way, which may be waiting too."""
+        """Have the running server offer the current tools, with no restart. Returns whether they had changed."""
         if changed := self.all() != self._server.tools:
             self._server.offer(self.all())
         return changed
 
     @contextmanager
     def running_in(self, loop: asyncio.AbstractEventLoop | None, *ids: str | None) -> Iterator[None]:
-        """Where async tools are to run: a run's by its id, and its children's by its trace's.
+        """For the length of the block, run in `loop` the async tools of the runs with these run ids or trace ids.
 
-        With None, where those of a run that is being taken up again are.
+        An id of None stands for any other run, such as one that is being resumed.
         """
         entries = [(each, loop) for each in ids]
         self._callers += entries
@@ -68,7 +68,7 @@ class OwnTools:
 
 
 def _redefines(tool: Tool[..., Any], earlier: Tool[..., Any]) -> bool:
-    """As when a notebook's cell runs again. Two lambdas, closures or instances that share a name are a mistake."""
+    """Whether it is the same definition again, as in a notebook. Two lambdas, closures or instances never are."""
     if tool.function == earlier.function:
         return True
     new, old = tool.code, earlier.code

@@ -11,9 +11,9 @@ from pathlib import Path
 from hermes_agent.config import Config
 from hermes_agent.host.children import Child, NeverListened, scratch_folder
 from hermes_agent.host.roles import Role
-from hermes_agent.host.supervisor import stop_on_signal
+from hermes_agent.host.supervisor import STOP_SIGNALS
 from hermes_tools import folder
-from hermes_wire import tasks
+from hermes_wire import process, tasks
 from hermes_wire.errors import SetupError
 from hermes_wire.redact import printable
 
@@ -21,17 +21,17 @@ log = logging.getLogger("hermes.host")
 
 POLL_SECONDS = 0.25
 
-Stamps = dict[Path, tuple[int, int]]  # when each file last changed, and its size
+Stamps = dict[Path, tuple[int, int]]  # A file's stamp is the time of its last change in ns, and its size.
 
 
 def serve(role: Role, config: Config) -> None:
-    """Until SIGTERM or Ctrl-C. Raises SetupError if the first start fails for a reason other than a tool's file."""
+    """Serve until SIGTERM or Ctrl-C. Raises SetupError if the first start fails, unless a tool's file is to blame."""
     with scratch_folder() as scratch:
-        asyncio.run(_follow(role, config, scratch))
+        asyncio.run(_serve_and_reload(role, config, scratch))
 
 
-async def _follow(role: Role, config: Config, scratch: str) -> None:
-    stop, watched = stop_on_signal(), config.folder / folder.PACKAGE
+async def _serve_and_reload(role: Role, config: Config, scratch: str) -> None:
+    stop, watched = process.stop_on_signal(*STOP_SIGNALS), config.folder / folder.PACKAGE
     stamps, first = _stamps(watched), True
     log.info("Watching %s for changes.", watched)
     while not stop.is_set():
@@ -51,7 +51,7 @@ async def _follow(role: Role, config: Config, scratch: str) -> None:
             await child.stop()
         before, stamps = stamps, _stamps(watched)
         _forget_bytecode(_changed(before, stamps))
-        role, first = replace(role, listen=child.address or role.listen), False  # port 0 is chosen once
+        role, first = replace(role, listen=child.address or role.listen), False  # Port 0 is resolved only once.
 
 
 async def _start(child: Child, *, first: bool) -> None:
@@ -78,15 +78,15 @@ async def _next_stamps(watched: Path, loaded: Stamps) -> Stamps:
 def _stamps(watched: Path) -> Stamps:
     stamps = {}
     for parent, folders, names in os.walk(watched):
-        folders[:] = filter(_counts, folders)
-        for path in (Path(parent, name) for name in filter(_counts, names)):
-            with contextlib.suppress(OSError):  # it has just gone, or is a link to nothing
+        folders[:] = filter(_is_watched, folders)
+        for path in (Path(parent, name) for name in filter(_is_watched, names)):
+            with contextlib.suppress(OSError):  # It has just gone, or is a link to nothing.
                 status = path.stat()
                 stamps[path] = status.st_ctime_ns, status.st_size
     return stamps
 
 
-def _counts(name: str) -> bool:
+def _is_watched(name: str) -> bool:
     return not (name.startswith((".", "#")) or name.endswith("~") or name == "__pycache__")
 
 
@@ -95,7 +95,7 @@ def _changed(before: Stamps, after: Stamps) -> set[Path]:
 
 
 def _forget_bytecode(paths: set[Path]) -> None:
-    """Python would keep it after an edit that leaves a file's size, and the second of its last change, the same."""
+    """Delete these files' bytecode, which Python would keep after an edit of the same size within the same second."""
     for path in paths:
         if path.suffix == ".py":
             with contextlib.suppress(OSError):

@@ -1,4 +1,4 @@
-"""Gives this process to one service, or to the project's tools."""
+"""Runs one role as this process's whole job: a service, or the server of the project's tools."""
 
 import asyncio
 import logging
@@ -16,12 +16,19 @@ from hermes_wire import addresses, jsontext, probes, process
 from hermes_wire.errors import SetupError
 from hermes_wire.keys import Keyring
 
-OnReady = Callable[[str, list[str]], None]  # the address, and the problems
+OnReady = Callable[[str, list[str]], None]  # It is given the address, and the problems of the tools.
 
 
 @dataclass(frozen=True, kw_only=True)
 class Role:
-    """`name` is decision, router, executor, gateway or tools. An address that is left out comes from the config."""
+    """What one process is to run. An address that is left out comes from the config.
+
+    Attributes:
+        name: decision, router, executor, gateway or tools.
+        next_hop: The address of the service that this one calls.
+        registers: Whether the tools are served on their own, by `hermes tools serve`, and so register in Consul.
+        any_port: Whether the gateway may take another port if its own is in use.
+    """
 
     name: str
     folder: str
@@ -36,9 +43,9 @@ class Role:
 
 
 def run(role: Role, on_ready: OnReady | None = None, on_file: Callable[[Path], None] = lambda _: None) -> None:
-    """Until SIGTERM or Ctrl-C. Raises SetupError."""
+    """Serve until SIGTERM or Ctrl-C. Raises SetupError."""
     config = Config(Path(role.folder))
-    if on_ready and not role.registers:  # it shares an environment with its siblings, and they cannot share a port
+    if on_ready and not role.registers:  # Supervised children share an environment, but cannot share a port.
         environment.withhold([probes.LISTEN])
         os.environ["OTEL_METRICS_EXPORTER"] = os.environ.get("OTEL_METRICS_EXPORTER", "otlp").replace("prometheus", "")
     if role.name == "tools":
@@ -50,8 +57,8 @@ def run(role: Role, on_ready: OnReady | None = None, on_file: Callable[[Path], N
         process.run_until_signalled(service, title, on_ready=ready, finish_start=metrics.serve_for_prometheus)
 
 
-def _service(role: Role, config: Config) -> process.Serving:
-    """Each process imports its own service alone."""
+def _service(role: Role, config: Config) -> probes.Service:
+    """Make the role's service, importing no other."""
     listen = role.listen or getattr(config.services, role.name)
     if role.name == "decision":
         from hermes_agent.decision import Decision
@@ -75,11 +82,11 @@ def _service(role: Role, config: Config) -> process.Serving:
 
 
 def tool_keys(config: Config, server: str) -> list[str]:
-    """One for each mesh token."""
+    """The keys of a tool server, one for each mesh token."""
     return Keyring(config.auth("mesh_token").mesh_token).tool_keys(server)
 
 
-def _follow_mesh_token(config: Config, server: str, keys: Keyring) -> None:
+def _renew_keys_on_reload(config: Config, server: str, keys: Keyring) -> None:
     def prepare(config: Config) -> Commit:
         fresh = tool_keys(config, server)
         environment.withhold(config.secret_variables)
@@ -114,12 +121,12 @@ def _serve_tools(role: Role, config: Config, on_ready: OnReady | None, on_file: 
         insecure=role.insecure,
         problems=folder.problems(failures),
     )
-    if role.registers:  # `hermes tools serve`, whose reader is the tools' author
+    if role.registers:  # Whoever runs `hermes tools serve` is the tools' author, who can act on advice.
         specs = [tool.spec for tool in server.tools]
         described = [(spec.name, spec.description, jsontext.parse_object(spec.parameters_json)) for spec in specs]
         for warning in advice.warnings(described):
             logging.getLogger("hermes.tools").warning("%s", warning)
     if derives_key:
-        _follow_mesh_token(config, role.server_name, server.keyring)
-    own_problems = list(server.problems)  # an import's do not stop a command
+        _renew_keys_on_reload(config, role.server_name, server.keyring)
+    own_problems = list(server.problems)  # The imports' problems come later, and must not stop a command.
     server.run(None if on_ready is None else lambda address: on_ready(address, own_problems))

@@ -10,15 +10,15 @@ from typing import IO
 from hermes_wire.errors import SetupError
 
 FILE = "serve.lock"
-CLAIM_SECONDS = 1
+WAIT_SECONDS = 1
 
 
 @contextmanager
 def hold(state: Path) -> Iterator[Callable[[str], None]]:
-    """Gives the function that announces the address. The lock goes with the process, so it is never stale."""
+    """Hold the lock, which ends with the process and so is never stale. Yields a function to announce the address."""
     with (state / FILE).open("a+") as file:
-        deadline = time.monotonic() + CLAIM_SECONDS
-        while not _lock(file, fcntl.LOCK_EX):  # a command that is only looking holds it for a moment
+        deadline = time.monotonic() + WAIT_SECONDS
+        while not _lock(file, fcntl.LOCK_EX):  # A command that is only looking holds it for a moment.
             if time.monotonic() > deadline:
                 raise SetupError(f"`hermes serve` is already running for {state.parent}.")
             time.sleep(0.02)

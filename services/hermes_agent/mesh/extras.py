@@ -1,4 +1,4 @@
-"""How to add an extra. The distribution is not on PyPI, so the hint names where this copy came from."""
+"""The hint on how to install an extra. The distribution is not on PyPI, so the hint names where this copy came from."""
 
 import json
 import shlex

@@ -20,7 +20,7 @@ _OPTIONS = [
     ("grpc.max_receive_message_length", limits.MESSAGE_BYTES),
     ("grpc.max_send_message_length", limits.MESSAGE_BYTES),
     ("grpc.enable_channelz", 0),
-    ("grpc.enable_retries", 0),  # gRPC must never send a write again by itself
+    ("grpc.enable_retries", 0),  # gRPC must never send a write again by itself.
     ("grpc.enable_http_proxy", 0),
     ("grpc.service_config_disable_resolution", 1),
     ("grpc.use_local_subchannel_pool", 1),
@@ -28,7 +28,7 @@ _OPTIONS = [
     ("grpc.max_reconnect_backoff_ms", 500),
     ("grpc.dns_min_time_between_resolutions_ms", 1000),
 ]
-# Only towards our own services: other languages' servers hang up on a client that pings this often.
+# Only our own services are pinged: other languages' servers hang up on a client that pings this often.
 _KEEPALIVE = [
     ("grpc.keepalive_time_ms", limits.KEEPALIVE_MS),
     ("grpc.keepalive_timeout_ms", limits.KEEPALIVE_MS),
@@ -65,6 +65,7 @@ class Link:
     """A channel to one address, which tells a call that never left from one that failed on its way.
 
     Args:
+        peer: What messages call the other side, such as "the router".
         name: What the server's certificate must carry, if not the address's host.
         bearer: Gives the secret to send with each call.
     """
@@ -99,9 +100,9 @@ class Link:
         return self.channel.get_state(try_to_connect=True) is grpc.ChannelConnectivity.READY
 
     async def connect(self, connect_timeout: float) -> None:
-        """Raises LinkError."""
+        """Wait up to `connect_timeout` seconds for a connection. Raises LinkError."""
         if not self.connected() and not await first_connected([self], connect_timeout):
-            cause = await self._why_not() if connect_timeout else ""
+            cause = await self._connect_failure() if connect_timeout else ""
             message = f"Cannot reach {self.peer}{cause and f' ({cause})'}."
             raise LinkError(grpc.StatusCode.UNAVAILABLE, message, sent=False, cause=cause)
 
@@ -128,8 +129,8 @@ class Link:
     def credentials(self) -> tuple[tuple[str, str], ...]:
         return (("authorization", f"Bearer {secret}"),) if (secret := self._bearer()) else ()
 
-    async def _why_not(self) -> str:
-        """gRPC says why it cannot connect only to a call, so this makes one that does nothing."""
+    async def _connect_failure(self) -> str:
+        """Why there is no connection, or "". gRPC tells that only to a call, so this makes a health check."""
         try:
             check: Any = self.channel.unary_unary("/grpc.health.v1.Health/Check")
             await check(b"", timeout=0.5)

@@ -12,24 +12,24 @@ from hermes_agent.mesh.extras import install_hint
 from hermes_wire import export
 from hermes_wire.errors import SetupError
 
-SECONDS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)  # the bounds of every histogram of time
+SECONDS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300)  # These bound every histogram of time.
 
 
-def _wanted() -> set[str]:
+def _exporters() -> set[str]:
     return set(os.environ.get("OTEL_METRICS_EXPORTER", "otlp").replace(",", " ").split())
 
 
 @functools.cache
 def meter(role: str) -> Meter:
-    """Raises SetupError."""
-    over_otlp = "otlp" in _wanted() and export.endpoint("METRICS")
-    if not over_otlp and "prometheus" not in _wanted():
+    """The meter of this service, which does nothing unless an exporter is set. Raises SetupError."""
+    over_otlp = "otlp" in _exporters() and export.endpoint("METRICS")
+    if not over_otlp and "prometheus" not in _exporters():
         return NoOpMeter("hermes")
     from opentelemetry.sdk.metrics import MeterProvider
     from opentelemetry.sdk.metrics.export import PeriodicExportingMetricReader
 
     readers = [PeriodicExportingMetricReader(_exporter())] if over_otlp else []
-    readers += [_prometheus_reader()] if "prometheus" in _wanted() else []
+    readers += [_prometheus_reader()] if "prometheus" in _exporters() else []
     provider = MeterProvider(readers, export.resource(role), shutdown_on_exit=False)
     if over_otlp:
         export.on_flush("METRICS", provider.force_flush)
@@ -37,13 +37,13 @@ def meter(role: str) -> Meter:
 
 
 def gauge(role: str, name: str, description: str, read: Callable[[], float]) -> None:
-    """`read` is called from another thread."""
+    """Report what `read` returns as a gauge. It is called from another thread."""
     meter(role).create_observable_gauge(name, [lambda _: [Observation(read())]], description=description)
 
 
 def serve_for_prometheus() -> None:
-    """If that is wanted, and this process has metrics. Raises SetupError."""
-    if "prometheus" not in _wanted() or not meter.cache_info().currsize:
+    """Start to serve /metrics, if Prometheus is an exporter and this process has a meter. Raises SetupError."""
+    if "prometheus" not in _exporters() or not meter.cache_info().currsize:
         return
     import prometheus_client
 
@@ -71,15 +71,15 @@ def _exporter() -> Any:
     if export.protocol("METRICS") == "grpc":
         from opentelemetry.exporter.otlp.proto.grpc import exporter, metric_exporter
 
-        logging.getLogger(exporter.__name__).addFilter(_is_news)
+        logging.getLogger(exporter.__name__).addFilter(_is_worth_logging)
         return metric_exporter.OTLPMetricExporter()
     from opentelemetry.exporter.otlp.proto.http import metric_exporter as over_http
 
-    logging.getLogger(over_http.__name__).addFilter(_is_news)
+    logging.getLogger(over_http.__name__).addFilter(_is_worth_logging)
     return over_http.OTLPMetricExporter()
 
 
-def _is_news(record: logging.LogRecord) -> bool:
-    """Jaeger takes traces alone, and would have every export of metrics logged as an error."""
+def _is_worth_logging(record: logging.LogRecord) -> bool:
+    """False for a collector that takes no metrics, such as Jaeger, or every export would be logged as an error."""
     message = record.getMessage()
     return not ("metrics" in message and ("UNIMPLEMENTED" in message or "404" in message))

@@ -1,4 +1,4 @@
-"""What a failed hop between services means for the call that was on it."""
+"""The Report for a tool call whose RPC between two services failed: give up, try again, or settle a write."""
 
 import grpc
 
@@ -6,7 +6,7 @@ from hermes_agent.mesh.links import LinkError
 from hermes_agent.mesh.proto.internal.v1.executor_pb2 import NEXT_SETTLE, NEXT_TRY_AGAIN, Report
 from hermes_wire import outcomes
 
-_PASSING = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED, grpc.StatusCode.DEADLINE_EXCEEDED)
+_TRANSIENT = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED, grpc.StatusCode.DEADLINE_EXCEEDED)
 
 
 def try_again(reason: str) -> Report:
@@ -18,14 +18,14 @@ def settle(cause: str) -> Report:
 
 
 def for_failed_call(error: LinkError, service: str, *, may_write: bool) -> Report:
-    if error.code is grpc.StatusCode.FAILED_PRECONDITION or (not error.sent and error.code not in _PASSING):
-        return Report(outcome=outcomes.failure("unavailable", f"{error} Nothing ran."))  # only an operator can mend it
+    if error.code is grpc.StatusCode.FAILED_PRECONDITION or (not error.sent and error.code not in _TRANSIENT):
+        return Report(outcome=outcomes.failure("unavailable", f"{error} Nothing ran."))  # Only an operator can fix it.
     if not error.sent:
         return try_again(f"{error} Nothing ran.")
     cause = f"The {service} did not answer ({error.code.name})."
     if may_write:
         return settle(cause)
-    return try_again(cause) if error.code in _PASSING else Report(outcome=outcomes.failure("unavailable", cause))
+    return try_again(cause) if error.code in _TRANSIENT else Report(outcome=outcomes.failure("unavailable", cause))
 
 
 def for_failed_settle(error: LinkError, service: str) -> Report:

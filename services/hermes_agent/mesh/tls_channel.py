@@ -13,7 +13,7 @@ from hermes_wire.tls import Certificates
 class RenewingChannel:
     """As much of a grpc.aio.Channel as stubs and Link use.
 
-    A connection that stands is kept until the authorities change. gRPC reconnects by itself, trusting the old ones.
+    A working connection is kept until the authorities change. gRPC reconnects by itself, trusting the old ones.
     """
 
     def __init__(self, target: str, options: Sequence[tuple[str, Any]], certificates: Certificates) -> None:
@@ -23,8 +23,8 @@ class RenewingChannel:
 
     def get_state(self, try_to_connect: bool = False) -> grpc.ChannelConnectivity:
         state, current = self._channel.get_state(try_to_connect), self._certificates.current()
-        stands = state is grpc.ChannelConnectivity.READY and current.ca == self._material.ca
-        if current is not self._material and not stands and state is not grpc.ChannelConnectivity.SHUTDOWN:
+        works = state is grpc.ChannelConnectivity.READY and current.ca == self._files.ca
+        if current is not self._files and not works and state is not grpc.ChannelConnectivity.SHUTDOWN:
             self._retiring.add(task := asyncio.create_task(self._channel.close(limits.MAX_TIMEOUT_SECONDS)))
             task.add_done_callback(self._retiring.discard)
             self._open()
@@ -45,5 +45,5 @@ class RenewingChannel:
         await self._channel.close()
 
     def _open(self) -> None:
-        self._material = self._certificates.current()
-        self._channel = grpc.aio.secure_channel(self._target, self._material.for_channel(), self._options)
+        self._files = self._certificates.current()
+        self._channel = grpc.aio.secure_channel(self._target, self._files.for_channel(), self._options)

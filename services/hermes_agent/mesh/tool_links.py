@@ -12,11 +12,11 @@ from hermes_wire import keys
 from hermes_wire.proto.v1 import tool_pb2, tool_pb2_grpc
 from hermes_wire.tls import Certificates
 
-PROOF_SECONDS = 10  # for a call that has no timeout of its own
+PROOF_SECONDS = 10  # The proof may take this long for a call that has no timeout of its own.
 
 
 class ToolLink(Link):
-    """A proof is good for one connection, since another process may answer the next.
+    """Challenges the server once for each connection, since another process may answer the next.
 
     Args:
         own_keys: Gives the keys that the server may hold: several during a rotation, and none if it needs none.

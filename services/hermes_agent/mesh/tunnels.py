@@ -1,4 +1,4 @@
-"""Unary RPCs between the services, many to a stream. To their callers and handlers they are unary RPCs still.
+"""Unary RPCs between the services, many to a stream. Their callers and handlers still see unary RPCs.
 
 A stream takes new calls only briefly. So calls spread over replicas, a new token is soon used, and a server that
 drains is soon let go.
@@ -26,13 +26,13 @@ Handlers = Mapping[str, tuple[type[Message], Callable[[Any, Any], Awaitable[Mess
 
 OPEN_SECONDS = 0.5
 CALLS_PER_STREAM = 100
-REQUEST_BYTES = 64 * 1024  # a larger one goes by itself, and holds no other up
+REQUEST_BYTES = 64 * 1024  # A larger request gets an RPC of its own, so that it holds up no other.
 BATCH_BYTES = 256 * 1024
-REPLY_BYTES = limits.MESSAGE_BYTES - limits.MIB  # one that gRPC refused would end the stream, and its other calls
-BUSY_CALLS = 2  # from here, a write waits a moment for more frames
+REPLY_BYTES = limits.MESSAGE_BYTES - limits.MIB  # If gRPC refused a reply, the stream's other calls would fail too.
+BUSY_CALLS = 2  # With so many calls under way, a write waits a moment for more frames.
 GATHER_SECONDS = 0.001
 
-_ACCEPTED = ("hermes-tunnel", "open")  # in the answering end's headers. Nothing is written before it.
+_ACCEPTED = ("hermes-tunnel", "open")  # The caller writes nothing until the server has sent this header.
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
 
 
@@ -42,20 +42,20 @@ class _Outbox:
     def __init__(self, write: Callable[[Frames], Awaitable[None]], calls: Sized) -> None:
         self._write, self._calls = write, calls
         self._waiting: list[Frame] = []
-        self._stirred, self._closed = asyncio.Event(), False
+        self._wake, self._closed = asyncio.Event(), False
 
     def put(self, frame: Frame) -> None:
         self._waiting.append(frame)
-        self._stirred.set()
+        self._wake.set()
 
     def close(self) -> None:
         self._closed = True
-        self._stirred.set()
+        self._wake.set()
 
-    async def empty(self) -> None:
-        """Until it is closed, and all is written."""
+    async def flush_until_closed(self) -> None:
+        """Write frames as they come, until it is closed and all are written."""
         while self._waiting or not self._closed:
-            await self._stirred.wait()
+            await self._wake.wait()
             if len(self._calls) >= BUSY_CALLS:
                 await asyncio.sleep(GATHER_SECONDS)
             count, size = 0, 0
@@ -65,13 +65,13 @@ class _Outbox:
                 count += 1
             batch, self._waiting = self._waiting[:count], self._waiting[count:]
             if not (self._waiting or self._closed):
-                self._stirred.clear()
+                self._wake.clear()
             if batch:
                 await self._write(Frames(frames=batch))
 
 
 class Tunnel:
-    """The calling end. `stub` makes the same RPCs one by one."""
+    """The client's end of the shared streams. `stub` makes the same RPCs one by one, for large requests."""
 
     def __init__(self, link: Link, stub: object) -> None:
         self._link, self._stub = link, stub
@@ -80,7 +80,7 @@ class Tunnel:
         self._streams: set[asyncio.Task[None]] = set()
 
     async def call(self, method: str, request: Message, kind: type[Response], *, timeout: float | None) -> Response:
-        """As Link.call does."""
+        """Send a request once, and return its response of type `kind`. Raises LinkError."""
         if request.ByteSize() > REQUEST_BYTES:
             response: Response = await self._link.call(getattr(self._stub, method), request, timeout=timeout)
             return response
@@ -89,7 +89,7 @@ class Tunnel:
             self._stream = _Stream(self._link, self._carry(metadata=self._link.credentials()))
             self._streams.add(task := asyncio.create_task(self._stream.run()))
             task.add_done_callback(self._streams.discard)
-        answer = await self._stream.ask(method, request.SerializeToString(), timeout)
+        answer = await self._stream.request(method, request.SerializeToString(), timeout)
         if answer.code:
             raise LinkError(_CODES.get(answer.code, grpc.StatusCode.UNKNOWN), answer.details)
         return kind.FromString(answer.message)
@@ -98,14 +98,14 @@ class Tunnel:
 class _Stream:
     def __init__(self, link: Link, call: Any) -> None:
         self.is_open = True
-        self._asked: dict[int, asyncio.Future[Frame | LinkError]] = {}
-        self._link, self._call, self._outbox = link, call, _Outbox(call.write, self._asked)
+        self._pending: dict[int, asyncio.Future[Frame | LinkError]] = {}
+        self._link, self._call, self._outbox = link, call, _Outbox(call.write, self._pending)
         self._count, self._accepted = 0, False
 
-    async def ask(self, method: str, message: bytes, timeout: float | None) -> Frame:
-        """Raises LinkError."""
+    async def request(self, method: str, message: bytes, timeout: float | None) -> Frame:
+        """Send one request on this stream, and wait for its answer. Raises LinkError."""
         self._count = number = self._count + 1
-        self._asked[number] = answered = asyncio.get_running_loop().create_future()
+        self._pending[number] = answered = asyncio.get_running_loop().create_future()
         self._outbox.put(Frame(id=number, method=method, message=message))
         if number == CALLS_PER_STREAM:
             self._retire()
@@ -115,10 +115,10 @@ class _Stream:
         except TimeoutError:
             raise LinkError(grpc.StatusCode.DEADLINE_EXCEEDED, "Deadline Exceeded") from None
         finally:
-            del self._asked[number]
+            del self._pending[number]
             if answered.cancelled():
                 self._outbox.put(Frame(id=number))
-            if not (self.is_open or self._asked):
+            if not (self.is_open or self._pending):
                 self._outbox.close()
         if isinstance(answer, LinkError):
             raise answer
@@ -131,10 +131,10 @@ class _Stream:
         try:
             while (batch := await self._call.read()) is not grpc.aio.EOF:
                 for frame in batch.frames:
-                    if (answered := self._asked.get(frame.id)) and not answered.done():
+                    if (answered := self._pending.get(frame.id)) and not answered.done():
                         answered.set_result(frame)
         except grpc.aio.AioRpcError as error:
-            if error.code() is not grpc.StatusCode.INTERNAL:  # which hides the real status if a write was under way
+            if error.code() is not grpc.StatusCode.INTERNAL:  # It hides the real status during a write.
                 failure = self._link.explain(error)
         finally:
             self.is_open = False
@@ -142,7 +142,7 @@ class _Stream:
                 each.cancel()
             assert isinstance(failure, LinkError)
             failure.sent = self._accepted
-            for answered in self._asked.values():
+            for answered in self._pending.values():
                 if not answered.done():
                     answered.set_result(failure)
 
@@ -150,14 +150,14 @@ class _Stream:
         try:
             if _ACCEPTED in tuple(await self._call.initial_metadata()):
                 self._accepted = True
-                await self._outbox.empty()
+                await self._outbox.flush_until_closed()
                 await self._call.done_writing()
         except (grpc.aio.AioRpcError, asyncio.InvalidStateError):
-            pass  # the stream has ended, and its reader says why
+            pass  # The stream has ended, and its reader says why.
 
     def _retire(self) -> None:
         self.is_open = False
-        if not self._asked:
+        if not self._pending:
             self._outbox.close()
 
 
@@ -173,8 +173,8 @@ class _Context:
         raise _Aborted(code, details)
 
 
-class TunnelEnd(tunnel_pb2_grpc.TunnelServiceServicer):
-    """The answering end. `handlers` gives each RPC's request type and handler."""
+class TunnelServer(tunnel_pb2_grpc.TunnelServiceServicer):
+    """The server's end of the shared streams. `handlers` gives each RPC's request type and handler."""
 
     def __init__(self, handlers: Handlers) -> None:
         self._handlers = handlers
@@ -183,8 +183,8 @@ class TunnelEnd(tunnel_pb2_grpc.TunnelServiceServicer):
         await context.send_initial_metadata([_ACCEPTED])
         working: dict[int, asyncio.Task[None]] = {}
         outbox = _Outbox(context.write, working)
-        writing = asyncio.create_task(outbox.empty())
-        writing.add_done_callback(lambda done: done.cancelled() or done.exception())  # the reading fails too
+        writing = asyncio.create_task(outbox.flush_until_closed())
+        writing.add_done_callback(lambda done: done.cancelled() or done.exception())  # The read will fail too.
         try:
             while (batch := await context.read()) is not grpc.aio.EOF:
                 for frame in batch.frames:
@@ -193,7 +193,7 @@ class TunnelEnd(tunnel_pb2_grpc.TunnelServiceServicer):
                         task.add_done_callback(functools.partial(working.pop, frame.id))
                     elif frame.id in working:
                         working[frame.id].cancel()
-        finally:  # a caller stops writing only when it waits for nothing more, or is gone
+        finally:  # A caller stops writing only when it waits for nothing more, or is gone.
             for task in (writing, *working.values()):
                 task.cancel()
 
@@ -207,7 +207,7 @@ class TunnelEnd(tunnel_pb2_grpc.TunnelServiceServicer):
             answer = Frame(message=reply)
         except _Aborted as error:
             answer = error.frame
-        except asyncio.CancelledError:  # by the caller, who then ignores this, or by something that it waited for
+        except asyncio.CancelledError:  # If it was the caller that cancelled, it ignores this answer.
             answer = _Aborted(grpc.StatusCode.CANCELLED, "The call was cancelled.").frame
         except Exception as error:
             log.exception("%s failed", request.method[:64])
@@ -217,4 +217,4 @@ class TunnelEnd(tunnel_pb2_grpc.TunnelServiceServicer):
 
 
 def serve(server: Server, handlers: Handlers) -> None:
-    server.add(tunnel_pb2_grpc.add_TunnelServiceServicer_to_server, TunnelEnd(handlers), tunnel_pb2.DESCRIPTOR)
+    server.add(tunnel_pb2_grpc.add_TunnelServiceServicer_to_server, TunnelServer(handlers), tunnel_pb2.DESCRIPTOR)

@@ -1,21 +1,22 @@
-"""What in a set of tools makes a model choose badly. None of it stops a tool from being served."""
+"""Warnings of what in tools' descriptions makes a model choose badly. None stops a tool from being served."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
-Described = tuple[str, str, Mapping[str, Any]]  # a tool's name, description and schema
+Described = tuple[str, str, Mapping[str, Any]]  # A tool is given as its name, description and schema.
 
-SHOWN = 20
-_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")  # Chinese and Japanese by the character
+MAX_WARNINGS = 20
+_WORD = re.compile(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+")  # In Chinese and Japanese, a character is a word.
 _FILLERS = frozenset({"a", "an", "the", "of", "for", "its", "given"})
-_LONG = 6  # from this many words, one more does not tell two descriptions apart
+_LONG_DESCRIPTION_WORDS = 6  # Beyond this length, one more word does not tell two descriptions apart.
 
 
 def warnings(tools: Iterable[Described]) -> list[str]:
     tools = list(tools)
     found = [*_undescribed(tools), *_alike(tools)]
-    return found if len(found) <= SHOWN else [*found[: SHOWN - 1], f"There are {len(found) - SHOWN + 1:,} more."]
+    shown = MAX_WARNINGS - 1
+    return found if len(found) <= MAX_WARNINGS else [*found[:shown], f"There are {len(found) - shown:,} more."]
 
 
 def _undescribed(tools: list[Described]) -> Iterator[str]:
@@ -31,13 +32,13 @@ def _says_enough(schema: Any) -> bool:
 
 
 def _alike(tools: list[Described]) -> Iterator[str]:
-    """The same words, or the same and one more. In order, since "from A to B" is not "from B to A"."""
+    """Warn of descriptions that differ by a word at most. Order counts: "from A to B" is not "from B to A"."""
     first: dict[tuple[str, ...], str] = {}
     for name, description, _ in tools:
         words = tuple(word for word in _WORD.findall(description[:500].casefold()) if word not in _FILLERS)
         if words and (other := first.setdefault(words, name)) != name:
             yield f"`{other}` and `{name}` are described alike."
     for words, name in first.items():
-        shorter = (words[:at] + words[at + 1 :] for at in range(len(words)) if len(words) > _LONG)
+        shorter = (words[:at] + words[at + 1 :] for at in range(len(words)) if len(words) > _LONG_DESCRIPTION_WORDS)
         if twin := next(filter(None, map(first.get, shorter)), None):
             yield f"`{twin}` and `{name}` are described alike."

@@ -6,10 +6,10 @@ from typing import Any
 from hermes_wire import jsontext, specs
 
 
-def left_to_the_service(schema: dict[str, Any], *, unapplied: Collection[str] = ()) -> dict[str, Any]:
+def without_sent_defaults(schema: dict[str, Any], *, unapplied: Collection[str] = ()) -> dict[str, Any]:
     """The schema, with each argument's `default` where the router does not send it.
 
-    The model reads it in the description. Policy still judges it, since the service may run the call with it, unless
+    The model reads it in the description. Policy still checks it, since the service may run the call with it, unless
     the argument is `unapplied`: one that the service is known to leave alone when it is missing.
     """
     if not isinstance(properties := schema.get("properties"), dict):

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
-Tree: TypeAlias = "dict[str, Tree] | None"  # None keeps all
+Tree: TypeAlias = "dict[str, Tree] | None"  # None keeps the whole value.
 
 
-def keeper(paths: Sequence[str]) -> Callable[[Any], Any]:
-    """`items.price` keeps that key of `items`, or of each of its rows. What has no keys to choose from is dropped."""
+def selector(paths: Sequence[str]) -> Callable[[Any], Any]:
+    """A function that keeps these paths of a result. `items.price` is that key of `items`, or of each of its rows."""
     tree: dict[str, Tree] = {}
-    for path in sorted(paths, key=len, reverse=True):  # so that `a` wins over `a.b`
+    for path in sorted(paths, key=len, reverse=True):  # The shortest come last, so that `a` wins over `a.b`.
         *parents, last = path.split(".")
         node = tree
         for key in parents:

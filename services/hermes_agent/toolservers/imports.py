@@ -22,11 +22,11 @@ log = logging.getLogger("hermes.imports")
 
 Value = TypeVar("Value")
 
-_MODULES = {"mcp": "mcp.server", "openapi": "openapi.service"}
+_MODULES = {"mcp": "mcp.service", "openapi": "openapi.service"}
 
 
 class ImportingServer(ToolServer):
-    """The arguments after `config` are ToolServer's. Raises SetupError, also on entering."""
+    """A ToolServer with the config's imports. Its other arguments are the same. Raises SetupError, also on entering."""
 
     def __init__(self, config: Config, tools: Iterable[Tool[..., Any]], *arguments: Any, **options: Any) -> None:
         self._config, self._imports, self._own = config, config.imports, list(tools)
@@ -51,7 +51,7 @@ class ImportingServer(ToolServer):
             raise
 
     async def __aexit__(self, *_: object) -> None:
-        """The imports outlast the drain, so that a write under way can end."""
+        """Drain, and only then stop the imports, so that a write under way can end."""
         try:
             await super().__aexit__()
         finally:
@@ -73,7 +73,7 @@ class ImportingServer(ToolServer):
             self._ready[prefix].set()
 
     def _wants(self, prefix: str, name: str) -> bool:
-        """Notes the name, since an import need not publish a tool that is not wanted."""
+        """Whether `include` and `exclude` admit the tool. The name is recorded, since it may never be published."""
         self._seen[prefix].add(name)
         return _matches(name, self._imports[prefix].include) and not _matches(name, self._imports[prefix].exclude)
 
@@ -101,8 +101,8 @@ class ImportingServer(ToolServer):
             limit = f"a server has at most {limits.TOOLS_PER_SERVER:,}"
             tools, problems = [], [f"its {len(tools):,} tools are left out, since {limit}. Choose some with `include`."]
         if self._seen[prefix]:
-            idle = "`{}` names `{}`, which matches none of its tools. Names here have no prefix."
-            problems = [*(idle.format(*each) for each in unmatched), *dict.fromkeys(problems)]
+            message = "`{}` names `{}`, which matches none of its tools. Names here have no prefix."
+            problems = [*(message.format(*each) for each in unmatched), *dict.fromkeys(problems)]
         self._published[prefix] = tools, [printable(f"Import `{prefix}`: {problem}") for problem in problems]
         self.offer(
             [*self._own, *(tool for tools, _ in self._published.values() for tool in tools)],
@@ -134,5 +134,5 @@ def _tool(prefix: str, settings: Import, imported: Imported) -> Tool[..., Any]:
     specs.compile_schema(made.spec.parameters_json)
     for view, by_pattern in {"": settings.fields, **settings.views}.items():
         if kept := _chosen(by_pattern, imported.name):
-            made.cleaner(view=view)(fields.keeper(kept))
+            made.cleaner(view=view)(fields.selector(kept))
     return made

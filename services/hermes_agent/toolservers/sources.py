@@ -1,9 +1,8 @@
-"""What each kind of import gives. Its module has one coroutine, `serve(settings, source)`, cancelled to stop."""
+"""The interface of a kind of import: a module with a coroutine `serve(settings, source)`, cancelled to stop it."""
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any, Literal
 
 from hermes_agent.config import Config, ConfigError
@@ -23,7 +22,8 @@ class Imported:
 
 @dataclass(frozen=True)
 class Source:
-    """
+    """What one import is given: its place in the config, and the way to publish its tools.
+
     Attributes:
         publish: Serves these tools in place of those before, and reports these problems to operators. The tool
             server starts once every import has published, so one that cannot be reached publishes a problem.
@@ -37,12 +37,8 @@ class Source:
     wants: Callable[[str], bool]
     timeout: float
 
-    @property
-    def folder(self) -> Path:
-        return self.config.folder
-
     def error(self, place: tuple[str, ...], problem: str) -> ConfigError:
-        """To raise before the first `publish`, for a fault that only a change of the project can mend."""
+        """The error for a fault in the import's settings. Raised before the first `publish`, it stops the server."""
         return self.config.document.error(("imports", self.prefix, *place), problem)
 
     async def offer(self, tools: Sequence[Imported], problems: Sequence[str] = ()) -> None:

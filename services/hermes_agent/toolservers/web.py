@@ -14,7 +14,7 @@ from hermes_wire.http_statuses import redirect_leaves_doubt, status_leaves_doubt
 from hermes_wire.redact import redact
 
 CONNECT_SECONDS = 10
-QUOTED_CHARACTERS = 1500  # of the body of an error
+QUOTED_CHARACTERS = 1500  # So much of an error's body is quoted.
 
 
 class ConnectError(Exception):
@@ -22,7 +22,7 @@ class ConnectError(Exception):
 
 
 class NoAnswer(OutcomeUnknown):
-    """A write ends as `outcome_unknown`, and any other call may be tried again."""
+    """The request was sent, but its answer is lost. A write ends as `outcome_unknown`; other calls may be retried."""
 
 
 class ServiceError(Exception):
@@ -31,7 +31,8 @@ class ServiceError(Exception):
 
 @dataclass(frozen=True, kw_only=True)
 class Reply:
-    """
+    """An HTTP response, with its body read.
+
     Attributes:
         headers: Found whatever their case.
         body: Decompressed, and cut at the limit.
@@ -101,7 +102,7 @@ async def exchange(
     failure: Exception
     try:
         async with (
-            aiohttp.ClientSession(timeout=waits, middlewares=[_once], headers={"User-Agent": "hermes"}) as session,
+            aiohttp.ClientSession(timeout=waits, middlewares=[_send_once], headers={"User-Agent": "hermes"}) as session,
             session.request(method, url, headers=headers, data=body, allow_redirects=False) as response,
         ):
             return await _read(response, limit)
@@ -118,27 +119,27 @@ async def exchange(
         failure = NoAnswer(f"The service did not answer in {timeout:g} s.")
     except aiohttp.InvalidURL:
         failure = ToolError("The URL is not valid.")
-    except (_Lost, aiohttp.ClientError):
+    except (_ConnectionLost, aiohttp.ClientError):
         failure = NoAnswer("The connection was lost, or the answer was not sound HTTP.")
-    raise failure  # out here, so that aiohttp's error, which holds the URL and headers, is not logged behind it
+    raise failure  # Raised out here, it is not chained to aiohttp's error, which holds the URL and headers.
 
 
 def origin(url: URL) -> tuple[str, str | None, int | None]:
-    """With the port, also where the URL leaves out the usual one."""
+    """The URL's scheme, host and port, even if it leaves the usual port out."""
     return url.scheme, url.host, url.port
 
 
-class _Lost(Exception):
-    """Not one of aiohttp's errors, after which it would send a GET, PUT or DELETE again by itself."""
+class _ConnectionLost(Exception):
+    """Stands in for aiohttp's own errors, after which it would send a GET, PUT or DELETE again by itself."""
 
 
-async def _once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+async def _send_once(request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
     try:
         return await send(request)
     except (aiohttp.ClientConnectorError, TimeoutError):
         raise
     except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError):
-        raise _Lost from None
+        raise _ConnectionLost from None
 
 
 async def _read(response: aiohttp.ClientResponse, limit: int) -> Reply:

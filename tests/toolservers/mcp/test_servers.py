@@ -17,8 +17,8 @@ LOGIN = "ana-with-a-long-word"
 
 @pytest.fixture(autouse=True)
 def _impatient(monkeypatch):
-    monkeypatch.setattr("hermes_agent.toolservers.mcp.keeper.RETURN_SECONDS", 0.1)
-    monkeypatch.setattr("hermes_agent.toolservers.mcp.keeper.LONGEST_PAUSE_SECONDS", 0.25)
+    monkeypatch.setattr("hermes_agent.toolservers.mcp.reconnector.RECONNECT_WAIT_SECONDS", 0.1)
+    monkeypatch.setattr("hermes_agent.toolservers.mcp.reconnector.MAX_BACKOFF_SECONDS", 0.25)
 
 
 def written(project):
@@ -142,13 +142,13 @@ async def test_a_write_that_the_server_reports_as_failed_is_not_repeated_without
 
 
 async def test_a_missing_extra_says_how_to_install_it(project, monkeypatch):
-    monkeypatch.setattr("hermes_agent.toolservers.mcp.server.find_spec", lambda _: None)
+    monkeypatch.setattr("hermes_agent.toolservers.mcp.service.find_spec", lambda _: None)
     with pytest.raises(ConfigError, match=r"config.yaml.*needs the extra `mcp`.*pip install"):
         async with importing(project, notes={"mcp": {"command": NOTES}}):
             pass
 
 
 async def test_a_silent_server_does_not_hold_up_the_others(project, monkeypatch):
-    monkeypatch.setattr("hermes_agent.toolservers.mcp.keeper.START_SECONDS", 0.1)
+    monkeypatch.setattr("hermes_agent.toolservers.mcp.reconnector.START_SECONDS", 0.1)
     async with importing(project, mute={"mcp": {"command": ["sh", "-c", "cat >/dev/null"]}}) as mesh:
         assert "has not answered" in mesh.server.problems[0]

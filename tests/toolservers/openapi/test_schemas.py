@@ -87,7 +87,7 @@ def test_references_that_end_alike_keep_short_names():
 
 
 def test_a_schema_has_a_limit_of_subschemas(monkeypatch):
-    monkeypatch.setattr(schemas, "SUBSCHEMAS", 3)
+    monkeypatch.setattr(schemas, "MAX_SUBSCHEMAS", 3)
     assert len(converted({"anyOf": [ref("Node"), ref("Id")]}, SCHEMAS)["$defs"]) == 2
     with pytest.raises(ValueError, match="over 3 subschemas"):
         converted({"anyOf": [{}, {}, {}]}, {})

@@ -75,7 +75,7 @@ async def test_a_file_may_name_the_server(load, service):
 
 
 async def test_a_description_that_cannot_be_fetched_is_tried_again(load, service, monkeypatch):
-    monkeypatch.setattr("hermes_agent.toolservers.openapi.service.FIRST_PAUSE_SECONDS", 0.01)
+    monkeypatch.setattr("hermes_agent.toolservers.openapi.service.MIN_BACKOFF_SECONDS", 0.01)
     service.reply = 503, ""
     tools, problems = await load(spec=f"{service.url}/docs/api.json", base_url=None, headers={"X-Key": "k"})
     assert not tools and "HTTP 503" in problems[0]

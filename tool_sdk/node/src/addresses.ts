@@ -21,7 +21,7 @@ export function isLoopback(address: string): boolean {
   return host === "localhost" || host === "::1" || (isIPv4(host) && host.startsWith("127."));
 }
 
-/** Whether another machine could be told this address. */
+/** Whether others can connect to this address: it is neither a Unix socket nor a wildcard such as 0.0.0.0. */
 export function isDialable(address: string): boolean {
   return !isUnix(address) && !["0.0.0.0", "::"].includes(split(address).host);
 }

@@ -1,21 +1,21 @@
 /**
- * The writes that this process has begun, ended or ruled out, in bounded memory.
+ * The attempts at writes that this process has begun, ended or ruled out, in bounded memory.
  *
- * An attempt runs only if it is absent and above the floor, and is noted before it does. So none runs twice, and none
- * runs after `settle` has said that it did not.
+ * An attempt runs only if its id is unknown and higher than every forgotten one, and it is recorded before it runs. So
+ * none runs twice, and none runs after `settle` has said that it did not.
  */
 
 import { MIB } from "./limits.js";
 import { failure, inDoubt, undeliverable } from "./outcomes.js";
 import type { Outcome, SettleResponse } from "./protocol.js";
-import { waitAtMost } from "./waiting.js";
+import { waitAtMost } from "./timeout.js";
 
 const SHORT_ERROR_CHARACTERS = 200;
-const LONGEST_WAIT_SECONDS = 60;
+const MAX_WAIT_SECONDS = 60;
 
 export class Attempts {
   private readonly running = new Map<string, Promise<Outcome>>();
-  /** null for one that was ruled out. */
+  /** Each attempt's outcome, or null if it was ruled out. */
   private readonly ended = new Map<string, Outcome | null>();
   private readonly lowestFirst: string[] = [];
   /** Those whose outcomes are worth shrinking, oldest first. */
@@ -25,8 +25,8 @@ export class Attempts {
   private bytes = 0;
 
   constructor(
-    private readonly kept = 20_000,
-    private readonly keptBytes = 64 * MIB,
+    private readonly maxAttempts = 20_000,
+    private readonly maxBytes = 64 * MIB,
   ) {}
 
   /** Why the attempt must not run, if so. */
@@ -42,13 +42,13 @@ export class Attempts {
     return undefined;
   }
 
-  /** Call it with no await since `refusal`. */
+  /** Runs the attempt, and records it. There must be no await between `refusal` and this. */
   begin(attempt: string, work: () => Promise<Outcome>): Promise<Outcome> {
     const ending = Promise.resolve()
       .then(work)
       .catch(() => inDoubt("The call was interrupted."))
       .then((outcome) => {
-        this.note(attempt, outcome);
+        this.record(attempt, outcome);
         this.running.delete(attempt);
         return outcome;
       });
@@ -58,26 +58,26 @@ export class Attempts {
 
   async settle(attempt: string, waitSeconds: number): Promise<SettleResponse> {
     const ending = this.running.get(attempt);
-    if (ending) await waitAtMost(Math.min(waitSeconds, LONGEST_WAIT_SECONDS), ending);
+    if (ending) await waitAtMost(Math.min(waitSeconds, MAX_WAIT_SECONDS), ending);
     if (this.running.has(attempt)) return { settlement: "SETTLEMENT_RUNNING" };
     if (!this.ended.has(attempt)) {
       if (attempt <= this.floor) return { settlement: "SETTLEMENT_UNKNOWN" };
-      this.note(attempt, null);
+      this.record(attempt, null);
     }
     const outcome = this.ended.get(attempt);
     return outcome ? { settlement: "SETTLEMENT_ENDED", outcome } : { settlement: "SETTLEMENT_NOT_RUN" };
   }
 
-  private note(attempt: string, outcome: Outcome | null): void {
+  private record(attempt: string, outcome: Outcome | null): void {
     const bytes = size(outcome);
     this.ended.set(attempt, outcome);
     this.bytes += bytes;
     // Ids arrive nearly in order, so the search from the end is short.
     this.lowestFirst.splice(this.lowestFirst.findLastIndex((other) => other < attempt) + 1, 0, attempt);
-    if (bytes > this.keptBytes / this.kept) this.large.add(attempt);
-    if (this.ended.size > this.kept) this.forget(this.lowestFirst.shift() ?? "");
+    if (bytes > this.maxBytes / this.maxAttempts) this.large.add(attempt);
+    if (this.ended.size > this.maxAttempts) this.forget(this.lowestFirst.shift() ?? "");
     for (const oldest of this.large) {
-      if (this.bytes <= this.keptBytes) break;
+      if (this.bytes <= this.maxBytes) break;
       this.shrink(oldest);
     }
   }
@@ -89,7 +89,7 @@ export class Attempts {
     if (attempt > this.floor) this.floor = attempt;
   }
 
-  /** How a write ended matters more than what it returned. */
+  /** Frees memory by dropping the attempt's result, or most of its error. Its status is kept. */
   private shrink(attempt: string): void {
     const whole = this.ended.get(attempt);
     const short =

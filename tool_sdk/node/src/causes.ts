@@ -6,25 +6,25 @@ const BEFORE_SENDING = /\b(ECONNREFUSED|ENOTFOUND|EAI_AGAIN|UND_ERR_CONNECT_TIME
 const AFTER_SENDING =
   /Time_?d?out|Abort|DeadlineExceeded|Connection_?(Error|Closed|Lost|Reset)|Disconnect|NetworkError|ECONNRESET|EPIPE|E(HOST|NET)UNREACH|UND_ERR_(SOCKET|CLOSED|RES_CONTENT)|PREMATURE_CLOSE|ERR_HTTP2_(STREAM|SESSION)|\bHPE_/i;
 // Database drivers throw a plain Error.
-const DRIVERS_WORDS =
+const DRIVER_MESSAGES =
   /socket hang up|timed out|(read|query) timeout|lost connection|gone away|closed the connection|connection (is |was )?(closed|lost|terminated)/i;
-const MOST_LINKS = 100;
-// Where fetch's Response, axios, ky, got, and the clients of Stripe and AWS keep an HTTP status.
+const MAX_CAUSES = 100;
+// fetch's Response, axios, ky, got, and the clients of Stripe and AWS keep an HTTP status in these places.
 const STATUS_PATHS = ["status", "statusCode", "response.status", "response.statusCode", "$metadata.httpStatusCode"];
 const METHOD_PATHS = ["request.method", "config.method", "options.method"];
-const STATED_FAILURES = [500, 501, 505, 506, 507, 508, 510, 511];
+const DEFINITE_FAILURES = [500, 501, 505, 506, 507, 508, 510, 511];
 
 type Link = Partial<Record<"name" | "code" | "message" | "cause" | "errors" | "metadata", unknown>>;
 
-/** `doubt`: a request may have been acted on. `refused`: no connection was made. */
+/** The network fault behind an error: `doubt` if a request may have been acted on, `refused` if nothing connected. */
 export function networkFault(error: unknown): "doubt" | "refused" | undefined {
-  const verdicts = new Set(roots(error, [], new Set()).map(judge));
+  const verdicts = new Set(roots(error, [], new Set()).map(classify));
   return (["doubt", "refused"] as const).find((verdict) => verdicts.has(verdict));
 }
 
 /** The chains from the error to each of its root causes. */
 function roots(error: unknown, chain: Link[], seen: Set<unknown>): Link[][] {
-  if (typeof error !== "object" || error === null || seen.has(error) || seen.size >= MOST_LINKS) return [chain];
+  if (typeof error !== "object" || error === null || seen.has(error) || seen.size >= MAX_CAUSES) return [chain];
   seen.add(error);
   const link: Link = error;
   const behind = [...(Array.isArray(link.errors) ? link.errors : []), ...(link.cause ? [link.cause] : [])];
@@ -36,7 +36,7 @@ function valuesAt(link: Link, paths: string[]): unknown[] {
   return paths.map((path) => path.split(".").reduce(step, link));
 }
 
-/** Judges the response that the error was thrown for. Many services answer a write that they made with a redirect. */
+/** Whether the error's HTTP response leaves a write in doubt. Many services answer a finished one with a redirect. */
 function answerLeavesDoubt(link: Link): boolean {
   const code = valuesAt(link, STATUS_PATHS).find((value) => typeof value === "number") ?? 0;
   if (code < 301 || code > 303) return statusLeavesDoubt(code);
@@ -49,10 +49,10 @@ function answerLeavesDoubt(link: Link): boolean {
  * 504, report that the request itself has failed.
  */
 function statusLeavesDoubt(code: number): boolean {
-  return code === 408 || code === 499 || (code >= 500 && code <= 599 && !STATED_FAILURES.includes(code));
+  return code === 408 || code === 499 || (code >= 500 && code <= 599 && !DEFINITE_FAILURES.includes(code));
 }
 
-function judge(chain: Link[]): "doubt" | "refused" | undefined {
+function classify(chain: Link[]): "doubt" | "refused" | undefined {
   if (chain.some((link) => link.name === "OutcomeUnknown" || answerLeavesDoubt(link))) return "doubt";
   // The deepest link that says anything counts: a library wraps a refusal in its own ConnectionError.
   for (const link of chain.toReversed()) {
@@ -60,7 +60,7 @@ function judge(chain: Link[]): "doubt" | "refused" | undefined {
     if (BEFORE_SENDING.test(names)) return "refused";
     const grpc = link.metadata && (link.code === status.DEADLINE_EXCEEDED || link.code === status.UNAVAILABLE);
     if (grpc || AFTER_SENDING.test(names)) return "doubt";
-    if (typeof link.message === "string" && DRIVERS_WORDS.test(link.message)) return "doubt";
+    if (typeof link.message === "string" && DRIVER_MESSAGES.test(link.message)) return "doubt";
   }
   return undefined;
 }

@@ -12,7 +12,7 @@ import { readPem } from "./tls.js";
 const HEARTBEAT_MS = 2000;
 const REQUEST_MS = 3000;
 
-/** An agent, with the ACL token and TLS files from Consul's own variables. */
+/** A client of a Consul agent, with the ACL token and TLS files from Consul's own variables. */
 export class Consul {
   private readonly origin: string;
   private readonly options: https.RequestOptions;
@@ -37,29 +37,29 @@ export class Consul {
     const check = { CheckID: id, TTL: "10s", Status: "passing", DeregisterCriticalServiceAfter: "1m" };
     const service = { Name: name, ID: id, Address: host, Port: port, Tags: ["hermes-tools"], Meta: meta, Check: check };
     let registered = false;
-    let complaint = "";
-    const beat = async () => {
+    let lastError = "";
+    const heartbeat = async () => {
       if (registered && (await succeeds(this.put(`check/pass/${id}`)))) return;
       try {
         await this.put("service/register", service);
-        [registered, complaint] = [true, ""];
+        [registered, lastError] = [true, ""];
         log("info", `Registered in Consul as ${id}`);
       } catch (error) {
         const cause = describeError(error);
-        if (cause !== complaint)
+        if (cause !== lastError)
           log("warning", `Cannot register in Consul at ${this.origin}, and will keep trying: ${cause}`);
-        [registered, complaint] = [false, cause];
+        [registered, lastError] = [false, cause];
       }
     };
-    await beat();
+    await heartbeat();
     const leaving = new AbortController();
     const beating = (async () => {
-      while (await succeeds(sleep(HEARTBEAT_MS, undefined, { signal: leaving.signal }))) await beat();
+      while (await succeeds(sleep(HEARTBEAT_MS, undefined, { signal: leaving.signal }))) await heartbeat();
     })();
     return async () => {
       leaving.abort();
-      await beating; // or a beat under way could register it again
-      await succeeds(this.put(`service/deregister/${id}`)); // if not, the check runs out instead
+      await beating; // A heartbeat under way could register it again.
+      await succeeds(this.put(`service/deregister/${id}`)); // If this fails, the TTL check expires instead.
     };
   }
 

@@ -26,10 +26,10 @@ export class Invoker {
     return this.running + this.queue.size >= CALLS_PER_TOOL + QUEUED_PER_TOOL;
   }
 
-  /** The executor's cap is not enough: there may be several executors, and a write outlives its deadline. */
+  /** Runs the call within `maxConcurrency`. No executor can ensure that: there may be several of them. */
   async invoke(argumentsJson: string, context: ToolContext, view: string): Promise<Outcome> {
     if (this.running < (this.tool.maxConcurrency ?? CALLS_PER_TOOL)) this.running++;
-    else if (!(await this.turn(context.signal))) return TOO_LATE;
+    else if (!(await this.waitForSlot(context.signal))) return TOO_LATE;
     try {
       return await this.run(argumentsJson, context, view);
     } finally {
@@ -39,7 +39,7 @@ export class Invoker {
     }
   }
 
-  private turn(signal: AbortSignal): Promise<boolean> {
+  private waitForSlot(signal: AbortSignal): Promise<boolean> {
     return new Promise((resolve) => {
       const leave = (granted: boolean) => {
         this.queue.delete(grant);
@@ -64,7 +64,7 @@ export class Invoker {
     if (context.deadline && context.deadline.getTime() <= Date.now()) return TOO_LATE;
     let result: unknown;
     try {
-      result = await whole(await this.tool.run(checked.value, context));
+      result = await collect(await this.tool.run(checked.value, context));
     } catch (error) {
       return this.failed(error);
     }
@@ -76,7 +76,7 @@ export class Invoker {
     const cleaner = Object.hasOwn(views, view) ? views[view] : this.tool.cleaner;
     let cleaned: unknown;
     try {
-      cleaned = cleaner ? await whole(await cleaner(result)) : result;
+      cleaned = cleaner ? await collect(await cleaner(result)) : result;
     } catch (error) {
       this.report(error);
       // Only the type is passed on: the message of a cleaner's error may quote the raw result.
@@ -97,7 +97,7 @@ export class Invoker {
   }
 
   private failed(error: unknown): Outcome {
-    // A ToolError promises that nothing was changed, which its own cause may belie.
+    // A ToolError promises that nothing was changed, but its own cause may contradict that.
     if (error instanceof ToolError && !(this.hasEffect && networkFault(error.cause) === "doubt"))
       return { ...failure("ERROR", error.message || "The tool declined."), declined: true };
     this.report(error);
@@ -113,8 +113,8 @@ export class Invoker {
   }
 }
 
-/** The body of a generator has not run until it has been read. */
-async function whole(result: unknown): Promise<unknown> {
+/** Reads a generator to its end, since its body does not run until then. Any other result is left as it is. */
+async function collect(result: unknown): Promise<unknown> {
   if (typeof result !== "object" || result === null) return result;
   if (!(Symbol.asyncIterator in result || (Symbol.iterator in result && "next" in result))) return result;
   const items: unknown[] = [];

@@ -9,7 +9,7 @@ import { INTEGER_DIGITS, JSON_DEPTH } from "./limits.js";
 const TOKEN = /\\.|["[\]{}]|-?\d[\d.eE+-]*/g;
 const INTEGER = /^(-?[1-9]\d*)(?:\.0+)?$/;
 
-/** Throws an error whose message reads on from "The arguments are". */
+/** Parses a JSON object. Throws an error whose message completes "The arguments are". */
 export function parseObject(text: string): Record<string, unknown> {
   const prefix = randomUUID();
   const marked = markLargeIntegers(text, prefix);
@@ -48,7 +48,7 @@ function markLargeIntegers(text: string, prefix: string): string {
   return marked + text.slice(copied);
 }
 
-/** Also writes what JSON.stringify refuses or empties: a bigint, a Map, a Set or another iterable. */
+/** JSON text, even for what JSON.stringify refuses or empties: a bigint, a Map, a Set or another iterable. */
 export function stringify(value: unknown): string {
   const prefix = randomUUID();
   let marked = false;

@@ -21,7 +21,7 @@ export function refusal(keys: readonly string[], server: string, request: Metada
   return { code: status.UNAUTHENTICATED, details: `Tool server \`${server}\` takes only its own key.`, metadata };
 }
 
-/** timingSafeEqual takes only buffers of one length. */
+/** A hash to compare, since timingSafeEqual takes only buffers of one length. */
 function digest(text: string): Buffer {
   return createHash("sha256").update(text).digest();
 }

@@ -1,4 +1,4 @@
-/** The sizes that every hop agrees on. */
+/** The limits on sizes, counts and times that the services and tool servers agree on. */
 
 export const MIB = 2 ** 20;
 export const JSON_BYTES = 16 * MIB;

@@ -1,7 +1,7 @@
 import { trace } from "@opentelemetry/api";
 import { redact } from "./redact.js";
 
-/** To standard error: plain lines on a terminal, otherwise one JSON object a line. */
+/** Logs to standard error: plain lines on a terminal, otherwise one JSON object a line. */
 export function log(level: "info" | "warning" | "error", text: string): void {
   const message = redact(text);
   const traceId = trace.getActiveSpan()?.spanContext().traceId;

@@ -9,7 +9,7 @@ export function failure(status: Failure, error: string): Outcome {
   return { status: `CALL_STATUS_${status}`, error: Buffer.from(cut).toString() };
 }
 
-/** The tool succeeded, but its result cannot be passed on. An effect must not be reported as a failure. */
+/** The outcome of a tool that succeeded with a result that cannot be sent. Only a read is reported as failed. */
 export function undeliverable(hasEffect: boolean, cause: string): Outcome {
   if (!hasEffect) return failure("ERROR", `The result cannot be delivered: ${cause}.`);
   const note = `The call succeeded, but its result cannot be delivered: ${cause}.`;

@@ -1,4 +1,4 @@
-/** tool.proto, as the build has copied it. */
+/** The types and the service of tool.proto, which the build copies into the package. */
 
 import { fileURLToPath } from "node:url";
 import { loadPackageDefinition } from "@grpc/grpc-js";

@@ -5,8 +5,8 @@ const ASSIGNED = `(?:=|['"]\\s?[:=]\\s?)`;
 // Before a bare colon, `key` and `token` are mostly prose, as in "unknown key: colour".
 const HEADER = "(?:api[ _-]?key|[_-]token|secret|password|authorization)";
 const VARIABLE = new RegExp(`${WORD}(?:_|$)|_pass$`, "i");
-const SHORTEST_SECRET = 6;
-const LONGEST_TEXT = 20_000;
+const MIN_SECRET_CHARACTERS = 6;
+const MAX_TEXT_CHARACTERS = 20_000;
 const PATTERNS: [RegExp, string][] = [
   [/:\/\/[^\s/]{1,500}@/g, "://***@"],
   [/(\/[^\s?'"<>]{0,500}\?)[^\s'"<>]+/g, "$1***"],
@@ -22,13 +22,13 @@ export function redact(text: string): string {
   const secrets = Object.entries(process.env)
     .filter(([name]) => name !== "PWD" && name !== "OLDPWD" && VARIABLE.test(name))
     .map(([, value]) => value ?? "")
-    .filter((value) => value.length >= SHORTEST_SECRET)
+    .filter((value) => value.length >= MIN_SECRET_CHARACTERS)
     .sort((a, b) => b.length - a.length);
-  const cut = secrets.reduce((rest, secret) => rest.replaceAll(secret, "***"), text).slice(0, LONGEST_TEXT);
+  const cut = secrets.reduce((rest, secret) => rest.replaceAll(secret, "***"), text).slice(0, MAX_TEXT_CHARACTERS);
   return PATTERNS.reduce((rest, [pattern, replacement]) => rest.replace(pattern, replacement), cut);
 }
 
-/** With its cause, since all that `fetch` says by itself is "fetch failed". */
+/** An error's redacted text, with its cause, since all that `fetch` says by itself is "fetch failed". */
 export function describeError(error: unknown): string {
   try {
     const cause = error instanceof Error && error.cause instanceof Error ? ` (${error.cause})` : "";

@@ -1,4 +1,4 @@
-/** The life of a tool server, from its checks to its drain. */
+/** Serving tools: checking them, listening, registering in Consul and draining. */
 
 import { setTimeout as sleep } from "node:timers/promises";
 import { Server, ServerCredentials } from "@grpc/grpc-js";
@@ -10,14 +10,14 @@ import { DRAIN_SECONDS, MESSAGE_BYTES, TOOLS_PER_SERVER } from "./limits.js";
 import { log } from "./log.js";
 import { ToolService } from "./protocol.js";
 import { Service } from "./service.js";
+import { waitAtMost } from "./timeout.js";
 import { Certificates, type Tls, tlsFromEnvironment } from "./tls.js";
 import type { Tool } from "./tool.js";
 import { Tracing } from "./tracing.js";
-import { waitAtMost } from "./waiting.js";
 
-/** After leaving Consul, for the routers to notice before calls are refused. */
+/** After leaving Consul, the server takes calls this much longer, until the routers have noticed. */
 const LINGER_MS = 2000;
-/** For the last replies to leave. A watch on the server's health would never end by itself. */
+/** The last replies get this long to leave. A watch on the server's health would never end by itself. */
 const SENDING_SECONDS = 2;
 const HEALTH_NAMES = ["", "hermes.v1.ToolService"];
 const SIGNALS = ["SIGTERM", "SIGINT"];
@@ -51,16 +51,16 @@ export interface ToolServer {
 /** Serves tools inside a program that has other work. Rejects with a SetupError. */
 export async function startServer(tools: readonly Tool[], options: ServerOptions): Promise<ToolServer> {
   const { listen, name = "tools", advertise } = options;
-  const local = isUnix(listen); // the socket's folder says who may call
+  const local = isUnix(listen); // The permissions of the socket's folder say who may call.
   const key = local ? "" : (options.key ?? process.env.HERMES_TOOL_KEY ?? "");
   const keys = key.split(",").flatMap((each) => each.trim() || []);
   checkOptions(name, options, keys.length > 0);
   const tls = local ? undefined : (options.tls ?? tlsFromEnvironment());
   const certificates = tls && new Certificates(tls);
   const consul = options.consul ? new Consul(options.consul) : undefined;
-  const { sound, problems } = sortOut(tools);
+  const { valid, problems } = splitValid(tools);
   const tracing = await Tracing.start(name);
-  const service = new Service(name, sound, problems, keys, tracing);
+  const service = new Service(name, valid, problems, keys, tracing);
 
   const server = new Server({
     "grpc.max_receive_message_length": MESSAGE_BYTES,
@@ -81,7 +81,7 @@ export async function startServer(tools: readonly Tool[], options: ServerOptions
     const finish = async () => {
       await service.idle();
       await waitAtMost(SENDING_SECONDS, closed);
-      await service.idle(); // for a call whose request was still arriving
+      await service.idle(); // A call's request may still have been arriving.
     };
     await waitAtMost(DRAIN_SECONDS, finish());
     server.forceShutdown();
@@ -92,7 +92,7 @@ export async function startServer(tools: readonly Tool[], options: ServerOptions
   return { address, problems, stop: () => (draining ??= drain()) };
 }
 
-/** Gives the process to a server: serves until SIGTERM or Ctrl-C, drains and exits. A second signal ends it at once. */
+/** Serves as the process's whole job, until SIGTERM or Ctrl-C, then drains and exits. A second signal ends it at once. */
 export async function serve(tools: readonly Tool[], options: ServerOptions): Promise<never> {
   const signalled = new Promise<void>((resolve) => {
     const stop = () => {
@@ -112,7 +112,7 @@ export async function serve(tools: readonly Tool[], options: ServerOptions): Pro
   await signalled;
   log("info", `${title} is draining`);
   await server.stop();
-  return process.exit(0); // a tool's connection pool, or a call that never ends, would keep it alive
+  return process.exit(0); // A tool's connection pool, or a call that never ends, would keep it alive.
 }
 
 function checkOptions(name: string, { listen, consul, advertise, insecure }: ServerOptions, hasKey: boolean): void {
@@ -132,7 +132,7 @@ function checkOptions(name: string, { listen, consul, advertise, insecure }: Ser
   }
 }
 
-function sortOut(tools: readonly Tool[]): { sound: Tool[]; problems: string[] } {
+function splitValid(tools: readonly Tool[]): { valid: Tool[]; problems: string[] } {
   const byName = new Map<string, Tool>();
   const duplicates = new Set<string>();
   for (const tool of new Set(tools)) {
@@ -143,7 +143,7 @@ function sortOut(tools: readonly Tool[]): { sound: Tool[]; problems: string[] } 
     throw new SetupError(`${byName.size} tools are too many for one server; the limit is ${TOOLS_PER_SERVER}.`);
   }
   return {
-    sound: [...byName.values()].filter((tool) => !duplicates.has(tool.name)),
+    valid: [...byName.values()].filter((tool) => !duplicates.has(tool.name)),
     problems: [...duplicates].map((name) => `Duplicate tool name \`${name}\`. Rename one.`),
   };
 }

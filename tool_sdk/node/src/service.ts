@@ -1,4 +1,4 @@
-/** The gRPC side of a tool server. */
+/** The handlers of a tool server's RPCs: Describe, Invoke and Settle. */
 
 import { createHash, randomBytes } from "node:crypto";
 import { type handleUnaryCall, type ServerUnaryCall, status } from "@grpc/grpc-js";

@@ -30,15 +30,15 @@ export function tlsFromEnvironment(): Tls | undefined {
   return ca || cert || key || mode ? { ca, cert, key, mutual: mode === "mutual" } : undefined;
 }
 
-/** New connections get the files as they then are. Files that do not fit together leave the last good ones. */
+/** Credentials whose files are read again as they change. Files that do not fit leave the last good ones in use. */
 export class Certificates extends ServerCredentials {
-  private complaint = "";
+  private lastError = "";
 
   constructor(private readonly tls: Tls) {
     super({ requestCert: Boolean(tls.mutual), rejectUnauthorized: true }, read(tls));
   }
 
-  /** Returns what ends the watch. */
+  /** Starts to look for changes of the files, and returns a function that stops it. */
   watch(): () => void {
     const timer = setInterval(() => this.reload(), RECHECK_MS).unref();
     return () => clearInterval(timer);
@@ -51,14 +51,14 @@ export class Certificates extends ServerCredentials {
   private reload(): void {
     try {
       const fresh = read(this.tls);
-      this.complaint = "";
+      this.lastError = "";
       if (isDeepStrictEqual(fresh, this._getSecureContextOptions())) return;
       this.updateSecureContextOptions(fresh);
       log("info", "The TLS certificates were reloaded.");
     } catch (error) {
       const { message } = error as Error;
-      if (message !== this.complaint) log("error", `The last good TLS certificates stand. ${message}`);
-      this.complaint = message;
+      if (message !== this.lastError) log("error", `The last good TLS certificates stand. ${message}`);
+      this.lastError = message;
     }
   }
 }

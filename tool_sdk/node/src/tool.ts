@@ -28,7 +28,7 @@ export interface ToolContext {
   readonly signal: AbortSignal;
 }
 
-// Declared as a method, so that a list of tools can hold tools with different results.
+// It is declared as a method, so that a list of tools can hold tools with different results.
 type Cleaner<R> = { clean(result: R): unknown }["clean"];
 
 export interface ToolOptions<A, R> {
@@ -55,7 +55,7 @@ export interface ToolOptions<A, R> {
   views?: Record<string, Cleaner<R>>;
 }
 
-/** Its `run` stays callable for unit tests, with no checks and no cleaner. */
+/** A defined tool. Its `run` stays callable for unit tests, with no checks and no cleaner. */
 export type Tool<A = unknown, R = unknown> = Readonly<ToolOptions<A, R>>;
 
 /** Defines a tool. Throws a TypeError if an option is wrong. */
@@ -105,5 +105,5 @@ function checkOptions(tool: Tool): void {
     ],
     [functions.every((each) => typeof each === "function"), "run, cleaner and each view must be functions"],
   ];
-  for (const [holds, complaint] of rules) if (!holds) throw new TypeError(complaint);
+  for (const [holds, message] of rules) if (!holds) throw new TypeError(message);
 }

@@ -5,7 +5,7 @@ import * as otel from "@opentelemetry/api";
 import { W3CTraceContextPropagator } from "@opentelemetry/core";
 import { SetupError } from "./errors.js";
 import type { InvokeRequest, Outcome } from "./protocol.js";
-import { waitAtMost } from "./waiting.js";
+import { waitAtMost } from "./timeout.js";
 
 const FLUSH_SECONDS = 3;
 const W3C = new W3CTraceContextPropagator();
@@ -40,7 +40,7 @@ export class Tracing {
       resource: resources.detectResources({ detectors: [resources.envDetector] }).merge(named),
       spanProcessors: [new sdk.BatchSpanProcessor(new OTLPTraceExporter())],
     });
-    // So that a tool's own spans join the call's trace. Each leaves alone what the program has set already.
+    // These make a tool's own spans join the call's trace. Each leaves alone what the program has set already.
     otel.context.setGlobalContextManager(new hooks.AsyncLocalStorageContextManager().enable());
     otel.trace.setGlobalTracerProvider(provider);
     otel.propagation.setGlobalPropagator(W3C);

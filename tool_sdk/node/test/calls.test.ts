@@ -5,7 +5,7 @@ import type { AddressInfo } from "node:net";
 import { test } from "node:test";
 import { z } from "zod";
 import { OutcomeUnknown, ToolError, type ToolOptions, tool } from "../src/index.js";
-import { serving } from "./serving.js";
+import { serving } from "./harness.js";
 
 const named = <A, R>(name: string, rest: Omit<ToolOptions<A, R>, "name" | "description">) =>
   tool({ name, description: "For a test.", ...rest });

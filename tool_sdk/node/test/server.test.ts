@@ -5,7 +5,7 @@ import { test } from "node:test";
 import type { ServiceError } from "@grpc/grpc-js";
 import { Attempts } from "../src/attempts.js";
 import { startServer, tool } from "../src/index.js";
-import { gate, serving } from "./serving.js";
+import { gate, serving } from "./harness.js";
 
 /** A write that acts at once, and answers when it is let go. */
 function held() {

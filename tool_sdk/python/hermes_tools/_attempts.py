@@ -1,7 +1,7 @@
-"""The writes that this process has begun, ended or ruled out, in bounded memory.
+"""The attempts at writes that this process has begun, ended or ruled out, in bounded memory.
 
-An attempt runs only if it is absent and above the floor, and is noted before it does. So none runs twice, and none runs
-after `settle` has said that it did not.
+An attempt runs only if its id is unknown and higher than every forgotten one, and it is recorded before it runs. So
+none runs twice, and none runs after `settle` has said that it did not.
 """
 
 import asyncio
@@ -12,19 +12,19 @@ from hermes_wire import limits, outcomes
 from hermes_wire.proto.v1 import tool_pb2
 from hermes_wire.proto.v1.tool_pb2 import Outcome, SettleResponse
 
-KEPT = 20_000
+MAX_ATTEMPTS = 20_000
 RESULT_BYTES = 64 * limits.MIB
 SHORT_ERROR_CHARACTERS = 200
-LONGEST_WAIT_SECONDS = 60
+MAX_WAIT_SECONDS = 60
 
 
 class Attempts:
     def __init__(self) -> None:
         self._running: dict[str, asyncio.Task[Outcome]] = {}
-        self._ended: dict[str, bytes | None] = {}  # the outcome, or None for one that was ruled out
+        self._ended: dict[str, bytes | None] = {}  # Each has its Outcome's bytes, or None if it was ruled out.
         self._lowest_first: list[str] = []
-        self._floor = ""  # the highest id that has been forgotten
-        self._large: OrderedDict[str, None] = OrderedDict()  # oldest first
+        self._floor = ""  # This is the highest id that has been forgotten.
+        self._large: OrderedDict[str, None] = OrderedDict()  # These have outcomes worth shrinking, oldest first.
         self._bytes = 0
 
     def refusal(self, attempt: str) -> Outcome | None:
@@ -38,37 +38,38 @@ class Attempts:
         return None
 
     def begin(self, attempt: str, task: asyncio.Task[Outcome]) -> None:
-        """Call it with no await since `refusal`."""
+        """Record that the attempt is running. There must be no await between `refusal` and this."""
 
         def end(_: object) -> None:
-            broke = task.cancelled() or task.exception()
-            outcome = outcomes.in_doubt("The call was interrupted.") if broke else task.result()
-            self._note(attempt, outcome.SerializeToString())
+            interrupted = task.cancelled() or task.exception()
+            outcome = outcomes.in_doubt("The call was interrupted.") if interrupted else task.result()
+            self._record(attempt, outcome.SerializeToString())
             del self._running[attempt]
 
         self._running[attempt] = task
         task.add_done_callback(end)
 
     async def settle(self, attempt: str, wait_seconds: float) -> SettleResponse:
+        """Say what became of the attempt. One that has not arrived is ruled out, and will never run."""
         if task := self._running.get(attempt):
-            await asyncio.wait([task], timeout=min(wait_seconds, LONGEST_WAIT_SECONDS))
+            await asyncio.wait([task], timeout=min(wait_seconds, MAX_WAIT_SECONDS))
         if attempt in self._running:
             return SettleResponse(settlement=tool_pb2.SETTLEMENT_RUNNING)
         if attempt not in self._ended:
             if attempt <= self._floor:
                 return SettleResponse(settlement=tool_pb2.SETTLEMENT_UNKNOWN)
-            self._note(attempt, None)
+            self._record(attempt, None)
         if (outcome := self._ended.get(attempt)) is None:
             return SettleResponse(settlement=tool_pb2.SETTLEMENT_NOT_RUN)
         return SettleResponse(settlement=tool_pb2.SETTLEMENT_ENDED, outcome=Outcome.FromString(outcome))
 
-    def _note(self, attempt: str, outcome: bytes | None) -> None:
+    def _record(self, attempt: str, outcome: bytes | None) -> None:
         self._ended[attempt] = outcome
         self._bytes += len(outcome or b"")
         heapq.heappush(self._lowest_first, attempt)
-        if outcome and len(outcome) > RESULT_BYTES // KEPT:
+        if outcome and len(outcome) > RESULT_BYTES // MAX_ATTEMPTS:
             self._large[attempt] = None
-        while len(self._ended) > KEPT:
+        while len(self._ended) > MAX_ATTEMPTS:
             forgotten = heapq.heappop(self._lowest_first)
             self._bytes -= len(self._ended.pop(forgotten) or b"")
             self._large.pop(forgotten, None)
@@ -77,7 +78,7 @@ class Attempts:
             self._shrink(self._large.popitem(last=False)[0])
 
     def _shrink(self, attempt: str) -> None:
-        """How a write ended matters more than what it returned."""
+        """Free memory by dropping the attempt's result, or most of its error. Its status is kept."""
         outcome = Outcome.FromString(whole := self._ended[attempt] or b"")
         if outcome.status == tool_pb2.CALL_STATUS_OK:
             outcome = outcomes.undeliverable(tool_pb2.EFFECT_WRITE, "the tool server no longer has it")

@@ -20,22 +20,22 @@ _AFTER_SENDING = re.compile(
     "Timeout|DeadlineExceeded|Connection(Error|Closed|Lost|Reset|DoesNotExist|Failure)|Disconnect|ProtocolError"
     "|(Read|Write|Network|ChunkedEncoding|ClientPayload|ClientOS)Error|IncompleteRead|SSLEOFError"
 )
-_DRIVERS_WORDS = re.compile("lost connection|gone away|closed the connection|connection (is|was) (closed|lost)", re.I)
+_DRIVER_MESSAGES = re.compile("lost connection|gone away|closed the connection|connection (is|was) (closed|lost)", re.I)
 _GRPC_CODES = ("DEADLINE_EXCEEDED", "UNAVAILABLE")
 _STATUS_PATHS = (
-    "status",  # urllib and aiohttp
-    "status_code",  # OpenAI's client, and many that are generated
-    "http_status",  # Stripe's
-    "response.status_code",  # requests and httpx
-    "response.ResponseMetadata.HTTPStatusCode",  # botocore
+    "status",  # urllib and aiohttp keep it here.
+    "status_code",  # OpenAI's client does, and many that are generated.
+    "http_status",  # Stripe's client does.
+    "response.status_code",  # requests and httpx do.
+    "response.ResponseMetadata.HTTPStatusCode",  # botocore does.
 )
 _METHOD_PATHS = ("request.method", "request_info.method")
-_HISTORY_PATHS = ("response.history", "history")  # the redirects that the client followed
-_RETRIED_STATUS = re.compile("too many ([0-9]{3}) error responses")  # urllib3's retries keep it only in their message
+_HISTORY_PATHS = ("response.history", "history")  # These hold the redirects that the client followed.
+_RETRIED_STATUS = re.compile("too many ([0-9]{3}) error responses")  # urllib3 keeps it only in this message.
 
 
 def leaves_doubt(error: BaseException) -> bool:
-    """A timeout, a broken connection or a proxy's status is behind it, so a request may have been acted on."""
+    """Whether a request may have been acted on: a timeout, a broken connection or a proxy's status is behind it."""
     for chain in _chains(error):
         if any(isinstance(link, OutcomeUnknown) or _has_doubtful_answer(link) for link in chain):
             return True
@@ -49,7 +49,7 @@ def never_connected(error: BaseException) -> bool:
 
 
 def _chains(error: BaseException) -> Iterator[list[BaseException]]:
-    """From the exception to each of its root causes. `raise ... from None` hides a cause from people, not from this."""
+    """The chain from the exception to each of its root causes, even those that `raise ... from None` hides."""
     chain: list[BaseException] = []
     link: BaseException | None = error
     while link is not None and not any(link is seen for seen in chain):
@@ -69,7 +69,7 @@ def _has_doubtful_answer(error: BaseException) -> bool:
 
 def _find(holder: object, paths: Iterable[str], kind: type[Found]) -> Found | None:
     for path in paths:
-        with contextlib.suppress(Exception):  # a library's property may raise anything
+        with contextlib.suppress(Exception):  # A library's property may raise anything.
             found = holder
             for name in path.split("."):
                 found = found[name] if isinstance(found, Mapping) else getattr(found, name)
@@ -87,7 +87,7 @@ def _http_status(error: object) -> int:
 
 
 def _is_refusal(chain: list[BaseException]) -> bool:
-    """No connection was made. If a reset lies further back, an earlier try did connect."""
+    """Whether no connection was ever made. If a reset lies further back, an earlier try did connect."""
     for at, link in enumerate(chain):
         if isinstance(link, ConnectionRefusedError | socket.gaierror) or _has_name(link, _BEFORE_SENDING):
             return not any(
@@ -101,7 +101,7 @@ def _is_broken_exchange(error: BaseException) -> bool:
     if _has_name(error, re.compile("^(Aio)?RpcError$")) and callable(code := getattr(error, "code", None)):
         return getattr(code(), "name", "") in _GRPC_CODES
     if _has_name(error, re.compile("^(Operational|Interface)Error$")):
-        return bool(_DRIVERS_WORDS.search(repr(error.args)))
+        return bool(_DRIVER_MESSAGES.search(repr(error.args)))
     return _has_name(error, _AFTER_SENDING)
 
 

@@ -1,4 +1,4 @@
-"""What a tool raises on purpose."""
+"""The exceptions that a tool raises on purpose."""
 
 
 class ToolError(Exception):

@@ -42,26 +42,23 @@ class Invoker:
     async def invoke(self, arguments_json: str, context: ToolContext, view: str) -> tool_pb2.Outcome:
         try:
             call = self.tool._bind(arguments_json, context)
-        except Exception as error:  # the author's own validators run here, and may raise anything
-            return outcomes.failure("invalid_arguments", _refusal(error))
+        except Exception as error:  # The author's own validators run here, and may raise anything.
+            return outcomes.failure("invalid_arguments", _describe_invalid(error))
         try:
             result = await self._run(call, context.deadline)
         except BaseException as error:
-            _pass_on_own_cancellation(error)
+            _reraise_if_cancelled(error)
             return self._failed(error)
         try:
             return await self._deliver(result, view)
-        except _Undeliverable as error:
-            log.warning("the result of tool %s cannot be delivered: %s", self.tool.name, error)
-            return outcomes.undeliverable(self.effect, str(error))
         except BaseException as error:
-            _pass_on_own_cancellation(error)
+            _reraise_if_cancelled(error)
             self._log(error)
             # Only the type is passed on: the message of a cleaner's error may quote the raw result.
             return outcomes.undeliverable(self.effect, f"its cleaner raised {type(error).__name__}")
 
     async def _run(self, call: Callable[[], Any], start_by: datetime | None = None) -> Any:
-        """The whole result: the body of a generator has not run until it has been read."""
+        """Call a function of any kind. A generator is read to its end, since its body does not run until then."""
         if inspect.iscoroutinefunction(call) or inspect.isasyncgenfunction(call):
             result = call()
         else:
@@ -76,17 +73,21 @@ class Invoker:
         if cleaner := self.tool._cleaners.get(view) or self.tool._cleaners.get(""):
             result = await self._run(functools.partial(cleaner, result))
         try:
-            text = pydantic_core.to_json(result, inf_nan_mode="null", fallback=_plain)
+            text = pydantic_core.to_json(result, inf_nan_mode="null", fallback=_jsonable)
         except pydantic_core.PydanticSerializationError as error:
-            raise _Undeliverable(f"it has no JSON form ({redact(str(error))})") from None
+            return self._undeliverable(f"it has no JSON form ({redact(str(error))})")
         if len(text) > limits.JSON_BYTES:
-            raise _Undeliverable(limits.excess(len(text), limits.JSON_BYTES))
+            return self._undeliverable(limits.excess(len(text), limits.JSON_BYTES))
         return tool_pb2.Outcome(status=tool_pb2.CALL_STATUS_OK, result_json=text.decode())
 
+    def _undeliverable(self, cause: str) -> tool_pb2.Outcome:
+        log.warning("the result of tool %s cannot be delivered: %s", self.tool.name, cause)
+        return outcomes.undeliverable(self.effect, cause)
+
     def _failed(self, error: BaseException) -> tool_pb2.Outcome:
-        # A ToolError promises that nothing was changed, which its own stated cause may belie.
-        belied = self.effect != tool_pb2.EFFECT_READ and error.__cause__ and leaves_doubt(error.__cause__)
-        if isinstance(error, ToolError) and not belied:
+        # A ToolError promises that nothing was changed, but its own stated cause may contradict that.
+        contradicted = self.effect != tool_pb2.EFFECT_READ and error.__cause__ and leaves_doubt(error.__cause__)
+        if isinstance(error, ToolError) and not contradicted:
             outcome = outcomes.failure("error", str(error) or "The tool declined.")
             outcome.declined = True
             return outcome
@@ -106,39 +107,35 @@ class Invoker:
         log.warning("tool %s raised %s at %s", self.tool.name, type(error).__name__, place, exc_info=error)
 
 
-class _Undeliverable(Exception):
-    """Why a result cannot be sent."""
-
-
 def _on_thread(call: Callable[[], Any], start_by: datetime | None) -> Any:
     # A write that started after its caller had given up, and had perhaps checked and repeated it, would happen twice.
     if start_by and datetime.now(UTC) > start_by:
         raise ToolError("The call's deadline passed while it waited for a thread. Nothing ran.")
     result = call()
-    return list(result) if isinstance(result, Iterator) else result  # here, for a cursor may belong to its thread
+    return list(result) if isinstance(result, Iterator) else result  # A cursor may belong to this thread.
 
 
-def _pass_on_own_cancellation(error: BaseException) -> None:
-    """A tool's SystemExit or stray CancelledError is its failure. Only the cancellation of this very call goes on."""
+def _reraise_if_cancelled(error: BaseException) -> None:
+    """Raise the error again if this very call was cancelled. A tool's own stray CancelledError is just its failure."""
     task = asyncio.current_task()
     if isinstance(error, asyncio.CancelledError) and task and task.cancelling():
         raise error
 
 
-def _refusal(error: Exception) -> str:
+def _describe_invalid(error: Exception) -> str:
     if not isinstance(error, pydantic.ValidationError):
         return describe_exception(error)
-    return "; ".join(map(_fault, error.errors()[:5]))
+    return "; ".join(map(_describe_fault, error.errors()[:5]))
 
 
-def _fault(fault: pydantic_core.ErrorDetails) -> str:
+def _describe_fault(fault: pydantic_core.ErrorDetails) -> str:
     from_a_validator = fault["type"] in ("value_error", "assertion_error")
     message = redact(fault["msg"]) if from_a_validator else fault["msg"]
     return f"`{'.'.join(map(str, fault['loc']))}`: {message}" if fault["loc"] else message
 
 
-def _plain(value: Any) -> Any:
-    """Database rows, numpy values, pure paths and views of a dict, which pydantic does not know."""
+def _jsonable(value: Any) -> Any:
+    """A JSON form for what pydantic does not know: database rows, numpy values, pure paths and views of a dict."""
     if hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, PurePath):

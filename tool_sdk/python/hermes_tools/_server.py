@@ -1,4 +1,4 @@
-"""Serving tools: the life of a tool server, from its checks to its drain."""
+"""ToolServer and `serve`: checking the tools, listening, registering in Consul and draining."""
 
 import asyncio
 import os
@@ -17,7 +17,7 @@ from hermes_wire.errors import SetupError
 from hermes_wire.proto.v1 import tool_pb2, tool_pb2_grpc
 from hermes_wire.tls import Certificates, Tls, from_environment
 
-LINGER_SECONDS = 2  # after leaving Consul, for the routers to notice before calls are refused
+LINGER_SECONDS = 2  # After leaving Consul it serves this much longer, until the routers have noticed.
 
 
 class ToolServer:
@@ -60,7 +60,7 @@ class ToolServer:
         self.offer(tools, problems)
         self.address = listen
         self._consul, self._advertise, self._insecure = consul, advertise, insecure
-        private = addresses.is_unix(listen)  # the socket's folder says who may call
+        private = addresses.is_unix(listen)  # The permissions of the socket's folder say who may call.
         key = os.environ.get("HERMES_TOOL_KEY", "") if key is None else key
         self.keyring = keys.Keyring(() if private else filter(None, map(str.strip, key.split(","))))
         tls = None if private else tls or from_environment()
@@ -91,13 +91,13 @@ class ToolServer:
                 guard=keys.tool_guard(self.keyring, service.name),
                 how_to_secure=None if self.keyring.secrets or self._insecure else "set HERMES_TOOL_KEY",
                 certificates=self._certificates,
-                ages=False,
+                recycle_connections=False,
             )
             server.add(tool_pb2_grpc.add_ToolServiceServicer_to_server, service, tool_pb2.DESCRIPTOR)
             self.address = await server.start()
             stack.push_async_callback(self._drain, server)
             if self._consul:
-                from hermes_wire.consul import Registration  # slow to import, and often not needed
+                from hermes_wire.consul import Registration  # It is slow to import, and often not needed.
 
                 meta = {"digest": service.digest, "process_id": service.process_id}
                 address = self._advertise or self.address
@@ -112,7 +112,7 @@ class ToolServer:
         await self._stack.aclose()
 
     async def readiness_problem(self) -> str:
-        """Once routers know it, it works without Consul. Until then, its predecessor must not be stopped."""
+        """Why it is not ready, or "". It needs Consul only once: after that, routers know it even if Consul is down."""
         return "It is not yet registered in Consul." if self._consul and not self._registration.ever_registered else ""
 
     async def _drain(self, server: servers.Server) -> None:
@@ -153,10 +153,10 @@ def _split_valid(tools: Iterable[Tool[..., Any]]) -> tuple[list[Tool[..., Any]],
         raise SetupError(
             f"{len(by_name):,} tools are too many for one server; the limit is {limits.TOOLS_PER_SERVER:,}."
         )
-    sound, problems = [], []
+    valid, problems = [], []
     for name, (tool, *others) in by_name.items():
         if others:
-            places = " and ".join(twin.location for twin in (tool, *others))
+            places = " and ".join(each.location for each in (tool, *others))
             problems.append(f"Duplicate tool name `{name}`, at {places}. Rename one.")
             continue
         try:
@@ -164,5 +164,5 @@ def _split_valid(tools: Iterable[Tool[..., Any]]) -> tuple[list[Tool[..., Any]],
         except ValueError as error:
             problems.append(f"{tool.location}: tool `{name}`: {error}")
         else:
-            sound.append(tool)
-    return sound, problems
+            valid.append(tool)
+    return valid, problems

@@ -1,4 +1,4 @@
-"""The gRPC side of a tool server."""
+"""The handlers of a tool server's RPCs: Describe, Invoke and Settle."""
 
 import asyncio
 import hashlib
@@ -20,8 +20,8 @@ from hermes_wire.fair_queue import QueueTimeout
 from hermes_wire.proto.v1 import tool_pb2, tool_pb2_grpc
 from hermes_wire.servers import Rpc
 
-Work = Coroutine[Any, Any, tool_pb2.Outcome]
-Dispatch = Callable[[ToolContext, Work], Awaitable[tool_pb2.Outcome]]
+Call = Coroutine[Any, Any, tool_pb2.Outcome]
+Dispatch = Callable[[ToolContext, Call], Awaitable[tool_pb2.Outcome]]
 
 
 class ToolService(tool_pb2_grpc.ToolServiceServicer):
@@ -96,16 +96,16 @@ class ToolService(tool_pb2_grpc.ToolServiceServicer):
         with self.tracer.span(f"invoke {request.tool}", attributes, parent=parent, kind=SpanKind.SERVER) as span:
             self._calls[request.tool] += 1
             try:
-                outcome = await self._in_turn(invoker, request, context)
+                outcome = await self._queue_and_run(invoker, request, context)
             finally:
                 self._calls[request.tool] -= 1
             conventions.record_outcome(span, outcome)
             return outcome
 
-    async def _in_turn(
+    async def _queue_and_run(
         self, invoker: Invoker, request: tool_pb2.InvokeRequest, context: ToolContext
     ) -> tool_pb2.Outcome:
-        """The executor's cap is not enough: there may be several executors, and a write outlives its deadline."""
+        """Run the call within `max_concurrency`. No executor can ensure that: there may be several of them."""
         seconds = (context.deadline - datetime.now(UTC)).total_seconds() if context.deadline else None
         try:
             async with invoker.queue.slot(context.user, seconds=seconds) if invoker.queue else nullcontext():

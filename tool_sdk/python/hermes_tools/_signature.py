@@ -63,7 +63,7 @@ class _PlainSchema(GenerateJsonSchema):
         return self.float_schema(core_schema.float_schema(**bounds))
 
     def dataclass_schema(self, schema: core_schema.DataclassSchema) -> JsonSchemaValue:
-        if issubclass(schema["cls"], ToolContext):  # the model would get to say who the user is
+        if issubclass(schema["cls"], ToolContext):  # The model would get to say who the user is.
             raise TypeError("a ToolContext must be a parameter of its own, not part of another type")
         return super().dataclass_schema(schema)
 
@@ -71,7 +71,7 @@ class _PlainSchema(GenerateJsonSchema):
         encoded = float(dft) if isinstance(dft, Decimal) else super().encode_default(dft)
         try:
             jsontext.dump(encoded)
-        except ValueError as error:  # such as infinity: the schema then shows no default
+        except ValueError as error:  # For a value such as infinity, the schema shows no default.
             raise PydanticSerializationError(str(error)) from None
         return encoded
 
@@ -129,7 +129,7 @@ class TypedArguments:
 
 
 def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
-    """The open parameters, with their annotations evaluated. The return type may not be importable, and is left."""
+    """The parameters that no partial has bound, with their annotations evaluated. The return type is left alone."""
     scope = getattr(definition(function), "__globals__", {})
     fixed = fixed_arguments(function)
 

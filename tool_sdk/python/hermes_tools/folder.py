@@ -16,11 +16,11 @@ from hermes_wire.redact import describe_exception
 
 PACKAGE = "tools"
 
-Failure = tuple[str, BaseException]  # FILE:LINE, and what was raised there
+Failure = tuple[str, BaseException]  # A failure is a FILE:LINE, and what was raised there.
 
 
 def files(project: Path) -> list[Path]:
-    """Hidden files are editors' and macOS's leftovers."""
+    """The project's tool files, without the hidden ones that editors and macOS leave behind."""
     return sorted(path for path in (project / PACKAGE).glob("*.py") if not path.name.startswith(".") and path.is_file())
 
 
@@ -41,7 +41,7 @@ def load(project: Path, on_file: Callable[[Path], None] = lambda _: None) -> tup
         except KeyboardInterrupt:
             raise
         except BaseException as error:
-            failures.append((_place(error, path), error))
+            failures.append((_location(error, path), error))
     return tools, failures
 
 
@@ -67,8 +67,8 @@ def _tools_in(module: ModuleType) -> list[Tool[..., Any]]:
     return [value for value in values + listed if isinstance(value, Tool)]
 
 
-def _place(error: BaseException, path: Path) -> str:
-    """The innermost line in the folder, since the fault may lie in a file that this one imports."""
+def _location(error: BaseException, path: Path) -> str:
+    """The FILE:LINE of the error's innermost frame in the folder, which may be in a file that `path` imports."""
     frames = [(frame.filename, frame.lineno) for frame in traceback.extract_tb(error.__traceback__)]
     if isinstance(error, SyntaxError) and error.filename:
         frames.append((error.filename, error.lineno))
@@ -92,5 +92,5 @@ class _Siblings(importlib.abc.MetaPathFinder, importlib.abc.Loader):
         return None
 
     def exec_module(self, module: ModuleType) -> None:
-        del sys.modules[module.__name__]  # so that a circular import meets the real module, not this empty one
+        del sys.modules[module.__name__]  # A circular import must meet the real module, not this empty one.
         sys.modules[module.__name__] = importlib.import_module(f"{PACKAGE}.{module.__name__}")

@@ -31,10 +31,10 @@ def is_loopback(host: str) -> bool:
 
 
 def is_dialable(address: str) -> bool:
-    """Whether another machine could be told this address."""
+    """Whether others can connect to this address: it is neither a Unix socket nor a wildcard such as 0.0.0.0."""
     return not is_unix(address) and split(address)[0] not in ("0.0.0.0", "::")
 
 
 def dialable(address: str) -> str:
-    """Where this machine reaches what listens on the address."""
+    """The address at which this machine reaches a listener: a wildcard host becomes 127.0.0.1."""
     return address if is_unix(address) or is_dialable(address) else join("127.0.0.1", split(address)[1])

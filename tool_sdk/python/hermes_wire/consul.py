@@ -23,20 +23,15 @@ HEARTBEAT_SECONDS = 2
 REQUEST_SECONDS = 3
 
 
-def check_url(url: str) -> None:
-    try:
-        parts = urlsplit(url)
-        sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:  # a port that is no number, or an unclosed bracket
-        sound = False
-    if not sound:
-        raise SetupError("Consul's address must be a URL, such as http://127.0.0.1:8500.")
-
-
 def connect(url: str) -> Consul:
     """A client, which takes its ACL token and TLS files from Consul's own variables. The caller closes it."""
-    check_url(url)
-    parts = urlsplit(url)
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:  # The port is not a number, or a bracket is unclosed.
+        valid = False
+    if not valid:
+        raise SetupError("Consul's address must be a URL, such as http://127.0.0.1:8500.")
     host = f"[{parts.hostname}]" if ":" in str(parts.hostname) else parts.hostname
     port = parts.port or (443 if parts.scheme == "https" else 80)
     ca, cert, key = (os.environ.get(f"CONSUL_{name}") or None for name in ("CACERT", "CLIENT_CERT", "CLIENT_KEY"))
@@ -52,7 +47,7 @@ def connect(url: str) -> Consul:
         raise SetupError(
             f"CONSUL_CACERT, CONSUL_CLIENT_CERT and CONSUL_CLIENT_KEY must name PEM files: {error}"
         ) from None
-    client.token = token or None  # the library would send a line break that came with it
+    client.token = token or None  # The library would read the variable itself, and send a trailing line break.
     return client
 
 
@@ -64,25 +59,25 @@ class Registration:
         self._host, self._port = addresses.split(address)
         self._id = f"{name}-{self._host.replace(':', '-')}-{self._port}"
         self._registered = self.ever_registered = False
-        self._complaint = ""
+        self._last_error = ""
 
     async def __aenter__(self) -> None:
         self._consul = connect(self._url)
-        await self._beat()
-        self._task = asyncio.create_task(self._keep())
+        await self._heartbeat()
+        self._task = asyncio.create_task(self._keep_registered())
 
     async def __aexit__(self, *_: object) -> None:
         await tasks.cancel(self._task)
-        with contextlib.suppress(*ERRORS):  # then the check runs out instead
+        with contextlib.suppress(*ERRORS):  # If this fails, the TTL check expires instead.
             await asyncio.wait_for(self._consul.agent.service.deregister(self._id), REQUEST_SECONDS)
         await self._consul.close()
 
-    async def _keep(self) -> None:
+    async def _keep_registered(self) -> None:
         while True:
             await asyncio.sleep(HEARTBEAT_SECONDS)
-            await self._beat()
+            await self._heartbeat()
 
-    async def _beat(self) -> None:
+    async def _heartbeat(self) -> None:
         # A forgotten check is an error in old versions of Consul, and a 404, which reads as False, in new ones.
         with contextlib.suppress(*ERRORS):
             async with asyncio.timeout(REQUEST_SECONDS):
@@ -92,11 +87,11 @@ class Registration:
             await asyncio.wait_for(self._register(), REQUEST_SECONDS)
         except ERRORS as error:
             self._registered = False
-            if self._complaint != (complaint := describe_exception(error)):
-                log.warning("Cannot register in Consul at %s, and will keep trying: %s", self._url, complaint)
-            self._complaint = complaint
+            if self._last_error != (cause := describe_exception(error)):
+                log.warning("Cannot register in Consul at %s, and will keep trying: %s", self._url, cause)
+            self._last_error = cause
         else:
-            self._registered, self.ever_registered, self._complaint = True, True, ""
+            self._registered, self.ever_registered, self._last_error = True, True, ""
             log.info("Registered in Consul as %s", self._id)
 
     async def _register(self) -> None:

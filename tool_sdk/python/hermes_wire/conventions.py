@@ -38,7 +38,7 @@ RULE = "hermes.policy.rule"
 TRY = "hermes.try"
 WAIT_REASON = "hermes.wait.reason"
 
-# Set only where tracing.captures_content().
+# These are set only if tracing.captures_content().
 INPUT_MESSAGES = "gen_ai.input.messages"
 OUTPUT_MESSAGES = "gen_ai.output.messages"
 ARGUMENTS = "gen_ai.tool.call.arguments"
@@ -68,6 +68,6 @@ def record_outcome(span: Span, outcome: tool_pb2.Outcome) -> None:
 
 
 def record_failure(span: Span, kind: str) -> None:
-    """Only the kind goes into the span: an error's text may quote arguments."""
+    """Mark the span as failed. Only the kind of error goes into it, since an error's text may quote arguments."""
     span.set_attribute(ERROR_TYPE, kind)
     span.set_status(StatusCode.ERROR, kind)

@@ -1,4 +1,4 @@
-"""The error for what only an operator can mend."""
+"""The error for a fault of setup, which only an operator can fix."""
 
 
 class SetupError(Exception):

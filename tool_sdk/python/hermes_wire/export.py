@@ -39,7 +39,7 @@ def protocol(signal: Signal = "TRACES") -> str:
 
 
 class _Resource(Resource):
-    """The exporter hashes each span's resource, which the library does by writing it out as JSON."""
+    """A resource that is cheap to hash. The exporter hashes each span's, which the library does by writing JSON."""
 
     def __hash__(self) -> int:
         return hash(self.attributes["service.name"])
@@ -84,7 +84,7 @@ def flush() -> None:
 
 
 def _send_unless_refused(address: str, send: Callable[[], object]) -> None:
-    """The exporters take a refused connection as a reason to try again for ten seconds."""
+    """Skip the flush if the collector refuses connections, which the exporters would retry for ten seconds."""
     try:
         url = urlsplit(address if "//" in address else f"//{address}")
         socket.create_connection((url.hostname, url.port or (80 if url.scheme == "http" else 443)), 1).close()

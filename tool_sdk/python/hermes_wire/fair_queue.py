@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
 
-Turn = asyncio.Future[bool]  # Its result is True for a slot, and False for a refusal.
+Turn = asyncio.Future[bool]  # A turn's result is True for a slot, and False for a refusal.
 
 
 class QueueFull(Exception):
@@ -30,7 +30,7 @@ class FairQueue:
         self._held: Counter[str] = Counter()
         self._bytes: Counter[str] = Counter()
         # Each user's turns with their sizes, oldest first. The user who was served last is at the end.
-        self._lines: dict[str, dict[Turn, int]] = {}
+        self._queues: dict[str, dict[Turn, int]] = {}
 
     @property
     def is_busy(self) -> bool:
@@ -48,11 +48,11 @@ class FairQueue:
     ) -> AsyncIterator[None]:
         """Holds a slot. `size` is the bytes that waiting keeps in memory. Raises QueueFull or QueueTimeout."""
         turn: Turn = asyncio.get_running_loop().create_future()
-        self._lines.setdefault(user, {})[turn] = size
+        self._queues.setdefault(user, {})[turn] = size
         self._bytes[user] += size
         self.waiting += 1
         try:
-            self._hand_out()
+            self._grant_slots()
             self._shed(newcomer=user)
             if not turn.done():
                 with around_wait():
@@ -68,11 +68,11 @@ class FairQueue:
             elif turn.result():
                 self._release(user)
 
-    def _hand_out(self) -> None:
-        while self._lines and self.taken < self.slots:
-            user = min(self._lines, key=self._held.__getitem__)
-            line = self._lines[user] = self._lines.pop(user)
-            self._remove(user, turn := next(iter(line)))
+    def _grant_slots(self) -> None:
+        while self._queues and self.taken < self.slots:
+            user = min(self._queues, key=self._held.__getitem__)
+            queue = self._queues[user] = self._queues.pop(user)
+            self._remove(user, turn := next(iter(queue)))
             self._held[user] += 1
             self.taken += 1
             turn.set_result(True)
@@ -80,20 +80,20 @@ class FairQueue:
     def _shed(self, newcomer: str) -> None:
         """Among users with equal shares the newcomer is refused, since the others have already waited."""
         while (too_many := self.waiting > self._max_waiting) or self._bytes.total() > self._max_bytes:
-            shares = {user: len(line) for user, line in self._lines.items()} if too_many else self._bytes
+            shares = {user: len(queue) for user, queue in self._queues.items()} if too_many else self._bytes
             *_, user = max((share, user == newcomer, user) for user, share in shares.items())
-            self._remove(user, turn := next(reversed(self._lines[user])))
+            self._remove(user, turn := next(reversed(self._queues[user])))
             turn.set_result(False)
 
     def _remove(self, user: str, turn: Turn) -> None:
-        self._bytes[user] -= self._lines[user].pop(turn)
+        self._bytes[user] -= self._queues[user].pop(turn)
         self.waiting -= 1
-        if not self._lines[user]:
-            del self._lines[user], self._bytes[user]
+        if not self._queues[user]:
+            del self._queues[user], self._bytes[user]
 
     def _release(self, user: str) -> None:
         self._held[user] -= 1
         self.taken -= 1
         if not self._held[user]:
             del self._held[user]
-        self._hand_out()
+        self._grant_slots()

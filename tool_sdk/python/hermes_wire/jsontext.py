@@ -13,7 +13,7 @@ _ENCODER = json.JSONEncoder(ensure_ascii=False, allow_nan=False, separators=(","
 
 
 def parse(text: str | bytes) -> Any:
-    """Raises ValueError, with a reason that reads on from "The arguments are ..." """
+    """The value of JSON text. Raises ValueError, whose message completes "The arguments are ..." """
     try:
         return pydantic_core.from_json(text, allow_inf_nan=False)
     except (ValueError, TypeError) as error:
@@ -29,11 +29,12 @@ def parse_object(text: str) -> dict[str, Any]:
 
 
 def dump(value: Any) -> str:
-    """Raises ValueError for a number that is not finite, which `1e999` becomes when it is parsed."""
+    """Compact JSON text. Raises ValueError for a number that is not finite, which `1e999` becomes when parsed."""
     return _ENCODER.encode(value)
 
 
 def size(text: str) -> int:
+    """The text's length in bytes of UTF-8."""
     return len(text) if text.isascii() else len(text.encode())
 
 

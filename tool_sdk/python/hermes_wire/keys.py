@@ -11,7 +11,7 @@ Rpc: TypeAlias = "grpc.aio.ServicerContext[Any, Any]"
 Guard = Callable[[Rpc], Awaitable[None]]
 
 CHALLENGE = "hermes-challenge"
-SERVER = "hermes-server"  # in a refusal's trailers, where it also promises that nothing ran
+SERVER = "hermes-server"  # This trailer names the server that refused a call, and promises that nothing ran.
 PROOF = "hermes-proof"
 
 
@@ -25,7 +25,7 @@ class Keyring:
         return self.secrets[0] if self.secrets else ""
 
     def tool_keys(self, server: str) -> list[str]:
-        """Of a ring of mesh tokens. A key says nothing of its token, or of another server's key."""
+        """The server's key for each mesh token here. A key reveals neither its token nor another server's key."""
         return [_mac(token, f"hermes tool server {server}") for token in self.secrets]
 
     def accepts(self, presented: Iterable[str]) -> bool:
@@ -37,14 +37,14 @@ def header(rpc: Rpc, name: str) -> list[str]:
 
 
 def bearer(rpc: Rpc) -> str:
-    """Empty unless there is exactly one."""
+    """The call's bearer token, or "" unless it has exactly one `authorization` header."""
     values = header(rpc, "authorization")
     scheme, _, token = values[0].partition(" ") if len(values) == 1 else ("", "", "")
     return token.strip() if scheme.lower() == "bearer" else ""
 
 
 def proofs(keys: Sequence[str], challenge: str) -> list[str]:
-    """Shows that a tool server holds its key, so that the router need not hand the key to whoever claims the name."""
+    """A tool server's answers to a challenge. They show that it holds its keys, so no impostor is ever sent one."""
     return [_mac(key, f"hermes proof {challenge}") for key in keys]
 
 
@@ -57,11 +57,8 @@ def proved(keys: Sequence[str], challenge: str, answer: str) -> str | None:
 def mesh_guard(tokens: Keyring, name: str) -> Guard:
     async def guard(rpc: Rpc) -> None:
         if tokens.secrets and not tokens.accepts([bearer(rpc)]):
-            await _refuse(
-                rpc,
-                f"The {name} takes only the mesh token. Give all three services the same `auth.mesh_token`.",
-                [(SERVER, name)],
-            )
+            reason = f"The {name} takes only the mesh token. Give all three services the same `auth.mesh_token`."
+            await rpc.abort(grpc.StatusCode.UNAUTHENTICATED, reason, ((SERVER, name),))
 
     return guard
 
@@ -69,17 +66,11 @@ def mesh_guard(tokens: Keyring, name: str) -> Guard:
 def tool_guard(keys: Keyring, name: str) -> Guard:
     async def guard(rpc: Rpc) -> None:
         if keys.secrets and not keys.accepts(bearer(rpc).split(",")):
-            trailers = [
-                (SERVER, name),
-                *((PROOF, ",".join(proofs(keys.secrets, c))) for c in header(rpc, CHALLENGE)[:1]),
-            ]
-            await _refuse(rpc, f"Tool server `{name}` takes only its own key.", trailers)
+            answers = [(PROOF, ",".join(proofs(keys.secrets, each))) for each in header(rpc, CHALLENGE)[:1]]
+            reason = f"Tool server `{name}` takes only its own key."
+            await rpc.abort(grpc.StatusCode.UNAUTHENTICATED, reason, ((SERVER, name), *answers))
 
     return guard
-
-
-async def _refuse(rpc: Rpc, reason: str, trailers: list[tuple[str, str]]) -> None:
-    await rpc.abort(grpc.StatusCode.UNAUTHENTICATED, reason, tuple(trailers))
 
 
 def _mac(key: str, message: str) -> str:

@@ -1,33 +1,32 @@
-"""The sizes that every hop agrees on."""
+"""The limits on sizes, counts and times that the services and tool servers agree on."""
 
 MIB = 2**20
 
-JSON_BYTES = 16 * MIB  # of a call's arguments, and of its result
-JSON_DEPTH = 200  # the parser's own bound
-MESSAGE_BYTES = 40 * MIB  # of a gRPC message: arguments, a result and room to spare
+JSON_BYTES = 16 * MIB  # This bounds a call's arguments, and its result.
+JSON_DEPTH = 200  # The parser itself allows no more levels.
+MESSAGE_BYTES = 40 * MIB  # A gRPC message holds arguments, a result and room to spare.
 TASK_BYTES = MIB
 ERROR_CHARACTERS = 2000
 TOOLS_PER_SERVER = 10_000
-CALLS_PER_TOOL = 1024  # in flight
+CALLS_PER_TOOL = 1024  # So many may run at once.
 QUEUED_PER_TOOL = 1024
-UNREAD_REQUESTS = 20_000  # of one server, in a burst
+UNREAD_REQUESTS = 20_000  # So many may wait for one server's event loop to take them.
 UNREAD_SECONDS = 300
 DEFAULT_TIMEOUT_SECONDS = 30
 MAX_TIMEOUT_SECONDS = 24 * 3600
-DRAIN_SECONDS = 25  # inside the 30 s that Kubernetes allows by default
+DRAIN_SECONDS = 25  # Kubernetes allows 30 s by default.
+KEEPALIVE_MS = 10_000  # A client pings this often, and servers must allow it.
 
 
 def excess(size: int, limit: int) -> str:
+    """The words that say that a size in bytes is over a limit."""
     stated = f"{limit // MIB} MiB" if limit >= MIB else f"{limit // 1024} KiB"
     return f"{size:,} bytes is over the limit of {stated}"
 
 
-def clipped(text: str, most: int) -> str:
-    return text if len(text) <= most else text[: most - 1] + "…"
+def clipped(text: str, max_characters: int) -> str:
+    return text if len(text) <= max_characters else text[: max_characters - 1] + "…"
 
 
 def arguments_too_large(size: int) -> str:
     return f"The arguments are too large: {excess(size, JSON_BYTES)}."
-
-
-KEEPALIVE_MS = 10_000  # How often a client pings. Servers must allow it.

@@ -26,15 +26,15 @@ def debugging() -> bool:
 
 
 def configure(*, service: bool) -> None:
-    """A service reports what it does, as JSON unless a terminal is watching. A command reports only warnings."""
+    """Set up logging. A service logs what it does, as JSON unless on a terminal. A command logs only warnings."""
     handler = Handler()
     for_machines = service and not sys.stderr.isatty()
     handler.setFormatter(JsonLines() if for_machines else _Plain(tracebacks=service or debugging()))
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
     own_level = logging.INFO if service else logging.WARNING
     logging.getLogger("hermes").setLevel(logging.DEBUG if debugging() else own_level)
-    logging.getLogger("asyncpg").setLevel(logging.ERROR)  # an outage is reported once, by the store
-    logging.getLogger("opentelemetry").setLevel(logging.ERROR)  # it warns of every retry
+    logging.getLogger("asyncpg").setLevel(logging.ERROR)  # The store reports an outage, and only once.
+    logging.getLogger("opentelemetry").setLevel(logging.ERROR)  # It warns of every retry.
 
 
 def _fields(record: logging.LogRecord) -> dict[str, object]:

@@ -18,7 +18,7 @@ Status = Literal[
     "outcome_unknown",
 ]
 STATUS_NUMBERS = {name: tool_pb2.CallStatus.Value(f"CALL_STATUS_{name.upper()}") for name in get_args(Status)}
-RESPOND, DECLINE = "$respond", "$decline"  # The keys by which a subscriber's result emits or declines a message.
+RESPOND, DECLINE = "$respond", "$decline"  # By these keys a subscriber's result emits or declines a message.
 STATUS_NAMES: dict[int, Status] = {number: name for name, number in STATUS_NUMBERS.items()}
 
 
@@ -28,7 +28,7 @@ def failure(status: Status, error: str) -> tool_pb2.Outcome:
 
 
 def undeliverable(effect: int, cause: str) -> tool_pb2.Outcome:
-    """The tool succeeded, but its result cannot be passed on. An effect must not be reported as a failure."""
+    """The outcome of a tool that succeeded with a result that cannot be sent. Only a read is reported as failed."""
     if effect == tool_pb2.EFFECT_READ:
         return failure("error", f"The result cannot be delivered: {cause}.")
     note = jsontext.dump({"note": f"The call succeeded, but its result cannot be delivered: {cause}."})

@@ -1,13 +1,14 @@
-"""Health alone, in plain text, on the port that HERMES_HEALTH_LISTEN names: Kubernetes's probes cannot speak TLS.
+"""A gRPC health server without TLS, which Kubernetes's probes cannot speak, on the port in HERMES_HEALTH_LISTEN.
 
-The service "" says that the process lives, whatever else is away. `readiness` says that it can do its work.
+The service "" says that the process lives, whatever else is down. `readiness` says that it can do its work.
 """
 
 import asyncio
 import contextlib
 import logging
 import os
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
+from typing import Protocol
 
 from hermes_wire import tasks
 from hermes_wire.servers import Server
@@ -19,54 +20,46 @@ READINESS = "readiness"
 CHECK_SECONDS = 1
 ANSWER_SECONDS = 5
 
-ReadinessCheck = Callable[[], Awaitable[str]]
 
+class Service(Protocol):
+    """An async context manager that listens from entry to exit, and drains on the way out."""
 
-class Probes:
-    def __init__(self, server: Server | None) -> None:
-        self._server = server
+    address: str
 
-    @contextlib.asynccontextmanager
-    async def ready_unless(self, check: ReadinessCheck) -> AsyncIterator[None]:
-        """For the length of the block. `check` says why the process is not ready, or returns ""."""
-        if self._server is None:
-            yield
-            return
-        checking = asyncio.create_task(_keep_checking(self._server, check))
-        try:
-            yield
-        finally:
-            await tasks.cancel(checking)
-            await self._server.report(READINESS, serving=False)
+    async def readiness_problem(self) -> str:
+        """What keeps it from doing its work just now, or ""."""
+
+    async def __aenter__(self) -> object: ...
+    async def __aexit__(self, *error: object) -> None: ...
 
 
 @contextlib.asynccontextmanager
-async def serve() -> AsyncIterator[Probes]:
-    if not (listen := os.environ.get(LISTEN)):
-        yield Probes(None)
-        return
-    server = Server(listen, how_to_secure=None)
-    await server.report(READINESS, serving=False)
-    await server.start()
-    try:
-        yield Probes(server)
-    finally:
-        await server.stop(0)
+async def running(service: Service) -> AsyncIterator[None]:
+    """Run the service for the length of the block. While it starts and while it drains, it is alive but not ready."""
+    async with contextlib.AsyncExitStack() as stack:
+        if listen := os.environ.get(LISTEN):
+            health = Server(listen, how_to_secure=None)
+            await health.report(READINESS, serving=False)
+            await health.start()
+            stack.push_async_callback(health.stop, 0)
+        await stack.enter_async_context(service)
+        if listen:
+            stack.push_async_callback(health.report, READINESS, serving=False)
+            stack.push_async_callback(tasks.cancel, asyncio.create_task(_report_readiness(health, service)))
+        yield
 
 
-async def _keep_checking(server: Server, check: ReadinessCheck) -> None:
+async def _report_readiness(server: Server, service: Service) -> None:
     before = ""
     while True:
         try:
-            problem = await asyncio.wait_for(check(), ANSWER_SECONDS)
+            problem = await asyncio.wait_for(service.readiness_problem(), ANSWER_SECONDS)
         except TimeoutError:
             problem = "Something that it depends on does not answer."
         await server.report(READINESS, serving=not problem)
-        if problem != before:
-            log.log(
-                logging.WARNING if problem else logging.INFO,
-                "%s",
-                f"Not ready. {problem}" if problem else "Ready again.",
-            )
+        if problem and problem != before:
+            log.warning("Not ready. %s", problem)
+        elif before and not problem:
+            log.info("Ready again.")
         before = problem
         await asyncio.sleep(CHECK_SECONDS)

@@ -11,17 +11,17 @@ _ASSIGNED = r"""(?:=|['"]\s?[:=]\s?)"""
 # Before a bare colon, `key` and `token` are mostly prose, as in "unknown key: colour".
 _SECRET_HEADER = r"(?:api[ _-]?key|[_-]token|secret|password|authorization)"
 _SECRET_VARIABLE = re.compile(rf"{_SECRET_WORD}(?:_|$)|_pass$", re.IGNORECASE)
-_SHORTEST_SECRET = 6  # hiding a value such as `none` would garble more than it guards
+_MIN_SECRET_CHARACTERS = 6  # Hiding a shorter value, such as `none`, would garble more than it guards.
 _PATTERNS = [
     (re.compile(r"://[^\s/]{1,500}@"), f"://{HIDDEN}@"),
     (re.compile(r"""(/[^\s?'"<>]{0,500}\?)[^\s'"<>]+"""), rf"\1{HIDDEN}"),
-    (re.compile(r"(://[^\s/:@]{0,200}:)(?![0-9]+/)[^\s@]{1,200}@"), rf"\1{HIDDEN}@"),  # a password with a slash
-    (re.compile(r"\b([Bb]earer|Basic(?! [a-z]+\b)) [\w.~+/=-]{8,}"), rf"\1 {HIDDEN}"),  # but not "Basic training"
+    (re.compile(r"(://[^\s/:@]{0,200}:)(?![0-9]+/)[^\s@]{1,200}@"), rf"\1{HIDDEN}@"),  # A password may hold a slash.
+    (re.compile(r"\b([Bb]earer|Basic(?! [a-z]+\b)) [\w.~+/=-]{8,}"), rf"\1 {HIDDEN}"),  # "Basic training" is spared.
     (re.compile(rf"""({_SECRET_WORD}{_ASSIGNED}(['"]))(?:(?!\2).){{1,500}}(?=\2)""", re.IGNORECASE), rf"\1{HIDDEN}"),
     (re.compile(rf"""({_SECRET_WORD}{_ASSIGNED}['"]?)[^\s'",;&]+""", re.IGNORECASE), rf"\1{HIDDEN}"),
     (re.compile(rf"""({_SECRET_HEADER} ?[:=] ?(?:Token )?['"]?)[^\s'",;&]{{8,}}""", re.IGNORECASE), rf"\1{HIDDEN}"),
 ]
-_LONGEST_TEXT = 20_000
+_MAX_TEXT_CHARACTERS = 20_000
 
 
 def redact(text: str, *secrets: str) -> str:
@@ -31,21 +31,21 @@ def redact(text: str, *secrets: str) -> str:
         *(os.environ[name] for name in os.environ if name not in ("PWD", "OLDPWD") and _SECRET_VARIABLE.search(name)),
     ]
     for secret in sorted(known, key=len, reverse=True):
-        if len(secret) >= _SHORTEST_SECRET:
+        if len(secret) >= _MIN_SECRET_CHARACTERS:
             text = text.replace(secret, HIDDEN)
-    text = text[:_LONGEST_TEXT]
+    text = text[:_MAX_TEXT_CHARACTERS]
     for pattern, replacement in _PATTERNS:
         text = pattern.sub(replacement, text)
     return text
 
 
 def header_secrets(headers: Mapping[str, str]) -> list[str]:
-    """Each value, and its last word: of `Bearer KEY`, a server may quote only the key."""
+    """The secrets in headers: each value, and its last word, since a server may quote only the KEY of `Bearer KEY`."""
     return [secret for value in headers.values() for secret in (value, value.rpartition(" ")[2])]
 
 
 def describe_exception(error: BaseException) -> str:
-    if isinstance(error, BaseExceptionGroup):  # whose own message only counts its members
+    if isinstance(error, BaseExceptionGroup):  # A group's own message only counts its members.
         return "; ".join(map(describe_exception, error.exceptions[:5]))
     try:
         message = str(error)

@@ -20,35 +20,35 @@ __all__ = ["Rpc", "Server", "refuse_exposure"]
 
 Servicer = TypeVar("Servicer")
 
-STREAM_TRUST_SECONDS = 1  # longer than our own services put new calls on a stream
+STREAM_TRUST_SECONDS = 1  # Our own services put new calls on a stream for less time than this.
 
 _OPTIONS = [
     ("grpc.max_receive_message_length", limits.MESSAGE_BYTES),
     ("grpc.max_send_message_length", limits.MESSAGE_BYTES),
     ("grpc.enable_channelz", 0),
-    ("grpc.max_metadata_size", 32 * 1024),  # a JWT with many groups is over the default of 8 KiB
+    ("grpc.max_metadata_size", 32 * 1024),  # A JWT with many groups is over the default of 8 KiB.
     # By default, gRPC cancels requests at random once 1,000 have arrived that the event loop has not yet taken, and
     # any that has waited for 30 s. A busy loop takes one in each of its turns.
     ("grpc.server_max_unrequested_time_in_server", limits.UNREAD_SECONDS),
     ("grpc.server.max_pending_requests", limits.UNREAD_REQUESTS),
     ("grpc.server.max_pending_requests_hard_limit", limits.UNREAD_REQUESTS),
-    ("grpc.so_reuseport", 0),  # or a second process on the port would silently take half of the calls
+    ("grpc.so_reuseport", 0),  # With reuse, a second process on the port would silently take half of the calls.
     # A server hangs up on a client that pings more often than this.
     ("grpc.http2.min_ping_interval_without_data_ms", limits.KEEPALIVE_MS // 2),
     ("grpc.keepalive_permit_without_calls", 1),
 ]
 # A client looks a name up again only when a connection ends, so without this a new replica would get no calls. Calls
 # under way have as long as they need. It also ends connections whose certificates are no longer trusted.
-_AGEING = [("grpc.max_connection_age_ms", 60_000)]
+_MAX_AGE = [("grpc.max_connection_age_ms", 60_000)]
 
 
 class Server:
-    """Health and reflection are open to all, for probes.
+    """A gRPC server. Its health and reflection services are open to all, for probes.
 
     Args:
         guard: Runs before every other RPC, and aborts those that it refuses.
         how_to_secure: What would authenticate callers, if nothing does. Then only loopback may be listened on.
-        ages: Whether it ends connections after a minute. A server that is dialled by its own address need not.
+        recycle_connections: Whether to end connections after a minute, so that clients find new replicas.
     """
 
     def __init__(
@@ -58,27 +58,27 @@ class Server:
         guard: Guard | None = None,
         how_to_secure: str | None = "authenticate its callers",
         certificates: Certificates | None = None,
-        ages: bool = True,
+        recycle_connections: bool = True,
     ) -> None:
         local = addresses.is_unix(listen)
         if how_to_secure and not local:
             refuse_exposure(listen, how_to_secure)
         self._listen, self._guard = listen, guard
         self._credentials = certificates.for_server() if certificates and not local else None
-        self._grpc = grpc.aio.server(options=_OPTIONS + _AGEING if ages and not local else _OPTIONS)
+        self._grpc = grpc.aio.server(options=_OPTIONS + _MAX_AGE if recycle_connections and not local else _OPTIONS)
         self._health = health.aio.HealthServicer()
         self._names: list[str] = []
 
     def add(self, register: Callable[[Servicer, Any], None], servicer: Servicer, file: FileDescriptor) -> None:
         methods = [method for service in file.services_by_name.values() for method in service.methods]
         guarded: Any = self._guard and SimpleNamespace(
-            **{m.name: _behind(self._guard, getattr(servicer, m.name), m.client_streaming) for m in methods}
+            **{m.name: _with_guard(self._guard, getattr(servicer, m.name), m.client_streaming) for m in methods}
         )
         register(guarded or servicer, self._grpc)
         self._names += [service.full_name for service in file.services_by_name.values()]
 
     async def start(self) -> str:
-        """Returns the address, with the real port in place of 0."""
+        """Start to listen. Returns the address, with the real port in place of 0."""
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._grpc)
         reflection.enable_server_reflection([*self._names, health.SERVICE_NAME, reflection.SERVICE_NAME], self._grpc)
         for name in ("", *self._names):
@@ -106,7 +106,7 @@ class Server:
 
 
 def refuse_exposure(listen: str, how_to_secure: str) -> None:
-    """For a server whose callers are not authenticated. Raises SetupError unless the address is loopback."""
+    """Raise SetupError unless the address is loopback. Call it for a server whose callers are not authenticated."""
     if not addresses.is_loopback(addresses.split(listen)[0]):
         raise SetupError(
             f"Refusing to listen on {listen}: anyone who can reach it could call it. "
@@ -131,7 +131,7 @@ class _GuardedStream:
         return message
 
 
-def _behind(
+def _with_guard(
     guard: Guard, handler: Callable[[Any, Any], Awaitable[Any]], streams: bool
 ) -> Callable[[Any, Rpc], Awaitable[Any]]:
     async def guarded(request: Any, rpc: Rpc) -> Any:
@@ -142,7 +142,7 @@ def _behind(
 
 
 def _bind_failure(address: str) -> str:
-    """gRPC does not say why it could not bind, so try it again with a plain socket."""
+    """Why the address cannot be bound. gRPC does not say, so this tries it with a plain socket."""
     if addresses.is_unix(address):
         return "its folder is missing, or its path is too long"
     host, port = addresses.split(address)

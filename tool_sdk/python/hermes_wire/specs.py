@@ -1,4 +1,4 @@
-"""What makes a tool's description sound. The SDK checks its own tools, and the router everybody's."""
+"""Checks of a tool's name, timeout and schema. The SDK checks its own tools, and the router everybody's."""
 
 import re
 from collections.abc import Callable
@@ -13,10 +13,10 @@ TOOL_NAME = re.compile(r"[\w./-]{1,128}")
 SERVER_NAME = re.compile(r"[A-Za-z0-9_-]{1,63}")
 EFFECTS = {"read": tool_pb2.EFFECT_READ, "idempotent": tool_pb2.EFFECT_IDEMPOTENT, "write": tool_pb2.EFFECT_WRITE}
 EFFECT_NAMES = {number: name for name, number in EFFECTS.items()}
-# At the top of a schema: the values that a tool's own system gives to missing arguments. They are judged, but not sent.
+# This key of a schema holds the values that a tool's system gives to missing arguments. They are checked, but not sent.
 ASSUMED_DEFAULTS = "x-hermes-assumed-defaults"
 
-# Every standard format but those of dates, times, e-mail addresses and UUIDs.
+# Of the standard formats, only dates, times, e-mail addresses and UUIDs are checked.
 _UNCHECKED: dict[str, Callable[[str], bool]] = dict.fromkeys(
     "hostname idn-hostname ipv4 ipv6 uri uri-reference uri-template iri iri-reference regex json-pointer "  # noqa: SIM905
     "relative-json-pointer".split(),
@@ -25,13 +25,13 @@ _UNCHECKED: dict[str, Callable[[str], bool]] = dict.fromkeys(
 
 
 def check_server_name(name: str) -> None:
-    """Raises SetupError."""
+    """Raise SetupError unless this can be a tool server's name."""
     if not SERVER_NAME.fullmatch(name):
         raise SetupError(f"{name!r} cannot name a tool server: use up to 63 letters, digits, `_` and `-`.")
 
 
 def check_fields(spec: tool_pb2.Tool) -> None:
-    """Raises ValueError."""
+    """Raise ValueError unless the tool's name and timeout are valid."""
     if not TOOL_NAME.fullmatch(spec.name):
         raise ValueError("a name is 1 to 128 letters, digits, `_`, `-`, `.` and `/`")
     if not 0 < timeout_seconds(spec) <= limits.MAX_TIMEOUT_SECONDS:

@@ -21,7 +21,7 @@ class DaemonPool:
         self._unfinished = 0
 
     def submit(self, function: Callable[..., Any], *arguments: Any) -> Future[Any]:
-        """A job that is cancelled while it waits for a thread never runs."""
+        """Run the function on a thread. A job that is cancelled while it waits for one never runs."""
         future: Future[Any] = Future()
         context = contextvars.copy_context()
         with self._lock:
@@ -46,7 +46,7 @@ class DaemonPool:
         try:
             if future.set_running_or_notify_cancel():
                 future.set_result(job())
-        except StopIteration:  # which an asyncio future cannot hold
+        except StopIteration:  # An asyncio future cannot hold this exception.
             future.set_exception(RuntimeError("the function raised StopIteration"))
         except BaseException as error:
             future.set_exception(error)

@@ -18,7 +18,7 @@ log = logging.getLogger("hermes.tls")
 
 RECHECK_SECONDS = 1
 
-# How a certificate's DER introduces the kinds of public key with which gRPC completes no handshake.
+# gRPC completes no handshake with these kinds of public key. Each is known by these bytes in a certificate's DER.
 _UNUSABLE_KEYS = {"Ed25519": "302a300506032b6570", "Ed448": "3043300506032b6571", "P-521": "06052b81040023"}
 
 
@@ -48,7 +48,7 @@ def from_environment() -> Tls | None:
 
 
 @dataclass(frozen=True)
-class Material:
+class PemFiles:
     ca: bytes | None
     cert: bytes | None
     key: bytes | None
@@ -62,38 +62,38 @@ class Material:
 
 
 class Certificates:
-    """Each new connection gets the files as they then are. Files that do not fit together leave the last good ones."""
+    """TLS files that are read again as they change. Files that do not fit together leave the last good ones in use."""
 
     def __init__(self, tls: Tls) -> None:
-        """Raises SetupError."""
+        """Read the files. Raises SetupError."""
         if bool(tls.cert) != bool(tls.key):
             raise SetupError("A TLS certificate and its key go together, and only one is given.")
         if tls.mutual and not tls.ca:
             raise SetupError("Mutual TLS needs `ca`, the authority that clients' certificates come from.")
         self._paths = [Path(path).absolute() if path else None for path in (tls.ca, tls.cert, tls.key)]
         self._mutual = tls.mutual
-        self._material = self._checked(self._read())
+        self._files = self._checked(self._read())
         self._read_at = time.monotonic()
-        self._complaint = ""
+        self._last_error = ""
 
-    def current(self) -> Material:
-        """The same object until the files change."""
+    def current(self) -> PemFiles:
+        """The files' contents, as the same object until they change."""
         if time.monotonic() - self._read_at > RECHECK_SECONDS:
             self._read_at = time.monotonic()
             try:
-                if (fresh := self._read()) != self._material:
-                    self._material = self._checked(fresh)
+                if (fresh := self._read()) != self._files:
+                    self._files = self._checked(fresh)
                     log.info("The TLS certificates were reloaded.")
-                self._complaint = ""
+                self._last_error = ""
             except SetupError as error:
-                if self._complaint != str(error):
+                if self._last_error != str(error):
                     log.error("The last good TLS certificates stand. %s", error)
-                self._complaint = str(error)
-        return self._material
+                self._last_error = str(error)
+        return self._files
 
     def for_server(self) -> grpc.ServerCredentials:
-        """Raises SetupError."""
-        served = self._material
+        """Credentials that give each new connection the current files. Raises SetupError."""
+        served = self._files
         if not served.cert:
             raise SetupError("A server needs a TLS certificate and its key, and only an authority is given.")
 
@@ -104,14 +104,14 @@ class Certificates:
 
         return grpc.dynamic_ssl_server_credentials(served.for_server(), fetch, self._mutual)  # type: ignore[arg-type]
 
-    def _read(self) -> Material:
+    def _read(self) -> PemFiles:
         try:
-            return Material(*(_pem(path) if path else None for path in self._paths))
+            return PemFiles(*(_pem(path) if path else None for path in self._paths))
         except OSError as error:
             raise SetupError(f"Cannot read {error.filename}: {error.strerror}.") from None
 
-    def _checked(self, material: Material) -> Material:
-        """gRPC says nothing useful about a bad file, so Python's own TLS tries them first."""
+    def _checked(self, files: PemFiles) -> PemFiles:
+        """The files, once Python's own TLS has accepted them: gRPC says nothing useful about a bad one."""
         (ca, cert, key), context = self._paths, ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         try:
             if ca:
@@ -123,15 +123,15 @@ class Certificates:
                 context.load_cert_chain(cert, key, password=b"")
         except OSError:
             raise SetupError(f"{cert} and {key} are not a PEM certificate and its own unencrypted key.") from None
-        if self._read() != material:
+        if self._read() != files:
             raise SetupError("The TLS files changed while they were read.")
-        if kind := _unusable_key(material.cert or b""):
+        if kind := _unusable_key(files.cert or b""):
             raise SetupError(f"{cert} is for a key of type {kind}, which gRPC cannot use. Use RSA, P-256 or P-384.")
-        return material
+        return files
 
 
 def _pem(path: Path) -> bytes:
-    """gRPC cannot read past a byte order mark, and files that were joined may hold several."""
+    """The file without byte order marks, which gRPC cannot read past. Files that were joined may hold several."""
     return path.read_bytes().replace(codecs.BOM_UTF8, b"")
 
 

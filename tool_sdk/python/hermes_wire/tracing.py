@@ -24,7 +24,7 @@ _W3C = TraceContextTextMapPropagator()
 
 
 class _Ids(RandomIdGenerator):
-    """Lets a span have an id that was written down before it began."""
+    """Makes ids, and lets a span have one that was written down before it began."""
 
     _next = threading.local()
 
@@ -63,7 +63,7 @@ class Tracer:
         kind: SpanKind = SpanKind.INTERNAL,
         span_id: str = "",
     ) -> Iterator[Span]:
-        """A child of `parent`, or of the current span if that is None. Never hold it across a generator's `yield`."""
+        """A span under `parent`, or else under the current span. Never hold it across a generator's `yield`."""
         within = None if parent is None else _W3C.extract(parent, current.Context())
         with _Ids.fixed("", span_id):
             span = self._tracer.start_span(name, within, kind, attributes)
@@ -106,7 +106,7 @@ class Tracer:
 
 
 def carrier() -> dict[str, str]:
-    """The current span, for the next hop."""
+    """The W3C headers that make the next hop's span a child of the current one."""
     fields: dict[str, str] = {}
     _W3C.inject(fields)
     return fields

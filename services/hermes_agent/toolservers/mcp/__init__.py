@@ -1,1 +1,1 @@
-"""Imports of MCP servers. `server` is the way in, and loads the SDK only when it is called."""
+"""Imports of MCP servers. `service` is the entry point, and loads MCP's SDK only when it is called."""

@@ -1,4 +1,4 @@
-"""One connection to a server, from its handshake to its loss."""
+"""One connection to an MCP server, from its handshake to its loss."""
 
 import asyncio
 import contextlib
@@ -13,67 +13,67 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from hermes_agent.config.imports.mcp import Mcp
 from hermes_agent.mesh import extras
-from hermes_agent.toolservers.mcp import exchanges, listing, results, transports
+from hermes_agent.toolservers.mcp import exchanges, results, tool_list, transports
 from hermes_agent.toolservers.sources import Source
 from hermes_wire import tasks
 from hermes_wire.redact import describe_exception, redact
 
-HANDSHAKE_SECONDS = 120  # a launcher may first download the server
+HANDSHAKE_SECONDS = 120  # A launcher may first download the server.
 LIST_SECONDS = 30
-RELIST_SECONDS = 60  # for servers that announce no changes, and to notice one that is gone
+RELIST_SECONDS = 60  # Some servers announce no changes, and listing also notices one that is gone.
 LIST_PAUSE_SECONDS = 0.25
 LISTEN_PAUSE_SECONDS = 5
-LATE_SECONDS = 300  # how long a write may outlive its timeout. The caller of a read cancels it.
+LATE_SECONDS = 300  # A write may outlive its timeout by this much. The caller of a read cancels it.
 
 
 class Connection:
-    """`client` is set while it takes calls."""
+    """Calls a server's tools, and passes each list of them to `on_listing`. `client` is set while it takes calls."""
 
-    def __init__(self, settings: Mcp, source: Source, on_listing: Callable[[listing.Listing], None]) -> None:
+    def __init__(self, settings: Mcp, source: Source, on_listing: Callable[[tool_list.Listing], None]) -> None:
         self.client: Client | None = None
         self._settings, self._source, self._on_listing = settings, source, on_listing
         self._child = transports.Child(settings, source, self._on_end) if settings.command else None
         self._stale = asyncio.Event()
         self._calls = 0
 
-    async def hold(self) -> str:
-        """Until the connection is lost. Returns why."""
+    async def run(self) -> str:
+        """Connect, and keep the list of tools fresh until the connection is lost. Returns why it was."""
         child = self._child
         client = Client(
             child.transport() if child else transports.over_http(self._settings, exchanges.note_status),
             client_info=mcp_types.Implementation(name="hermes", version=metadata.version(extras.DISTRIBUTION)),
             message_handler=self._on_message,
             middleware=[exchanges.middleware],
-            validate_tool_results=False,  # a write that was made must not be reported as failed
+            validate_tool_results=False,  # A write that was made must not be reported as failed.
             cache=None,
         )
         with exchanges.exchange() as handshake:
             try:
                 async with asyncio.timeout(HANDSHAKE_SECONDS) as limit, client:
                     limit.reschedule(None)
-                    await self._follow(client)
+                    await self._keep_listing(client)
             except Exception as error:
                 why = f"HTTP {handshake.status}" if handshake.status >= 300 else _reason(error, self._settings.secrets)
-        return redact(" ".join([f"{why.rstrip('.')}.", *(child.last_words if child else ())]), *self._settings.secrets)
+        return redact(" ".join([f"{why.rstrip('.')}.", *(child.stderr_tail if child else ())]), *self._settings.secrets)
 
     async def call(self, name: str, arguments: dict[str, Any]) -> Any:
-        """Sends it once. `Client.call_tool` would send some calls again, so this goes to the session."""
+        """Call a tool, once. `Client.call_tool` would send some calls again, so this goes to the session."""
         assert self.client
         self._calls += 1
         with exchanges.exchange() as exchange:
             try:
                 await self.client.session.call_tool(name, arguments, self._source.timeout + LATE_SECONDS)
             except Exception as error:
-                self._stale.set()  # the list shows whether the server is still there
+                self._stale.set()  # Listing the tools shows whether the server is still there.
                 failure = results.failure(error, exchange.status, self._settings.secrets)
             else:
                 return results.result(exchange.reply, self._settings.secrets)
             finally:
                 self._calls -= 1
-        raise failure  # with no cause, from which the tool SDK would draw conclusions of its own
+        raise failure  # Raised out here, it has no cause from which the tool SDK would draw its own conclusions.
 
-    async def _follow(self, client: Client) -> None:
-        """Ends only by raising."""
+    async def _keep_listing(self, client: Client) -> None:
+        """List the tools whenever they may have changed. This ends only by raising."""
         listening = asyncio.create_task(self._listen(client))
         try:
             while True:
@@ -85,7 +85,7 @@ class Connection:
                         await self._stale.wait()
         except Exception:
             self.client = None
-            while self._calls:  # they may yet be answered, and end at once if the server is gone
+            while self._calls:  # They may yet be answered, and end at once if the server is gone.
                 await asyncio.sleep(LIST_PAUSE_SECONDS)
             raise
         finally:
@@ -95,16 +95,16 @@ class Connection:
     async def _list(self, client: Client) -> None:
         try:
             async with asyncio.timeout(LIST_SECONDS):
-                listed = await listing.fetch(client)
+                listed = await tool_list.fetch(client)
         except TimeoutError:
-            if not self._calls:  # else it may be a server that does one thing at a time
+            if not self._calls:  # With calls under way, it may be a server that does one thing at a time.
                 raise
         else:
             self.client = client
             self._on_listing(listed)
 
     async def _listen(self, client: Client) -> None:
-        """From revision 2026-07-28, a server announces changes only to those who ask."""
+        """Subscribe to changes of the tools. From revision 2026-07-28, a server announces them only when asked."""
         tools = client.server_capabilities.tools
         while client.protocol_version in MODERN_PROTOCOL_VERSIONS and tools and tools.list_changed:
             with contextlib.suppress(Exception), exchanges.exchange():

@@ -1,4 +1,4 @@
-"""Requests through the SDK, with their replies as they came.
+"""Requests through MCP's SDK, with their replies as they came.
 
 The SDK refuses a whole reply for one odd tool or one new kind of content. So the reply is kept here, and the SDK is
 handed only what it needs.
@@ -20,7 +20,7 @@ _UNSAMPLED = trace.NonRecordingSpan(trace.SpanContext(trace_id=1, span_id=1, is_
 @dataclass
 class Exchange:
     carrier: dict[str, str] = field(default_factory=dict)
-    status: int = 0  # of the latest POST that was answered
+    status: int = 0  # This is the HTTP status of the latest POST that was answered.
     reply: dict[str, Any] = field(default_factory=dict)
 
 
@@ -29,7 +29,7 @@ _current: ContextVar[Exchange] = ContextVar("exchange")
 
 @contextlib.contextmanager
 def exchange() -> Iterator[Exchange]:
-    """For the requests made inside. They carry the current span; the SDK's own, which quote errors, are not kept."""
+    """Record the block's requests, which carry the current span. The SDK's own spans quote errors, and are dropped."""
     token = _current.set(made := Exchange())
     if trace.get_current_span() is not _UNSAMPLED:
         TraceContextTextMapPropagator().inject(made.carrier)
@@ -41,7 +41,7 @@ def exchange() -> Iterator[Exchange]:
 
 
 async def note_status(response: httpx2.Response) -> None:
-    """The SDK sends in the context of whoever asked."""
+    """Record a POST's status in the current exchange. The SDK sends it in the context of whoever made the request."""
     if response.request.method == "POST":
         _current.get(Exchange()).status = response.status_code
 
@@ -63,7 +63,7 @@ def is_named(tool: Any) -> bool:
 
 
 def _outline(tool: dict[str, Any]) -> dict[str, Any]:
-    """The SDK reads from the properties which arguments to repeat as HTTP headers."""
+    """As much of a tool as the SDK needs: its name, and the properties that say which arguments are also headers."""
     schema = tool.get("inputSchema")
     given = schema.get("properties") if isinstance(schema, dict) else None
     properties = {key: part for key, part in given.items() if isinstance(part, dict)} if isinstance(given, dict) else {}

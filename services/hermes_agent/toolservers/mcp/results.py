@@ -1,4 +1,4 @@
-"""What a call came to: its result as JSON, or the exception that says how much is known."""
+"""The outcome of a call to an MCP server: its result as JSON, or the exception that says how much is known."""
 
 import contextlib
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ class McpError(Exception):
 
 
 def result(reply: dict[str, Any], secrets: Sequence[str]) -> Any:
-    """Raises McpError."""
+    """The tool's result in a reply: its structured content, or else its text. Raises McpError."""
     if reply.get("resultType", "complete") != "complete":
         raise McpError("The server asks for more input, which Hermes cannot give.")
     content = reply.get("content") or []
@@ -40,7 +40,7 @@ def result(reply: dict[str, Any], secrets: Sequence[str]) -> Any:
 
 
 def failure(error: Exception, status: int, secrets: Sequence[str]) -> Exception:
-    """For a request that got no result. `status` is that of its HTTP response, or 0."""
+    """The exception for a request that got no result. `status` is that of its HTTP response, or 0."""
     said = redact(error.message if isinstance(error, MCPError) else describe_exception(error), *secrets).rstrip(".")
     code = error.code if isinstance(error, MCPError) else None
     # With a status, the connection that failed was a later one, to resume the reply.

@@ -1,4 +1,4 @@
-"""The two ways to a server: a child process, and streamable HTTP."""
+"""The two ways to reach an MCP server: a child process, and streamable HTTP."""
 
 import asyncio
 import contextlib
@@ -22,26 +22,26 @@ from hermes_wire.redact import redact
 log = logging.getLogger("hermes.imports")
 
 CONNECT_SECONDS = 10
-IDLE_SECONDS = 2  # under common servers' 5, since a write on a connection that is just closing would be in doubt
+IDLE_SECONDS = 2  # Common servers close after 5 s, and a write on a closing connection would be in doubt.
 LINE_CHARACTERS = 500
 LINES_KEPT = 4
 
 
 class Child:
-    """One life of a server's process. `last_words` are the latest lines of its standard error."""
+    """A server's process, from its start to its end. `stderr_tail` has the latest lines of its standard error."""
 
     def __init__(self, settings: Mcp, source: Source, on_end: Callable[[], None]) -> None:
-        self.last_words: deque[str] = deque(maxlen=LINES_KEPT)
+        self.stderr_tail: deque[str] = deque(maxlen=LINES_KEPT)
         self._settings, self._source, self._on_end = settings, source, on_end
 
     @contextlib.asynccontextmanager
     async def transport(self) -> AsyncIterator[Any]:
-        guard = ["-I", "-S", str(Path(__file__).with_name("guard.py")), str(os.getpid())]
+        watchdog = ["-I", "-S", str(Path(__file__).with_name("watchdog.py")), str(os.getpid())]
         parameters = StdioServerParameters(
             command=sys.executable,
-            args=[*guard, *self._settings.command],
+            args=[*watchdog, *self._settings.command],
             env=self._settings.env,
-            cwd=self._source.folder,
+            cwd=self._source.config.folder,
         )
         ours, theirs = os.pipe()
         reading = asyncio.create_task(self._read(ours))
@@ -55,17 +55,17 @@ class Child:
             await tasks.cancel(reading)
 
     async def _read(self, descriptor: int) -> None:
-        """The guard holds the pipe open for as long as the server lives."""
+        """Log the server's standard error until the server ends: the watchdog holds the pipe open until then."""
         lines = asyncio.StreamReader()
         pipe, _ = await asyncio.get_running_loop().connect_read_pipe(
             lambda: asyncio.StreamReaderProtocol(lines), os.fdopen(descriptor, "rb", buffering=0)
         )
         with contextlib.closing(pipe):
             while not lines.at_eof():
-                with contextlib.suppress(ValueError):  # a line of over 64 KiB
+                with contextlib.suppress(ValueError):  # A line of over 64 KiB is dropped.
                     if line := (await lines.readline()).decode(errors="replace").strip():
-                        self.last_words.append(redact(line, *self._settings.secrets)[:LINE_CHARACTERS])
-                        log.info("Import `%s` says: %s", self._source.prefix, self.last_words[-1])
+                        self.stderr_tail.append(redact(line, *self._settings.secrets)[:LINE_CHARACTERS])
+                        log.info("Import `%s` says: %s", self._source.prefix, self.stderr_tail[-1])
         self._on_end()
 
 

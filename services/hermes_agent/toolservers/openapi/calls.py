@@ -17,7 +17,7 @@ from hermes_agent.toolservers.openapi.styles import Pairs, Slot, escape, plain
 from hermes_tools import ToolError
 from hermes_wire import jsontext, limits, tracing
 
-HEAD_CHARACTERS = 32 * 1024  # of what arguments put in the URL and the headers
+HEAD_CHARACTERS = 32 * 1024  # This bounds what arguments put in the URL and the headers.
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Caller:
         return headers
 
     def _pairs(self, location: str, slots: Collection[Slot], given: dict[Slot, Any]) -> Pairs:
-        """The keys of an exploded object become names, which must not stand in for a credential or another argument."""
+        """A location's names and values. An exploded object's key must not name a credential or another argument."""
         names, pairs = {slot.name.lower() for slot in slots if slot.location == location}, []
         for slot, value in given.items():
             for name, text in slot.pairs(value) if slot.location == location and value is not None else ():

@@ -1,4 +1,4 @@
-"""What the config adds to each request, which a model can neither set nor read."""
+"""The headers and query that the config adds to each request, which a model can neither set nor read."""
 
 import base64
 import json
@@ -10,9 +10,9 @@ from urllib.parse import quote, quote_plus
 from hermes_agent.config.imports.openapi import OpenApi
 from hermes_wire.redact import HIDDEN
 
-SHORTEST_SECRET = 6
+MIN_SECRET_CHARACTERS = 6
 
-# Those that say who calls, where the request goes, or how it is framed.
+# These headers say who calls, where the request goes, or how it is framed.
 _OWN_HEADERS = re.compile(
     "accept|accept-encoding|authorization|connection|content-(type|length|encoding)|cookie|expect|forwarded|host"
     "|keep-alive|proxy-.*|te|trace(parent|state)|trailer|transfer-encoding|upgrade"
@@ -25,23 +25,23 @@ class Credentials:
     def __init__(self, settings: OpenApi, keys: set[tuple[str, str]]) -> None:
         """`keys` has the location and name of the description's API keys."""
         self.headers, self.query = settings.headers, settings.query
-        given = {("header", _folded(name)): value for name, value in self.headers.items()}
+        given = {("header", _normalised(name)): value for name, value in self.headers.items()}
         cookies = [each.strip().partition("=") for each in given.get(("header", "cookie"), "").split(";") if each]
-        given |= {("cookie", _folded(name)): value for name, _, value in cookies}
-        given |= {("query", _folded(name)): value for name, value in self.query.items()}
-        keys = {(location, _folded(name)) for location, name in keys}
+        given |= {("cookie", _normalised(name)): value for name, _, value in cookies}
+        given |= {("query", _normalised(name)): value for name, value in self.query.items()}
+        keys = {(location, _normalised(name)) for location, name in keys}
         self._reserved = keys | given.keys()
         self.values = {form for value in given.values() for form in _forms(value)}
-        # Not `X-Api-Version: 2024-01-01`, which would blot that date out of every result.
+        # A value such as `X-Api-Version: 2024-01-01` is no secret, or that date would be hidden in every result.
         secrets = [value for place, value in given.items() if place in keys or _SECRET_NAME.search(place[1])]
         self._secrets = sorted({form for value in secrets for form in _forms(value)}, key=len, reverse=True)
 
     def reserves(self, location: str, name: str) -> bool:
-        name = _folded(name)
+        name = _normalised(name)
         return (location, name) in self._reserved or (location == "header" and bool(_OWN_HEADERS.fullmatch(name)))
 
     def hidden(self, result: Any) -> Any:
-        """A service may repeat a key, as in a link to the next page."""
+        """The result with its secrets hidden. A service may repeat a key, as in a link to the next page."""
         if not self._secrets:
             return result
         if isinstance(result, dict):
@@ -53,20 +53,20 @@ class Credentials:
         return result
 
 
-def _folded(name: str) -> str:
-    """Servers differ on whether case counts, and some read `_`, `.`, a space and `-` alike, or `key[]` as `key`."""
+def _normalised(name: str) -> str:
+    """The name as the laxest server reads it: in any case, with `_`, `.`, space and `-` alike, and `key[]` as `key`."""
     return re.sub("[_. ]", "-", re.sub(r"\[[0-9]*\]$", "", name).strip().lower())
 
 
 def _forms(value: str) -> set[str]:
-    """The ways in which a service might write it back."""
+    """The ways in which a service might write this secret back."""
     scheme, _, token = value.partition(" ")
     texts = {value, token}
     if scheme.lower() == "basic":
         with suppress(ValueError):
             user, _, password = base64.b64decode(token).decode().partition(":")
             texts.add(password or user)
-    texts = {text for text in texts if len(text) >= SHORTEST_SECRET}
+    texts = {text for text in texts if len(text) >= MIN_SECRET_CHARACTERS}
     quoted = {json.dumps(text)[1:-1] for text in texts}
     escaped = {form for text in texts for form in (quote(text), quote(text, safe=""), quote_plus(text))}
     return texts | escaped | quoted | {text.replace("/", "\\/") for text in quoted}

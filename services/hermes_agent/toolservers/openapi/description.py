@@ -1,13 +1,13 @@
-"""A parsed description: its version, its server, and its references."""
+"""A parsed OpenAPI description: its version, its server, and its references."""
 
 import re
 from typing import Any
 
-from hermes_agent.toolservers.openapi import reading
+from hermes_agent.toolservers.openapi import parser
 from hermes_wire import jsontext, limits
 
-BYTES = 32 * limits.MIB
-REFERENCE_STEPS = 50
+MAX_BYTES = 32 * limits.MIB
+MAX_REFERENCE_STEPS = 50
 
 Json = dict[str, Any]
 
@@ -26,10 +26,10 @@ def listed(value: Any, what: str) -> list[Any]:
 
 class Description:
     def __init__(self, content: bytes) -> None:
-        """Raises ValueError, with a reason that reads on from "The description ..." """
-        if len(content) > BYTES:
-            raise ValueError(f"is over the limit of {BYTES // limits.MIB} MiB")
-        root = reading.parse(content)
+        """Parse and check it. Raises ValueError, whose message completes "The description ..." """
+        if len(content) > MAX_BYTES:
+            raise ValueError(f"is over the limit of {MAX_BYTES // limits.MIB} MiB")
+        root = parser.parse(content)
         if isinstance(root, dict) and "swagger" in root:
             raise ValueError("is Swagger 2.0. Convert it to OpenAPI 3.0 or 3.1, for example with swagger2openapi")
         if not isinstance(root, dict) or "openapi" not in root:
@@ -73,7 +73,7 @@ class Description:
 
     def resolved(self, node: Any, what: str) -> Json:
         """What a chain of references ends in, under the keys that stand beside them."""
-        for _ in range(REFERENCE_STEPS):
+        for _ in range(MAX_REFERENCE_STEPS):
             if "$ref" not in (node := mapping(node, what)):
                 return dict(node)
             beside = {key: value for key, value in node.items() if key != "$ref"}

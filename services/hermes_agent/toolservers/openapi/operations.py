@@ -7,7 +7,7 @@ from typing import Any, Literal
 from hermes_agent.toolservers import defaults
 from hermes_agent.toolservers.openapi.credentials import Credentials
 from hermes_agent.toolservers.openapi.description import Description, Json, listed, mapping
-from hermes_agent.toolservers.openapi.naming import Entry
+from hermes_agent.toolservers.openapi.names import Entry
 from hermes_agent.toolservers.openapi.paths import PLACE
 from hermes_agent.toolservers.openapi.schemas import Schemas, Use
 from hermes_agent.toolservers.openapi.styles import STYLES, Slot
@@ -18,7 +18,7 @@ DESCRIPTION_CHARACTERS = 1000
 
 Kind = Literal["json", "form", "multipart", "text"]
 
-_KINDS: dict[Kind, str] = {  # the first that an operation takes is used
+_KINDS: dict[Kind, str] = {  # The first that an operation takes is used.
     "json": r"application/json|[\w.-]+/([\w.-]+\+)?json|(\*|application)/\*(\+json)?",
     "form": "application/x-www-form-urlencoded",
     "multipart": "multipart/form-data",
@@ -28,7 +28,8 @@ _KINDS: dict[Kind, str] = {  # the first that an operation takes is used
 
 @dataclass(frozen=True, kw_only=True)
 class Body:
-    """
+    """How an operation's request body is made from the arguments.
+
     Attributes:
         spread: Whether each property is an argument. If not, one argument is the whole body.
         needs: The arguments without which no body may be sent.
@@ -44,7 +45,7 @@ class Body:
 
 
 class Operation:
-    """Raises ValueError, with the reason why it cannot be a tool."""
+    """An operation as a tool's description and schema. Raises ValueError with the reason if it cannot be a tool."""
 
     def __init__(self, entry: Entry, description: Description, schemas: Schemas, credentials: Credentials) -> None:
         self.method, self.path = entry.method, entry.path
@@ -146,7 +147,7 @@ class Operation:
         optional = {"required": self._required, "$defs": self._schemas.definitions(self._used)}
         schema |= {key: value for key, value in optional.items() if value}
         patched = [name for name, slot in self.slots.items() if (self.method, slot.location) == ("PATCH", "body")]
-        schema = defaults.left_to_the_service(schema, unapplied=patched)
+        schema = defaults.without_sent_defaults(schema, unapplied=patched)
         if (size := jsontext.size(text := jsontext.dump(schema))) > SCHEMA_BYTES:
             raise ValueError(f"its schema is too large: {limits.excess(size, SCHEMA_BYTES)}")
         specs.compile_schema(text)

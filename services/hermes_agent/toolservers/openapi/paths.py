@@ -8,9 +8,9 @@ from urllib.parse import quote, unquote
 from hermes_tools import ToolError
 
 PLACE = re.compile(r"\{([^{}/]+)\}")
-DECODINGS = 3  # a proxy, a server and a framework may each decode once
+DECODINGS = 3  # A proxy, a server and a framework may each decode a path once.
 
-Segment = list[str]  # the fixed texts around its places
+Segment = list[str]  # A segment of a template is the fixed texts around its placeholders.
 
 
 class Paths:
@@ -23,15 +23,15 @@ class Paths:
             self._routes[method, len(segments)].append((template, segments))
 
     def fill(self, method: str, template: str, texts: Mapping[str, str]) -> str:
-        """`texts` are escaped. That is not enough: many servers decode `%2F` before they route. Raises ToolError."""
+        """The path with the escaped `texts` in it. Raises ToolError if, once decoded, it would lead elsewhere."""
         pieces = PLACE.split(template)
         path = "".join(texts[p] if at % 2 else quote(p, safe="/%:@!$&'()*+,;=") for at, p in enumerate(pieces))
         names = ", ".join(f"`{name}`" for name in texts)
         for own, segment in zip(template.split("/"), path.split("/"), strict=True):
-            if PLACE.search(own) and any(map(_moves, _readings(segment))):
+            if PLACE.search(own) and any(map(_is_unsafe, _interpretations(segment))):
                 raise ToolError(f"{names}: a part of a path cannot be empty, `.` or `..`, or hold a control character.")
-        for reading in _readings(path) if texts else ():
-            if self._is_another(method, template, reading):
+        for decoded in _interpretations(path) if texts else ():
+            if self._is_another(method, template, decoded):
                 raise ToolError(f"{names}: with this value, the path would be that of another operation.")
         return path
 
@@ -51,8 +51,8 @@ def _segments(template: str) -> list[Segment]:
     return [PLACE.split(unquote(part).lower())[::2] for part in template.split("/") if part]
 
 
-def _readings(text: str) -> set[str]:
-    """What a server might take it for: decoded, with `\\` as `/`, and without `;parameters`."""
+def _interpretations(text: str) -> set[str]:
+    """What a server might take a path for: decoded, with `\\` as `/`, and without `;parameters`."""
     found = {text}
     for _ in range(DECODINGS):
         text = unquote(text)
@@ -60,7 +60,7 @@ def _readings(text: str) -> set[str]:
     return found | {re.sub(r"(?<=[^/]);[^/]*", "", each) for each in found}
 
 
-def _moves(segment: str) -> bool:
+def _is_unsafe(segment: str) -> bool:
     return bool(re.search("[\x00-\x1f\x7f]", segment)) or (
         not segment.strip("/ ") or any(part.strip() in (".", "..") for part in segment.split("/"))
     )

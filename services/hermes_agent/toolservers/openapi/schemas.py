@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 from hermes_agent.toolservers.openapi.description import Description, Json, listed, mapping
 from hermes_wire import specs
 
-PARTS = 200  # that one allOf is made of, at any depth
-SUBSCHEMAS = 20_000  # of one schema, without those that it refers to
+MAX_PARTS = 200  # One allOf may be made of so many schemas, at any depth.
+MAX_SUBSCHEMAS = 20_000  # This bounds one schema, without those that it refers to.
 
 _ONE = {"items", "additionalProperties", "not", "contains", "propertyNames", "if", "then", "else"}
 _ONE |= {"unevaluatedProperties", "unevaluatedItems"}
@@ -39,24 +39,24 @@ class Use(NamedTuple):
 
 
 class Schemas:
-    """Each reference becomes one to `$defs`, so recursion needs no care. Raises ValueError."""
+    """Converts schemas. Each reference becomes one to `$defs`, so recursion needs no care. Raises ValueError."""
 
     def __init__(self, description: Description) -> None:
         self._description = description
         self._names: dict[Use, str] = {}
         self._taken: set[str] = set()
         self._converted: dict[Use, tuple[Any, list[Use]]] = {}
-        self._room = SUBSCHEMAS
+        self._room = MAX_SUBSCHEMAS
 
     def convert(self, schema: Any, used: list[Use], unsent: frozenset[str] = frozenset()) -> Any:
-        """Adds the references that it meets to `used`. `unsent` are read-only in another part of the same allOf."""
-        self._room = SUBSCHEMAS
+        """The JSON Schema, less the `unsent` properties, which are read-only. Adds its references to `used`."""
+        self._room = MAX_SUBSCHEMAS
         return self._convert(schema, used, unsent)
 
     def _convert(self, schema: Any, used: list[Use], unsent: frozenset[str] = frozenset()) -> Any:
         self._room -= 1
         if self._room < 0:
-            raise ValueError(f"a schema has over {SUBSCHEMAS:,} subschemas")
+            raise ValueError(f"a schema has over {MAX_SUBSCHEMAS:,} subschemas")
         if isinstance(schema, bool):
             return schema
         schema = mapping(schema, "a schema")
@@ -81,8 +81,8 @@ class Schemas:
         if isinstance(required := made.pop("required", None), list):
             made["required"] = [name for name in dict.fromkeys(map(str, required)) if name not in unsent]
         if "discriminator" in schema and "oneOf" in made and "anyOf" not in made:
-            made["anyOf"] = made.pop("oneOf")  # the branches may overlap, for the service goes by the discriminator
-        _mend(made)
+            made["anyOf"] = made.pop("oneOf")  # The branches may overlap: the service goes by the discriminator.
+        _repair(made)
         return _or_null(made) if schema.get("nullable") is True else made
 
     def definitions(self, used: Iterable[Use]) -> Json:
@@ -132,8 +132,8 @@ class Schemas:
         """The schema, and all that `$ref` and `allOf` add to it."""
         parts = [schema]
         for part in parts:
-            if len(parts) > PARTS:
-                raise ValueError(f"a schema includes itself through `$ref` or `allOf`, or has over {PARTS} parts")
+            if len(parts) > MAX_PARTS:
+                raise ValueError(f"a schema includes itself through `$ref` or `allOf`, or has over {MAX_PARTS} parts")
             if isinstance(part, dict):
                 parts += [self._description.target(part["$ref"])] if "$ref" in part else []
                 parts += listed(part.get("allOf"), "`allOf`")
@@ -150,22 +150,22 @@ class Schemas:
     def _name(self, use: Use) -> str:
         if use not in self._names:
             name = re.sub(r"[^A-Za-z0-9_.-]", "_", use.reference.rpartition("/")[2])
-            while name in self._taken:  # a bundler's references may all end in `/schema`
+            while name in self._taken:  # A bundler's references may all end in `/schema`.
                 name += f"_{len(self._taken)}"
             self._taken.add(name)
             self._names[use] = name
         return self._names[use]
 
 
-def _mend(made: Json) -> None:
+def _repair(made: Json) -> None:
     for exclusive, bound in (("exclusiveMinimum", "minimum"), ("exclusiveMaximum", "maximum")):
         if isinstance(made.get(exclusive), bool) and made.pop(exclusive) and bound in made:
             made[exclusive] = made.pop(bound)
-    if made.get("type") == "string" and isinstance(made.get("enum"), list):  # YAML's `enum: [1, true]`
+    if made.get("type") == "string" and isinstance(made.get("enum"), list):  # YAML gives `enum: [1, true]`.
         made["enum"] = [json.dumps(each) if isinstance(each, int | float) else each for each in made["enum"]]
     if "description" in made:
         made["description"] = str(made["description"])
-    if "pattern" in made and not _compiles(str(made["pattern"])):  # of another dialect; the service still checks it
+    if "pattern" in made and not _compiles(str(made["pattern"])):  # The service still checks its own dialect.
         del made["pattern"]
 
 

@@ -7,10 +7,10 @@ from yarl import URL
 
 from hermes_agent.config.imports.openapi import OpenApi, check_base_url, is_url
 from hermes_agent.toolservers import web
-from hermes_agent.toolservers.openapi import naming
+from hermes_agent.toolservers.openapi import names
 from hermes_agent.toolservers.openapi.calls import Caller
 from hermes_agent.toolservers.openapi.credentials import Credentials
-from hermes_agent.toolservers.openapi.description import BYTES, Description
+from hermes_agent.toolservers.openapi.description import MAX_BYTES, Description
 from hermes_agent.toolservers.openapi.operations import Operation
 from hermes_agent.toolservers.openapi.paths import Paths
 from hermes_agent.toolservers.openapi.schemas import Schemas
@@ -18,8 +18,8 @@ from hermes_agent.toolservers.sources import Imported, Source
 from hermes_tools import ToolError
 
 FETCH_SECONDS = 10
-FIRST_PAUSE_SECONDS = 1.0
-LONGEST_PAUSE_SECONDS = 60.0
+MIN_BACKOFF_SECONDS = 1.0
+MAX_BACKOFF_SECONDS = 60.0
 
 Loaded = tuple[list[Imported], list[str]]
 
@@ -33,12 +33,12 @@ async def serve(settings: OpenApi, source: Source) -> None:
 
 
 def _from_file(settings: OpenApi, source: Source) -> Loaded:
-    path = source.folder / settings.spec
+    path = source.config.folder / settings.spec
     try:
-        if path.exists() and not path.is_file():  # a pipe or a terminal may never answer
+        if path.exists() and not path.is_file():  # A pipe or a terminal may never answer.
             raise ValueError("is not an ordinary file. Save the description in one, or give its URL")
         with path.open("rb") as file:
-            return _load(file.read(BYTES + 1), settings, source)
+            return _load(file.read(MAX_BYTES + 1), settings, source)
     except OSError as error:
         raise source.error(("openapi", "spec"), f"names {path}, which cannot be read: {error.strerror}.") from None
     except ValueError as error:
@@ -46,8 +46,8 @@ def _from_file(settings: OpenApi, source: Source) -> Loaded:
 
 
 async def _from_url(settings: OpenApi, source: Source) -> Loaded:
-    """The service may come up later, or be mended, so the other tools start without it."""
-    pause, reported = FIRST_PAUSE_SECONDS, ""
+    """Fetch the description until it loads. The other tools start without it, since its service may come up later."""
+    backoff, reported = MIN_BACKOFF_SECONDS, ""
     while True:
         try:
             return await asyncio.to_thread(_load, await _fetch(settings), settings, source)
@@ -57,8 +57,8 @@ async def _from_url(settings: OpenApi, source: Source) -> Loaded:
             problem = f"its description {error}."
         if problem != reported:
             source.publish([], [reported := problem])
-        await asyncio.sleep(pause)
-        pause = min(pause * 2, LONGEST_PAUSE_SECONDS)
+        await asyncio.sleep(backoff)
+        backoff = min(backoff * 2, MAX_BACKOFF_SECONDS)
 
 
 async def _fetch(settings: OpenApi) -> bytes:
@@ -66,7 +66,7 @@ async def _fetch(settings: OpenApi) -> bytes:
     secrets = {*url.query.values(), *Credentials(settings, set()).values}
     if web.origin(url) == web.origin(URL(settings.base_url or url)):
         url, headers = url.update_query(settings.query), settings.headers
-    reply = await web.exchange("GET", url, headers=headers, timeout=FETCH_SECONDS, limit=BYTES + 1)
+    reply = await web.exchange("GET", url, headers=headers, timeout=FETCH_SECONDS, limit=MAX_BYTES + 1)
     reply.check(secrets)
     return reply.body
 
@@ -74,7 +74,7 @@ async def _fetch(settings: OpenApi) -> bytes:
 def _load(content: bytes, settings: OpenApi, source: Source) -> Loaded:
     description = Description(content)
     schemas, credentials = Schemas(description), Credentials(settings, description.keys)
-    entries, problems = naming.entries(description, source.prefix)
+    entries, problems = names.entries(description, source.prefix)
     paths = Paths((entry.method, entry.path) for entry in entries)
     caller = Caller(_base_url(settings, description), credentials, paths, source.timeout)
     excluded, tools = source.config.imports[source.prefix].exclude, []

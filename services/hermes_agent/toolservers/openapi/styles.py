@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from hermes_wire import jsontext
 
-STYLES = {  # the first is the default
+STYLES = {  # The first style of each location is its default.
     "path": ("simple", "label", "matrix"),
     "query": ("form", "spaceDelimited", "pipeDelimited", "deepObject"),
     "header": ("simple",),
@@ -23,7 +23,7 @@ def escape(text: str) -> str:
 
 
 def plain(value: Any) -> str:
-    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:  # JSON Schema takes 5.0 for an integer
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:  # To JSON Schema, 5.0 is an integer.
         value = int(value)
     return value if isinstance(value, str) else jsontext.dump(value)
 
@@ -43,7 +43,7 @@ class Slot:
     explode: bool = True
 
     def text(self, value: Any, encode: Callable[[str], str] = escape) -> str:
-        """For a path or a header."""
+        """The value as text for a path or a header."""
         if self.style == "json":
             return encode(jsontext.dump(value))
         items = _items(value, "=" if self.explode else ",", encode)
@@ -55,7 +55,7 @@ class Slot:
         return ",".join(items)
 
     def pairs(self, value: Any) -> Pairs:
-        """For a query, a cookie or a form: names as they are, and values escaped."""
+        """The value as pairs for a query, a cookie or a form: names as they are, and values escaped."""
         if self.style == "json":
             return [(self.name, escape(jsontext.dump(value)))]
         if self.style == "deepObject":

@@ -1,3 +1,3 @@
 """The standard tools. Each kind is off until an import names it."""
 
-TIME_SHARE = 0.9  # of an import's timeout, so that the model learns why its query or request ended
+TIME_SHARE = 0.9  # A query or request gets this share of the timeout, so that the model learns why it ended.

@@ -26,7 +26,7 @@ FOLDER_ENTRIES = 100_000
 
 Offset = Annotated[int, Field(ge=0, le=2**53)]
 
-_TYPES = mimetypes.MimeTypes()  # Python's own table, which is the same on every machine
+_TYPES = mimetypes.MimeTypes()  # This is Python's own table, which is the same on every machine.
 _DOCUMENTS = (".doc", ".docx", ".md", ".odt", ".pdf", ".ppt", ".pptx", ".rtf", ".xls", ".xlsx")
 _KINDS = {"image": "image", "audio": "audio", "video": "video", "text": "document"}
 
@@ -35,24 +35,16 @@ async def serve(settings: Files, source: Source) -> None:
     readable = Folders([*settings.read, *settings.write], source.config, "read")
     writable = Folders(settings.write, source.config, "changed")
     disk = Disk(readable, writable)
-    reads = {
-        "list": "List the files in a folder, each with its path, kind and size.",
-        "read": "Read the text of one file.",
-    }
-    writes = {
-        "write": "Save text as a file. Missing folders are made.",
-        "move": "Move one file into a folder, or rename it. Missing folders are made. Nothing is overwritten.",
-    }
     tools = [
         Imported(
-            name=name,
-            function=getattr(disk, name),
-            effect="read" if name in reads else "write",
-            description=f"{description} Paths start with: {folders.shown}",
+            name=function.__name__,
+            function=function,
+            effect="read" if folders is readable else "write",
+            description=f"{str(function.__doc__).splitlines()[0]} Paths start with: {folders.shown}",
             tags=["files"],
         )
-        for folders, descriptions in ((readable, reads), (writable, writes))
-        for name, description in descriptions.items()
+        for folders, functions in ((readable, (disk.list, disk.read)), (writable, (disk.write, disk.move)))
+        for function in functions
         if folders.roots
     ]
     missing = [root for root in readable.roots if root not in writable.roots and not root.real.is_dir()]
@@ -60,11 +52,14 @@ async def serve(settings: Files, source: Source) -> None:
 
 
 class Disk:
+    """A method for each tool. The model reads their docstrings."""
+
     def __init__(self, readable: Folders, writable: Folders) -> None:
         self._readable, self._writable = readable, writable
 
     def list(self, folder: str = "", offset: Offset = 0) -> dict[str, Any]:
-        """
+        """List the files in a folder, each with its path, kind and size.
+
         Args:
             folder: The folder's path. Leave it out to start at the top.
             offset: Only to go on with a long list: the `next_offset` of the last result.
@@ -75,7 +70,7 @@ class Disk:
                 return {"entries": [{"path": root.shown, "kind": "folder"} for root in roots]}
             folder = roots[0].shown
         place = self._readable.find(folder)
-        with _explained(place), self._readable.opened(place.real, place) as parent:
+        with _as_tool_errors(place), self._readable.opened(place.real, place) as parent:
             names, entries, private = _names(parent), [], self._readable.private_files()
             for name in names[offset : offset + PAGE_ENTRIES]:
                 with suppress(FileNotFoundError):
@@ -85,14 +80,15 @@ class Disk:
         return {"entries": entries} | ({"next_offset": offset + PAGE_ENTRIES} if more else {})
 
     def read(self, path: str, offset: Offset = 0) -> dict[str, Any]:
-        """
+        """Read the text of one file.
+
         Args:
             path: The file's path, as listed.
             offset: Only to go on with a long file: the `next_offset` of the last result.
         """
         place = self._readable.find(path)
         with (
-            _explained(place),
+            _as_tool_errors(place),
             self._readable.opened(place.real.parent, place) as parent,
             self._file(parent, place) as file,
         ):
@@ -105,7 +101,8 @@ class Disk:
         return {"text": text} | ({"next_offset": offset + len(text.encode())} if more else {})
 
     def write(self, path: str, text: str, overwrite: bool = False) -> str:
-        """
+        """Save text as a file. Missing folders are made.
+
         Args:
             path: The file's path, with its folder.
             text: The whole content of the file.
@@ -116,18 +113,19 @@ class Disk:
             raise ToolError(f"The text has {len(content):,} bytes, and the limit is {TEXT_BYTES:,}.")
         if any(place.real == root.real for root in self._writable.roots):
             raise ToolError(f"`{place.shown}` is a folder. Add the file's name.")
-        with _explained(place), self._writable.opened(place.real.parent, place, make=True) as parent:
+        with _as_tool_errors(place), self._writable.opened(place.real.parent, place, make=True) as parent:
             mode = None
             with suppress(FileNotFoundError):
                 self._writable.require_file(old := os.lstat(place.real.name, dir_fd=parent), place)
                 if not overwrite:
                     raise ToolError(f"`{place.shown}` already exists. Choose another name, or set `overwrite`.")
                 mode = old.st_mode
-            _put(io.BytesIO(content), parent, place.real.name, mode, overwrite=overwrite)
+            _write_atomically(io.BytesIO(content), parent, place.real.name, mode, overwrite=overwrite)
         return f"Wrote {place.shown}"
 
     def move(self, path: str, folder: str, new_name: str = "") -> str:
-        """
+        """Move one file into a folder, or rename it. Missing folders are made. Nothing is overwritten.
+
         Args:
             path: The file's path, as listed.
             folder: The path of the folder to put it in.
@@ -138,29 +136,29 @@ class Disk:
         old = self._writable.find(path)
         new = self._writable.find((self._writable.find(folder) / (new_name or old.real.name)).shown)
         with (
-            _explained(old),
+            _as_tool_errors(old),
             self._writable.opened(old.real.parent, old) as origin,
             self._file(origin, old) as file,
         ):
-            with _explained(new), self._writable.opened(new.real.parent, new, make=True) as target:
+            with _as_tool_errors(new), self._writable.opened(new.real.parent, new, make=True) as target:
                 try:
                     _link(origin, old.real.name, target, new.real.name)
                 except OSError as error:
-                    if error.errno not in (errno.EXDEV, errno.EPERM):  # another disk, or another owner's file
+                    if error.errno not in (errno.EXDEV, errno.EPERM):  # Across disks or owners, it is copied.
                         raise
-                    _put(file, target, new.real.name, os.fstat(file.fileno()).st_mode, overwrite=False)
-                with _explained(old):
+                    _write_atomically(file, target, new.real.name, os.fstat(file.fileno()).st_mode, overwrite=False)
+                with _as_tool_errors(old):
                     try:
                         os.unlink(old.real.name, dir_fd=origin)
                     except FileNotFoundError:
-                        pass  # another call has taken it, and this may be the only copy
+                        pass  # Another call has taken it, and this may be the only copy.
                     except OSError:
                         os.unlink(new.real.name, dir_fd=target)
                         raise
             return f"Moved to {new.shown}"
 
     def _file(self, parent: int, place: Place) -> BinaryIO:
-        """Checked before, since opening a device can act on it, and after, since it may have been swapped."""
+        """Open a file, checking it before, since opening a device can act on it, and after, in case of a swap."""
         self._readable.require_file(os.lstat(place.real.name, dir_fd=parent), place)
         descriptor = os.open(place.real.name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=parent)
         try:
@@ -171,8 +169,8 @@ class Disk:
         return open(descriptor, "rb")
 
 
-def _put(content: BinaryIO, parent: int, name: str, mode: int | None, *, overwrite: bool) -> None:
-    """The file appears whole or not at all."""
+def _write_atomically(content: BinaryIO, parent: int, name: str, mode: int | None, *, overwrite: bool) -> None:
+    """Write through a hidden draft, so that the file appears whole or not at all."""
     draft = f".hermes-{secrets.token_hex(8)}"
     descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666 if mode is None else 0o600, dir_fd=parent)
     try:
@@ -192,7 +190,7 @@ def _put(content: BinaryIO, parent: int, name: str, mode: int | None, *, overwri
 
 
 def _link(origin: int, name: str, target: int, new_name: str) -> None:
-    """A rename would replace a file of that name. Linking refuses to, in one atomic step."""
+    """Give a file a second name. Unlike a rename, this fails atomically if that name is taken."""
     os.link(name, new_name, src_dir_fd=origin, dst_dir_fd=target, follow_symlinks=False)
 
 
@@ -218,7 +216,7 @@ def _entry(place: Place, status: os.stat_result) -> dict[str, Any]:
 
 
 @contextmanager
-def _explained(place: Place) -> Iterator[None]:
+def _as_tool_errors(place: Place) -> Iterator[None]:
     try:
         yield
     except FileNotFoundError:

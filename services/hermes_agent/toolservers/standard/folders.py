@@ -18,12 +18,12 @@ PATH_BYTES = 4096
 PATH_LEVELS = 64
 
 _PROJECT_FILES = (".env", ".hermes", "config.yaml", fragments.FOLDER, "tools")
-_PASSING = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
+_TRAVERSE = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 @dataclass(frozen=True)
 class Place:
-    """`shown` is the path as the model knows it, and `real` has the configured folder's own links resolved."""
+    """A path: `shown` as the model knows it, and `real` with the configured folder's own links resolved."""
 
     shown: str
     real: Path
@@ -33,7 +33,7 @@ class Place:
 
 
 class Folders:
-    """Relative folders and paths start at the project folder, as they do in a policy's `under`."""
+    """A set of allowed folders. Relative ones, and relative paths, start at the project, as in a policy's `under`."""
 
     def __init__(self, folders: Sequence[str], config: Config, verb: str) -> None:
         self._project, self._verb = config.folder, verb
@@ -42,11 +42,11 @@ class Folders:
         self.shown = ", ".join(names)
         self._private = [config.folder / name for name in _PROJECT_FILES]
         self._private += [document.path for document in config.document.documents]
-        with suppress(ConfigError):  # a variable that only the services are given
+        with suppress(ConfigError):  # `tls` may use a variable that only the services are given.
             self._private += [Path(config.tls.key)] if config.tls and config.tls.key else []
 
     def find(self, path: str) -> Place:
-        """Judges the words alone. `opened` and `require_file` judge the disk."""
+        """Check a path's text, and find it under one of the folders. `opened` and `require_file` check the disk."""
         if not path or not is_plain(path) or len(path.encode()) > PATH_BYTES or path.count("/") > PATH_LEVELS:
             raise ToolError(f"A path is one line of 1 to {PATH_BYTES:,} bytes, with at most {PATH_LEVELS} levels.")
         whole = Path(os.path.normpath(self._project / path))
@@ -64,18 +64,18 @@ class Folders:
     def opened(self, folder: Path, place: Place, *, make: bool = False) -> Iterator[int]:
         """A descriptor to use as `dir_fd`. `place` is what errors name. Raises OSError and ToolError."""
         private = self.private_files()
-        current = os.open("/", _PASSING)
+        current = os.open("/", _TRAVERSE)
         try:
             for name in folder.parts[1:]:
                 try:
-                    if stat.S_ISLNK(os.lstat(name, dir_fd=current).st_mode):  # only for the wording
+                    if stat.S_ISLNK(os.lstat(name, dir_fd=current).st_mode):  # This only improves the message.
                         raise ToolError(f"`{place.shown}` leads through a link, and links are not followed.")
                 except FileNotFoundError:
                     if not make:
                         raise
                     with suppress(FileExistsError):
                         os.mkdir(name, dir_fd=current)
-                above, current = current, os.open(name, _PASSING, dir_fd=current)
+                above, current = current, os.open(name, _TRAVERSE, dir_fd=current)
                 os.close(above)
                 if identity(os.fstat(current)) in private:
                     raise _out_of_reach(place)
@@ -92,7 +92,7 @@ class Folders:
             raise ToolError(f"`{place.shown}` is a link or a special file. Only ordinary files can be used.")
 
     def private_files(self) -> set[tuple[int, int]]:
-        """By identity, so that a hard link or another spelling is no way in."""
+        """The device and inode of each of the project's own files, so that no link or other spelling is a way in."""
         found = set()
         for path in self._private:
             with suppress(OSError):
@@ -100,9 +100,9 @@ class Folders:
         return found
 
     def _is_named_private(self, real: Path) -> bool:
-        """Also for those that do not exist yet."""
-        folded = Path(str(real).casefold())
-        return any(folded.is_relative_to(os.path.realpath(path).casefold()) for path in self._private)
+        """Whether the path is one of the project's own files, or under one, even if that does not exist yet."""
+        caseless = Path(str(real).casefold())
+        return any(caseless.is_relative_to(os.path.realpath(path).casefold()) for path in self._private)
 
 
 def identity(status: os.stat_result) -> tuple[int, int]:
@@ -110,7 +110,7 @@ def identity(status: os.stat_result) -> tuple[int, int]:
 
 
 def is_plain(name: str) -> bool:
-    """No control character, and none of the surrogates that stand for bytes which are not UTF-8."""
+    """Whether a name has no control character, and none of the surrogates that stand for bytes which are not UTF-8."""
     return not any(each < " " or "\x7f" <= each <= "\x9f" or "\ud800" <= each <= "\udfff" for each in name)
 
 

@@ -37,16 +37,10 @@ async def serve(settings: Http, source: Source) -> None:
             "additionalProperties": False,
         }
         sends = f"Change something with an HTTP {' or '.join(methods)} request. {hosts}"
-        tools += [
-            Imported(
-                name="send",
-                function=client.send,
-                effect="write",
-                description=sends,
-                parameters=parameters,
-                tags=["http"],
-            )
-        ]
+        send = Imported(
+            name="send", function=client.send, effect="write", description=sends, parameters=parameters, tags=["http"]
+        )
+        tools.append(send)
     await source.offer(tools)
 
 
@@ -63,7 +57,8 @@ class Client:
         self._secrets = [secret for headers in settings.headers.values() for secret in header_secrets(headers)]
 
     async def get(self, url: str) -> dict[str, Any]:
-        """
+        """Fetch a URL, following redirects among the listed hosts.
+
         Args:
             url: The whole URL, from http:// or https://, with any query.
         """
@@ -82,7 +77,7 @@ class Client:
         raise ToolError(f"The URL was redirected more than {REDIRECTS} times.")
 
     async def send(self, method: str, url: str, json: Any = None) -> dict[str, Any]:
-        """Follows no redirect: the write would land somewhere that no policy or approver had seen."""
+        """Make a write. It follows no redirect, which would lead somewhere that no policy or approver had seen."""
         if method not in self._methods:
             raise ToolError(f"The method must be {' or '.join(self._methods)}.")
         target = self._allowed(url, "The URL")

@@ -31,10 +31,10 @@ class Postgres:
     """
 
     def __init__(self, url: str, seconds: float) -> None:
-        """Raises BadUrl."""
+        """`seconds` is the timeout of each query. Raises BadUrl."""
         self._connector, self._seconds = Connector(url, within=seconds), seconds
 
-    async def select(self, sql: str, most: int, *arguments: str) -> Rows:
+    async def select(self, sql: str, max_rows: int, *arguments: str) -> Rows:
         deadline = asyncio.get_running_loop().time() + self._seconds
         try:
             connection = await self._connector.connect(statement_cache_size=0)
@@ -46,7 +46,7 @@ class Postgres:
                     raise ToolError(_SUPERUSER)
                 await connection.transaction(readonly=True).start()
                 await connection.execute(f"SET LOCAL statement_timeout = {max(1, round(self._seconds * 1000))}")
-                return await _select(connection, sql, most, arguments)
+                return await _select(connection, sql, max_rows, arguments)
         except (TimeoutError, asyncpg.QueryCanceledError):
             raise too_slow(self._seconds) from None
         except asyncpg.PostgresConnectionError:
@@ -55,13 +55,13 @@ class Postgres:
             raise ToolError(f"PostgreSQL: {error}") from None
         finally:
             try:
-                await connection.close(timeout=1)  # which waits for the query to be cancelled
+                await connection.close(timeout=1)  # Closing waits for the query to be cancelled.
             except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError):
                 connection.terminate()
 
 
-async def _select(connection: "asyncpg.Connection[Any]", sql: str, most: int, arguments: tuple[str, ...]) -> Rows:
-    """Preparing runs nothing, and proves that the text is one whole statement. It then runs only as a subquery.
+async def _select(connection: "asyncpg.Connection[Any]", sql: str, max_rows: int, arguments: tuple[str, ...]) -> Rows:
+    """Run the text as a subquery, once preparing it, which runs nothing, has proved that it is one whole statement.
 
     So no COMMIT, SET, COPY or DO can run, and the server both spells each value and holds back a row that is too large.
     """
@@ -76,8 +76,8 @@ async def _select(connection: "asyncpg.Connection[Any]", sql: str, most: int, ar
         )
     except (asyncpg.PostgresSyntaxError, asyncpg.FeatureNotSupportedError):
         raise ToolError(ONLY_SELECT) from None
-    rows = Rows(columns, most)
-    async for (text,) in statement.cursor(*arguments, prefetch=min(most + 1, 50)):
+    rows = Rows(columns, max_rows)
+    async for (text,) in statement.cursor(*arguments, prefetch=min(max_rows + 1, 50)):
         fits = len(text) <= RESULT_BYTES
         if not rows.add([*json.loads(text, parse_float=_fraction, parse_int=_whole).values()] if fits else None):
             break
@@ -85,7 +85,7 @@ async def _select(connection: "asyncpg.Connection[Any]", sql: str, most: int, ar
 
 
 def _fraction(text: str) -> float | str:
-    """Text, where a float would lose digits."""
+    """The number as a float, or as text if a float would lose digits."""
     return number if Decimal(repr(number := float(text))) == Decimal(text) else text
 
 

@@ -13,23 +13,23 @@ TOO_LARGE = f"A row is larger than the limit of {RESULT_BYTES:,} bytes. Select f
 
 
 class Rows:
-    def __init__(self, columns: Iterable[str], most: int) -> None:
+    def __init__(self, columns: Iterable[str], max_rows: int) -> None:
         self.rows: list[dict[str, Any]] = []
         self.cut = ""
-        self._most, self._bytes = most, 0
+        self._max_rows, self._bytes = max_rows, 0
         self._columns: dict[str, None] = {}
-        for column in columns:  # a join may give two columns one name
+        for column in columns:  # A join may give two columns one name.
             name, count = column, 1
             while name in self._columns:
                 name = f"{column}_{(count := count + 1)}"
             self._columns[name] = None
 
     def add(self, values: Sequence[Any] | None) -> bool:
-        """Whether there was room. None stands for a row that was too large to fetch."""
+        """Add a row, and return whether there was room. None stands for a row that was too large to fetch."""
         row = dict(zip(self._columns, values, strict=True)) if values is not None else None
         self._bytes += jsontext.size(jsontext.dump(row))
-        if len(self.rows) == self._most:
-            self.cut = f"Only the first {self._most:,} rows are shown."
+        if len(self.rows) == self._max_rows:
+            self.cut = f"Only the first {self._max_rows:,} rows are shown."
         elif row is not None and self._bytes <= RESULT_BYTES:
             self.rows.append(row)
         elif self.rows:

@@ -24,7 +24,7 @@ CONNECTIONS = 4
 
 async def serve(settings: Sql, source: Source) -> None:
     database = _database(settings, source)
-    turns = asyncio.Semaphore(CONNECTIONS)
+    connections = asyncio.Semaphore(CONNECTIONS)
 
     async def tables(containing: Annotated[str, Field(max_length=SQL_CHARACTERS)] = "") -> dict[str, Any]:
         """List the database's tables and their columns. Do this before writing a query.
@@ -32,7 +32,7 @@ async def serve(settings: Sql, source: Source) -> None:
         Args:
             containing: Part of a table's name. Leave it out for all tables.
         """
-        async with turns:
+        async with connections:
             found = await database.select(database.tables, TABLES, containing)
         return {"tables": found.rows} | ({"note": "There are more. Narrow with `containing`."} if found.cut else {})
 
@@ -43,7 +43,7 @@ async def serve(settings: Sql, source: Source) -> None:
         """
         if "\0" in sql:
             raise ToolError("The query must not hold a NUL character.")
-        async with turns:
+        async with connections:
             found = await database.select(sql, settings.max_rows)
         return {"rows": found.rows} | ({"note": f"{found.cut} Filter, or total in SQL."} if found.cut else {})
 
@@ -62,7 +62,7 @@ async def serve(settings: Sql, source: Source) -> None:
 def _database(settings: Sql, source: Source) -> "Sqlite | Postgres":
     seconds = source.timeout * TIME_SHARE
     if "://" not in settings.database:
-        return Sqlite(source.folder / os.path.expanduser(settings.database), seconds)
+        return Sqlite(source.config.folder / os.path.expanduser(settings.database), seconds)
     if not importlib.util.find_spec("asyncpg"):
         raise source.error(("sql", "database"), f"needs the extra `postgres`. {install_hint('postgres')}")
     from hermes_agent.store.postgres_url import BadUrl

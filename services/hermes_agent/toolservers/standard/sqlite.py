@@ -11,7 +11,7 @@ from typing import Any
 from hermes_agent.toolservers.standard.rows import ONLY_SELECT, RESULT_BYTES, TOO_LARGE, Rows, too_slow
 from hermes_tools import ToolError
 
-_FETCHED_BYTES = 32 * RESULT_BYTES  # of a row, which is fetched whole before its size can be judged
+_FETCHED_BYTES = 32 * RESULT_BYTES  # This bounds a row, which is fetched whole before its size can be checked.
 _READING_PRAGMAS = ("table_info", "table_xinfo", "foreign_key_list", "index_list", "index_info", "data_version")
 # A read-only connection would still run these. VACUUM INTO begins with an ATTACH.
 _REFUSED = (sqlite3.SQLITE_ATTACH, sqlite3.SQLITE_DETACH, sqlite3.SQLITE_TRANSACTION, sqlite3.SQLITE_SAVEPOINT)
@@ -29,17 +29,17 @@ class Sqlite:
     def __init__(self, path: Path, seconds: float) -> None:
         self._path, self._seconds = path, seconds
 
-    async def select(self, sql: str, most: int, *arguments: str) -> Rows:
-        return await asyncio.to_thread(self._select, sql, most, arguments, time.monotonic() + self._seconds)
+    async def select(self, sql: str, max_rows: int, *arguments: str) -> Rows:
+        return await asyncio.to_thread(self._select, sql, max_rows, arguments, time.monotonic() + self._seconds)
 
-    def _select(self, sql: str, most: int, arguments: tuple[str, ...], deadline: float) -> Rows:
+    def _select(self, sql: str, max_rows: int, arguments: tuple[str, ...], deadline: float) -> Rows:
         if not self._path.is_file():
             raise ToolError(f"There is no database file {self._path.name}.")
         try:
             with closing(
                 sqlite3.connect(f"{self._path.as_uri()}?mode=ro", self._seconds, isolation_level=None, uri=True)
             ) as connection:
-                connection.execute("PRAGMA query_only = ON")  # which also covers temporary tables
+                connection.execute("PRAGMA query_only = ON")  # This also covers temporary tables.
                 connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, RESULT_BYTES)
                 connection.set_authorizer(_authorize)
                 connection.set_progress_handler(lambda: time.monotonic() > deadline, 1000)
@@ -49,7 +49,7 @@ class Sqlite:
                 cursor = connection.execute(sql, arguments)
                 if not cursor.description:
                     raise ToolError(ONLY_SELECT)
-                rows = Rows((column[0] for column in cursor.description), most)
+                rows = Rows((column[0] for column in cursor.description), max_rows)
                 for row in cursor:
                     if not rows.add([_plain(value) for value in row]):
                         break
@@ -68,7 +68,7 @@ class Sqlite:
 
 def _width(connection: sqlite3.Connection, sql: str, arguments: tuple[str, ...]) -> int:
     """How many columns a statement gives, without running it."""
-    with suppress(sqlite3.Error):  # running it will say what is wrong
+    with suppress(sqlite3.Error):  # Running it will say what is wrong.
         program = connection.execute(f"EXPLAIN {sql}", arguments)
         return max((int(count) for _, opcode, _, count, *_ in program if opcode == "ResultRow"), default=1)
     return 1
@@ -84,7 +84,7 @@ def _authorize(action: int, first: str | None, second: str | None, *_: str | Non
 
 
 def _plain(value: Any) -> Any:
-    """What JSON lacks is spelt as PostgreSQL spells it."""
+    """The value for JSON. Bytes and infinities, which JSON lacks, are spelt as PostgreSQL spells them."""
     if isinstance(value, bytes):
         return f"\\x{value.hex()}"
     if isinstance(value, float) and math.isinf(value):

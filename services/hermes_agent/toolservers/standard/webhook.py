@@ -40,7 +40,7 @@ async def serve(settings: Webhook, source: Source) -> None:
 
 
 class Hook:
-    """A method for each format."""
+    """The tool `send`, as a method for each format. Their docstrings describe the arguments to the model."""
 
     def __init__(self, url: URL, secret: str | None, seconds: float) -> None:
         self._url, self._secret, self._seconds = url, secret, seconds

@@ -1,4 +1,4 @@
-"""Keeps a server connected, and its tools published whether it is or not."""
+"""Keeps an MCP server connected, and its tools published whether it is or not."""
 
 import asyncio
 import time
@@ -7,48 +7,48 @@ from datetime import UTC, datetime
 from typing import Any
 
 from hermes_agent.config.imports.mcp import Mcp
-from hermes_agent.toolservers.mcp import listing
+from hermes_agent.toolservers.mcp import tool_list
 from hermes_agent.toolservers.mcp.connection import Connection
 from hermes_agent.toolservers.sources import Imported, Source
 from hermes_tools import ToolContext, ToolError
 
-START_SECONDS = 30  # after which the project's other tools are served without it
-FIRST_PAUSE_SECONDS = 0.25
-LONGEST_PAUSE_SECONDS = 30
-STEADY_SECONDS = 60
-RETURN_SECONDS = 3  # how long a call waits for a server that is down
+START_SECONDS = 30  # After this, the project's other tools are served without it.
+MIN_BACKOFF_SECONDS = 0.25
+MAX_BACKOFF_SECONDS = 30
+STABLE_SECONDS = 60  # A connection that has lasted this long resets the backoff.
+RECONNECT_WAIT_SECONDS = 3  # A call waits this long for a server that is down.
 
 
-class Keeper:
+class Reconnector:
     def __init__(self, settings: Mcp, source: Source) -> None:
         self._settings, self._source = settings, source
-        self._connection = Connection(settings, source, self._take)
-        self._listing: listing.Listing | None = None  # None while the server is down
+        self._connection = Connection(settings, source, self._on_listing)
+        self._listing: tool_list.Listing | None = None  # It is None while the server is down.
         self._tools: list[Imported] = []
 
     async def run(self) -> None:
         slow = [f"its MCP server has not answered in {START_SECONDS} s. Its tools are served once it does."]
         self._starting = asyncio.get_running_loop().call_later(START_SECONDS, self._source.publish, [], slow)
-        pause, task = FIRST_PAUSE_SECONDS, asyncio.current_task()
+        backoff, task = MIN_BACKOFF_SECONDS, asyncio.current_task()
         try:
             while True:
                 began = time.monotonic()
-                why = await self._connection.hold()
-                if task and task.cancelling():  # an error on the way out has taken the cancellation's place
+                why = await self._connection.run()
+                if task and task.cancelling():  # An error on the way out has taken the cancellation's place.
                     return
                 self._listing = None
                 self._publish([f"its MCP server is down, and will be tried again. {why}"])
-                pause = FIRST_PAUSE_SECONDS if time.monotonic() - began > STEADY_SECONDS else pause
-                await asyncio.sleep(pause)
-                pause = min(pause * 2, LONGEST_PAUSE_SECONDS)
-                self._connection = Connection(self._settings, self._source, self._take)
+                backoff = MIN_BACKOFF_SECONDS if time.monotonic() - began > STABLE_SECONDS else backoff
+                await asyncio.sleep(backoff)
+                backoff = min(backoff * 2, MAX_BACKOFF_SECONDS)
+                self._connection = Connection(self._settings, self._source, self._on_listing)
         finally:
             self._starting.cancel()
 
-    def _take(self, listed: listing.Listing) -> None:
+    def _on_listing(self, listed: tool_list.Listing) -> None:
         if listed != self._listing:
             self._listing = listed
-            self._tools, problems = listing.imported(listed, self._source, self._settings.trust_hints, self._function)
+            self._tools, problems = tool_list.imported(listed, self._source, self._settings.trust_hints, self._function)
             self._publish(problems)
 
     def _publish(self, problems: list[str]) -> None:
@@ -59,7 +59,7 @@ class Keeper:
         async def call(_hermes_context: ToolContext, **arguments: Any) -> Any:
             deadline = _hermes_context.deadline
             left = (deadline - datetime.now(UTC)).total_seconds() if deadline else self._source.timeout
-            give_up = time.monotonic() + min(RETURN_SECONDS, left / 2)
+            give_up = time.monotonic() + min(RECONNECT_WAIT_SECONDS, left / 2)
             while not self._connection.client:
                 if time.monotonic() >= give_up:
                     raise ToolError(f"The MCP server of `{self._source.prefix}` is down. Nothing ran. Try again later.")

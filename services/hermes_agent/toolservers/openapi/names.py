@@ -9,12 +9,12 @@ from hermes_agent.toolservers.openapi.description import Description, Json
 from hermes_agent.toolservers.openapi.paths import PLACE
 
 METHODS = ("get", "head", "post", "put", "patch", "delete", "options", "trace")
-NAME_CHARACTERS = 128  # with the prefix
+NAME_CHARACTERS = 128  # This includes the import's prefix.
 
 
 @dataclass(frozen=True)
 class Entry:
-    """`plain_name` is `name`, unless that had to be lengthened because another operation has it too."""
+    """One operation. `name` is `plain_name`, made longer if another operation has that too."""
 
     name: str
     plain_name: str
@@ -27,7 +27,7 @@ class Entry:
 
 
 def entries(description: Description, prefix: str) -> tuple[list[Entry], list[str]]:
-    """With the problems. A name never depends on the order of the description, for policies go by it."""
+    """The operations, and the problems. Policies go by names, so none depends on the order of the description."""
     found, problems, room = [], [], NAME_CHARACTERS - len(prefix) - 1
     for path, item in description.paths.items():
         try:
@@ -38,13 +38,13 @@ def entries(description: Description, prefix: str) -> tuple[list[Entry], list[st
         for method in (method for method in item if method in METHODS):
             given = item[method].get("operationId") if isinstance(item[method], dict) else None
             name = re.sub(r"[^\w./-]+", "_", str(given or "").strip()) or _from_route(method, path)
-            name = name if len(name) <= room else _marked(name, name, room)
+            name = name if len(name) <= room else _with_hash(name, name, room)
             found.append(Entry(name, name, method.upper(), path, item))
     counts = Counter(entry.name for entry in found)
     found = [replace(e, name=f"{e.name}_{_from_route(e.method, e.path)}") if counts[e.name] > 1 else e for e in found]
     counts = Counter(entry.name for entry in found)
     return [
-        replace(entry, name=_marked(entry.name, entry.method + entry.path, room))
+        replace(entry, name=_with_hash(entry.name, entry.method + entry.path, room))
         if entry.name != entry.plain_name and (counts[entry.name] > 1 or len(entry.name) > room)
         else entry
         for entry in found
@@ -55,5 +55,5 @@ def _from_route(method: str, path: str) -> str:
     return "_".join([method.lower(), *re.findall(r"\w+", PLACE.sub(r" by \1 ", path))])
 
 
-def _marked(name: str, identity: str, room: int) -> str:
+def _with_hash(name: str, identity: str, room: int) -> str:
     return f"{name[: room - 9]}_{hashlib.sha256(ascii(identity).encode()).hexdigest()[:8]}"

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from hermes_agent.toolservers.openapi.description import Description
-from hermes_agent.toolservers.openapi.reading import parse
+from hermes_agent.toolservers.openapi.parser import parse
 
 YAML = """
 base: &base {a: 1, b: 2}

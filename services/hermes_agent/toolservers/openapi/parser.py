@@ -1,4 +1,4 @@
-"""JSON or YAML as JSON values.
+"""Parses a description in JSON or YAML into JSON values.
 
 OpenAPI asks for YAML 1.2, and PyYAML's loaders read 1.1, in which `no` is false and `2024-01-01` a date. So values are
 built here from the parser's events, which also bounds their depth and what aliases expand to.
@@ -12,9 +12,9 @@ from typing import Any
 
 import yaml
 
-DEPTH = 100
-VALUES = 5_000_000  # of YAML, once aliases are expanded
-VALUE_CHARACTERS = 32  # a longer text counts as several values
+MAX_DEPTH = 100
+MAX_VALUES = 5_000_000  # This bounds YAML with its aliases expanded.
+VALUE_CHARACTERS = 32  # A longer text counts as several values.
 
 _PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _WORDS = {
@@ -26,8 +26,8 @@ _NUMBER = re.compile(r"[-+]?(0|[1-9][0-9]{0,99}|(?=\.[0-9]))(\.[0-9]*)?([eE][-+]
 
 
 def parse(content: bytes) -> Any:
-    """Raises ValueError, with a reason that reads on from "The description ..." """
-    with suppress(ValueError, RecursionError):  # JSON is YAML too, whose errors name the line
+    """The content's value. Raises ValueError, whose message completes "The description ..." """
+    with suppress(ValueError, RecursionError):  # Bad JSON is left to YAML, whose errors name the line.
         value = json.loads(content, object_pairs_hook=_without_repeats)
         # JSON can spell half of a surrogate pair, as when a summary was cut short, and no message can carry that.
         return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
@@ -35,8 +35,8 @@ def parse(content: bytes) -> Any:
         return _Builder(yaml.parse(content, _PARSER)).document()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        if "nesting depth" in str(error.problem):  # the parser looks ahead, and meets its own bound first
-            raise ValueError(f"is over the limit of {DEPTH} levels, on line {line}") from None
+        if "nesting depth" in str(error.problem):  # The parser looks ahead, and meets its own bound first.
+            raise ValueError(f"is over the limit of {MAX_DEPTH} levels, on line {line}") from None
         hint = ", such as a tab or a Markdown fence" if "cannot start any token" in str(error.problem) else ""
         raise ValueError(f"is neither JSON nor YAML: line {line}: {error.problem}{hint}") from None
     except yaml.reader.ReaderError as error:
@@ -52,7 +52,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 class _Builder:
     def __init__(self, events: Iterator[Any]) -> None:
         self._events = events
-        self._anchors: dict[str, tuple[Any, int, int]] = {}  # each with its size and its levels
+        self._anchors: dict[str, tuple[Any, int, int]] = {}  # Each has its value, size and depth.
         self._values = self._deepest = 0
 
     def document(self) -> Any:
@@ -84,8 +84,8 @@ class _Builder:
 
     def _count(self, event: Any, values: int, depth: int) -> None:
         self._values, self._deepest = self._values + values, max(self._deepest, depth)
-        if depth > DEPTH or self._values > VALUES:
-            raise _fault(event, f"is over the limit of {DEPTH} levels or {VALUES:,} values")
+        if depth > MAX_DEPTH or self._values > MAX_VALUES:
+            raise _fault(event, f"is over the limit of {MAX_DEPTH} levels or {MAX_VALUES:,} values")
 
     def _members(self) -> Iterator[Any]:
         while not isinstance(event := next(self._events), yaml.CollectionEndEvent):

@@ -1,4 +1,4 @@
-"""A server's list of tools: fetched page by page, and mended where that changes no meaning."""
+"""An MCP server's list of tools: fetched page by page, and repaired where that changes no meaning."""
 
 import re
 from collections.abc import Callable
@@ -13,13 +13,13 @@ from hermes_agent.toolservers.mcp import exchanges
 from hermes_agent.toolservers.sources import Imported, Source
 from hermes_wire import limits
 
-MOST_PAGES = 1000
+MAX_PAGES = 1000
 DESCRIPTION_CHARACTERS = 8000
 
 
 @dataclass
 class Listing:
-    tools: list[Any] = field(default_factory=list)  # as they came
+    tools: list[Any] = field(default_factory=list)  # These are as the server sent them.
     callable_names: set[str] = field(default_factory=set)
 
 
@@ -27,7 +27,7 @@ async def fetch(client: Client) -> Listing:
     listing, cursor = Listing(), None
     # From revision 2026-07-28 an empty cursor is a cursor. Before it, some servers end with one.
     ends = (None,) if client.protocol_version in MODERN_PROTOCOL_VERSIONS else (None, "")
-    for _ in range(MOST_PAGES):
+    for _ in range(MAX_PAGES):
         with exchanges.exchange() as exchange:
             page = await client.list_tools(cursor=cursor)
         listing.tools += exchange.reply["tools"]
@@ -36,7 +36,7 @@ async def fetch(client: Client) -> Listing:
             raise ValueError(f"it lists over {limits.TOOLS_PER_SERVER:,} tools")
         if (cursor := page.next_cursor) in ends:
             return listing
-    raise ValueError(f"its list of tools has over {MOST_PAGES:,} pages")
+    raise ValueError(f"its list of tools has over {MAX_PAGES:,} pages")
 
 
 def imported(
@@ -68,7 +68,7 @@ def imported(
                 function=function_for(given),
                 effect="read" if reads else "write",
                 description=description,
-                parameters=defaults.left_to_the_service(schema),
+                parameters=defaults.without_sent_defaults(schema),
             )
         )
     return tools, problems

@@ -10,10 +10,10 @@ from hermes_wire import logs
 
 
 async def serve(settings: Mcp, source: Source) -> None:
-    if not (find_spec("mcp") and find_spec("mcp_types")):  # the second came with version 2
+    if not (find_spec("mcp") and find_spec("mcp_types")):  # The second came with version 2 of the SDK.
         raise source.error(("mcp",), f"needs the extra `mcp`. {install_hint('mcp')}")
-    from hermes_agent.toolservers.mcp.keeper import Keeper
+    from hermes_agent.toolservers.mcp.reconnector import Reconnector
 
     if not logs.debugging():
-        logging.getLogger("mcp").setLevel(logging.CRITICAL)  # its records quote what a server sent
-    await Keeper(settings, source).run()
+        logging.getLogger("mcp").setLevel(logging.CRITICAL)  # Its records quote what a server sent.
+    await Reconnector(settings, source).run()

@@ -1,4 +1,4 @@
-"""Runs a server, and ends it with Hermes: `python guard.py HERMES_PID PROGRAM ARGUMENT...`.
+"""Runs an MCP server, and ends it with Hermes: `python watchdog.py HERMES_PID PROGRAM ARGUMENT...`.
 
 The SDK starts this as the leader of a process group, out of reach of whatever ends Hermes's own. A server should stop
 when its input closes, but not all do, and a launcher such as npx leaves children. Only the standard library is here.
@@ -16,12 +16,12 @@ GRACE_SECONDS = 1
 
 
 def watch(hermes: int, command: list[str]) -> str:
-    """Returns how the server ended."""
+    """Run the server until it or Hermes ends. Returns a sentence on how the server ended."""
     try:
         server = subprocess.Popen(command)
     except OSError as error:
         return f"Cannot run `{command[0]}`: {error.strerror}."
-    os.close(0)  # so that each end sees the other close
+    os.close(0)  # With these copies closed, Hermes and the server each see the other close its pipe.
     os.close(1)
     while server.poll() is None and os.getppid() == hermes:
         time.sleep(POLL_SECONDS)
@@ -31,7 +31,7 @@ def watch(hermes: int, command: list[str]) -> str:
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGTERM, lambda *_: None)  # SIG_IGN would be inherited
+    signal.signal(signal.SIGTERM, lambda *_: None)  # The server would inherit SIG_IGN.
     if os.getpgrp() != os.getpid():
         os.setpgid(0, 0)
     try:

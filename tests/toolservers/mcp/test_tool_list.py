@@ -3,7 +3,7 @@ from mcp import Client
 from mcp.server import Server
 from mcp_types import ListToolsResult, Tool
 
-from hermes_agent.toolservers.mcp import exchanges, listing
+from hermes_agent.toolservers.mcp import exchanges, tool_list
 
 
 @pytest.mark.parametrize(("mode", "names"), [("auto", {"first", "second"}), ("legacy", {"first"})])
@@ -14,4 +14,4 @@ async def test_an_empty_cursor_is_followed_in_the_revisions_that_say_so(mode, na
 
     server = Server("paged", on_list_tools=page)
     async with Client(server, mode=mode, middleware=[exchanges.middleware], cache=None) as client:
-        assert (await listing.fetch(client)).callable_names == names
+        assert (await tool_list.fetch(client)).callable_names == names
