@@ -120,7 +120,7 @@ class Decision:
             handlers.reload_problem = lambda: watcher.problem
             for upkeep in (
                 watcher.follow(),
-                runner.leases.run(),
+                runner.lease_keeper.run(),
                 *(() if embedded else [triggers.run()]),
                 *(work() for work in carriers),
                 retention.keep_deleting(database, config.runs.keep),

@@ -59,24 +59,19 @@ class Callers:
             by_user.setdefault(each.user, []).append(each)
 
         def commit() -> None:
-            self._by_user = by_user
-            self.authenticates, self._auth, self._tokens, self._verifier = (
-                config.authenticates_callers,
-                auth,
-                tokens,
-                verifier,
-            )
+            self.authenticates, self._auth, self._verifier = config.authenticates_callers, auth, verifier
+            self._tokens, self._by_user = tokens, by_user
             self._reloaded.set()
             self._reloaded = asyncio.Event()
 
         return commit
 
     async def identify(
-        self, rpc: Rpc, user: str, roles: Sequence[str], *, supposing: bool = False, listing: bool = False
+        self, rpc: Rpc, user: str, roles: Sequence[str], *, explaining: bool = False, listing: bool = False
     ) -> Caller:
         """`user` and `roles` are what the request names. Raises BadRequest.
 
-        A user whom the caller may not act for is refused, with two exceptions. An admin who is only `supposing` may
+        A user whom the caller may not act for is refused, with two exceptions. An admin who is only `explaining` may
         name anyone. Whoever is `listing` stays who they are, and the name is then a filter.
         """
         address = peers.address(rpc, self._auth.trusted_proxies)
@@ -86,15 +81,9 @@ class Callers:
                 raise BadRequest(f"A request may name at most {MOST_ROLES} roles.")
             user, roles = requests.name("user", user), tuple(requests.name("role", role) for role in roles)
             if principal is None:
-                return Caller(
-                    user or requests.login(rpc),
-                    roles,
-                    "",
-                    address,
-                    visibility=Visibility(user or None),
-                    authenticated=False,
-                )
-            if supposing and ADMIN in principal.roles:
+                name, visibility = user or requests.login(rpc), Visibility(user or None)
+                return Caller(name, roles, "", address, visibility=visibility, authenticated=False)
+            if explaining and ADMIN in principal.roles:
                 principal = replace(principal, act_as=ActAs.model_construct(users=("*",), roles=roles))
             if listing and not (principal.act_as and principal.act_as.covers(user)):
                 user = ""

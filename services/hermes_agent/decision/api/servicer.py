@@ -48,10 +48,10 @@ def servicer(handlers: AllHandlers) -> Any:
 
 def _served(handler: Callable[[Any, Caller, Rpc], Awaitable[Any]], callers: Callers) -> Callable[[Any, Rpc], Any]:
     async def serve(request: Any, rpc: Rpc) -> Any:
-        supposing, listing = isinstance(request, pb.ExplainCallRequest), isinstance(request, _LISTS)
-        named = request.call if supposing else request
+        explaining, listing = isinstance(request, pb.ExplainCallRequest), isinstance(request, _LISTS)
+        named = request.call if explaining else request
         identify = functools.partial(
-            callers.identify, rpc, named.user, named.roles, supposing=supposing, listing=listing
+            callers.identify, rpc, named.user, named.roles, explaining=explaining, listing=listing
         )
         try:
             caller = narrowed = await identify()

@@ -15,17 +15,18 @@ class Wait(ABC):
 
     @property
     @abstractmethod
-    def id(self) -> str: ...
+    def id(self) -> str:
+        """An id from `store.ids.new_id`."""
 
     def after(self, event: Ended | Retried | Restored) -> "Wait | None":
         """What is left of the wait after this happens to its run. With None, the call is Proposed again."""
         return None
 
 
-class Request(CallStep, Wait):
+class WaitRequest(CallStep, Wait):
     """A step by which a call waits for someone outside the mesh. Its run pauses, and holds no process.
 
-    A Response ends the wait. It comes from the run's user or, with `roles`, from someone who has one of them,
+    A WaitResponse ends the wait. It comes from the run's user or, with `roles`, from someone who has one of them,
     which the run's user may be only with `allow_self`.
     """
 
@@ -41,12 +42,12 @@ class Request(CallStep, Wait):
         """What someone who may not respond is told. `user` is the run's."""
 
     @abstractmethod
-    def expiry(self) -> "Response":
+    def expiry(self) -> "WaitResponse":
         """The step that ends the wait if nobody responds in time."""
 
 
-class Response(Step, ABC):
-    """A step that ends the wait of a Request. `by` is the user who responded."""
+class WaitResponse(Step, ABC):
+    """A step that ends the wait of a WaitRequest. `by` is the user who responded."""
 
     by: str = ""
 
@@ -56,7 +57,7 @@ class Response(Step, ABC):
 
     @abstractmethod
     def resolve(self, call: "Call") -> "Proposed":
-        """The state that the call goes on in."""
+        """Returns the state that the call goes on in. It may also note on the call what was given."""
 
 
 @dataclass(frozen=True)

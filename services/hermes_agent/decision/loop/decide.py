@@ -96,7 +96,7 @@ def next_action(
     return (
         _close_calls(state)
         or _stop_children(state, signal, seconds_left)
-        or _cancel(state, signal)
+        or _cancel_or_fail(state, signal)
         or _wait(state, now)
         or _conclude(state)
         or _pause_or_time_out(state, signal, seconds_left, outage)
@@ -139,7 +139,7 @@ def _stop_children(state: RunState, signal: Signal | None, seconds_left: float) 
     return None
 
 
-def _cancel(state: RunState, signal: Signal | None) -> Action | None:
+def _cancel_or_fail(state: RunState, signal: Signal | None) -> Action | None:
     if signal is None or signal.kind == "pause":
         return None
     by = f" by {signal.by}" if signal.by else ""
@@ -148,7 +148,7 @@ def _cancel(state: RunState, signal: Signal | None) -> Action | None:
 
 def _wait(state: RunState, now: float) -> Action | None:
     """A run is paused for as long as any of its requests has neither a response nor expired."""
-    requests = state.requests
+    requests = state.wait_requests
     if expired := [each for each in requests if each.has_expired(now)]:
         return Record([each.expiry() for each in expired])
     if state.paused:
@@ -186,7 +186,9 @@ def _work(state: RunState) -> Action:
     if finding := progress.review(state) or _budget_spent(state):
         return Record([finding])
     return Ask(
-        final=state.is_mending_answer or "budget" in state.noted or _steps_taken(state) >= state.started.agent.max_steps
+        final=state.is_correcting_answer
+        or "budget" in state.noted
+        or _steps_taken(state) >= state.started.agent.max_steps
     )
 
 

@@ -85,7 +85,7 @@ class Prompt:
 
     def messages(self, *, final: bool) -> list[Block[Message]]:
         self._catch_up()
-        if final and (self._ids or self.compacted) and not self.state.is_mending_answer:
+        if final and (self._ids or self.compacted) and not self.state.is_correcting_answer:
             return [*self._blocks, Block(Message.user(FINAL_REQUEST))]
         return self._blocks.copy()
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from hermes_agent.decision.loop import steps
-from hermes_agent.decision.loop.calls import Call, Done, Proposed, Request, Response, Sent, Waiting
+from hermes_agent.decision.loop.calls import Call, Done, Proposed, Sent, Waiting, WaitRequest, WaitResponse
 from hermes_agent.decision.loop.steps import Attempted, CallStep, Entry, Observed, Replied, ToolCall
 from hermes_agent.decision.loop.waits import ChildReturned, ChildWait, Delegated, Paused
 
@@ -121,11 +121,11 @@ class RunState:
                 self._count(step, 0)
             case CallStep():
                 self._move(self.call(step), step)
-            case Response():
+            case WaitResponse():
                 call = next(each for each in self.open_calls if each.wait and each.wait.id == step.wait_id)
                 call.state = step.resolve(call)
                 self.deciders.add(step.by)
-                self.paused = self.paused if self.requests else None
+                self.paused = self.paused if self.wait_requests else None
             case Paused():
                 self.paused = step
             case steps.Resumed():
@@ -171,7 +171,7 @@ class RunState:
         return tuple(dict.fromkeys(status for place in sorted(self._problems) for status in self._problems[place]))
 
     @property
-    def is_mending_answer(self) -> bool:
+    def is_correcting_answer(self) -> bool:
         """Whether the model was told to answer again. It then gets no tools, or it might repeat the task's writes."""
         return any(each.kind == "output" for round_ in self.rounds[-1:] for each in round_.feedback)
 
@@ -181,9 +181,9 @@ class RunState:
         return self.rounds[-1].open if self.rounds else []
 
     @property
-    def requests(self) -> list[Request]:
+    def wait_requests(self) -> list[WaitRequest]:
         """What its own calls wait for from outside the mesh."""
-        return [call.wait for call in self.open_calls if isinstance(call.wait, Request)]
+        return [call.wait for call in self.open_calls if isinstance(call.wait, WaitRequest)]
 
     @property
     def children(self) -> dict[Call, ChildWait]:
@@ -213,7 +213,7 @@ class RunState:
         return (observed for round_ in self.rounds for _, observed in round_.results)
 
     def role_change(self, held: Collection[str], *, among: Sequence[str] | None = None) -> list[steps.Step]:
-        """The step, if any, that leaves the run only the roles that are `held`, of those it has or is given `among`."""
+        """The step, if any, that cuts the run's roles, or else those in `among`, down to the ones `held`."""
         roles = tuple(role for role in (self.started.roles if among is None else among) if role in held)
         return [] if roles == self.started.roles else [steps.RolesChanged(roles=roles)]
 
@@ -242,7 +242,7 @@ class RunState:
             case Observed():
                 self._record_outcome(call, step)
                 call.state = Done(step)
-            case Request():
+            case WaitRequest():
                 call.state = Waiting(step)
             case Delegated():
                 call.state, call.child_id = Waiting(ChildWait(step.run_id)), step.run_id

@@ -176,7 +176,7 @@ class Children:
             await asyncio.sleep(POLL_SECONDS)
 
     async def _follow(self, child: RunState) -> None:
-        await self._runner.leases.claim_if_due(child.run_id)
+        await self._runner.lease_keeper.claim_if_due(child.run_id)
         async for _ in self._runner.follow(child):
             pass
 

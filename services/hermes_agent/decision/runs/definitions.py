@@ -1,7 +1,7 @@
 """Makes a run's first step from the current config, if the user may start that agent or team."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 from hermes_agent.config import AgentSettings, Config
 from hermes_agent.config.recall import Namespace
@@ -99,21 +99,8 @@ class Definitions:
         )
 
     def _spec(self, name: str, settings: AgentSettings) -> AgentSpec:
-        return AgentSpec(
-            name=name,
-            model=settings.model,
-            instructions=settings.instructions,
-            tools=settings.tools,
-            max_steps=settings.max_steps,
-            timeout=settings.timeout,
-            parallel_calls=settings.parallel_calls,
-            view=settings.view,
-            token_budget=settings.token_budget,
-            no_progress_threshold=settings.no_progress_threshold,
-            max_tools=settings.max_tools,
-            plan=settings.plan,
-            require_tool=settings.require_tool,
-            check_relevance=settings.check_relevance,
-            output_schema_json="" if settings.output_schema is None else jsontext.dump(settings.output_schema),
-            delegates={other: self.config.agents[other].description for other in settings.delegates},
-        )
+        """The spec takes each setting that it has a field for, under the same name."""
+        taken = {each.name: getattr(settings, each.name) for each in fields(AgentSpec) if hasattr(settings, each.name)}
+        taken["output_schema_json"] = "" if settings.output_schema is None else jsontext.dump(settings.output_schema)
+        taken["delegates"] = {other: self.config.agents[other].description for other in settings.delegates}
+        return AgentSpec(name=name, **taken)

@@ -17,12 +17,12 @@ RELEASE_SECONDS = 5
 
 
 class Executions:
-    """`by_run` has each run's latest execution, and `lost` the ids of runs that this process lost and outlived."""
+    """`by_run` has each run's latest execution, and `lost_runs` the ids of runs that this process lost and outlived."""
 
     def __init__(self, new: Callable[[Lease], Execution], admission: Admission, *, embedded: bool) -> None:
         self.by_run: dict[str, Execution] = {}
         self.tasks: dict[asyncio.Task[None], Execution] = {}
-        self.lost: list[str] = []
+        self.lost_runs: list[str] = []
         self.on_triggered_run_released: Callable[[], None] = lambda: None
         self._new, self._admission, self._embedded = new, admission, embedded
 
@@ -63,7 +63,7 @@ class Executions:
         error = None if task.cancelled() else task.exception()
         was_stored = execution.journal or execution.lease.epoch > 1
         if execution.lost or (was_stored and isinstance(error, LeaseLost | StoreError)):
-            self.lost.append(run_id)
+            self.lost_runs.append(run_id)
         if error and not isinstance(error, Conflict | LeaseLost):
             unforeseen = None if isinstance(error, StoreError) else error
             log.error("Run %s is left for the next process. %s", run_id, error, exc_info=unforeseen)

@@ -53,7 +53,7 @@ class Journal:
         self.user_has_outcomes = False
         self.failure: StoreError | None = None
         self._database, self._restore_detector = database, restore_detector
-        self._unstored: list[commits.Change] = []
+        self._unstored: list[commits.NewStep] = []
         self._committing = asyncio.Lock()
         self._draft: list[str] = []
         self._changed = asyncio.Event()

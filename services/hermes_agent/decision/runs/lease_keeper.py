@@ -27,12 +27,8 @@ class LeaseKeeper:
     def __init__(
         self, store: RunStore, executions: Executions, admission: Admission, *, embedded: bool, program: str
     ) -> None:
-        self._leases, self._restore_detector, self._executions, self._admission = (
-            store.leases,
-            store.restore_detector,
-            executions,
-            admission,
-        )
+        self._leases, self._restore_detector = store.leases, store.restore_detector
+        self._executions, self._admission = executions, admission
         self._embedded, self._program = embedded, program
         self._claiming = asyncio.Lock()  # Without it, a renewal could take a fresh claim for one that nobody drives.
 
@@ -74,9 +70,9 @@ class LeaseKeeper:
                 for run_id, signal in (await self._leases.signals() if executions.by_run else {}).items():
                     if execution := executions.by_run.get(run_id):
                         execution.interrupt(signal)
-                while executions.lost:
-                    await self._leases.discount_lapse(executions.lost[0])
-                    del executions.lost[0]
+                while executions.lost_runs:
+                    await self._leases.discount_lapse(executions.lost_runs[0])
+                    del executions.lost_runs[0]
                 busy, last_error = not self._embedded and await self._claim_due(), ""
             except StoreError as error:
                 if last_error != str(error):

@@ -38,8 +38,8 @@ class Runner:
         self.embedded, self.program, self._store = embedded, program, store
         self.admission = admission = Admission(settings)
         self.executions = Executions(new_execution, admission, embedded=embedded)
-        self.leases = LeaseKeeper(store, self.executions, admission, embedded=embedded, program=program)
-        self.follow = Follower(store, self.executions, self.leases, admission, embedded=embedded).follow
+        self.lease_keeper = LeaseKeeper(store, self.executions, admission, embedded=embedded, program=program)
+        self.follow = Follower(store, self.executions, self.lease_keeper, admission, embedded=embedded).follow
         metrics.gauge(
             "decision", "hermes.runs.in_flight", "Runs that this process drives.", lambda: admission.in_flight
         )
@@ -68,7 +68,7 @@ class Runner:
     ) -> RunState | None:
         """Adds steps to a run that has paused or ended, and drives it on. None if it has moved since `state`."""
         self.admission.check(state.started)
-        return await self.leases.claim_at(state, steps, alongside)
+        return await self.lease_keeper.claim_at(state, steps, alongside)
 
     async def signal(self, run_id: str, signal: Signal) -> None:
         await self._store.leases.signal(run_id, signal)

@@ -41,7 +41,7 @@ def report(span: Span, state: RunState) -> None:
     if state.ended:
         meters().run_seconds.record(state.worked, {"agent": started.agent.name})
     fields = {"run_id": state.run_id, "user": started.user, "agent": started.agent.name, "state": state.name}
-    log.info("run ended" if state.ended else "run let go", extra={"fields": fields})
+    log.info("run ended" if state.ended else "run released", extra={"fields": fields})
 
 
 def export_interrupted(tracer: tracing.Tracer, state: RunState, entries: Sequence[Entry]) -> None:

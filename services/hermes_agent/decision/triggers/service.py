@@ -60,7 +60,7 @@ class Triggers:
             if not await self.bus.store.is_moving(root):
                 return
             for run_id in await self.bus.store.awaited_runs(root) if self._runner.embedded else ():
-                await self._runner.leases.claim_if_due(run_id)  # Its command may have died.
+                await self._runner.lease_keeper.claim_if_due(run_id)  # Its command may have died.
             self._runner.admission.check_running()
             await asyncio.sleep(WAIT_SECONDS)
 

@@ -3,7 +3,7 @@
 import pytest
 
 from hermes_agent.decision.loop import decide, steps
-from hermes_agent.decision.loop.calls import Proposed, Request, Response
+from hermes_agent.decision.loop.calls import Proposed, WaitRequest, WaitResponse
 from hermes_agent.decision.loop.waits import ApprovalAsked, Paused
 from hermes_agent.decision.runs.store import StepLog, Visibility, codec, waits
 from tests.decision.transcript import append, calls
@@ -11,7 +11,7 @@ from tests.decision.transcript import append, calls
 PLACE = {"reply_seq": 3, "position": 0}
 
 
-class Chosen(Response):
+class Chosen(WaitResponse):
     choice_id: str
     colour: str = ""
 
@@ -25,7 +25,7 @@ class Chosen(Response):
         return Proposed(steps.Observed(**call.place, status="ok", result_json=f'"{self.colour}"'))
 
 
-class ChoiceAsked(Request):
+class ChoiceAsked(WaitRequest):
     choice_id: str
     colours: tuple[str, ...]
 

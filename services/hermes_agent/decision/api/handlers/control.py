@@ -11,7 +11,7 @@ from hermes_agent.decision.api import requests, roles, views
 from hermes_agent.decision.api.callers import Caller, forbidden
 from hermes_agent.decision.api.handlers.base import ID, Handlers
 from hermes_agent.decision.api.requests import BadRequest
-from hermes_agent.decision.loop.calls import Request, Response
+from hermes_agent.decision.loop.calls import WaitRequest, WaitResponse
 from hermes_agent.decision.loop.decide import Signal
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import Resumed, Retried, Step
@@ -25,7 +25,7 @@ SIGNAL_SECONDS = 2
 POLL_SECONDS = 0.05
 CONTENTION_SECONDS = 5
 
-Asked = TypeVar("Asked", bound=Request)
+Asked = TypeVar("Asked", bound=WaitRequest)
 
 
 class ControlHandlers(Handlers):
@@ -64,11 +64,8 @@ class ControlHandlers(Handlers):
                 raise BadRequest(whole, grpc.StatusCode.ABORTED)
             if started.agent.name in self.config.agents and not caller.is_operator:
                 self._agent(started.agent.name, caller)  # This raises if the caller may no longer start that agent.
-            if (
-                (team := started.agent.name.removeprefix(TEAM)) in self.config.teams
-                and started.team
-                and not caller.is_operator
-            ):
+            team = started.agent.name.removeprefix(TEAM)
+            if started.team and team in self.config.teams and not caller.is_operator:
                 self.definitions.team_run(team, caller, "")
             if started.session:
                 await self.store.sessions.check(started.user, started.session, state.run_id)
@@ -90,7 +87,7 @@ class ControlHandlers(Handlers):
         kind: type[Asked],
         wait_id: str,
         caller: Caller,
-        response: Callable[[RunState, Asked], Awaitable[Response]],
+        response: Callable[[RunState, Asked], Awaitable[WaitResponse]],
         missing: str,
     ) -> pb.Run:
         """Ends a call's wait with the caller's `response`, and drives its run on. `missing` says that there is none."""
@@ -102,17 +99,13 @@ class ControlHandlers(Handlers):
             return state
 
         async def steps(state: RunState) -> list[Step]:
-            for found in waits.of_run(state):
-                if (
-                    isinstance(asked := found.asked, kind)
-                    and asked.id == wait_id
-                    and not asked.has_expired(time.time())
-                ):
-                    if caller.may_respond(found):
-                        self._check_program(state)
-                        return [await response(state, asked)]
-                    if caller.sees(state):
-                        raise forbidden(asked.refusal(found.user))
+            found = next((each for each in waits.of_run(state) if each.asked.id == wait_id), None)
+            if found and isinstance(asked := found.asked, kind) and not asked.has_expired(time.time()):
+                if caller.may_respond(found):
+                    self._check_program(state)
+                    return [await response(state, asked)]
+                if caller.sees(state):
+                    raise forbidden(asked.refusal(found.user))
             raise BadRequest(missing, grpc.StatusCode.NOT_FOUND)
 
         return views.run(await self._with_ancestors(await self._continue(load, steps, caller), caller), caller)
@@ -173,7 +166,7 @@ class ControlHandlers(Handlers):
         await self.runner.signal(state.run_id, signal)
         deadline = time.monotonic() + SIGNAL_SECONDS + self.runner.embedded * self.config.runs.lease
         while not (state.ended or (state.paused and signal.kind == "pause")) and time.monotonic() < deadline:
-            await self.runner.leases.claim_if_due(state.run_id)
+            await self.runner.lease_keeper.claim_if_due(state.run_id)
             await asyncio.sleep(POLL_SECONDS)
             for entry in await self.store.log.entries(state.run_id, state.seq):
                 state.apply(entry)

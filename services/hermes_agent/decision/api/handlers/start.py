@@ -34,12 +34,10 @@ class StartHandlers(Handlers):
             started = definitions.team_run(requests.name("team", request.team), caller, task)
             namespace = ""
         else:
-            agent, namespace = (
-                requests.name("agent", request.agent),
-                requests.name("namespace", request.memory_namespace),
-            )
-            started = definitions.agent_run(agent or "default", caller, task, namespace)
-            namespace = namespace or self.config.agents[agent or "default"].memory_namespace or ""
+            agent = requests.name("agent", request.agent) or "default"
+            namespace = requests.name("namespace", request.memory_namespace)
+            started = definitions.agent_run(agent, caller, task, namespace)
+            namespace = namespace or self.config.agents[agent].memory_namespace or ""
         started = replace(
             started,
             session=requests.name("session", request.session),
@@ -48,9 +46,7 @@ class StartHandlers(Handlers):
         )
         key = RunKey(request, caller, started, namespace)
         if not started.team:
-            await self.models.get(
-                self.models.chain(started.agent.model)[0]
-            )  # A model's faulty config fails the request.
+            await self.models.get(self.models.chain(started.agent.model)[0])  # This raises if its config is faulty.
         try:
             if started.session:
                 await self.store.sessions.check(started.user, started.session)

@@ -2,12 +2,12 @@
 
 from typing import Literal
 
-from hermes_agent.decision.loop.calls import Call, Proposed, Request, Response
+from hermes_agent.decision.loop.calls import Call, Proposed, WaitRequest, WaitResponse
 
 REJECTED = "A person rejected this call, so it did not run."
 
 
-class ApprovalAsked(Request, stored_as="approval_asked"):
+class ApprovalAsked(WaitRequest, stored_as="approval_asked"):
     """With `outcome_ids`, the call could repeat those writes of unknown outcome, and `admin` may decide too."""
 
     approval_id: str
@@ -29,7 +29,7 @@ class ApprovalAsked(Request, stored_as="approval_asked"):
         return Decided(approval_id=self.id, verdict="expired")
 
 
-class Decided(Response, stored_as="decided"):
+class Decided(WaitResponse, stored_as="decided"):
     """An approval's verdict. `arguments_json` is what was approved, and `edited` says that the approver changed it.
 
     `outcome_ids` are the unknown outcomes that the approval was asked for.

@@ -6,16 +6,17 @@ from typing import Annotated, Any, Literal
 
 from pydantic import PlainSerializer, PlainValidator, TypeAdapter
 
-from hermes_agent.decision.loop.calls import Request
+from hermes_agent.decision.loop.calls import WaitRequest
 from hermes_agent.decision.loop.steps import KINDS, Step
 
 
 @functools.cache
 def adapter_of(kind: str) -> TypeAdapter[Step]:
+    """Converts one kind of step to and from JSON. The store's codec uses it too."""
     return TypeAdapter(KINDS[kind])
 
 
-def _stored(asked: Request) -> dict[str, Any]:
+def _stored(asked: WaitRequest) -> dict[str, Any]:
     return {"step": asked.stored_as, **asdict(asked)}
 
 
@@ -33,7 +34,7 @@ class OpenRequest:
     actor: str
     task: str
     tool: str
-    asked: Annotated[Request, PlainValidator(_read), PlainSerializer(_stored)]
+    asked: Annotated[WaitRequest, PlainValidator(_read), PlainSerializer(_stored)]
 
 
 class Paused(Step, stored_as="paused"):

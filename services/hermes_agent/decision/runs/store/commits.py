@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hermes_agent.decision.loop import machine, steps
-from hermes_agent.decision.loop.calls import Response
+from hermes_agent.decision.loop.calls import WaitResponse
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.waits import Paused
 from hermes_agent.decision.runs.store import codec, outcomes, waits
@@ -13,9 +13,9 @@ from hermes_agent.decision.runs.store.codec import brief
 from hermes_agent.decision.runs.store.leases import Lease, Leases
 from hermes_agent.store import Database, Row, Statement
 
-_NEWS = f"signal, signal_by, {outcomes.USER_HAS_ANY}"  # What each commit tells the run's driver.
+_RETURNED = f"signal, signal_by, {outcomes.USER_HAS_ANY}"  # What each commit tells the run's driver.
 
-Change = tuple[steps.Entry, str | None]  # A step, and the run's new state if the step changed it.
+NewStep = tuple[steps.Entry, str | None]  # A step, and the run's new state if the step changed it.
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class RequestKey:
     digest: str = ""
 
 
-def extend(state: RunState, step: steps.Step, latency: float = 0) -> Change:
+def extend(state: RunState, step: steps.Step, latency: float = 0) -> NewStep:
     """Applies a new step to the state, and returns what to store. Raises IllegalTransition."""
     entry, before = steps.Entry(state.seq + 1, time.time(), latency, step), state.name
     state.apply(entry)
@@ -38,27 +38,17 @@ def creation(state: RunState, leases: Leases, request: RequestKey) -> Statement:
     """Adds a new run's row, with its lease held by this process."""
     started = state.started
     who = (state.run_id, started.user, started.actor, started.session, started.agent.name, started.program)
+    task = (brief(started.input), started.trace_id, state.start_time)
+    origin = (started.memory_scope, started.parent, started.trigger)
     return Statement(
         """INSERT INTO runs (run_id, owner, actor, session, agent, program, input, trace_id, start_time, request_key,
         request_digest, memory_scope, parent, trigger, holder, due)
         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, {now} + ?)""",
-        (
-            *who,
-            brief(started.input),
-            started.trace_id,
-            state.start_time,
-            request.key,
-            request.digest,
-            started.memory_scope,
-            started.parent,
-            started.trigger,
-            leases.holder,
-            leases.seconds,
-        ),
+        (*who, *task, request.key, request.digest, *origin, leases.holder, leases.seconds),
     )
 
 
-def statements(state: RunState, changes: Sequence[Change], lease: Lease, *, release: bool) -> list[Statement]:
+def statements(state: RunState, changes: Sequence[NewStep], lease: Lease, *, release: bool) -> list[Statement]:
     """Stores changes that `state` has had applied. With `release`, it also gives up the lease.
 
     The first statement fails unless the lease is held. It returns the run's signal, who sent that, and whether the
@@ -73,7 +63,7 @@ def statements(state: RunState, changes: Sequence[Change], lease: Lease, *, rele
         )
         if isinstance(step := entry.step, steps.Observed) and state.call(step) in state.unknown:
             made.append(outcomes.of_run(state, step))
-    has_response = any(isinstance(entry.step, Response) for entry, _ in changes)
+    has_response = any(isinstance(entry.step, WaitResponse) for entry, _ in changes)
     may_end_a_pause = state.ended and lease.epoch > 1
     if has_response or kinds & {Paused, steps.Restored} or may_end_a_pause:
         made += waits.replacement(state)
@@ -84,26 +74,19 @@ def statements(state: RunState, changes: Sequence[Change], lease: Lease, *, rele
 
 async def last_commit(database: Database, lease: Lease) -> tuple[int, Row] | None:
     """The number of the run's last step, and what a commit's first statement returns. None if the lease is lost."""
-    sql = f"SELECT seq, {_NEWS} FROM runs WHERE run_id = ? AND epoch = ?"
+    sql = f"SELECT seq, {_RETURNED} FROM runs WHERE run_id = ? AND epoch = ?"
     return next(((row[0], row[1:]) for row in await database.read(sql, lease.run_id, lease.epoch)), None)
 
 
 def _fence(state: RunState, seq_before: int, lease: Lease, *, progress: bool) -> Statement:
     answer, error = (state.ended.answer, state.ended.error) if state.ended else (None, "")
     outcome = (state.name, state.seq, answer and brief(answer), brief(error), state.end_time, state.cost)
+    totals = (state.input_tokens, state.output_tokens, " ".join(state.problems))
     return Statement(
         f"""UPDATE runs SET state = ?, seq = ?, answer = ?, error = ?, end_time = ?, cost = ?,
         input_tokens = ?, output_tokens = ?, problems = ? {", lapses = 0" * progress}
-        WHERE run_id = ? AND epoch = ? AND seq = ? RETURNING {_NEWS}""",
-        (
-            *outcome,
-            state.input_tokens,
-            state.output_tokens,
-            " ".join(state.problems),
-            state.run_id,
-            lease.epoch,
-            seq_before,
-        ),
+        WHERE run_id = ? AND epoch = ? AND seq = ? RETURNING {_RETURNED}""",
+        (*outcome, *totals, state.run_id, lease.epoch, seq_before),
         required=True,
     )
 
@@ -124,7 +107,7 @@ def _release(state: RunState) -> Statement:
         )
     if not state.paused:
         return Statement("UPDATE runs SET holder = '', due = 0 WHERE run_id = ?", [state.run_id])
-    expiry = min((each.expires_at for each in state.requests if each.expires_at is not None), default=None)
+    expiry = min((each.expires_at for each in state.wait_requests if each.expires_at is not None), default=None)
     return Statement(
         """UPDATE runs SET holder = '', lapses = 0, signal = CASE WHEN signal = 'cancel' THEN signal ELSE '' END,
         due = CASE WHEN signal = 'cancel' OR woken = 1 THEN 0 ELSE CAST(? AS DOUBLE PRECISION) END

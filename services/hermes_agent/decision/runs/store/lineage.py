@@ -6,7 +6,7 @@ from hermes_agent.decision.loop.state import RunState
 from hermes_agent.store import Database
 
 # Takes a run's id, and gives one row: the topmost run, and in `lineage` the ids on the way up to it.
-TOPMOST = """WITH RECURSIVE above (run_id, parent, session, trigger, lineage) AS (
+ROOT_SQL = """WITH RECURSIVE above (run_id, parent, session, trigger, lineage) AS (
     SELECT run_id, parent, session, trigger, run_id FROM runs WHERE run_id = ? UNION ALL
     SELECT runs.run_id, runs.parent, runs.session, runs.trigger, lineage || ' ' || runs.run_id
     FROM above JOIN runs ON runs.run_id = above.parent
@@ -24,11 +24,11 @@ class Root:
 
 async def root_trigger(database: Database, run_id: str) -> str:
     """The schedule or subscriber that started a run's root, if one did."""
-    return next((trigger for _, _, trigger, _ in await database.read(TOPMOST, run_id)), "")
+    return next((trigger for _, _, trigger, _ in await database.read(ROOT_SQL, run_id)), "")
 
 
 async def root(database: Database, state: RunState) -> Root:
     if not state.started.parent:
         return Root(state.run_id, state.started.session, state.started.trigger)
-    [(run_id, session, trigger, _)] = await database.read(TOPMOST, state.run_id)
+    [(run_id, session, trigger, _)] = await database.read(ROOT_SQL, state.run_id)
     return Root(run_id, session, trigger)

@@ -6,7 +6,7 @@ from typing import Literal
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import Observed
 from hermes_agent.decision.runs.store.codec import storable
-from hermes_agent.decision.runs.store.lineage import TOPMOST, Root
+from hermes_agent.decision.runs.store.lineage import ROOT_SQL, Root
 from hermes_agent.decision.runs.store.steplog import StepLog, Visibility
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest, CallResponse, EarlierWrite
 from hermes_agent.store import Database, Row, Statement
@@ -53,7 +53,7 @@ def of_run(state: RunState, observed: Observed) -> Statement:
     call = (state.proposed(observed).tool, storable(state.arguments(observed)), storable(observed.error))
     return Statement(
         f"""{_INSERT}, run_id, root, session, lineage) SELECT ?, ?, ?, ?, ?, ?, ?, ?, run_id, session, lineage
-        FROM ({TOPMOST}) AS topmost WHERE TRUE ON CONFLICT DO NOTHING""",
+        FROM ({ROOT_SQL}) AS topmost WHERE TRUE ON CONFLICT DO NOTHING""",
         (attempt, started.user, started.actor, *call, started.traceparent, state.run_id, state.run_id),
     )
 
@@ -61,16 +61,9 @@ def of_run(state: RunState, observed: Observed) -> Statement:
 def of_direct_call(call: CallRequest, response: CallResponse) -> Statement:
     """Opens the outcome of a write that a program made with no run."""
     texts = (call.tool, response.arguments_json or call.arguments_json or "{}", response.outcome.error)
-    return Statement(
-        f"{_INSERT}) VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING",
-        (
-            call.attempt,
-            call.context.user,
-            call.context.actor,
-            *map(storable, texts),
-            call.trace.get("traceparent", ""),
-        ),
-    )
+    who = (call.attempt, call.context.user, call.context.actor)
+    sql = f"{_INSERT}) VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING"
+    return Statement(sql, (*who, *map(storable, texts), call.trace.get("traceparent", "")))
 
 
 def announcement(outcome_id: str) -> Statement:
@@ -80,10 +73,10 @@ def announcement(outcome_id: str) -> Statement:
 
 
 class Outcomes:
-    """`lone_holder` names this process as a holder of leases, if it takes over no run from one that has died."""
+    """`embedded_holder` is this process's name in leases, if it is embedded and so takes over no dead one's runs."""
 
-    def __init__(self, database: Database, lone_holder: str | None) -> None:
-        self._database, self._lone_holder = database, lone_holder
+    def __init__(self, database: Database, embedded_holder: str | None) -> None:
+        self._database, self._embedded_holder = database, embedded_holder
 
     async def get(self, outcome_id: str) -> UnknownOutcome | None:
         return next((UnknownOutcome(*row) for row in await self._database.read(_SELECT, outcome_id)), None)
@@ -136,13 +129,13 @@ class Outcomes:
 
     async def unsettled_writes(self, user: str, tool: str) -> list[EarlierWrite]:
         """The writes under way in other processes. If one is killed, nothing records that its outcome is unknown."""
-        if self._lone_holder is None:
+        if self._embedded_holder is None:
             return []
         # The `||` makes SQLite use the index of runs that are due, and not that of all the user's runs.
         sql = """SELECT run_id FROM runs WHERE due >= 0 AND state = 'waiting_tool' AND holder <> ? AND owner || '' = ?
             ORDER BY due DESC LIMIT ?"""
         found = []
-        for (run_id,) in await self._database.read(sql, self._lone_holder, user, MOST_UNSETTLED):
+        for (run_id,) in await self._database.read(sql, self._embedded_holder, user, MOST_UNSETTLED):
             state = await StepLog(self._database).state(run_id)
             reason = f"The same call is under way in run {run_id}, whose process may have died. This could repeat it."
             found += [

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from hermes_agent.decision.loop.calls import Request
+from hermes_agent.decision.loop.calls import WaitRequest
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.waits import OpenRequest
 from hermes_agent.decision.runs.store import codec
@@ -19,13 +19,13 @@ def of_run(state: RunState) -> list[OpenRequest]:
     if state.paused and state.paused.on_children:
         return list(state.paused.on_children)
     who = (state.run_id, state.started.user, state.started.actor, codec.brief(state.started.input))
-    return [OpenRequest(*who, state.proposed(each).tool, each) for each in state.requests if state.paused]
+    return [OpenRequest(*who, state.proposed(each).tool, each) for each in state.wait_requests if state.paused]
 
 
 def replacement(state: RunState) -> list[Statement]:
     """Replaces a run's rows with the requests that its own calls now wait on."""
     made = [Statement("DELETE FROM waits WHERE run_id = ?", [state.run_id])]
-    for each in state.requests:
+    for each in state.wait_requests:
         values = (each.id, state.run_id, state.proposed(each).tool, jsontext.dump(each.roles), *codec.encode(each))
         made.append(
             Statement("INSERT INTO waits (wait_id, run_id, tool, roles, kind, body) VALUES (?, ?, ?, ?, ?, ?)", values)
@@ -42,7 +42,7 @@ class Waits:
         return rows[0][0] if rows else None
 
     async def page(
-        self, kind: type[Request], visibility: Visibility, roles: Collection[str], after: str
+        self, kind: type[WaitRequest], visibility: Visibility, roles: Collection[str], after: str
     ) -> tuple[list[OpenRequest], str]:
         """The open requests of visible runs, and those for one of the roles; and the token of the next page."""
         whose, values = visibility.as_sql()
