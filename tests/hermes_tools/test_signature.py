@@ -157,9 +157,18 @@ async def test_a_default_with_no_json_form_is_used_but_not_shown():
     assert schema(search)["properties"] == {
         "limit": {"type": "number"},
         "after": {},
-        "fee": {"type": "number", "default": 1.5},
+        "fee": {"type": "number", "format": "decimal", "default": 1.5},
     }
     assert result(await invoke(search)) == [True, True]
+
+
+async def test_a_decimal_default_that_a_float_would_round_is_used_but_not_shown():
+    @tool
+    def pay(amount: Decimal = Decimal("12345678901234567.89")):
+        return amount
+
+    assert schema(pay)["properties"] == {"amount": {"type": "number", "format": "decimal"}}
+    assert result(await invoke(pay)) == "12345678901234567.89"
 
 
 async def test_other_arguments_are_refused_unless_the_function_takes_them():

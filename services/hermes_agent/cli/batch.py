@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from hermes_agent.mesh import exact_json
 from hermes_wire import jsontext, limits
 from hermes_wire.errors import SetupError
 
@@ -45,7 +46,7 @@ def _parse(place: str, text: str) -> Any:
         return dict(pairs)
 
     try:
-        value = json.loads(text, object_pairs_hook=note)
+        value = json.loads(text, object_pairs_hook=note, parse_float=exact_json.parse_float)
     except RecursionError:
         return TOO_DEEP
     except json.JSONDecodeError as error:

@@ -11,7 +11,8 @@ from hermes_agent.cli.context import CommandContext
 from hermes_agent.cli.run_follower import follow
 from hermes_agent.client import Client
 from hermes_agent.client.requests import RunOptions
-from hermes_wire import jsontext, limits
+from hermes_agent.mesh import exact_json
+from hermes_wire import limits
 from hermes_wire.errors import SetupError
 
 
@@ -21,7 +22,7 @@ def parse_context(text: str | None) -> dict[str, Any] | None:
 
 def parse_object(what: str, text: str) -> dict[str, Any]:
     try:
-        return jsontext.parse_object(text)
+        return exact_json.parse_object(text)
     except ValueError as error:
         raise SetupError(f"{what} is {error}.") from None
 

@@ -1,6 +1,5 @@
 """`hermes tools list` and `hermes tools call`."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from hermes_agent.cli.tasks import parse_context
 from hermes_agent.client import Call
 from hermes_agent.client.requests import Who
 from hermes_agent.client.tools import ToolInfo
+from hermes_agent.mesh import exact_json
 from hermes_wire import limits
 from hermes_wire.errors import SetupError
 from hermes_wire.redact import printable
@@ -100,7 +100,7 @@ def _planned_call(place: str, line: Any, who: Who) -> PlannedCall | Call:
     if user is not None and not (isinstance(user, str) and user.isprintable() and 0 < len(user) <= 256):
         raise SetupError(f"{place}: `user` must be text of 1 to 256 characters, with no control characters.")
     try:
-        arguments = json.dumps(line.get("arguments", {}), ensure_ascii=False, separators=(",", ":"))
+        arguments = exact_json.dump(line.get("arguments", {}), allow_nan=True)
     except RecursionError:
         return Call(tool=tool, arguments=None, status="invalid_arguments", error=_TOO_DEEP)
     return PlannedCall(tool.encode(errors="replace").decode(), arguments, Who(user=user, roles=who.get("roles")))

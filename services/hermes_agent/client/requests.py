@@ -1,15 +1,13 @@
 """The clients' options, and the requests that arguments become, as the proto's descriptors say."""
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from typing import Any, TypedDict
 
-import pydantic_core
-
 from hermes_agent.client.converter import enum_words
 from hermes_agent.client.errors import HermesError
 from hermes_agent.client.results import Approval
+from hermes_agent.mesh import exact_json
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 
 RPCS: Mapping[str, Any] = pb.DESCRIPTOR.services_by_name["DecisionService"].methods_by_name
@@ -101,6 +99,6 @@ def arguments_json(given: Mapping[str, Any] | str) -> str:
 
 def as_json(what: str, value: Any) -> str:
     try:
-        return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=pydantic_core.to_jsonable_python)
+        return exact_json.dump(value, allow_nan=True)
     except (TypeError, ValueError, RecursionError) as error:
         raise HermesError(f"The {what} cannot be written as JSON: {error}", "INVALID_ARGUMENT") from None

@@ -1,12 +1,16 @@
 """The JSON of requests and responses. Integers keep every digit in both directions."""
 
 import json
+from collections.abc import Callable, Coroutine
 from typing import Any
 
+from fastapi import Request, Response
 from fastapi.responses import JSONResponse
+from fastapi.routing import APIRoute
 from pydantic import BaseModel, ConfigDict, model_validator
 
 from hermes_agent.client.results import jsonable
+from hermes_agent.mesh import exact_json
 
 MOST_KEYS = 100
 
@@ -22,6 +26,23 @@ class Body(BaseModel):
         if isinstance(given, dict) and len(given) > MOST_KEYS:
             raise ValueError(f"it is over the limit of {MOST_KEYS} keys")
         return given
+
+
+class _ExactRequest(Request):
+    async def json(self) -> Any:
+        return exact_json.parse((await self.body()).decode())
+
+
+class ExactRoute(APIRoute):
+    """A route whose body's numbers keep their digits, since they may be a tool's arguments."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_exactly(request: Request) -> Response:
+            return await handle(_ExactRequest(request.scope, request.receive))
+
+        return handle_exactly
 
 
 class Json(JSONResponse):

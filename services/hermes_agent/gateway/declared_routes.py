@@ -11,7 +11,7 @@ from pydantic import Field, create_model
 
 from hermes_agent.client.operations import OPERATIONS, Operation
 from hermes_agent.client.results import Page
-from hermes_agent.gateway.bodies import Body, Json
+from hermes_agent.gateway.bodies import Body, ExactRoute, Json
 from hermes_agent.gateway.callers import Caller, Forwarded
 from hermes_agent.gateway.errors import Refusal
 from hermes_agent.gateway.parameters import LARGEST_UINT32, is_list
@@ -20,7 +20,7 @@ from hermes_wire import tasks
 
 LARGEST_PAGE = 500
 
-router = APIRouter()
+router = APIRouter(route_class=ExactRoute)
 
 
 def _add_route(operation: Operation) -> None:

@@ -197,3 +197,46 @@ def test_coercion_never_changes_a_valid_value_and_never_emits_an_invalid_one(sch
         else:
             assert jsonschema_rs.is_valid(schema, json.loads(received))
             assert not valid or received == json.dumps({"v": value}, separators=(",", ":"))
+
+
+DECIMAL, LONG = NUMBER | {"format": "decimal"}, "12345678901234567.89"
+
+
+@pytest.mark.parametrize(
+    ("schema", "written"),
+    [
+        (DECIMAL, LONG),
+        (DECIMAL, "0.10000000000000000001"),
+        (DECIMAL, "1e-400"),
+        (NUMBER, f'"{LONG}"'),
+        (NUMBER | {"multipleOf": 0.5}, "12345678901234567.5"),
+        ({"anyOf": [NUMBER, STRING]}, LONG),
+        (INTEGER, LONG),
+        (INTEGER, "9007199254740993.0"),
+        (INTEGER, "1.234567890123e18"),
+        (INTEGER, "1e-99999999999999999999"),
+        ({"$ref": "#/$defs/point"}, f'{{"x": {LONG}}}'),
+        ({"anyOf": [{"type": "array", "items": DECIMAL}, NULL]}, f"[1, {LONG}]"),
+        ({"type": "array", "items": DECIMAL}, f'"[{LONG}]"'),
+        ({"type": "object", "additionalProperties": DECIMAL}, f'{{"a": {LONG}}}'),
+    ],
+)
+def test_an_amount_is_never_rounded(schema, written):
+    assert "has more digits than" in complaint(wrap(schema), f'{{"v": {written}}}')
+
+
+@pytest.mark.parametrize(
+    ("schema", "written", "received"),
+    [
+        (DECIMAL, "19.900000000000000000000", "19.9"),
+        (DECIMAL, "1e23", "1e+23"),
+        (DECIMAL, "123456789012345678901234567890", "123456789012345678901234567890"),
+        (INTEGER, "1e18", "1e+18"),
+        (NUMBER, "0.1234567890123456789", "0.12345678901234568"),
+        ({}, "0.1234567890123456789", "0.12345678901234568"),
+        ({"anyOf": [INTEGER, NUMBER]}, "0.1234567890123456789", "0.12345678901234568"),
+        ({"type": "array", "items": NUMBER}, '"[0.1234567890123456789]"', "[0.12345678901234568]"),
+    ],
+)
+def test_an_amount_that_fits_and_any_float_pass(schema, written, received):
+    assert check(wrap(schema), f'{{"v": {written}}}') == f'{{"v":{received}}}'

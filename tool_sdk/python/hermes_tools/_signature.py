@@ -60,7 +60,8 @@ class _PlainSchema(GenerateJsonSchema):
     def decimal_schema(self, schema: core_schema.DecimalSchema) -> JsonSchemaValue:
         # pydantic would also admit any numeric text, which passes no `maximum` and which policy cannot compare.
         bounds: dict[str, Any] = {k: float(v) for k, v in schema.items() if k in ("le", "lt", "ge", "gt")}  # type: ignore[arg-type]
-        return self.float_schema(core_schema.float_schema(**bounds))
+        # The format makes the router refuse a number that it would otherwise round.
+        return self.float_schema(core_schema.float_schema(**bounds)) | {"format": "decimal"}
 
     def dataclass_schema(self, schema: core_schema.DataclassSchema) -> JsonSchemaValue:
         if issubclass(schema["cls"], ToolContext):  # The model would get to say who the user is.
@@ -69,6 +70,8 @@ class _PlainSchema(GenerateJsonSchema):
 
     def encode_default(self, dft: Any) -> Any:
         encoded = float(dft) if isinstance(dft, Decimal) else super().encode_default(dft)
+        if isinstance(dft, Decimal) and Decimal(repr(encoded)) != dft:  # The router would send the rounded default.
+            raise PydanticSerializationError("a float cannot hold it")
         try:
             jsontext.dump(encoded)
         except ValueError as error:  # For a value such as infinity, the schema shows no default.

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import grpc
 
 from hermes_agent.decision.runs.store import RequestKey
+from hermes_agent.mesh import exact_json
 from hermes_wire import jsontext, limits
 from hermes_wire.servers import Rpc
 
@@ -58,11 +59,11 @@ def json_object(what: str, text: str, most_bytes: int) -> str:
     if (size := jsontext.size(text)) > most_bytes:
         raise BadRequest(f"The {what} is too large: {limits.excess(size, most_bytes)}.")
     try:
-        parsed = jsontext.parse_object(text or "{}")
+        parsed = exact_json.parse_object(text or "{}")
     except ValueError as error:
         raise BadRequest(f"The {what} is {error}.") from None
     try:
-        return jsontext.dump(parsed) if parsed else ""
+        return exact_json.dump(parsed) if parsed else ""
     except ValueError:
         raise BadRequest(f"The {what} holds a number that is not finite.") from None
 

@@ -8,6 +8,7 @@ import jsonschema_rs
 from hermes_agent.decision.loop import planning, summaries
 from hermes_agent.decision.loop.state import Round, RunState
 from hermes_agent.decision.loop.steps import Ended, Feedback
+from hermes_agent.mesh import exact_json
 from hermes_wire import jsontext, specs
 
 MORE_TRIES = 2
@@ -70,7 +71,8 @@ def unfenced(answer: str) -> str:
 def _output(answer: str, schema_json: str) -> str:
     """The answer as JSON that fits the schema. Raises ValueError."""
     try:
-        text = jsontext.dump(value := jsontext.parse(unfenced(answer)))
+        value = jsontext.parse(written := unfenced(answer))
+        text = exact_json.dump(exact_json.parse(written))
     except ValueError as error:
         raise ValueError(f"it is {error}") from None
     try:

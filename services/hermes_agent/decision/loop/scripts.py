@@ -4,6 +4,7 @@ from hermes_agent.decision.loop.builtins import Delegate
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import Ended, Observed, Replied, Step, ToolCall
 from hermes_agent.decision.loop.toolset import Toolset
+from hermes_agent.mesh import exact_json
 from hermes_wire import jsontext
 
 
@@ -18,10 +19,10 @@ def reply(state: RunState, catalog: Toolset) -> Replied:
         return Replied(calls=tuple(calls))
     if (tool := catalog.find(started.tool)) is None:
         return Replied(calls=(ToolCall(tool=started.tool),))  # The router will say why it is not on offer.
-    schema, payload = jsontext.parse_object(tool.parameters_json), jsontext.parse_object(started.input)
+    schema, payload = jsontext.parse_object(tool.parameters_json), exact_json.parse_object(started.input)
     if schema.get("properties") or schema.get("additionalProperties") is False:
         payload = {key: value for key, value in payload.items() if key in schema.get("properties", ())}
-    return Replied(calls=(ToolCall(tool=started.tool, arguments=jsontext.dump(payload), effect=tool.effect),))
+    return Replied(calls=(ToolCall(tool=started.tool, arguments=exact_json.dump(payload), effect=tool.effect),))
 
 
 def conclusion(state: RunState) -> list[Step]:

@@ -15,6 +15,7 @@ from yarl import URL
 from hermes_agent.decision.models import errors
 from hermes_agent.decision.models.errors import ModelError
 from hermes_agent.decision.models.events import Events
+from hermes_agent.mesh import exact_json
 from hermes_wire import addresses, jsontext, limits
 
 CONNECT_SECONDS = 10
@@ -64,7 +65,7 @@ class Connection:
         """Posts, and passes on each event's JSON, or the whole body's if it is no stream. Raises ModelError."""
         async with self.post(path, body) as response:
             if "event-stream" not in response.content_type:
-                return on_event(await read_json(response))
+                return on_event(await read_json(response, exact_json.parse_object))
             events = Events(on_event)
             while not events.done:
                 events.feed(await response.content.readany())
@@ -103,13 +104,13 @@ def _proxy_for(url: URL) -> str | None:
     return f"http://{proxy}" if proxy and "://" not in proxy else proxy
 
 
-async def read_json(response: aiohttp.ClientResponse) -> Any:
+async def read_json(response: aiohttp.ClientResponse, parse: Callable[[str], Any] = jsontext.parse) -> Any:
     """Reads and parses the whole body. Raises ModelError."""
     body = await _read(response, limits.MESSAGE_BYTES + 1)
     if len(body) > limits.MESSAGE_BYTES:
         raise ModelError("too_large", f"sent a response over the limit of {limits.MESSAGE_BYTES // limits.MIB} MiB.")
     try:
-        return jsontext.parse(body)
+        return parse(body.decode())
     except ValueError:
         raise ModelError("malformed", "did not answer with JSON. Check its URL, which usually ends in /v1.") from None
 

@@ -2,12 +2,12 @@
 
 import codecs
 import io
-import json
 from collections.abc import Callable
 from typing import Any
 
 from hermes_agent.decision.models import errors
 from hermes_agent.decision.models.errors import ModelError
+from hermes_agent.mesh import exact_json
 from hermes_wire import limits
 
 
@@ -48,7 +48,7 @@ class Events:
         if not data:
             return
         try:
-            value = json.loads(data)
+            value = exact_json.parse(data)
         except (ValueError, RecursionError):
             raise ModelError("malformed", "sent a stream that is not JSON.", transient=True) from None
         if name == "error":

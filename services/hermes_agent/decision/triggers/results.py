@@ -5,6 +5,7 @@ from typing import Any
 
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.triggers.message import PAYLOAD_BYTES, Message
+from hermes_agent.mesh import exact_json
 from hermes_agent.store.ids import new_id
 from hermes_wire import jsontext, limits
 from hermes_wire.outcomes import DECLINE, RESPOND
@@ -28,7 +29,7 @@ def judge(message: Message, run: RunState, *, served: bool) -> Result:
     assert run.ended
     if run.name != "succeeded":
         return _failed(message, run, run.ended.error, served)
-    result = jsontext.parse(run.ended.output_json or "null")
+    result = exact_json.parse(run.ended.output_json or "null")
     if run.started.tool and isinstance(result, dict) and result.keys() == {DECLINE}:
         return Result(message.passed_on(str(result[DECLINE])))
     try:
@@ -66,7 +67,7 @@ def _from_agent(message: Message, run: RunState, output: Any) -> tuple[str, Any]
     assert run.ended
     fields = output if isinstance(output, dict) else {"answer": run.ended.answer if output is None else output}
     event_type = _choose_type(fields.pop("event_type", None), message.emits)
-    return event_type, jsontext.parse_object(message.payload_json) | fields
+    return event_type, exact_json.parse(message.payload_json) | fields
 
 
 def _choose_type(named: object, emits: tuple[str, ...]) -> str:
@@ -83,7 +84,7 @@ def _emitted(message: Message, run: RunState, event_type: str, payload: Any) -> 
     """The next message of the chain. Raises ValueError."""
     if not isinstance(payload, dict):
         raise ValueError("the payload that it gave is not a JSON object")
-    if (size := jsontext.size(text := jsontext.dump(payload))) > PAYLOAD_BYTES:
+    if (size := jsontext.size(text := exact_json.dump(payload))) > PAYLOAD_BYTES:
         raise ValueError(f"the payload that it gave is too large: {limits.excess(size, PAYLOAD_BYTES)}")
     return Message(
         key=(key := new_id()),

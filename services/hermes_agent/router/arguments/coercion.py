@@ -4,9 +4,7 @@ A value has at most one other reading: text is read as the JSON that it spells, 
 only question is which values to read that way, and the validator's own errors answer it, through any `$ref` or union.
 """
 
-import math
 from collections.abc import Iterable
-from decimal import Decimal, InvalidOperation
 from itertools import pairwise
 from typing import Any
 
@@ -69,22 +67,12 @@ def _is_declared(path: Path, error: ValidationError) -> bool:
 
 
 def _read(text: str) -> Any:
-    """The boolean, number, array or object that a text spells exactly, or None."""
+    """The boolean, number, array or object that a text spells, or None."""
     try:
         value = jsontext.parse(text.lower() if text in ("True", "False") else text)
     except ValueError:
         return None
-    if isinstance(value, float) and not _is_exact(value, text):
-        return None
     return value if type(value) in _TYPES else None
-
-
-def _is_exact(number: float, text: str) -> bool:
-    """False if the text has more digits, or a larger exponent, than a number can hold."""
-    try:
-        return math.isfinite(number) and Decimal(repr(number)) == Decimal(text.strip())
-    except InvalidOperation:
-        return False
 
 
 def _wanted(reading: Any, error: ValidationError) -> Any:

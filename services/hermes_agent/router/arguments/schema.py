@@ -7,7 +7,8 @@ from typing import Any
 
 from jsonschema_rs import ValidationError
 
-from hermes_agent.router.arguments import coercion, messages
+from hermes_agent.mesh import exact_json
+from hermes_agent.router.arguments import coercion, digits, messages, paths
 from hermes_agent.router.arguments.error_cost import ErrorCost
 from hermes_agent.router.arguments.shapes import Shapes
 from hermes_wire import jsontext, limits, specs
@@ -63,7 +64,9 @@ class Schema:
 
     def check(self, text: str) -> Arguments:
         """Parses, coerces, validates, and adds defaults. Raises InvalidArguments."""
-        values = _parse(text)
+        values, text = _parse(text), text.strip() or "{}"
+        if may_be_rounded := not exact_json.fits_floats(text):
+            _dump(values)  # This refuses `1e999`, which parses as infinity.
         for rounds_left in reversed(range(COERCION_ROUNDS + 1)):
             if self._validator.is_valid(values):
                 break
@@ -71,6 +74,13 @@ class Schema:
             if not (rounds_left and coercion.coerce(values, errors)):
                 raise InvalidArguments(messages.describe(errors, self.names))
             values = _parse(_dump(values))  # What was read from text is held to the same limits.
+            may_be_rounded = True
+        # The Shapes are new, since the schema's own would keep every key that callers make up.
+        if may_be_rounded and (path := next(digits.changed(exact_json.parse(text), values, Shapes(self.root)), None)):
+            raise InvalidArguments(
+                f"{paths.name(path)} has more digits than can reach the tool unchanged. Up to 15 significant digits "
+                "always can, and so can an integer that is written with no point or exponent."
+            )
         self._add_defaults(values, self._defaults)
         sent = _dump(values)
         self._add_defaults(values, self._assumed)
@@ -100,11 +110,9 @@ def _parse(text: str) -> dict[str, Any]:
     if (size := jsontext.size(text)) > limits.JSON_BYTES:
         raise InvalidArguments(limits.arguments_too_large(size))
     try:
-        values = jsontext.parse_object(text.strip() or "{}")
+        return jsontext.parse_object(text.strip() or "{}")
     except ValueError as error:
         raise InvalidArguments(f"The arguments are {error}.") from None
-    _dump(values)  # This refuses `1e999`, which parses as infinity.
-    return values
 
 
 def _dump(values: dict[str, Any]) -> str:

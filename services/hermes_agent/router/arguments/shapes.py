@@ -33,12 +33,13 @@ class Shape:
     """The kinds that a value may be of, and the values of its `enum` or `const`, if it has one.
 
     `listed` is True if the schema has the place, False if it lists other names and not this one, and None if it does
-    not say. `others` are those other names.
+    not say. `others` are those other names. `exact` has "decimal" or "integer" if a number there may be one.
     """
 
     kinds: frozenset[str] = KINDS
     values: frozenset[object] | None = None
     listed: bool | None = None
+    exact: frozenset[str] = field(default=frozenset(), compare=False)
     others: tuple[str, ...] = field(default=(), compare=False)
 
     @property
@@ -60,6 +61,7 @@ def either(shapes: Iterable[Shape]) -> Shape:
         frozenset().union(*(shape.kinds for shape in having)),
         None if None in enums else frozenset().union(*filter(None, enums)),
         any(shape.listed for shape in having) or None,
+        frozenset().union(*(shape.exact for shape in having)),
     )
 
 
@@ -71,6 +73,7 @@ def _all_of(shapes: list[Shape]) -> Shape:
         KINDS.intersection(*(shape.kinds for shape in shapes)),
         functools.reduce(frozenset.intersection, enums) if enums else None,
         any(shape.listed for shape in shapes) or None,
+        frozenset().union(*(shape.exact for shape in shapes)),
     )
 
 
@@ -152,7 +155,9 @@ def _own(schema: dict[str, Any]) -> Shape:
     kinds = frozenset(_TYPES[name] for name in _list(named) or [named] if str(name) in _TYPES) or KINDS
     values = [schema["const"]] if "const" in schema else _list(schema.get("enum"))
     if not values:
-        return Shape(kinds, listed=True)
+        is_decimal = schema.get("format") == "decimal" or "multipleOf" in schema
+        exact = ["decimal"] * is_decimal + ["integer"] * ("integer" in (_list(named) or [named]))
+        return Shape(kinds, listed=True, exact=frozenset(exact))
     plain = frozenset(value for value in values if not isinstance(value, list | dict))
     return Shape(kinds & {KIND_OF[type(value)] for value in values}, plain, listed=True)
 

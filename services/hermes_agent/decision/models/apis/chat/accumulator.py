@@ -1,12 +1,12 @@
 """Builds a reply from streamed chunks. Providers disagree about `index` and `id`, so neither is trusted alone."""
 
 import copy
-import json
 from dataclasses import dataclass, field
 from typing import Any
 
 from hermes_agent.decision.loop.steps import Replied, ToolCall
 from hermes_agent.decision.models.errors import ModelError, from_event
+from hermes_agent.mesh import exact_json
 from hermes_wire import jsontext, limits
 
 REPLY_BYTES = limits.JSON_BYTES + limits.MIB
@@ -123,7 +123,7 @@ class Accumulator:
         function = part.get("function") or {}
         name, arguments = _joined([function.get("name") or ""]), function.get("arguments")
         if not isinstance(arguments, str):
-            arguments = "" if arguments is None else json.dumps(arguments, ensure_ascii=False)
+            arguments = "" if arguments is None else exact_json.dump(arguments, allow_nan=True, separators=(", ", ": "))
         index, call_id = part.get("index"), _joined([str(part.get("id") or "")])
         call = self._repeated(index, call_id, name, arguments)
         if call is None:
@@ -193,7 +193,7 @@ def _joined(pieces: list[str]) -> str:
 def _strict_json(fields: dict[str, Any]) -> dict[str, Any]:
     """Returns the provider's fields, or none if they are not strict JSON and so could not be sent back."""
     try:
-        return jsontext.parse_object(_joined([jsontext.dump(fields)])) if fields else {}
+        return jsontext.parse_object(_joined([exact_json.dump(fields)])) if fields else {}
     except (ValueError, RecursionError):
         return {}
 

@@ -1,0 +1,26 @@
+"""Finds a number that was changed by being read as a float, in a place where every digit counts."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any
+
+from hermes_agent.mesh import exact_json
+from hermes_agent.mesh.exact_json import LongNumber
+from hermes_agent.router.arguments.paths import Path
+from hermes_agent.router.arguments.shapes import ITEM, TEXT, Shapes
+
+
+def changed(written: Any, value: Any, shapes: Shapes, path: Path = ()) -> Iterator[Path]:
+    """Compares the arguments as `exact_json` reads them with their valid, coerced `value`."""
+    if was_text := isinstance(written, str) and not isinstance(value, str | bool):
+        written = exact_json.parse(written)
+    if isinstance(written, LongNumber):
+        shape = shapes.at(tuple(part if isinstance(part, str) else ITEM for part in path))
+        # A tool that takes a number as text too does so to get all of its digits.
+        is_decimal = was_text or "decimal" in shape.exact or (shape.typed and TEXT in shape.kinds)
+        is_integer = "integer" in shape.exact and value == int(value)
+        if (is_decimal and written.is_rounded) or (is_integer and (not value or Decimal(written.text) != value)):
+            yield path
+    elif isinstance(value, dict | list):
+        for key in value if isinstance(value, dict) else range(len(value)):
+            yield from changed(written[key], value[key], shapes, (*path, key))
