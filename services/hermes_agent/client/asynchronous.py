@@ -12,7 +12,7 @@ from hermes_agent.client.schedules import ScheduleOperations
 from hermes_agent.client.tasks import TaskOperations
 from hermes_agent.client.tools import ToolOperations
 from hermes_agent.mesh.links import Metadata
-from hermes_tools import Tls
+from hermes_wire.tls import Tls
 
 
 class AllOperations(

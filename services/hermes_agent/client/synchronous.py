@@ -8,7 +8,7 @@ from typing import Any, Self
 from hermes_agent.client import background
 from hermes_agent.client.asynchronous import AllOperations, AsyncClient
 from hermes_agent.client.operations import OPERATIONS
-from hermes_tools import Tls
+from hermes_wire.tls import Tls
 
 
 class Client(AllOperations):
