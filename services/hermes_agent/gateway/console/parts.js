@@ -29,9 +29,7 @@ export function runState({ state, problems }) {
 
 export const runLink = (id, ...text) => h("a", { href: `#/runs/${segment(id)}` }, text.length ? text : h("code", id));
 
-export function heading(title, about, ...actions) {
-  return h("header.heading", h("div", h("h1", title), h("p.muted", about)), h("div.actions", actions));
-}
+export const heading = (title, about) => h("header.heading", h("div", h("h1", title), h("p.muted", about)));
 
 export const empty = (title, ...advice) => h("div.empty", h("h2", title), h("p.muted", advice));
 
@@ -46,17 +44,6 @@ export function facts(rows) {
     "dl.facts",
     rows.map(([name, value]) => value && h("div", h("dt", name), h("dd", value))),
   );
-}
-
-export function table(kind, columns, body) {
-  const head = h(
-    "thead",
-    h(
-      "tr",
-      columns.map((name) => h("th", { scope: "col" }, name)),
-    ),
-  );
-  return h("div.card.flush", h(`table.${kind}`, head, body));
 }
 
 /** A drop-down list. `options` are [value, text] pairs. */

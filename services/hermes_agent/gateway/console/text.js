@@ -11,13 +11,13 @@ const ONE_LINE = 56;
 
 const codePoint = (character) => `U+${character.codePointAt(0).toString(16).toUpperCase().padStart(4, "0")}`;
 
-export function plain(text) {
-  const parts = (text ?? "").split(UNSEEN);
-  return h(
-    "bdi",
-    parts.map((part, at) => (at % 2 ? h("mark", codePoint(part)) : part)),
-  );
-}
+/** Splits text at a pattern that has one group, and draws the matches with `match` and the rest with `other`. */
+const split = (text, pattern, match, other = (part) => part) =>
+  text.split(pattern).map((part, at) => (at % 2 ? match(part) : other(part)));
+
+const spelledOut = (character) => h("mark", codePoint(character));
+
+export const plain = (text) => h("bdi", split(text ?? "", UNSEEN, spelledOut));
 
 export function prose(text) {
   const box = h("div.prose", plain(text.slice(0, SHOWN_AT_FIRST)));
@@ -28,10 +28,8 @@ export function prose(text) {
 /** One of Hermes's own messages, which put names in backticks. */
 export function message(text) {
   if (text.length > SHOWN_AT_FIRST) return prose(text);
-  return h(
-    "div.prose",
-    text.split(/`([^`\n]+)`/).map((part, at) => (at % 2 ? h("code", plain(part)) : plain(part))),
-  );
+  const name = (part) => h("code", plain(part));
+  return h("div.prose", split(text, /`([^`\n]+)`/, name, plain));
 }
 
 /** Shows JSON text. With `whole`, nothing is cut or scrolled out of sight. */
@@ -45,11 +43,8 @@ export function json(text, { whole = false } = {}) {
 
 function coloured([kind, text]) {
   if (!kind) return text;
-  const parts = text.split(/(\\u[0-9a-f]{4}|\\.)/);
-  return h(
-    `span.${kind}`,
-    parts.map((part, at) => (at % 2 && part[1] === "u" ? h("mark", part) : part)),
-  );
+  const escape = (part) => (part[1] === "u" ? h("mark", part) : part);
+  return h(`span.${kind}`, split(text, /(\\u[0-9a-f]{4}|\\.)/, escape));
 }
 
 function showAll(text, onclick) {

@@ -13,6 +13,8 @@ const LIMIT = 100;
 const STUCK = ["dead", "unclaimed", "expired"];
 const TABS = [["", "Stuck"], ...STUCK.map((state) => [state, label(state)]), ["all", "All"]];
 
+const keyOf = ({ publisher, message_id }) => JSON.stringify([publisher, message_id]);
+
 export function eventsPage({ me, query: { state = "" }, signal }) {
   const [list, cut] = [h("div.card.flush"), h("p.muted", `These are the newest. A list holds ${LIMIT} of a kind.`)];
   const view = [list, cut];
@@ -27,13 +29,7 @@ export function eventsPage({ me, query: { state = "" }, signal }) {
   const load = () => Promise.all(states.map((each) => get("events", { state: each, limit: LIMIT }, signal)));
   function draw(pages) {
     const messages = pages.flatMap(({ events }) => events).sort((a, b) => new Date(b.time) - new Date(a.time));
-    reconcile(
-      list,
-      "div",
-      messages,
-      (each) => JSON.stringify([each.publisher, each.message_id]),
-      (each) => row(each, me),
-    );
+    reconcile(list, "div", messages, keyOf, (each) => row(each, me));
     cut.hidden = pages.every(({ events }) => events.length < LIMIT);
     return messages.length ? view : none;
   }
@@ -51,7 +47,7 @@ async function replay({ message_id, publisher }) {
   // A message that is replayed and dies again looks as it did. Only its run shows that it was tried.
   async function version() {
     const { events } = await get(path, { publisher });
-    const { state, run_id } = events.find((each) => each.message_id === message_id && each.publisher === publisher);
+    const { state, run_id } = events.find((each) => keyOf(each) === keyOf({ publisher, message_id }));
     const run = run_id && (await find(`runs/${run_id}`));
     return [state, run_id, run?.seq];
   }

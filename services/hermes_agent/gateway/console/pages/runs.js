@@ -3,7 +3,7 @@
 import { get } from "../api.js";
 import { fill, h, reconcile } from "../dom.js";
 import { count, tokens, took, when } from "../format.js";
-import { empty, heading, label, liveView, runLink, runState, select, table } from "../parts.js";
+import { empty, heading, label, liveView, runLink, runState, select } from "../parts.js";
 import { plain } from "../text.js";
 import { startBox } from "./start.js";
 
@@ -36,7 +36,8 @@ function filters(me, query, list) {
   if (query.agent) agents.add(query.agent);
   const input = (name, hint, type) =>
     h("input", { name, type, placeholder: hint, "aria-label": hint, value: query[name] ?? "" });
-  const choice = (name, any, options) => select({ name, "aria-label": name }, [["", any], ...options], query[name]);
+  const choice = (name, any, values, textOf = String) =>
+    select({ name, "aria-label": name }, [["", any], ...values.map((each) => [each, textOf(each)])], query[name]);
   function apply(event) {
     event.preventDefault();
     const wanted = Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, value.trim()]));
@@ -50,16 +51,8 @@ function filters(me, query, list) {
     { role: "search", onchange: apply, onsubmit: apply },
     input("trace_id", "Trace id or run id", "search"),
     input("owner", "User", "text"),
-    choice(
-      "state",
-      "Any state",
-      STATES.map((state) => [state, label(state)]),
-    ),
-    choice(
-      "agent",
-      "Any agent",
-      [...agents].map((name) => [name, name]),
-    ),
+    choice("state", "Any state", STATES, label),
+    choice("agent", "Any agent", [...agents]),
     h("button", { hidden: true }),
   );
   return form;
@@ -70,7 +63,9 @@ function runList({ state, agent, trace_id, owner, page_token }, signal) {
   const [rows, older] = [h("tbody"), h("a.button", "Older")];
   const newest = page_token && h("a.button", { href: address(filter) }, "Newest");
   const leftOut = h("span.muted");
-  const view = [table("runs", COLUMNS, rows), h("div.actions", newest, older, leftOut)];
+  const headings = COLUMNS.map((name) => h("th", { scope: "col" }, name));
+  const table = h("table.runs", h("thead", h("tr", headings)), rows);
+  const view = [h("div.card.flush", table), h("div.actions", newest, older, leftOut)];
   const none = Object.values({ ...filter, page_token }).some(Boolean)
     ? empty(
         "No run matches",
