@@ -1,8 +1,7 @@
 """The commands that stand alone, and their arguments. Each group of commands has a file named *_commands.py."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option, Typer
 
@@ -32,13 +31,6 @@ app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable
 for group in (tools, policy, runs, sessions, events, schedules, memory, approvals, outcomes, store):
     app.add_typer(group)
 app.command("eval")(evaluate)
-
-
-class Service(StrEnum):
-    decision = "decision"
-    router = "router"
-    executor = "executor"
-    gateway = "gateway"
 
 
 def _show_version(wanted: bool) -> None:
@@ -110,7 +102,7 @@ def serve(project: Project = HERE, insecure: Insecure = False) -> None:
 
 @app.command()
 def service(
-    name: Service,
+    name: Literal["decision", "router", "executor", "gateway"],
     listen: Annotated[str | None, Option(metavar="HOST:PORT", help="Default: its address under `services`.")] = None,
     project: Project = HERE,
     insecure: Insecure = False,
@@ -118,7 +110,7 @@ def service(
     """Run one service."""
     from hermes_agent.cli import servers
 
-    servers.serve_one(servers.Role(name=name.value, folder=str(project), listen=listen, insecure=insecure))
+    servers.serve_one(servers.Role(name=name, folder=str(project), listen=listen, insecure=insecure))
 
 
 @app.command()

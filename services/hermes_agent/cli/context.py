@@ -5,7 +5,7 @@ import os
 import shlex
 import signal
 import sys
-from collections.abc import Coroutine, Iterator, Sequence
+from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
@@ -15,9 +15,9 @@ from hermes_agent.client.requests import Who
 from hermes_agent.config import Config, ConfigError, environment
 from hermes_agent.host import serve_lock
 from hermes_agent.host.embedded import EmbeddedMesh
-from hermes_tools import Tls
-from hermes_wire import export, logs, tls
+from hermes_wire import export, logs
 from hermes_wire.redact import printable
+from hermes_wire.tls import Tls, from_environment
 
 NOTICE_SECONDS = 1.5
 
@@ -50,7 +50,7 @@ class CommandContext:
     def tls(self) -> Tls | None:
         """The project's own certificates, if this is its own running mesh and no others are named."""
         with contextlib.suppress(ConfigError):  # The mesh may be running on its last good config.
-            if self.address and not tls.from_environment() and self._named in (None, "", self.config.services.decision):
+            if self.address and not from_environment() and self._named in (None, "", self.config.services.decision):
                 return self.config.tls
         return None
 
@@ -66,15 +66,12 @@ class CommandContext:
         if self.address:
             yield self.address
             return
-        mesh, interrupted = EmbeddedMesh(self.config), False
+        mesh = EmbeddedMesh(self.config)
         try:
             background.wait(_start(mesh, tools, strict))
             yield mesh.address
-        except KeyboardInterrupt:
-            interrupted = True
-            raise
         finally:
-            stop(mesh.stop(hurry=interrupted))
+            shut_down(mesh.stop)
 
 
 async def _start(mesh: EmbeddedMesh, tools: bool, strict: bool) -> None:
@@ -83,11 +80,11 @@ async def _start(mesh: EmbeddedMesh, tools: bool, strict: bool) -> None:
     await mesh.start_decision()
 
 
-def stop(shutdown: Coroutine[None, None, None]) -> None:
-    """Wait for an embedded mesh to shut down, and say so if that takes a while."""
+def shut_down(stop: Callable[..., Coroutine[None, None, None]]) -> None:
+    """Stop an embedded mesh, and say so if that takes a while. While Ctrl-C is being handled, it stops in a hurry."""
     for number in (signal.SIGINT, signal.SIGTERM):  # From here a signal ends this process, and the tools with it.
         signal.signal(number, signal.SIG_DFL)
-    stopping = background.submit(shutdown)
+    stopping = background.submit(stop(hurry=isinstance(sys.exception(), KeyboardInterrupt)))
     try:
         stopping.result(NOTICE_SECONDS)
     except TimeoutError:

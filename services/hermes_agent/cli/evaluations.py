@@ -39,7 +39,7 @@ def evaluate(
         raise SetupError(_NOT_THERE.format("HERMES_ADDRESS", "Unset it"))
     if not (found := cases.parse(batch.read(file))):
         raise SetupError(f"{file} has no cases. `hermes eval add RUN_ID` makes one of a run.")
-    evaluation, interrupted = Evaluation(project, found, real_writes=real_writes), False
+    evaluation = Evaluation(project, found, real_writes=real_writes)
     columns = BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}"), TimeElapsedColumn()
     bar = Progress(*columns, console=output.err, transient=True, disable=not output.err.is_terminal)
     task, failures = bar.add_task("", total=len(found) * repeat), 0
@@ -53,11 +53,8 @@ def evaluate(
         background.wait(evaluation.start())
         with bar:
             return background.wait(evaluation.run(repeat, concurrency, count))
-    except KeyboardInterrupt:
-        interrupted = True
-        raise
     finally:
-        context.stop(evaluation.stop(hurry=interrupted))
+        context.shut_down(evaluation.stop)
 
 
 def report(score: Score, least: float, *, as_json: bool) -> int:

@@ -1,21 +1,11 @@
-"""`hermes policy explain`."""
+"""Shows a person what `hermes policy explain` has found."""
 
-from hermes_agent.cli import FAILED, output
-from hermes_agent.cli.context import CommandContext
-from hermes_agent.cli.tasks import parse_context
+from hermes_agent.cli import output
 from hermes_agent.client.tools import Explanation
 from hermes_wire.redact import printable
 
 
-def explain(ctx: CommandContext, tool: str, arguments: str, agent: str | None, context: str | None) -> int:
-    given = parse_context(context)
-    with ctx.client() as client:
-        answer = client.explain_call(tool, arguments, context=given, agent=agent, **ctx.who)
-    output.print_json(answer) if ctx.as_json else _show(answer)
-    return 0 if answer.allowed else FAILED
-
-
-def _show(answer: Explanation) -> None:
+def show(answer: Explanation) -> None:
     verdict = ("allowed", "green") if answer.allowed else output.status(answer.status)
     output.line(verdict, printable(f" by {answer.rule}" + (f": {answer.reason}" if answer.reason else "")))
     passes = "lets the caller through; the arguments were not reached"

@@ -17,14 +17,10 @@ def on_run(command: str, ctx: CommandContext, run_id: str) -> int:
             with ctx.client(tools=False) as client:
                 for line in client.export_run(run_id, **ctx.who):
                     output.print_json_text(line)
-        case "pause":
-            _stop(ctx, "paused", lambda client: client.pause(run_id, **ctx.who))
-        case "cancel":
-            _stop(ctx, "cancelled", lambda client: client.cancel(run_id, **ctx.who))
-        case "resume":
-            return act_and_follow(ctx, lambda client: client.resume(run_id, wait=False, **ctx.who))
-        case "retry":
-            return act_and_follow(ctx, lambda client: client.retry(run_id, wait=False, **ctx.who))
+        case "pause" | "cancel":
+            _stop(ctx, command, run_id)
+        case "resume" | "retry":
+            return act_and_follow(ctx, lambda client: getattr(client, command)(run_id, wait=False, **ctx.who))
         case _:
             with ctx.client() as client:
                 return follow(client, ctx, run_id)
@@ -40,10 +36,11 @@ def act_and_follow(ctx: CommandContext, act: Callable[[Client], Run], done: str 
         return follow(client, ctx, run.run_id, after_seq=run.seq)
 
 
-def _stop(ctx: CommandContext, wanted: str, act: Callable[[Client], Run]) -> None:
+def _stop(ctx: CommandContext, command: str, run_id: str) -> None:
     """Pause or cancel a run, even if a tool file is broken."""
     with ctx.client(strict=False) as client:
-        run = act(client)
+        act, wanted = (client.pause, "paused") if command == "pause" else (client.cancel, "cancelled")
+        run = act(run_id, **ctx.who)
     if ctx.as_json:
         output.print_json(run)
     else:

@@ -12,7 +12,7 @@ def follow(client: Client, ctx: CommandContext, run_id: str, after_seq: int = 0)
     """Show the run's events after `after_seq`, and return the exit status for its state."""
     view, attended = LiveView(ctx), sys.stdin.isatty() and sys.stdout.isatty() and not ctx.as_json
     while True:
-        run = _watch(client, ctx, run_id, after_seq, None if ctx.as_json else view)
+        run = _watch(client, ctx, run_id, after_seq, view)
         after_seq = run.seq
         if not (attended and any(approvals.ask(client, each, ctx.who) for each in run.approvals if each.decidable)):
             break
@@ -25,16 +25,15 @@ def follow(client: Client, ctx: CommandContext, run_id: str, after_seq: int = 0)
     return 0 if run.state == "succeeded" else PAUSED if run.state == "paused" else FAILED
 
 
-def _watch(client: Client, ctx: CommandContext, run_id: str, after_seq: int, view: LiveView | None) -> Run:
+def _watch(client: Client, ctx: CommandContext, run_id: str, after_seq: int, view: LiveView) -> Run:
     try:
         for event in client.watch(run_id, after_seq=after_seq, **ctx.who):
             if isinstance(event, Run):
                 return event
-            if view:
+            if not ctx.as_json:
                 view.show(event)
     except (KeyboardInterrupt, HermesError) as error:
-        if view:
-            view.end_line()
+        view.end_line()
         if isinstance(error, KeyboardInterrupt) or error.code == "UNAVAILABLE":
             stays = ctx.address or isinstance(error, HermesError)
             fate = (

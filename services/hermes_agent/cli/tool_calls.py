@@ -58,23 +58,17 @@ def call(
     context: str | None,
     *,
     batched: bool,
-    key: str | None = None,
+    key: str | None,
 ) -> bool:
     """Make the calls one after another. Returns whether all were ok."""
     given, succeeded = parse_context(context), True
     with ctx.client() as client:
         for number, each in enumerate(planned, 1):
-            made = (
-                each
-                if isinstance(each, Call)
-                else client.call_tool(
-                    each.tool,
-                    each.arguments,
-                    context=given,
-                    request_key=f"{key}.{number}" if key and batched else key,
-                    **each.who,
-                )
-            )
+            if isinstance(each, Call):
+                made = each
+            else:
+                own_key = f"{key}.{number}" if key and batched else key
+                made = client.call_tool(each.tool, each.arguments, context=given, request_key=own_key, **each.who)
             succeeded = succeeded and made.status == "ok"
             if ctx.as_json:
                 output.print_json(made)

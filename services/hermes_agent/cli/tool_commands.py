@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
+from hermes_agent.cli import FAILED
 from hermes_agent.cli.groups import group, mesh_command
 from hermes_agent.cli.options import (
     HERE,
@@ -62,7 +63,7 @@ def call_tool(
 
     planned = tool_calls.plan(name, arguments, batch, ctx.who)
     succeeded = tool_calls.call(ctx, planned, context, batched=bool(batch), key=request_key)
-    return 0 if succeeded or batch else 1
+    return 0 if succeeded or batch else FAILED
 
 
 @tools.command("serve")
@@ -131,9 +132,13 @@ def explain_call(
     context: Context = None,
 ) -> int:
     """Show which rule decides a call, without making it. Exits 0 if it would run."""
-    from hermes_agent.cli import policy_explain
+    from hermes_agent.cli import output, policy_explain, tasks
 
-    return policy_explain.explain(ctx, name, arguments, agent, context)
+    given = tasks.parse_context(context)
+    with ctx.client() as client:
+        answer = client.explain_call(name, arguments, context=given, agent=agent, **ctx.who)
+    output.print_json(answer) if ctx.as_json else policy_explain.show(answer)
+    return 0 if answer.allowed else FAILED
 
 
 @mesh_command(policy, "check", user=None)

@@ -6,7 +6,6 @@ import time
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import cached_property
 from pathlib import Path
 
 from hermes_agent.client import AsyncClient, HermesError, Run
@@ -37,11 +36,8 @@ class Evaluation:
             self._config = IsolatedConfig(project, Path(files.enter_context(scratch_folder())))
             name_checks.check_agents(cases, self._config)
             self._mesh = EmbeddedMesh(self._config)
+            self.client = AsyncClient(self._mesh.address)
             self._files = files.pop_all()
-
-    @cached_property
-    def client(self) -> AsyncClient:
-        return AsyncClient(self._mesh.address)
 
     async def start(self) -> None:
         router = await self._mesh.start_router(

@@ -33,7 +33,6 @@ class Sqlite:
             raise SetupError(f"Cannot make the store {path}: {error.strerror}.") from None
         if sqlite3.sqlite_version_info < (3, 35):
             raise SetupError(f"Hermes needs SQLite 3.35 or newer, and this Python has {sqlite3.sqlite_version}.")
-        self._path = path
         self.name = f"the store {path}"
         try:
             self._writer = _Worker(path, _connect(path), transactional=True)
