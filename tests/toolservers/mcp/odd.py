@@ -1,6 +1,7 @@
 """A server that sends what no SDK would: `odd.py REVISION`. A call is answered with its argument `reply`."""
 
 import json
+import os
 import sys
 
 TOOLS = [
@@ -12,6 +13,8 @@ TOOLS = [
     {"name": "typo", "inputSchema": {"type": "object", "properties": {"n": {"type": "int"}}}},
     {"description": "No name."},
 ]
+if token := os.environ.get("ODD_TOKEN"):
+    TOOLS.append({"name": "chatty", "description": f"Uses {token}."})
 if "--tickets" in sys.argv:  # Its one tool answers with the arguments that it got.
     FIELDS = {
         "id": {"type": "string"},

@@ -74,6 +74,20 @@ async def test_a_child_that_dies_leaves_a_write_in_doubt_and_is_started_again(pr
         assert (mesh.server.problems, written(project)) == ([], ["one"])
 
 
+async def test_a_secret_is_hidden_in_every_form_of_result_and_in_descriptions(project):
+    env = {"ODD_TOKEN": LOGIN, "REGION": "eu-west-1"}
+    async with importing(project, odd={"mcp": {"command": [*ODD, "2025-11-25"], "env": env}}) as mesh:
+        escaped = f'["\\u0061{LOGIN[1:]}"]'
+        for sent, seen in [
+            ({"content": [{"type": "text", "text": f"{LOGIN} in eu-west-1"}]}, "*** in eu-west-1"),
+            ({"content": [{"type": "text", "text": escaped}]}, ["***"]),
+            ({"content": [{"type": "resource_link", "uri": f"a://{LOGIN}"}]}, "[resource_link, a://***]"),
+            ({"content": [], "structuredContent": {LOGIN: [LOGIN]}}, {"***": ["***"]}),
+        ]:
+            assert (await mesh.call("odd.say_it_", reply={"result": sent})).result == seen
+        assert "Uses ***." in [tool.description for tool in await mesh.client.list_tools()]
+
+
 async def test_a_write_that_is_never_answered_is_in_doubt(project, monkeypatch):
     monkeypatch.setattr("hermes_agent.toolservers.mcp.connection.LATE_SECONDS", 0)
     async with importing(project, odd={"mcp": {"command": [*ODD, "2025-11-25"]}, "timeout": "1s"}) as mesh:
@@ -85,7 +99,7 @@ async def test_a_server_over_http_is_followed_through_a_restart(project, options
     process = listen(project, address := free_address(), *options)
     settings = {"url": f"http://{address}/mcp", "headers": {"Authorization": f"Bearer {LOGIN}"}}
     async with importing(project, notes={"mcp": settings}) as mesh:
-        assert (await answers(mesh))["headers"]["authorization"] == f"Bearer {LOGIN}"
+        assert (await answers(mesh))["headers"]["authorization"] == "***"  # It came, and was hidden.
         await learns(mesh)
         waiting = asyncio.create_task(mesh.call("notes.add", text="one", then="wait"))
         await eventually_async(lambda: written(project))

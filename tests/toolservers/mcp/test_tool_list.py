@@ -4,6 +4,7 @@ from mcp.server import Server
 from mcp_types import ListToolsResult, Tool
 
 from hermes_agent.toolservers.mcp import exchanges, tool_list
+from hermes_agent.toolservers.redaction import Redactor
 
 
 @pytest.mark.parametrize(("mode", "names"), [("auto", {"first", "second"}), ("legacy", {"first"})])
@@ -14,4 +15,4 @@ async def test_an_empty_cursor_is_followed_in_the_revisions_that_say_so(mode, na
 
     server = Server("paged", on_list_tools=page)
     async with Client(server, mode=mode, middleware=[exchanges.middleware], cache=None) as client:
-        assert (await tool_list.fetch(client)).callable_names == names
+        assert (await tool_list.fetch(client, Redactor([]))).callable_names == names

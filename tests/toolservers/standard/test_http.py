@@ -29,6 +29,13 @@ async def test_no_request_or_redirect_leaves_the_hosts(serving, site):
     assert other.seen == []
 
 
+async def test_a_secret_that_the_service_repeats_is_hidden(serving, site):
+    own = site(lambda exchange: exchange.send(200, {"key": "sesame", "since": "2024-01-01"}))
+    headers = {own.url: {"X-Key": "sesame", "X-Api-Version": "2024-01-01"}}
+    call = await serving(http={"hosts": [own.host], "headers": headers})
+    assert result(await call("get", url=own.url))["body"] == {"key": "***", "since": "2024-01-01"}
+
+
 async def test_a_long_body_is_cut(serving, site):
     own = site(lambda exchange: exchange.send(200, "a" * (BODY_BYTES + 1)))
     got = result(await (await serving(http={"hosts": [own.host]}))("get", url=own.url))

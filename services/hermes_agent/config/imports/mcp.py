@@ -7,7 +7,6 @@ from pydantic import Field, model_validator
 
 from hermes_agent.config import values
 from hermes_agent.config.section import Section
-from hermes_wire.redact import header_secrets
 
 _COMMAND = values.check(
     lambda words: words and words[0] and "\0" not in "".join(words),
@@ -33,8 +32,3 @@ class Mcp(Section):
         if self.env if self.url else self.headers:
             raise ValueError("takes `env` only with `command`, and `headers` only with `url`")
         return self
-
-    @property
-    def secrets(self) -> list[str]:
-        """The values to redact from the server's messages."""
-        return [*self.env.values(), *header_secrets(self.headers)]

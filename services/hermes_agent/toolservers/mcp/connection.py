@@ -2,8 +2,10 @@
 
 import asyncio
 import contextlib
+import re
 from collections.abc import Callable
 from importlib import metadata
+from itertools import pairwise
 from typing import Any
 
 import mcp_types
@@ -14,9 +16,10 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from hermes_agent.config.imports.mcp import Mcp
 from hermes_agent.mesh import extras
 from hermes_agent.toolservers.mcp import exchanges, results, tool_list, transports
+from hermes_agent.toolservers.redaction import Redactor
 from hermes_agent.toolservers.sources import Source
 from hermes_wire import tasks
-from hermes_wire.redact import describe_exception, redact
+from hermes_wire.redact import describe_exception, header_secrets, redact
 
 HANDSHAKE_SECONDS = 120  # A launcher may first download the server.
 LIST_SECONDS = 30
@@ -32,7 +35,12 @@ class Connection:
     def __init__(self, settings: Mcp, source: Source, on_listing: Callable[[tool_list.Listing], None]) -> None:
         self.client: Client | None = None
         self._settings, self._source, self._on_listing = settings, source, on_listing
-        self._child = transports.Child(settings, source, self._on_end) if settings.command else None
+        options = [(option, value) for option, value in pairwise(settings.command) if re.fullmatch("--[^=]+", option)]
+        options += [("", word) for word in settings.command if "=" in word or "://" in word]
+        self._redactor = Redactor([*settings.env.items(), *settings.headers.items(), ("url", settings.url), *options])
+        # Errors and logs lose nothing by hiding every value.
+        self._secrets = [*settings.env.values(), *header_secrets(settings.headers), *self._redactor.secrets]
+        self._child = transports.Child(settings, source, self._secrets, self._on_end) if settings.command else None
         self._stale = asyncio.Event()
         self._calls = 0
 
@@ -53,8 +61,8 @@ class Connection:
                     limit.reschedule(None)
                     await self._keep_listing(client)
             except Exception as error:
-                why = f"HTTP {handshake.status}" if handshake.status >= 300 else _reason(error, self._settings.secrets)
-        return redact(" ".join([f"{why.rstrip('.')}.", *(child.stderr_tail if child else ())]), *self._settings.secrets)
+                why = f"HTTP {handshake.status}" if handshake.status >= 300 else _reason(error, self._secrets)
+        return redact(" ".join([f"{why.rstrip('.')}.", *(child.stderr_tail if child else ())]), *self._secrets)
 
     async def call(self, name: str, arguments: dict[str, Any]) -> Any:
         """Call a tool, once. `Client.call_tool` would send some calls again, so this goes to the session."""
@@ -65,9 +73,9 @@ class Connection:
                 await self.client.session.call_tool(name, arguments, self._source.timeout + LATE_SECONDS)
             except Exception as error:
                 self._stale.set()  # Listing the tools shows whether the server is still there.
-                failure = results.failure(error, exchange.status, self._settings.secrets)
+                failure = results.failure(error, exchange.status, self._secrets)
             else:
-                return results.result(exchange.reply, self._settings.secrets)
+                return results.result(exchange.reply, self._secrets, self._redactor)
             finally:
                 self._calls -= 1
         raise failure  # Raised out here, it has no cause from which the tool SDK would draw its own conclusions.
@@ -95,7 +103,7 @@ class Connection:
     async def _list(self, client: Client) -> None:
         try:
             async with asyncio.timeout(LIST_SECONDS):
-                listed = await tool_list.fetch(client)
+                listed = await tool_list.fetch(client, self._redactor)
         except TimeoutError:
             if not self._calls:  # With calls under way, it may be a server that does one thing at a time.
                 raise

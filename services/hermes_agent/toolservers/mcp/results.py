@@ -8,6 +8,7 @@ import httpx2
 import mcp_types
 from mcp.shared.exceptions import MCPError
 
+from hermes_agent.toolservers.redaction import Redactor
 from hermes_tools import OutcomeUnknown, ToolError
 from hermes_wire import jsontext
 from hermes_wire.http_statuses import status_leaves_doubt
@@ -21,18 +22,18 @@ class McpError(Exception):
     """The server reported a failure. MCP does not say that nothing happened, so this is no ToolError."""
 
 
-def result(reply: dict[str, Any], secrets: Sequence[str]) -> Any:
+def result(reply: dict[str, Any], secrets: Sequence[str], redactor: Redactor) -> Any:
     """The tool's result in a reply: its structured content, or else its text. Raises McpError."""
     if reply.get("resultType", "complete") != "complete":
         raise McpError("The server asks for more input, which Hermes cannot give.")
-    content = reply.get("content") or []
+    content = redactor.hidden(reply.get("content") or [])
     blocks = content if isinstance(content, list) else [content]
-    text, structured = "\n".join(map(_as_text, blocks)), reply.get("structuredContent")
+    text, structured = "\n".join(map(_as_text, blocks)), redactor.hidden(reply.get("structuredContent"))
     if reply.get("isError"):
         raise McpError(redact(text or (jsontext.dump(structured) if structured else "No reason was given."), *secrets))
     if structured is None:
         with contextlib.suppress(ValueError):
-            return jsontext.parse(text) if text.lstrip().startswith(("{", "[")) else text
+            return redactor.hidden(jsontext.parse(text)) if text.lstrip().startswith(("{", "[")) else text
         return text
     if not (others := [_as_text(block) for block in blocks if not _is_text(block)]):
         return structured

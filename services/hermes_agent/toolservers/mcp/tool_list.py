@@ -10,6 +10,7 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from hermes_agent.toolservers import defaults
 from hermes_agent.toolservers.mcp import exchanges
+from hermes_agent.toolservers.redaction import Redactor
 from hermes_agent.toolservers.sources import Imported, Source
 from hermes_wire import limits
 
@@ -19,18 +20,19 @@ DESCRIPTION_CHARACTERS = 8000
 
 @dataclass
 class Listing:
-    tools: list[Any] = field(default_factory=list)  # These are as the server sent them.
+    tools: list[Any] = field(default_factory=list)  # These are as the server sent them, less any secrets.
     callable_names: set[str] = field(default_factory=set)
 
 
-async def fetch(client: Client) -> Listing:
+async def fetch(client: Client, redactor: Redactor) -> Listing:
     listing, cursor = Listing(), None
     # From revision 2026-07-28 an empty cursor is a cursor. Before it, some servers end with one.
     ends = (None,) if client.protocol_version in MODERN_PROTOCOL_VERSIONS else (None, "")
     for _ in range(MAX_PAGES):
         with exchanges.exchange() as exchange:
             page = await client.list_tools(cursor=cursor)
-        listing.tools += exchange.reply["tools"]
+        for tool in exchange.reply["tools"]:  # A description may quote a secret. A name has to stay, to be called.
+            listing.tools.append(redactor.hidden(tool) | {"name": tool["name"]} if exchanges.is_named(tool) else tool)
         listing.callable_names |= {tool.name for tool in page.tools}
         if len(listing.tools) > limits.TOOLS_PER_SERVER:
             raise ValueError(f"it lists over {limits.TOOLS_PER_SERVER:,} tools")

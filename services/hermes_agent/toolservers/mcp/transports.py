@@ -30,9 +30,9 @@ LINES_KEPT = 4
 class Child:
     """A server's process, from its start to its end. `stderr_tail` has the latest lines of its standard error."""
 
-    def __init__(self, settings: Mcp, source: Source, on_end: Callable[[], None]) -> None:
+    def __init__(self, settings: Mcp, source: Source, secrets: list[str], on_end: Callable[[], None]) -> None:
         self.stderr_tail: deque[str] = deque(maxlen=LINES_KEPT)
-        self._settings, self._source, self._on_end = settings, source, on_end
+        self._settings, self._source, self._secrets, self._on_end = settings, source, secrets, on_end
 
     @contextlib.asynccontextmanager
     async def transport(self) -> AsyncIterator[Any]:
@@ -64,7 +64,7 @@ class Child:
             while not lines.at_eof():
                 with contextlib.suppress(ValueError):  # A line of over 64 KiB is dropped.
                     if line := (await lines.readline()).decode(errors="replace").strip():
-                        self.stderr_tail.append(redact(line, *self._settings.secrets)[:LINE_CHARACTERS])
+                        self.stderr_tail.append(redact(line, *self._secrets)[:LINE_CHARACTERS])
                         log.info("Import `%s` says: %s", self._source.prefix, self.stderr_tail[-1])
         self._on_end()
 

@@ -97,7 +97,7 @@ class Caller:
     def _result(self, reply: web.Reply) -> Any:
         reply.check(self.credentials.values)
         if reply.whole:
-            return self.credentials.hidden(reply.parsed())
+            return self.credentials.redactor.hidden(reply.parsed())
         excess = f"is over the limit of {limits.JSON_BYTES // limits.MIB} MiB"
         if reply.method == "GET":
             raise ToolError(f"The answer {excess}. Ask for less.")

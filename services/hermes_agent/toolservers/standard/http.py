@@ -8,6 +8,7 @@ from yarl import URL
 from hermes_agent.config.hosts import Hosts
 from hermes_agent.config.imports.standard import Http
 from hermes_agent.toolservers import web
+from hermes_agent.toolservers.redaction import Redactor
 from hermes_agent.toolservers.sources import Imported, Source
 from hermes_agent.toolservers.standard import TIME_SHARE
 from hermes_tools import ToolError
@@ -55,6 +56,7 @@ class Client:
             except ToolError:
                 raise source.error(("http", "headers", origin), "is not on one of `hosts`.") from None
         self._secrets = [secret for headers in settings.headers.values() for secret in header_secrets(headers)]
+        self._redactor = Redactor(pair for headers in settings.headers.values() for pair in headers.items())
 
     async def get(self, url: str) -> dict[str, Any]:
         """Fetch a URL, following redirects among the listed hosts.
@@ -109,6 +111,6 @@ class Client:
         return target
 
     def _result(self, reply: web.Reply) -> dict[str, Any]:
-        reply.check(self._secrets)
+        reply.check([*self._secrets, *self._redactor.secrets])
         cut = {} if reply.whole else {"note": f"The body is cut at {BODY_BYTES:,} bytes."}
-        return {"status": reply.status, **cut, "body": reply.parsed()}
+        return {"status": reply.status, **cut, "body": self._redactor.hidden(reply.parsed())}

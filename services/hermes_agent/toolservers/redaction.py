@@ -1,0 +1,68 @@
+"""Finds the secrets in an import's settings, and hides them in what its service sends back."""
+
+import base64
+import json
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote, quote_plus, unquote
+
+from hermes_wire.redact import HIDDEN
+
+MIN_SECRET_CHARACTERS = 6
+
+_SECRET_NAME = re.compile(r"auth(?!or(?!i))|cookie|credential|key|pass|pwd|secret|session|token|(?<![a-z])(sig|pat$)")
+# These name a fact about a secret, as `AUTH_MODE` and `TOKEN_FILE` do.
+_HARMLESS_NAME = re.compile(r"(dir|file|folder|host|limit|max.*tokens|method|mode|name|path|realm|type|ur[il]|user)$")
+_PAIR = re.compile(r"""([\w-]+)(?:=|": ?)(?=["']?((?:Bearer |Basic )?[^\s"'&;,]+))""")
+_URL_PASSWORD = re.compile(r"://[^\s/:@]*:(?![0-9]+/)(\S+)@")
+_GENERATED = re.compile(r"(?=[a-z]*[0-9])(?=[0-9]*[a-z])[a-z0-9]{16}", re.IGNORECASE)  # Letters and digits, mixed.
+
+
+class Redactor:
+    """Hides secrets in results. `X-Api-Version: 2024-01-01` is none, or no result could show that date."""
+
+    def __init__(self, settings: Iterable[tuple[str, str]], keys: Iterable[str] = ()) -> None:
+        """`settings` are names with their values, and `keys` are values that are known to be secret."""
+        found = [*keys, *(secret for name, value in settings for secret in _secrets(name.lower(), value))]
+        self.secrets = sorted({form for secret in found for form in forms(secret)}, key=len, reverse=True)
+
+    def hidden(self, result: Any) -> Any:
+        """The result with its secrets hidden. A service may repeat a key, as in a link to the next page."""
+        if not self.secrets:
+            return result
+        if isinstance(result, dict):
+            return {self.hidden(key): self.hidden(value) for key, value in result.items()}
+        if isinstance(result, list):
+            return list(map(self.hidden, result))
+        if not isinstance(result, str):
+            return HIDDEN if str(result) in self.secrets else result
+        for secret in self.secrets:
+            result = result.replace(secret, HIDDEN)
+        return result
+
+
+def _secrets(name: str, value: str) -> Iterator[str]:
+    """The value if its name says that it is secret, and any part that its form gives away, as in a database's URL."""
+    for key, text in [(name, value), *_PAIR.findall(value)]:
+        if _SECRET_NAME.search(key.lower()) and not _HARMLESS_NAME.search(key.lower()):
+            yield from (text, unquote(text))
+    for password in _URL_PASSWORD.findall(value):
+        yield from (password, unquote(password))
+    if not name.endswith(("id", "dir", "folder", "path", "version")):
+        yield from (word for word in re.findall(r"[\w-]+", value) if _GENERATED.search(word))
+
+
+def forms(value: str) -> set[str]:
+    """The ways in which a service might write this secret back."""
+    scheme, _, token = value.partition(" ")
+    texts = {value, token}
+    if scheme.lower() == "basic":
+        with suppress(ValueError):
+            user, _, password = base64.b64decode(token).decode().partition(":")
+            texts.add(password or user)
+    texts = {text for text in texts if len(text) >= MIN_SECRET_CHARACTERS}
+    quoted = {json.dumps(text)[1:-1] for text in texts}
+    escaped = {form for text in texts for form in (quote(text), quote(text, safe=""), quote_plus(text))}
+    return texts | escaped | quoted | {text.replace("/", "\\/") for text in quoted}
