@@ -4,7 +4,7 @@ INSTALL := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/pyth
 PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 PINNED_PROTOS := tests/compatibility/protos.binpb
 
-.PHONY: setup test lint format demo bench load chaos chain surface proto pins local-model
+.PHONY: setup test test-quick lint format demo bench load chaos chain surface proto pins local-model
 
 setup: .venv/.installed
 
@@ -26,6 +26,10 @@ local-model: .venv/.local-model
 
 test: setup
 	$(BIN)/pytest --numprocesses 2
+
+# It needs no servers. Each file goes to one worker, so that the same tests run every time.
+test-quick: setup
+	$(BIN)/pytest --quick --numprocesses 2 --dist loadfile
 
 lint: setup
 	$(BIN)/ruff check .

@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from tests.support import quick
 from tests.support.collector import Collector
 from tests.support.project import Project
 from tests.support.routing import Routing
@@ -14,11 +15,17 @@ from tests.support.servers import Consul, Jaeger, Postgres, RabbitMQ, Valkey, un
 _OUTSIDE_SETTINGS = ("LLM_", "HERMES_", "OTEL_", "CONSUL_", "OPENAI_")
 
 
-def pytest_configure():
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="Skip the slow tests, as tests/support/quick.py says.")
+
+
+def pytest_configure(config):
     """The developer's own model, mesh and collector stay out of the tests."""
     for name in [name for name in os.environ if name.startswith(_OUTSIDE_SETTINGS)]:
         del os.environ[name]
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, and so would its children
+    if config.getoption("--quick"):
+        config.pluginmanager.register(quick)
 
 
 def pytest_terminal_summary(terminalreporter):

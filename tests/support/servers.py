@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import quick
 from tests.support.collector import Collector, Span, SpanSource
 from tests.support.ports import free_address, free_port, is_listening
 from tests.support.processes import Process
@@ -30,6 +31,7 @@ def unavailable(reason):
 
 
 def find_program(name):
+    quick.skip_program()
     found = shutil.which(name, path=_INSTALLED) or shutil.which(name)
     return found or unavailable(f"`{name}` is neither in .servers/bin nor on PATH; .ci/run installs it")
 
