@@ -10,7 +10,7 @@ from hermes_agent.store.postgres import Postgres
 from hermes_wire.errors import SetupError
 from tests.chaos.proxy import Proxy
 from tests.support.servers import unavailable
-from tests.support.waiting import PATIENCE, eventually_async
+from tests.support.waiting import WAIT_SECONDS, eventually_async
 
 
 async def test_a_replica_cut_off_while_it_migrates_does_not_keep_others_from_starting(postgres):
@@ -23,7 +23,7 @@ async def test_a_replica_cut_off_while_it_migrates_does_not_keep_others_from_sta
         await eventually_async(lambda: postgres.psql("SELECT 1 FROM pg_locks WHERE locktype = 'advisory'", url))
         stalling = asyncio.create_task(proxy.stall(3600))
         try:
-            await asyncio.wait_for(second.migrate("quick", [["SELECT 1"]]), PATIENCE)
+            await asyncio.wait_for(second.migrate("quick", [["SELECT 1"]]), WAIT_SECONDS)
         finally:
             stalling.cancel()
             await proxy.cut(0)

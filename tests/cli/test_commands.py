@@ -14,7 +14,7 @@ from hermes_wire.errors import SetupError
 from tests.support.ports import free_address
 from tests.support.project import HERMES
 from tests.support.scripted_model import call, http_error
-from tests.support.waiting import PATIENCE, eventually
+from tests.support.waiting import WAIT_SECONDS, eventually
 
 
 def refusal(process):
@@ -68,7 +68,7 @@ def test_a_conversation_on_a_terminal_remembers(project, model):
             for number, keys in enumerate([b"I am Ana.\r", b"\r", b"Who am I?\r", b"\x04"], 1):
                 eventually(lambda number=number: prompts() >= number, seen)
                 os.write(ours, keys)
-            assert process.wait(PATIENCE) == 0
+            assert process.wait(WAIT_SECONDS) == 0
         finally:
             process.kill()
             os.close(ours)

@@ -4,7 +4,7 @@ import pytest
 from playwright.async_api import async_playwright, expect
 
 from tests.support.servers import find_program
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import WAIT_SECONDS
 
 QUIET = [
     "--disable-background-networking",
@@ -20,7 +20,7 @@ QUIET = [
 @pytest.fixture(scope="session")
 async def browser():
     program = find_program("chromium")
-    expect.set_options(timeout=PATIENCE * 1000)
+    expect.set_options(timeout=WAIT_SECONDS * 1000)
     async with async_playwright() as playwright:
         yield (started := await playwright.chromium.launch(executable_path=program, args=QUIET))
         await started.close()

@@ -18,7 +18,7 @@ from hermes_tools import OutcomeUnknown, ToolContext, ToolError, tool
 from hermes_tools._invoke import THREADS_PER_TOOL, Invoker
 from hermes_wire import limits
 from tests.hermes_tools.calls import CONTEXT, failure, invoke, result
-from tests.support.waiting import PATIENCE, eventually_async
+from tests.support.waiting import WAIT_SECONDS, eventually_async
 
 DOUBT = "The write may or may not have happened. Check before repeating it."
 
@@ -109,7 +109,7 @@ async def test_only_a_sync_tool_leaves_the_event_loop():
 
 async def test_a_tool_with_all_its_threads_busy_starves_no_other():
     gate, entered = threading.Event(), []
-    slow = Invoker(tool(lambda: entered.append(1) or gate.wait(PATIENCE), name="slow"))
+    slow = Invoker(tool(lambda: entered.append(1) or gate.wait(WAIT_SECONDS), name="slow"))
     calls = asyncio.gather(*(slow.invoke("{}", CONTEXT, "") for _ in range(THREADS_PER_TOOL + 1)))
     await eventually_async(lambda: len(entered) == THREADS_PER_TOOL)
     assert result(await invoke(returning(1))) == 1

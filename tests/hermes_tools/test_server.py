@@ -13,7 +13,7 @@ from hermes_wire.errors import SetupError
 from hermes_wire.proto.v1 import tool_pb2
 from tests.hermes_tools.calls import channel, client, request, result, served
 from tests.support.ports import free_address, is_listening
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import WAIT_SECONDS
 from tests.support.web import WebServer
 
 ANY_PORT = "127.0.0.1:0"
@@ -131,7 +131,7 @@ async def test_a_hung_call_does_not_hold_the_drain_past_its_limit(monkeypatch):
         await gate.wait()
 
     server = await ToolServer([hang], ANY_PORT).__aenter__()
-    async with client(server.address) as stub, asyncio.timeout(PATIENCE):
+    async with client(server.address) as stub, asyncio.timeout(WAIT_SECONDS):
         call = stub.Invoke(request("hang"))
         await entered.wait()
         await server.__aexit__()

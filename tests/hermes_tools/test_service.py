@@ -9,7 +9,7 @@ from hermes_tools import ToolContext, ToolServer, tool
 from hermes_wire import limits
 from hermes_wire.proto.v1 import tool_pb2
 from tests.hermes_tools.calls import client, failure, request, result, served
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import WAIT_SECONDS
 
 
 @tool(effect="read", tags=["text"], timeout=5)
@@ -103,7 +103,7 @@ def waiting_tool(effect):
 
 async def test_a_read_ends_with_its_caller():
     wait, entered, _, ending = waiting_tool("read")
-    async with served(wait) as stub, asyncio.timeout(PATIENCE):
+    async with served(wait) as stub, asyncio.timeout(WAIT_SECONDS):
         call = stub.Invoke(request("wait"))
         await entered.wait()
         call.cancel()
@@ -114,7 +114,7 @@ async def test_a_read_ends_with_its_caller():
 async def test_an_effect_outlives_its_caller_and_the_server_waits_for_it(effect):
     wait, entered, gate, ending = waiting_tool(effect)
     server = await ToolServer([wait, whoami], "127.0.0.1:0").__aenter__()
-    async with client(server.address) as stub, asyncio.timeout(PATIENCE):
+    async with client(server.address) as stub, asyncio.timeout(WAIT_SECONDS):
         call = stub.Invoke(request("wait"))
         await entered.wait()
         call.cancel()

@@ -7,7 +7,7 @@ import pytest
 from hermes_agent import Agent, Client, HermesError, Run, Step, Text
 from hermes_tools import OutcomeUnknown
 from tests.support.scripted_model import call, http_error
-from tests.support.waiting import PATIENCE, eventually
+from tests.support.waiting import WAIT_SECONDS, eventually
 
 
 @pytest.fixture
@@ -64,7 +64,7 @@ def test_a_tool_can_be_added_while_a_call_is_under_way(agent, model):
     @agent.tool
     def slow():
         began.set()
-        return may_end.wait(2 * PATIENCE)
+        return may_end.wait(2 * WAIT_SECONDS)
 
     model.script(call("slow"), call("late"), "Second.", "First.")
     first = agent.stream("First")

@@ -10,7 +10,7 @@ import pytest
 from hermes_wire.keys import Keyring
 from hermes_wire.proto.v1 import tool_pb2, tool_pb2_grpc
 from tests.support.processes import has_ended
-from tests.support.waiting import PATIENCE, eventually
+from tests.support.waiting import WAIT_SECONDS, eventually
 
 TOKEN = "m" * 64
 KEY = [("authorization", f"Bearer {Keyring([TOKEN]).tool_keys('tools')[0]}")]
@@ -82,7 +82,7 @@ def test_a_write_under_way_finishes_first(project, stopped_meanwhile):
         stub = tool_pb2_grpc.ToolServiceStub(channel)
         process_id = stub.Describe(tool_pb2.DescribeRequest(), metadata=KEY).process_id
         request = tool_pb2.InvokeRequest(tool="pay", arguments_json="{}", process_id=process_id, attempt="a")
-        paying = stub.Invoke.future(request, timeout=PATIENCE, metadata=KEY)
+        paying = stub.Invoke.future(request, timeout=WAIT_SECONDS, metadata=KEY)
         eventually((project.path / "begun").exists, server)
         children = server.descendants()
         project.add_tools(named("new"))

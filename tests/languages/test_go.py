@@ -19,7 +19,7 @@ from tests.languages import go
 from tests.languages.protocol_page import VECTOR
 from tests.support.credentials import MESH, key_of, token_of
 from tests.support.scripted_model import call
-from tests.support.waiting import PATIENCE, eventually, eventually_async
+from tests.support.waiting import WAIT_SECONDS, eventually, eventually_async
 
 HELLO = json.dumps({"text": "hello there"})
 
@@ -128,7 +128,7 @@ def test_the_guard_gives_the_documented_proof_and_leaves_health_open(project):
             (stub.Invoke, pb.InvokeRequest(tool="add_entry", arguments_json=HELLO)),
             (stub.Settle, pb.SettleRequest()),
         ):
-            refusal = method.future(request, metadata=stranger).exception(PATIENCE)
+            refusal = method.future(request, metadata=stranger).exception(WAIT_SECONDS)
             assert refusal.code() is grpc.StatusCode.UNAUTHENTICATED
             assert dict(refusal.trailing_metadata()) == {"hermes-server": go.NAME, "hermes-proof": VECTOR["proof"]}
         assert stub.Describe(pb.DescribeRequest(), metadata=[("authorization", f"Bearer old,{VECTOR['key']}")]).tools

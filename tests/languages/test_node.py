@@ -11,7 +11,7 @@ from tests.languages import node
 from tests.support.credentials import MESH, Authority, as_section, entry, key_of, token_of
 from tests.support.manual import samples
 from tests.support.scripted_model import call
-from tests.support.waiting import PATIENCE, eventually
+from tests.support.waiting import WAIT_SECONDS, eventually
 
 SHIPPING = """
 import { appendFileSync, existsSync } from "node:fs";
@@ -86,7 +86,7 @@ def test_mutual_tls_with_certificates_that_are_replaced(project, collector, tmp_
         trust = grpc.ssl_channel_credentials(*(Path(file).read_bytes() for file in files))
         with grpc.secure_channel(server.address, trust) as channel:
             try:
-                reply = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(), timeout=PATIENCE)
+                reply = health_pb2_grpc.HealthStub(channel).Check(health_pb2.HealthCheckRequest(), timeout=WAIT_SECONDS)
             except grpc.RpcError:
                 return False
             return reply.status == reply.SERVING

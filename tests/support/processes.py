@@ -10,7 +10,7 @@ import tempfile
 import psutil
 
 from tests.support.ports import is_listening
-from tests.support.waiting import PATIENCE, eventually
+from tests.support.waiting import WAIT_SECONDS, eventually
 
 
 class Output:
@@ -66,7 +66,7 @@ class Process(Output):
     def stderr(self):
         return self._read(1)
 
-    def wait(self, seconds=PATIENCE):
+    def wait(self, seconds=WAIT_SECONDS):
         """Returns the exit status."""
         try:
             return self._child.wait(seconds)

@@ -1,14 +1,14 @@
-"""Waiting for a condition. The patience is long so that a busy machine fails no test; nothing asserts on it."""
+"""Waiting for a condition. The timeout is long so that a busy machine fails no test; nothing asserts on it."""
 
 import asyncio
 import inspect
 import time
 
-PATIENCE = 30
+WAIT_SECONDS = 30
 _PAUSE = 0.02
 
 
-def eventually(check, what="", *, seconds=PATIENCE):
+def eventually(check, what="", *, seconds=WAIT_SECONDS):
     """The first true value of `check()`. An AssertionError or an OSError from it means "not yet"."""
     deadline = time.monotonic() + seconds
     while True:
@@ -21,7 +21,7 @@ def eventually(check, what="", *, seconds=PATIENCE):
         time.sleep(_PAUSE)
 
 
-async def eventually_async(check, what="", *, seconds=PATIENCE):
+async def eventually_async(check, what="", *, seconds=WAIT_SECONDS):
     """The same, while the event loop goes on running. `check` may be sync or async."""
     deadline = time.monotonic() + seconds
     while True:

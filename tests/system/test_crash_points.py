@@ -19,7 +19,7 @@ from tests.support.ports import free_address
 from tests.support.routing import ANY_PORT
 from tests.support.scripted_model import call
 from tests.support.stores import lapse_leases, opened
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import WAIT_SECONDS
 
 CALLS = ("look", "reserve", "pay")
 
@@ -170,7 +170,7 @@ async def test_a_run_survives_a_crash_at_every_commit_point(shop, project, role,
     async with opened(project) as store:
         for point in itertools.count():
             order = f"{'after' if point % 2 else 'before'}-write-{point // 2 + 1}"
-            async with asyncio.timeout(PATIENCE):
+            async with asyncio.timeout(WAIT_SECONDS):
                 run, stored_replies = await buy_through_crash(shop, store.database, role, point, order)
             assert (run.state, run.answer) == ("succeeded", "Done."), order
             assert [(made.tool, made.result) for made in run.calls] == [

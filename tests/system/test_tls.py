@@ -22,7 +22,7 @@ from hermes_wire.tls import Certificates
 from tests.support.credentials import MESH, Authority, as_section, entry, key_of, token_of
 from tests.support.routing import ForeignServer, echo
 from tests.support.scripted_model import call
-from tests.support.waiting import PATIENCE, eventually
+from tests.support.waiting import WAIT_SECONDS, eventually
 
 
 def variables(tls):
@@ -161,7 +161,7 @@ async def test_an_authority_that_is_taken_out_is_no_longer_trusted_and_calls_und
     routing.stack.push_async_callback(server.stop, 0)
     routing.stack.push_async_callback(link.close)
     stub = tool_pb2_grpc.ToolServiceStub(link.channel)
-    under_way = asyncio.create_task(link.call(stub.Invoke, tool_pb2.InvokeRequest(), connect_timeout=PATIENCE))
+    under_way = asyncio.create_task(link.call(stub.Invoke, tool_pb2.InvokeRequest(), connect_timeout=WAIT_SECONDS))
     await began.wait()
     old.ca.write_bytes(new.ca.read_bytes())
     try:

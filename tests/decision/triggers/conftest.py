@@ -9,7 +9,7 @@ from hermes_agent.decision import Decision
 from hermes_agent.host.embedded import EmbeddedMesh
 from hermes_tools import OutcomeUnknown, ToolContext, ToolError, ToolServer, decline, respond, tool
 from tests.support.credentials import token_of
-from tests.support.waiting import PATIENCE, eventually_async
+from tests.support.waiting import WAIT_SECONDS, eventually_async
 
 
 class Desk:
@@ -98,7 +98,7 @@ class Bus:
         return await self.settled(await self.client.publish(event_type, payload, **options))
 
     async def settled(self, message):
-        return await asyncio.wait_for(self.client.get_events(message.message_id, wait=True), PATIENCE)
+        return await asyncio.wait_for(self.client.get_events(message.message_id, wait=True), WAIT_SECONDS)
 
     async def replay(self, message):
         return await self.settled(await self.client.replay(message.message_id))
