@@ -15,7 +15,7 @@ from hermes_agent.router.catalog.outages import Outages
 from hermes_agent.router.forwarder import Forwarder, max_wait
 from hermes_agent.router.gate import Permit, Refused
 from hermes_agent.router.policy.current import CurrentPolicy
-from hermes_agent.router.rate_limits.limiter import RateLimiter
+from hermes_agent.router.rate_limiter import RateLimiter
 from hermes_agent.router.rate_limits.quota import Bucket
 from hermes_wire import conventions, jsontext, outcomes
 from hermes_wire.proto.v1.tool_pb2 import CALL_STATUS_UNAVAILABLE, EFFECT_READ, EFFECT_WRITE

@@ -8,7 +8,7 @@ from hermes_agent.router import gate
 from hermes_agent.router.catalog.catalog import Tools
 from hermes_agent.router.policy.evaluator import Policy, first_denial
 from hermes_agent.router.policy.facts import Facts
-from hermes_agent.router.rate_limits.limiter import RateLimiter
+from hermes_agent.router.rate_limiter import RateLimiter
 from hermes_wire import outcomes
 
 

@@ -25,7 +25,7 @@ from hermes_agent.router.catalog.outages import Outages
 from hermes_agent.router.forwarder import Forwarder
 from hermes_agent.router.listings import Listings
 from hermes_agent.router.policy.current import CurrentPolicy
-from hermes_agent.router.rate_limits.limiter import RateLimiter
+from hermes_agent.router.rate_limiter import RateLimiter
 from hermes_agent.router.rate_limits.redis_counters import RedisCounters
 from hermes_agent.store import counters, open_store
 from hermes_wire import conventions, limits, tasks, tracing

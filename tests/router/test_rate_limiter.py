@@ -79,7 +79,7 @@ async def test_a_call_does_not_wait_for_a_slot_that_would_come_too_late(routing)
 
 
 async def test_the_queue_is_bounded(routing, monkeypatch):
-    monkeypatch.setattr("hermes_agent.router.rate_limits.limiter.QUEUED_PER_BUCKET", 2)
+    monkeypatch.setattr("hermes_agent.router.rate_limiter.QUEUED_PER_BUCKET", 2)
     router = await routing.start(echo(), tool_policies=[limit("1/minute", wait="1h")])
     assert await router.status("echo") == "ok"
     calls = [asyncio.create_task(router.status("echo")) for _ in range(3)]
