@@ -39,6 +39,8 @@ def parse_float(text: str) -> float | LongNumber:
 
 
 def _fits(number: float, text: str) -> bool:
+    if len(text) <= 15 and 1e-300 < abs(number) < 1e15:  # Any 15 digits fit, and this is quick.
+        return True
     return abs(number) < 2**53 and (repr(number) == text or not LongNumber(text).is_rounded)
 
 
