@@ -3,7 +3,7 @@
 import base64
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 from urllib.parse import quote, quote_plus, unquote
@@ -23,22 +23,27 @@ _GENERATED = re.compile(r"(?=[a-z]*[0-9])(?=[0-9]*[a-z])[a-z0-9]{16}", re.IGNORE
 class Redactor:
     """Hides secrets in results. `X-Api-Version: 2024-01-01` is none, or no result could show that date."""
 
-    def __init__(self, settings: Iterable[tuple[str, str]], keys: Iterable[str] = ()) -> None:
-        """`settings` are names with their values, and `keys` are values that are known to be secret."""
+    def __init__(self, settings: Sequence[tuple[str, str]], keys: Iterable[str] = ()) -> None:
+        """`settings` are names with their values, and `keys` are values that are known to be secret.
+
+        A value with no name, such as a URL, is public but for the secrets inside it.
+        """
         found = [*keys, *(secret for name, value in settings for secret in _secrets(name.lower(), value))]
-        self.secrets = sorted({form for secret in found for form in forms(secret)}, key=len, reverse=True)
+        self._secrets = sorted({form for secret in found for form in _forms(secret)}, key=len, reverse=True)
+        # Errors and logs lose little by hiding every value, so these are for `redact`.
+        self.values = {*self._secrets, *(form for name, value in settings if name for form in _forms(value))}
 
     def hidden(self, result: Any) -> Any:
         """The result with its secrets hidden. A service may repeat a key, as in a link to the next page."""
-        if not self.secrets:
+        if not self._secrets:
             return result
         if isinstance(result, dict):
             return {self.hidden(key): self.hidden(value) for key, value in result.items()}
         if isinstance(result, list):
             return list(map(self.hidden, result))
         if not isinstance(result, str):
-            return HIDDEN if str(result) in self.secrets else result
-        for secret in self.secrets:
+            return HIDDEN if str(result) in self._secrets else result
+        for secret in self._secrets:
             result = result.replace(secret, HIDDEN)
         return result
 
@@ -54,7 +59,7 @@ def _secrets(name: str, value: str) -> Iterator[str]:
         yield from (word for word in re.findall(r"[\w-]+", value) if _GENERATED.search(word))
 
 
-def forms(value: str) -> set[str]:
+def _forms(value: str) -> set[str]:
     """The ways in which a service might write this secret back."""
     scheme, _, token = value.partition(" ")
     texts = {value, token}

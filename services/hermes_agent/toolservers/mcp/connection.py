@@ -19,7 +19,7 @@ from hermes_agent.toolservers.mcp import exchanges, results, tool_list, transpor
 from hermes_agent.toolservers.redaction import Redactor
 from hermes_agent.toolservers.sources import Source
 from hermes_wire import tasks
-from hermes_wire.redact import describe_exception, header_secrets, redact
+from hermes_wire.redact import describe_exception, redact
 
 HANDSHAKE_SECONDS = 120  # A launcher may first download the server.
 LIST_SECONDS = 30
@@ -36,11 +36,11 @@ class Connection:
         self.client: Client | None = None
         self._settings, self._source, self._on_listing = settings, source, on_listing
         options = [(option, value) for option, value in pairwise(settings.command) if re.fullmatch("--[^=]+", option)]
-        options += [("", word) for word in settings.command if "=" in word or "://" in word]
-        self._redactor = Redactor([*settings.env.items(), *settings.headers.items(), ("url", settings.url), *options])
-        # Errors and logs lose nothing by hiding every value.
-        self._secrets = [*settings.env.values(), *header_secrets(settings.headers), *self._redactor.secrets]
-        self._child = transports.Child(settings, source, self._secrets, self._on_end) if settings.command else None
+        options += [("", word) for word in (*settings.command, settings.url) if "=" in word or "://" in word]
+        self._redactor = Redactor([*settings.env.items(), *settings.headers.items(), *options])
+        self._child = (
+            transports.Child(settings, source, self._redactor.values, self._on_end) if settings.command else None
+        )
         self._stale = asyncio.Event()
         self._calls = 0
 
@@ -61,8 +61,8 @@ class Connection:
                     limit.reschedule(None)
                     await self._keep_listing(client)
             except Exception as error:
-                why = f"HTTP {handshake.status}" if handshake.status >= 300 else _reason(error, self._secrets)
-        return redact(" ".join([f"{why.rstrip('.')}.", *(child.stderr_tail if child else ())]), *self._secrets)
+                why = f"HTTP {handshake.status}" if handshake.status >= 300 else _reason(error, self._redactor.values)
+        return redact(" ".join([f"{why.rstrip('.')}.", *(child.stderr_tail if child else ())]), *self._redactor.values)
 
     async def call(self, name: str, arguments: dict[str, Any]) -> Any:
         """Call a tool, once. `Client.call_tool` would send some calls again, so this goes to the session."""
@@ -73,9 +73,9 @@ class Connection:
                 await self.client.session.call_tool(name, arguments, self._source.timeout + LATE_SECONDS)
             except Exception as error:
                 self._stale.set()  # Listing the tools shows whether the server is still there.
-                failure = results.failure(error, exchange.status, self._secrets)
+                failure = results.failure(error, exchange.status, self._redactor.values)
             else:
-                return results.result(exchange.reply, self._secrets, self._redactor)
+                return results.result(exchange.reply, self._redactor)
             finally:
                 self._calls -= 1
         raise failure  # Raised out here, it has no cause from which the tool SDK would draw its own conclusions.
@@ -134,7 +134,7 @@ class Connection:
         self._stale.set()
 
 
-def _reason(error: BaseException, secrets: list[str]) -> str:
+def _reason(error: BaseException, secrets: set[str]) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, ConnectionClosedError) and error.__cause__:

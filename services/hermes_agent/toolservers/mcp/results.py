@@ -1,7 +1,6 @@
 """The outcome of a call to an MCP server: its result as JSON, or the exception that says how much is known."""
 
 import contextlib
-from collections.abc import Sequence
 from typing import Any
 
 import httpx2
@@ -22,7 +21,7 @@ class McpError(Exception):
     """The server reported a failure. MCP does not say that nothing happened, so this is no ToolError."""
 
 
-def result(reply: dict[str, Any], secrets: Sequence[str], redactor: Redactor) -> Any:
+def result(reply: dict[str, Any], redactor: Redactor) -> Any:
     """The tool's result in a reply: its structured content, or else its text. Raises McpError."""
     if reply.get("resultType", "complete") != "complete":
         raise McpError("The server asks for more input, which Hermes cannot give.")
@@ -30,7 +29,8 @@ def result(reply: dict[str, Any], secrets: Sequence[str], redactor: Redactor) ->
     blocks = content if isinstance(content, list) else [content]
     text, structured = "\n".join(map(_as_text, blocks)), redactor.hidden(reply.get("structuredContent"))
     if reply.get("isError"):
-        raise McpError(redact(text or (jsontext.dump(structured) if structured else "No reason was given."), *secrets))
+        reason = text or (jsontext.dump(structured) if structured else "No reason was given.")
+        raise McpError(redact(reason, *redactor.values))
     if structured is None:
         with contextlib.suppress(ValueError):
             return redactor.hidden(jsontext.parse(text)) if text.lstrip().startswith(("{", "[")) else text
@@ -40,7 +40,7 @@ def result(reply: dict[str, Any], secrets: Sequence[str], redactor: Redactor) ->
     return (structured if isinstance(structured, dict) else {"result": structured}) | {"other_content": others}
 
 
-def failure(error: Exception, status: int, secrets: Sequence[str]) -> Exception:
+def failure(error: Exception, status: int, secrets: set[str]) -> Exception:
     """The exception for a request that got no result. `status` is that of its HTTP response, or 0."""
     said = redact(error.message if isinstance(error, MCPError) else describe_exception(error), *secrets).rstrip(".")
     code = error.code if isinstance(error, MCPError) else None

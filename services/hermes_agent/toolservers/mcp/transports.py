@@ -30,7 +30,7 @@ LINES_KEPT = 4
 class Child:
     """A server's process, from its start to its end. `stderr_tail` has the latest lines of its standard error."""
 
-    def __init__(self, settings: Mcp, source: Source, secrets: list[str], on_end: Callable[[], None]) -> None:
+    def __init__(self, settings: Mcp, source: Source, secrets: set[str], on_end: Callable[[], None]) -> None:
         self.stderr_tail: deque[str] = deque(maxlen=LINES_KEPT)
         self._settings, self._source, self._secrets, self._on_end = settings, source, secrets, on_end
 

@@ -95,7 +95,7 @@ class Caller:
         return _multipart(given)
 
     def _result(self, reply: web.Reply) -> Any:
-        reply.check(self.credentials.values)
+        reply.check(self.credentials.redactor.values)
         if reply.whole:
             return self.credentials.redactor.hidden(reply.parsed())
         excess = f"is over the limit of {limits.JSON_BYTES // limits.MIB} MiB"

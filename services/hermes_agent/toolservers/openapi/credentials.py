@@ -3,7 +3,7 @@
 import re
 
 from hermes_agent.config.imports.openapi import OpenApi
-from hermes_agent.toolservers.redaction import Redactor, forms
+from hermes_agent.toolservers.redaction import Redactor
 
 # These headers say who calls, where the request goes, or how it is framed.
 _OWN_HEADERS = re.compile(
@@ -23,7 +23,6 @@ class Credentials:
         given |= {("query", _normalised(name)): value for name, value in self.query.items()}
         keys = {(location, _normalised(name)) for location, name in keys}
         self._reserved = keys | given.keys()
-        self.values = {form for value in given.values() for form in forms(value)}
         api_keys = [value for place, value in given.items() if place in keys]
         self.redactor = Redactor([(name, value) for (_, name), value in given.items()], api_keys)
 

@@ -63,7 +63,7 @@ async def _from_url(settings: OpenApi, source: Source) -> Loaded:
 
 async def _fetch(settings: OpenApi) -> bytes:
     url, headers = URL(settings.spec), {}
-    secrets = {*url.query.values(), *Credentials(settings, set()).values}
+    secrets = {*url.query.values(), *Credentials(settings, set()).redactor.values}
     if web.origin(url) == web.origin(URL(settings.base_url or url)):
         url, headers = url.update_query(settings.query), settings.headers
     reply = await web.exchange("GET", url, headers=headers, timeout=FETCH_SECONDS, limit=MAX_BYTES + 1)

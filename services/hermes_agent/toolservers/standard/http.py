@@ -13,7 +13,6 @@ from hermes_agent.toolservers.sources import Imported, Source
 from hermes_agent.toolservers.standard import TIME_SHARE
 from hermes_tools import ToolError
 from hermes_wire import jsontext
-from hermes_wire.redact import header_secrets
 
 BODY_BYTES = 1024 * 1024
 REDIRECTS = 5
@@ -55,8 +54,7 @@ class Client:
                 self._headers[web.origin(self._allowed(origin, "It"))] = headers
             except ToolError:
                 raise source.error(("http", "headers", origin), "is not on one of `hosts`.") from None
-        self._secrets = [secret for headers in settings.headers.values() for secret in header_secrets(headers)]
-        self._redactor = Redactor(pair for headers in settings.headers.values() for pair in headers.items())
+        self._redactor = Redactor([pair for headers in settings.headers.values() for pair in headers.items()])
 
     async def get(self, url: str) -> dict[str, Any]:
         """Fetch a URL, following redirects among the listed hosts.
@@ -111,6 +109,6 @@ class Client:
         return target
 
     def _result(self, reply: web.Reply) -> dict[str, Any]:
-        reply.check([*self._secrets, *self._redactor.secrets])
+        reply.check(self._redactor.values)
         cut = {} if reply.whole else {"note": f"The body is cut at {BODY_BYTES:,} bytes."}
         return {"status": reply.status, **cut, "body": self._redactor.hidden(reply.parsed())}
