@@ -27,9 +27,9 @@ local-model: .venv/.local-model
 test: setup
 	$(BIN)/pytest --numprocesses 2
 
-# It needs no servers. Each file goes to one worker, so that the same tests run every time.
+# It needs no servers, and tests/support/quick.py says which tests it skips. A third worker fills the time that others wait.
 test-quick: setup
-	$(BIN)/pytest --quick --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --quick --numprocesses 3 --dist loadgroup
 
 lint: setup
 	$(BIN)/ruff check .

@@ -2,7 +2,7 @@
 
 - A test is skipped when it looks for a server's program or starts a process, even the one for a project's tools.
 - Hypothesis's tests, each of which tries hundreds of inputs, are skipped.
-- Of the tests that start a gRPC server in their own process, only the first in each file runs.
+- Of the tests that start a gRPC server in their own process, only the first in each folder runs.
 
 Every other test runs, so a new one needs no mark and there is no list to keep.
 """
@@ -27,8 +27,8 @@ _test = None  # This is the running test, and stays None without --quick.
 
 def skip_program():
     if _test:
-        if _first_with_a_server.get(_test.path) is _test:
-            del _first_with_a_server[_test.path]
+        if _first_with_a_server.get(_test.path.parent) is _test:
+            del _first_with_a_server[_test.path.parent]
         pytest.skip("It starts another program. `make test` runs it.")
 
 
@@ -40,8 +40,8 @@ def _skip_process():
 
 
 def _skip_later_server():
-    if _test and _first_with_a_server.setdefault(_test.path, _test) is not _test:
-        pytest.skip("It is not the first in its file to start a gRPC server. `make test` runs it.")
+    if _test and _first_with_a_server.setdefault(_test.path.parent, _test) is not _test:
+        pytest.skip("It is not the first in its folder to start a gRPC server. `make test` runs it.")
 
 
 def _check_before(owner, name, check):
@@ -61,6 +61,13 @@ def pytest_configure():
     _check_before(EmbeddedMesh, "__init__", _skip_later_server)  # This saves opening its store first.
     _check_before(grpc.aio, "server", _skip_later_server)
     gc.disable()  # What collecting the tests imports lives for good, so looking for garbage in it only costs time.
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    """Each folder goes to one worker, so that the same tests run every time."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group(str(item.path.parent.relative_to(config.rootpath))))
 
 
 def pytest_collection_finish():
