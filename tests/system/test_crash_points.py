@@ -124,7 +124,7 @@ async def shop(either_store, project, routing, model, monkeypatch):
     for role in ("decision", "executor"):
         monkeypatch.setattr(f"hermes_agent.{role}.service.open_store", made.opener(role))
     monkeypatch.setattr("hermes_wire.limits.DRAIN_SECONDS", 0)
-    for pause in ("runs.runner.TICK_SECONDS", "runs.runner.POLL_SECONDS"):
+    for pause in ("runs.lease_keeper.TICK_SECONDS", "runs.follower.POLL_SECONDS"):
         monkeypatch.setattr(f"hermes_agent.decision.{pause}", 0.02)
     # With no clearing up and no renewal of leases, every write belongs to the run.
     monkeypatch.setattr("hermes_agent.decision.runs.store.retention.delete_old", lambda *_: asyncio.sleep(0))
