@@ -7,7 +7,6 @@ import pytest
 
 from hermes_agent.store import Statement, StoreError
 from hermes_agent.store.postgres import Postgres
-from hermes_wire.errors import SetupError
 from tests.chaos.proxy import Proxy
 from tests.support.servers import unavailable
 from tests.support.waiting import WAIT_SECONDS, eventually_async
@@ -27,7 +26,7 @@ async def test_a_replica_cut_off_while_it_migrates_does_not_keep_others_from_sta
         finally:
             stalling.cancel()
             await proxy.cut(0)
-            with pytest.raises(SetupError):
+            with pytest.raises(StoreError):
                 await migrating
             await first.close()
             await second.close()

@@ -1,3 +1,4 @@
+import asyncio
 import logging
 from contextlib import closing
 
@@ -67,3 +68,15 @@ async def test_an_acl_token_may_end_in_a_line_break_and_may_not_hold_one(consul,
     monkeypatch.setenv("CONSUL_HTTP_TOKEN", "0123\n4567")
     with pytest.raises(SetupError, match="CONSUL_HTTP_TOKEN must be"):
         registration.connect(consul.url)
+
+
+async def test_the_heartbeat_stops_when_it_is_cancelled_just_as_a_registration_ends(monkeypatch):
+    instance = registration.Registration(f"http://{free_address()}", "crm", "127.0.0.1:1", {})
+
+    async def register_once():
+        monkeypatch.undo()
+        asyncio.get_running_loop().call_soon(instance._task.cancel)
+
+    async with instance:
+        monkeypatch.setattr(instance, "_register", register_once)
+        await eventually_async(instance._task.cancelled)

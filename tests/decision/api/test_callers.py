@@ -227,12 +227,12 @@ async def test_each_refusal_is_logged_once(start, caplog):
 
 async def test_roles_decide_what_is_listed_and_only_an_admin_may_ask_about_others(start):
     as_ = await start(tool_policies=[{"tools": ["echo", "typo"], "allow_users": ["root"], "allow_roles": ["ops"]}])
-    listed = {user: await as_(user)._catalog({}) for user in ("ana", "root", "eve")}
-    assert [len(tools) for tools, _ in listed.values()] == [2, 2, 1]
-    assert ["typo" in problems[0] for _, problems in listed.values()] == [False, True, False]
-    assert (await as_("root")._explain("echo", "{}", None, {"user": "bo"}, None)).reason
-    assert not (await as_("root")._explain("echo", "{}", None, {"user": "bo", "roles": ["ops"]}, None)).reason
-    assert await code(as_("eve")._explain("echo", "{}", None, {"user": "ana"}, None)) == "PERMISSION_DENIED"
+    listed = {user: await as_(user).get_tools() for user in ("ana", "root", "eve")}
+    assert [len(each.tools) for each in listed.values()] == [2, 2, 1]
+    assert ["typo" in each.problems[0] for each in listed.values()] == [False, True, False]
+    assert (await as_("root").explain_call("echo", user="bo")).reason
+    assert not (await as_("root").explain_call("echo", user="bo", roles=["ops"])).reason
+    assert await code(as_("eve").explain_call("echo", user="ana")) == "PERMISSION_DENIED"
 
 
 @pytest.mark.parametrize(

@@ -84,7 +84,8 @@ class Registration:
                 if self._registered and await self._consul.agent.check.ttl_pass(self._id):
                     return
         try:
-            await asyncio.wait_for(self._register(), REQUEST_SECONDS)
+            async with asyncio.timeout(REQUEST_SECONDS):  # On Python 3.11, `wait_for` can swallow a cancellation.
+                await self._register()
         except ERRORS as error:
             self._registered = False
             if self._last_error != (cause := describe_exception(error)):

@@ -53,7 +53,8 @@ async def _report_readiness(server: Server, service: Service) -> None:
     before = ""
     while True:
         try:
-            problem = await asyncio.wait_for(service.readiness_problem(), ANSWER_SECONDS)
+            async with asyncio.timeout(ANSWER_SECONDS):  # On Python 3.11, `wait_for` can swallow a cancellation.
+                problem = await service.readiness_problem()
         except TimeoutError:
             problem = "Something that it depends on does not answer."
         await server.report(READINESS, serving=not problem)
