@@ -42,7 +42,7 @@ def test_a_detached_run_is_listed_and_shown(served, model):
     assert [run["run_id"] for run in served.json("runs", "list", "--user", "ana")] == [run_id]
     shown = served.json("runs", "show", run_id)
     assert (shown["state"], shown["answer"]) == ("succeeded", "Eight.")
-    assert shown["usage"] == {"input_tokens": 20, "output_tokens": 10}
+    assert shown["usage"] == {"input_tokens": 20, "cached_input_tokens": 0, "output_tokens": 10}
     assert shown["calls"] == [
         {"tool": "double", "arguments": {"n": 4}, "status": "ok", "result": {"n": 8}, "error": None, "rule": None}
     ]

@@ -91,7 +91,8 @@ def request(tool: str, arguments: Any) -> tuple[str, str]:
 
 
 def tokens(usage: Usage) -> str:
-    return f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
+    cached = f" ({usage.cached_input_tokens:,} cached)" if usage.cached_input_tokens else ""
+    return f"{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out"
 
 
 def totals(run: Run) -> str:

@@ -31,9 +31,10 @@ class Page(list[T]):
 
 @dataclass(frozen=True, kw_only=True)
 class Usage:
-    """Tokens, as the model's server counted them."""
+    """Tokens, as the model's server counted them. `input_tokens` includes those read from its cache."""
 
     input_tokens: int
+    cached_input_tokens: int = 0
     output_tokens: int
 
 

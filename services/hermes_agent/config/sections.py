@@ -21,10 +21,14 @@ class Prices(Section):
     input: Annotated[float, Field(ge=0)]
     output: Annotated[float, Field(ge=0)]
     cached_input: Annotated[float, Field(ge=0)] | None = None
+    cache_write: Annotated[float, Field(ge=0)] | None = None
 
-    def cost(self, input_tokens: int, cached_tokens: int, output_tokens: int) -> float:
-        saved = 0 if self.cached_input is None else min(cached_tokens, input_tokens) * (self.input - self.cached_input)
-        return (input_tokens * self.input - saved + output_tokens * self.output) / 1e6
+    def cost(self, input_tokens: int, output_tokens: int, *, cached: int = 0, written: int = 0) -> float:
+        """`cached` and `written` are those of the input tokens that were read from the cache, and written to it."""
+        total = (input_tokens - cached - written) * self.input + output_tokens * self.output
+        total += cached * (self.input if self.cached_input is None else self.cached_input)
+        total += written * (self.input if self.cache_write is None else self.cache_write)
+        return total / 1e6
 
 
 class ModelSettings(Section):

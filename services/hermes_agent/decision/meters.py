@@ -18,6 +18,10 @@ class Meters:
             "hermes.model.duration", "s", "How long tries took.", explicit_bucket_boundaries_advisory=metrics.SECONDS
         )
         self.tokens = meter.create_counter("hermes.model.tokens", description="Tokens, by model and direction.")
+        self.cache_tokens = meter.create_counter(
+            "hermes.model.cache.tokens",
+            description="Input tokens read from a cache or written to it, by model and use.",
+        )
         self.tool_calls = meter.create_counter("hermes.tool.calls", description="Calls, by tool and final status.")
 
 

@@ -80,6 +80,7 @@ def summarize(cases: Cases, trials: Mapping[str, list[Trial]]) -> Score:
 def usage(runs: Sequence[Trial]) -> Usage:
     return Usage(
         input_tokens=sum(each.usage.input_tokens for each in runs),
+        cached_input_tokens=sum(each.usage.cached_input_tokens for each in runs),
         output_tokens=sum(each.usage.output_tokens for each in runs),
     )
 

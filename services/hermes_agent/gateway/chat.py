@@ -119,9 +119,14 @@ def _head(chat: Chat, run: Run, kind: str) -> dict[str, Any]:
     return {"id": f"chatcmpl-{run.run_id}", "object": kind, "created": created, "model": chat.model}
 
 
-def _usage(run: Run) -> dict[str, int]:
+def _usage(run: Run) -> dict[str, Any]:
     sent, written = run.usage.input_tokens, run.usage.output_tokens
-    return {"prompt_tokens": sent, "completion_tokens": written, "total_tokens": sent + written}
+    return {
+        "prompt_tokens": sent,
+        "completion_tokens": written,
+        "total_tokens": sent + written,
+        "prompt_tokens_details": {"cached_tokens": run.usage.cached_input_tokens},
+    }
 
 
 def _model(name: str) -> dict[str, Any]:

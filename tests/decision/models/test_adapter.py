@@ -32,7 +32,7 @@ async def test_a_new_api_needs_only_its_module_and_its_name_in_the_config(projec
             return request.messages_json(as_lists)
 
         async def send(self, body, on_output):
-            return replies.pop(0), 0
+            return replies.pop(0)
 
         async def close(self):
             pass

@@ -62,7 +62,8 @@ def page(found: Sequence[Summary], size: int) -> pb.ListRunsResponse:
 def summary(run: Summary) -> pb.Run:
     """Most of a Summary's fields have the names and types of the message's."""
     fields = run._asdict()
-    fields["usage"] = _usage(fields.pop("input_tokens"), fields.pop("output_tokens"))
+    fields["usage"] = _usage(run)
+    del fields["input_tokens"], fields["cached_input_tokens"], fields["output_tokens"]
     fields["problems"] = [outcomes.STATUS_NUMBERS[status] for status in run.problems.split()]
     fields.update(state=_state(run.state), start_time=timestamp(run.start_time), end_time=timestamp(run.end_time))
     return pb.Run(**fields)
@@ -105,7 +106,7 @@ def step(state: RunState, entry: Entry) -> pb.Step | None:
     match entry.step:
         case Replied() as reply:
             calls = [pb.ProposedCall(tool=c.tool, arguments_json=c.arguments, cut=c.cut) for c in reply.calls]
-            usage = _usage(reply.input_tokens, reply.output_tokens)
+            usage = _usage(reply)
             said = pb.Reply(
                 model=reply.model, text=reply.text, reasoning=reply.reasoning, calls=calls, usage=usage, cost=reply.cost
             )
@@ -150,5 +151,10 @@ def _state(name: str) -> "pb.RunState.ValueType":
     return pb.RunState.Value(f"RUN_STATE_{name.upper()}")
 
 
-def _usage(input_tokens: int, output_tokens: int) -> pb.Usage:
-    return pb.Usage(input_tokens=min(input_tokens, 2**32 - 1), output_tokens=min(output_tokens, 2**32 - 1))
+def _usage(used: Summary | Replied) -> pb.Usage:
+    most = 2**32 - 1
+    return pb.Usage(
+        input_tokens=min(used.input_tokens, most),
+        cached_input_tokens=min(used.cached_input_tokens, most),
+        output_tokens=min(used.output_tokens, most),
+    )

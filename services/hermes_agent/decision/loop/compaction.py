@@ -75,7 +75,5 @@ def step(prompt: Prompt, chosen: Compaction, reply: Replied) -> Compacted:
         through_run=through_run,
         through_seq=through_seq,
         recap=chosen.recap,
-        input_tokens=reply.input_tokens,
-        output_tokens=reply.output_tokens,
-        cost=reply.cost,
+        **reply.usage,
     )

@@ -84,6 +84,7 @@ class Request:
 
     Attributes:
         requires_call: Whether the reply must call a tool: `required_tool`, or any if that is empty.
+        forbids_calls: Whether the reply may call no tool, though the tools are sent. It excludes `requires_call`.
         output_schema_json: What the final answer must fit. The system message says so too, so an API may ignore it.
         estimate: Its estimated tokens. This and `final`, which says that only an answer will do, go into the reply.
         max_tokens: Takes the place of the model's own setting.
@@ -94,6 +95,7 @@ class Request:
     tools: Block[Tool] | None = None
     requires_call: bool = False
     required_tool: str = ""
+    forbids_calls: bool = False
     output_schema_json: str = ""
     estimate: int = 0
     final: bool = False

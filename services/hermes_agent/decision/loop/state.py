@@ -59,7 +59,7 @@ class RunState:
         self.paused: Paused | None = None
         self.ended: steps.Ended | None = None
         self.end_time: float | None = None
-        self.input_tokens = self.output_tokens = 0
+        self.input_tokens = self.cached_input_tokens = self.output_tokens = 0
         self.spent = 0
         self.cost: float | None = None
         self.tried: list[Round] = []
@@ -225,8 +225,9 @@ class RunState:
         """How the model names a result. It is short, and unique within a session."""
         return f"{self.run_id[-6:]}-{observed.reply_seq}-{observed.position}"
 
-    def _count(self, step: Replied | steps.Compacted | steps.Overflowed | steps.TokensSpent, estimate: int) -> None:
+    def _count(self, step: steps.UsageStep, estimate: int) -> None:
         self.input_tokens += step.input_tokens
+        self.cached_input_tokens += step.cached_input_tokens
         self.output_tokens += step.output_tokens
         self.spent += (step.input_tokens or estimate) + step.output_tokens
         if step.cost is not None:
@@ -278,6 +279,7 @@ class RunState:
         self.descendants += step.runs - before.runs
         self.spent += step.spent - before.spent
         self.input_tokens += step.input_tokens - before.input_tokens
+        self.cached_input_tokens += step.cached_input_tokens - before.cached_input_tokens
         self.output_tokens += step.output_tokens - before.output_tokens
         if step.cost is not None:
             self.cost = (self.cost or 0) + step.cost - (before.cost or 0)

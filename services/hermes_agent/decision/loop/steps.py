@@ -4,7 +4,7 @@ Steps are stored as JSON, so a new field needs a default, and no field is ever r
 """
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, dataclass_transform
+from typing import Any, ClassVar, Literal, TypedDict, dataclass_transform
 
 Effect = Literal["read", "idempotent", "write"]
 Ending = Literal["succeeded", "failed", "timeout", "cancelled"]
@@ -29,6 +29,33 @@ class CallStep(Step):
 
     reply_seq: int
     position: int
+
+
+class Usage(TypedDict):
+    """The fields of a UsageStep, for passing them on to another."""
+
+    input_tokens: int
+    cached_input_tokens: int
+    output_tokens: int
+    cost: float | None
+
+
+class UsageStep(Step):
+    """A step that used tokens, as the model's server counted them. `input_tokens` includes the cached ones."""
+
+    input_tokens: int = 0
+    cached_input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None
+
+    @property
+    def usage(self) -> Usage:
+        return {
+            "input_tokens": self.input_tokens,
+            "cached_input_tokens": self.cached_input_tokens,
+            "output_tokens": self.output_tokens,
+            "cost": self.cost,
+        }
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -180,13 +207,14 @@ class ToolCall:
         return self.builtin and self.tool == name
 
 
-class Replied(Step, stored_as="replied"):
+class Replied(UsageStep, stored_as="replied"):
     """A model's reply.
 
     Attributes:
         provider: Identifies the endpoint and model that may be sent `extra` again.
         estimate: The request's tokens as Hermes estimated them. `input_tokens` is the server's count, or 0.
-        final: The request offered no tools.
+        cache_write_tokens: The input tokens that the provider wrote to its cache. `input_tokens` includes them.
+        final: The request allowed no calls.
     """
 
     model: str = ""
@@ -195,9 +223,7 @@ class Replied(Step, stored_as="replied"):
     reasoning: str = ""
     calls: tuple[ToolCall, ...] = ()
     finish_reason: str = "stop"
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cost: float | None = None
+    cache_write_tokens: int = 0
     estimate: int = 0
     final: bool = False
     extra: dict[str, Any] = field(default_factory=dict)
@@ -217,7 +243,7 @@ class Noted(Step, stored_as="noted"):
     text: str
 
 
-class Compacted(Step, stored_as="folded"):
+class Compacted(UsageStep, stored_as="folded"):
     """From now on `summary` stands for the session up to `through_run`, and this run's rounds up to `through_seq`.
 
     `notes` is the part of it that the model wrote, at these tokens and this cost. With `recap`, the last compacted
@@ -229,20 +255,13 @@ class Compacted(Step, stored_as="folded"):
     through_run: str = ""
     through_seq: int = 0
     recap: bool = False
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cost: float | None = None
 
 
-class TokensSpent(Step, stored_as="spent"):
+class TokensSpent(UsageStep, stored_as="spent"):
     """A request to the model, such as a probe of its window, took these tokens and left no other step."""
 
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cost: float | None = None
 
-
-class Overflowed(Step, stored_as="overflowed"):
+class Overflowed(UsageStep, stored_as="overflowed"):
     """A prompt was too long for the provider, which is taken to have this window.
 
     With `cut`, the provider did not refuse the prompt but shortened it. Its reply, at these tokens, was dropped.
@@ -251,9 +270,6 @@ class Overflowed(Step, stored_as="overflowed"):
     provider: str
     window: int
     cut: bool = False
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cost: float | None = None
 
 
 class Attempted(CallStep, stored_as="attempted"):

@@ -24,8 +24,8 @@ class Adapter(Protocol):
     def encode(self, request: Request, quirks: Quirks) -> bytes:
         """Returns the body to send."""
 
-    async def send(self, body: bytes, on_output: Callable[[str], None]) -> tuple[Replied, int]:
-        """Returns the reply, and how many of its input tokens were cached. Raises ModelError.
+    async def send(self, body: bytes, on_output: Callable[[str], None]) -> Replied:
+        """Returns the reply, whose `input_tokens` include those read from or written to a cache. Raises ModelError.
 
         `on_output` gets the text of each piece as it arrives, which is empty for a piece of reasoning or of a call.
         """

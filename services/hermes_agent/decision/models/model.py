@@ -123,7 +123,7 @@ class Model:
                 hidden = dict.fromkeys(self.settings.extra_body, HIDDEN)
                 log.debug("model request", extra={"fields": {"payload": json.loads(body) | hidden}})
             try:
-                reply, cached_tokens = await self._adapter.send(body, on_output)
+                reply = _with_sound_counts(await self._adapter.send(body, on_output))
             except ModelError as error:
                 conventions.record_failure(span, error.kind)
                 self._count(error.kind, began)
@@ -131,7 +131,8 @@ class Model:
             else:
                 cost = None
                 if (prices := self.settings.prices) and (reply.input_tokens or reply.output_tokens):
-                    cost = prices.cost(reply.input_tokens, cached_tokens, reply.output_tokens)
+                    cached, written = reply.cached_input_tokens, reply.cache_write_tokens
+                    cost = prices.cost(reply.input_tokens, reply.output_tokens, cached=cached, written=written)
                     span.set_attribute(conventions.COST, cost)
                 self._record(span, request, quirks, reply)
                 self._count("ok", began)
@@ -161,9 +162,26 @@ class Model:
         span.set_attribute(conventions.OUTPUT_TOKENS, reply.output_tokens)
         for direction, tokens in (("input", reply.input_tokens), ("output", reply.output_tokens)):
             meters().tokens.add(tokens, {"model": self.name, "direction": direction})
+        for attribute, use, tokens in (
+            (conventions.CACHED_TOKENS, "read", reply.cached_input_tokens),
+            (conventions.CACHE_WRITE_TOKENS, "write", reply.cache_write_tokens),
+        ):
+            if tokens:
+                span.set_attribute(attribute, tokens)
+                meters().cache_tokens.add(tokens, {"model": self.name, "use": use})
         if tracing.captures_content():
             messages = request.messages_json(self._adapter.encoding(quirks)).decode()
             calls = [{"name": call.tool, "arguments": call.arguments} for call in reply.calls]
             output = jsontext.dump([{"role": "assistant", "content": reply.text, "tool_calls": calls}])
             span.set_attribute(conventions.INPUT_MESSAGES, messages[-tracing.CONTENT_CHARACTERS :])
             span.set_attribute(conventions.OUTPUT_MESSAGES, output[: tracing.CONTENT_CHARACTERS])
+
+
+def _with_sound_counts(reply: Replied) -> Replied:
+    """Keeps the cache's tokens within the input tokens, of which they are a part."""
+    if reply.cached_input_tokens + reply.cache_write_tokens <= reply.input_tokens:
+        return reply
+    cached = min(reply.cached_input_tokens, reply.input_tokens)
+    return replace(
+        reply, cached_input_tokens=cached, cache_write_tokens=min(reply.cache_write_tokens, reply.input_tokens - cached)
+    )

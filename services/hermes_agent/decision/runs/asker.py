@@ -116,9 +116,7 @@ class Asker:
             provider=model.provider,
             window=self._smaller_window(model, kept, reply.estimate),
             cut=True,
-            input_tokens=reply.input_tokens,
-            output_tokens=reply.output_tokens,
-            cost=reply.cost,
+            **reply.usage,
         )
         self._journal.append(dropped)
         await self._journal.commit()

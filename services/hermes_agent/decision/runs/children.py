@@ -190,6 +190,7 @@ def _returned(call: Call, child: RunState) -> ChildReturned:
         runs=child.descendants + 1,
         spent=child.spent,
         input_tokens=child.input_tokens,
+        cached_input_tokens=child.cached_input_tokens,
         output_tokens=child.output_tokens,
         cost=child.cost,
     )

@@ -38,7 +38,7 @@ async def window_if_cut(
     try:
         kept = await model.window.probe(size, counted, partial(_count, journal, send))
     except ModelError:  # The reply stays in doubt, and is not used.
-        journal.append(_spent(reply))
+        journal.append(TokensSpent(**reply.usage))
         raise
     if kept is None:
         return None
@@ -59,9 +59,5 @@ async def _count(journal: Journal, send: Send, messages: Block[Message]) -> int 
                 raise
             request = replace(request, max_tokens=None)  # Some models that reason refuse so low a limit.
         else:
-            journal.append(_spent(reply))
+            journal.append(TokensSpent(**reply.usage))
             return reply.input_tokens
-
-
-def _spent(reply: Replied) -> TokensSpent:
-    return TokensSpent(input_tokens=reply.input_tokens, output_tokens=reply.output_tokens, cost=reply.cost)

@@ -30,6 +30,7 @@ def report(span: Span, state: RunState) -> None:
     """Records how an execution ended: on its span, in the metrics and in the log."""
     span.set_attribute(conventions.RUN_STATE, state.name)
     span.set_attribute(conventions.INPUT_TOKENS, state.input_tokens)
+    span.set_attribute(conventions.CACHED_TOKENS, state.cached_input_tokens)
     span.set_attribute(conventions.OUTPUT_TOKENS, state.output_tokens)
     if state.cost is not None:
         span.set_attribute(conventions.COST, state.cost)

@@ -45,5 +45,6 @@ class ChildReturned(CallStep, stored_as="returned"):
     runs: int = 0
     spent: int = 0
     input_tokens: int = 0
+    cached_input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = None

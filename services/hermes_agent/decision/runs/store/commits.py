@@ -81,10 +81,10 @@ async def last_commit(database: Database, lease: Lease) -> tuple[int, Row] | Non
 def _fence(state: RunState, seq_before: int, lease: Lease, *, progress: bool) -> Statement:
     answer, error = (state.ended.answer, state.ended.error) if state.ended else (None, "")
     outcome = (state.name, state.seq, answer and brief(answer), brief(error), state.end_time, state.cost)
-    totals = (state.input_tokens, state.output_tokens, " ".join(state.problems))
+    totals = (state.input_tokens, state.cached_input_tokens, state.output_tokens, " ".join(state.problems))
     return Statement(
         f"""UPDATE runs SET state = ?, seq = ?, answer = ?, error = ?, end_time = ?, cost = ?,
-        input_tokens = ?, output_tokens = ?, problems = ? {", lapses = 0" * progress}
+        input_tokens = ?, cached_input_tokens = ?, output_tokens = ?, problems = ? {", lapses = 0" * progress}
         WHERE run_id = ? AND epoch = ? AND seq = ? RETURNING {_RETURNED}""",
         (*outcome, *totals, state.run_id, lease.epoch, seq_before),
         required=True,

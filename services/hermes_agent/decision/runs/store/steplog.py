@@ -18,7 +18,8 @@ UNFINISHED, PAUSED = "runs.end_time IS NULL", "runs.state = 'paused'"
 ACTIVE = f"{UNFINISHED} AND runs.state <> 'paused'"
 
 _SUMMARIES = """SELECT run_id, owner, actor, session, agent, input, trace_id, start_time, state, answer, error,
-    end_time, input_tokens, output_tokens, cost, parent, trigger, COALESCE(problems, '') FROM runs"""
+    end_time, input_tokens, cached_input_tokens, output_tokens, cost, parent, trigger, COALESCE(problems, '')
+    FROM runs"""
 _IN_MEMORY = "memory_scope = ? AND memory_scope <> '' AND owner = ?"
 # Whether a row of `runs` handles a message, or descends from a run that does. Only a topmost run has a trigger.
 _FOR_A_MESSAGE = """EXISTS (WITH RECURSIVE above (parent, trigger) AS (
@@ -48,6 +49,7 @@ class Summary(NamedTuple):
     error: str
     end_time: float | None
     input_tokens: int
+    cached_input_tokens: int
     output_tokens: int
     cost: float | None
     parent_run_id: str
@@ -71,6 +73,7 @@ class Summary(NamedTuple):
             error=ended.error if ended else "",
             end_time=state.end_time,
             input_tokens=state.input_tokens,
+            cached_input_tokens=state.cached_input_tokens,
             output_tokens=state.output_tokens,
             cost=state.cost,
             parent_run_id=started.parent,

@@ -61,6 +61,7 @@ FORMATS = [
             WHERE (kind = 'observed' AND body NOT LIKE '%,"status":"ok",%')
             OR (kind = 'returned' AND body NOT LIKE '%,"unknown":[],%'))""",
         "ALTER TABLE runs ADD COLUMN paused_for TEXT NOT NULL DEFAULT ''",  # The cutoff of the restore that paused it.
+        "ALTER TABLE runs ADD COLUMN cached_input_tokens BIGINT NOT NULL DEFAULT 0",
         "CREATE INDEX runs_to_backfill ON runs (run_id) WHERE problems IS NULL",
         # Approvals become one kind of the requests that calls wait on. `kind` names the step that `body` holds.
         "ALTER TABLE approvals RENAME TO waits",

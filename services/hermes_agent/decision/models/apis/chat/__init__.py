@@ -34,6 +34,8 @@ class Adapter:
         if request.tools and request.requires_call and "tool_choice" in fields:
             named = {"type": "function", "function": {"name": request.required_tool}}
             fields["tool_choice"] = named if request.required_tool else "required"
+        elif request.tools and request.forbids_calls and "tool_choice" in fields:
+            fields["tool_choice"] = "none"
         head = {key: value for key, value in fields.items() if value is not None}
         if request.max_tokens:
             head["max_completion_tokens" if "max_completion_tokens" in head else "max_tokens"] = request.max_tokens
@@ -43,7 +45,7 @@ class Adapter:
         tools = b',"tools":' + request.tools_json(used) if request.tools else b""
         return b"".join([jsontext.dump(head)[:-1].encode(), tools, b',"messages":', request.messages_json(used), b"}"])
 
-    async def send(self, body: bytes, on_output: Callable[[str], None]) -> tuple[Replied, int]:
+    async def send(self, body: bytes, on_output: Callable[[str], None]) -> Replied:
         accumulator = Accumulator()
 
         def on_chunk(chunk: Any) -> None:
@@ -52,8 +54,8 @@ class Adapter:
                 on_output(text)
 
         await self._connection.stream("/chat/completions", body, on_chunk)
-        return accumulator.reply(), accumulator.cached_tokens
+        return accumulator.reply()
 
     def diagnose(self, error: ModelError, request: Request, quirks: Quirks) -> Quirks:
-        unused = set() if request.requires_call else {"tool_choice"}
+        unused = set() if request.requires_call or request.forbids_calls else {"tool_choice"}
         return explaining(error.detail, without_refused(self._fields, quirks).keys() - unused, quirks)

@@ -90,16 +90,17 @@ class Accumulator:
             calls=calls,
             finish_reason=self.finish_reason,
             input_tokens=read,
+            cached_input_tokens=self._detail("cached_tokens", "prompt_cache_hit_tokens"),
+            cache_write_tokens=self._detail("cache_write_tokens", "cache_creation_input_tokens"),
             output_tokens=max(written, total - read) if read else written,  # Some count thinking only in the total.
             extra=extra,
         )
 
-    @property
-    def cached_tokens(self) -> int:
-        """The input tokens that the provider had in its cache."""
+    def _detail(self, name: str, other_name: str) -> int:
+        """Returns a count from the details of the input tokens. DeepSeek and LiteLLM put it beside them instead."""
         details = self._usage.get("prompt_tokens_details")
-        usual = details.get("cached_tokens") if isinstance(details, dict) else None
-        return _tokens(usual or self._usage.get("prompt_cache_hit_tokens"))  # The latter is DeepSeek's name.
+        usual = details.get(name) if isinstance(details, dict) else None
+        return _tokens(usual or self._usage.get(other_name))
 
     def _add_choice(self, choice: dict[str, Any]) -> str:
         whole = not choice.get("delta") and choice.get("message")
