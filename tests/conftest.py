@@ -12,7 +12,7 @@ from tests.support.routing import Routing
 from tests.support.scripted_model import ScriptedModel
 from tests.support.servers import Consul, Jaeger, Postgres, RabbitMQ, Valkey, unavailable
 
-_OUTSIDE_SETTINGS = ("LLM_", "HERMES_", "OTEL_", "CONSUL_", "OPENAI_")
+_OUTSIDE_SETTINGS = ("LLM_", "HERMES_", "OTEL_", "CONSUL_", "OPENAI_", "ANTHROPIC_")
 
 
 def pytest_addoption(parser):

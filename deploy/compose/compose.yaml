@@ -51,6 +51,7 @@ services:
       HERMES_ADDRESS: localhost:7101
       HERMES_TOKEN: ${HERMES_TOKEN:?run ./make-env.sh first}
       LLM_BASE_URL: ${LLM_BASE_URL:-}
+      LLM_API: ${LLM_API:-}
       LLM_MODEL: ${LLM_MODEL:-}
       LLM_API_KEY: ${LLM_API_KEY:-}
     extra_hosts: ["host.docker.internal:host-gateway"]

@@ -81,7 +81,7 @@ async def _model(config: Config, name: str) -> Finding:
         return Finding(check, "failed", str(error))
     adapter = connect(settings)
     body = adapter.encode(Request([Block(Message.user("Say OK."))], bare=True), frozenset())
-    which = redact(f"`{settings.name}` at {settings.base_url}")
+    which = redact(f"`{settings.name}` at {settings.endpoint}")
 
     def on_output(_: str) -> None:
         raise _Answered

@@ -9,6 +9,7 @@ from hermes_agent.config.document import ConfigError
 from hermes_agent.config.sections import ModelSettings
 
 _MODEL_VARIABLES = {
+    "api": "LLM_API",
     "base_url": "LLM_BASE_URL",
     "name": "LLM_MODEL",
     "api_key": "LLM_API_KEY",

@@ -1,9 +1,10 @@
 """Every key of config.yaml, with its type and its default."""
 
 from collections.abc import Iterable
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
+from pydantic_core import InitErrorDetails
 
 from hermes_agent.config import values
 from hermes_agent.config.auth import Auth, TlsFiles
@@ -31,9 +32,19 @@ class Prices(Section):
         return total / 1e6
 
 
+_PROVIDERS_URLS = {
+    "chat": "https://api.openai.com/v1",
+    "responses": "https://api.openai.com/v1",
+    "anthropic": "https://api.anthropic.com",
+}
+_PLATFORMS_APIS = {"bedrock": ("anthropic",), "vertex": ("anthropic",), "azure": ("responses", "chat")}
+
+
 class ModelSettings(Section):
-    api: ClassVar[str] = "chat"  # This names the adapter, a module of `decision.models.apis`.
-    base_url: values.ModelUrl
+    api: Literal["chat", "responses", "anthropic"] = "chat"  # This names a module of `decision.models.apis`.
+    platform: Literal["bedrock", "vertex", "azure"] | None = None
+    region: Annotated[str, values.matching("[a-z0-9-]{1,64}", "must be a region, such as us-east-1")] | None = None
+    base_url: values.ModelUrl | None = None
     name: Name
     api_key: values.Credential = Field("", repr=False)
     temperature: Annotated[float, Field(ge=0, le=2)] | None = None
@@ -47,10 +58,33 @@ class ModelSettings(Section):
     extra_body: values.JsonObject = Field({}, repr=False)
 
     @model_validator(mode="after")
+    def _check_endpoint(self) -> Self:
+        if self.platform and self.api not in (apis := _PLATFORMS_APIS[self.platform]):
+            raise ValueError(f"has `platform: {self.platform}`, which needs `api: {'` or `api: '.join(apis)}`")
+        if self.region and self.platform not in ("bedrock", "vertex"):
+            raise ValueError("has `region`, which is only for `platform: bedrock` and `platform: vertex`")
+        # A forgotten URL must not send a key and prompts to a provider that nobody named.
+        if not self.base_url and (self.platform == "azure" or "api" not in self.model_fields_set):
+            missing = InitErrorDetails(type="missing", loc=("base_url",), input=None)
+            raise ValidationError.from_exception_data(type(self).__name__, [missing])
+        return self
+
+    @model_validator(mode="after")
     def _check_extra_body(self) -> Self:
-        if ours := sorted(self.extra_body.keys() & {"model", "messages", "tools", "tool_choice", "stream"}):
+        prompt = {"chat": set(), "responses": {"input", "instructions"}, "anthropic": {"system"}}[self.api]
+        if ours := sorted(self.extra_body.keys() & {"model", "messages", "tools", "tool_choice", "stream", *prompt}):
             raise ValueError(f"has `{ours[0]}` in `extra_body`, which Hermes sets itself")
         return self
+
+    @property
+    def url(self) -> str:
+        """`base_url`, or else the provider's own. It is empty where a platform's client works it out."""
+        return self.base_url or ("" if self.platform else _PROVIDERS_URLS[self.api])
+
+    @property
+    def endpoint(self) -> str:
+        """Where the model is, for messages and for telling models apart."""
+        return self.url or " ".join(filter(None, [self.platform, self.region]))
 
     @property
     def secrets(self) -> list[str]:

@@ -7,7 +7,6 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from hermes_agent import decision
-from hermes_agent.config import ModelSettings
 from hermes_agent.decision.loop.messages import Block, CallPart, Encoding, Message, ResultPart
 from hermes_agent.decision.loop.steps import Replied, ToolCall
 from tests.support.mesh import mesh
@@ -37,8 +36,7 @@ async def test_a_new_api_needs_only_its_module_and_its_name_in_the_config(projec
         async def close(self):
             pass
 
-    monkeypatch.setitem(sys.modules, "hermes_agent.decision.models.apis.another", SimpleNamespace(Adapter=Adapter))
-    monkeypatch.setattr(ModelSettings, "api", "another")
+    monkeypatch.setitem(sys.modules, "hermes_agent.decision.models.apis.chat", SimpleNamespace(Adapter=Adapter))
     async with mesh(project, office.tools) as running:
         run = await running.client.run("Go.")
     assert (run.answer, [made.status for made in run.calls], model.requests) == ("Sent.", ["ok"], [])

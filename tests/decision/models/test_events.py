@@ -1,51 +1,56 @@
+import asyncio
+
+import anthropic._streaming
+import httpx2
+import openai._streaming
 import pytest
 
 from hermes_agent.decision.models.errors import ModelError
 from hermes_agent.decision.models.events import Events
 
-STREAM = '\ufeff: keep-alive\n\ndata:{"a": "北"}\n\nid: 1\ndata: {"b":\ndata: 2}\n\ndata: [DONE]\n\ndata: {"c": 3}\n\n'
+STREAM = '\ufeffdata:{"a": "北"}\n\n: keep-alive\n\nid: 1\ndata: {"b":\ndata: 2}\n\ndata: [DONE]\n\ndata: {"c": 3}\n\n'
 
 
-def chunks(*pieces):
-    events = Events((taken := []).append)
-    for piece in (*pieces, b""):
-        if not events.done:
-            events.feed(piece)
-    return taken
+@pytest.fixture(params=[openai, anthropic], ids=["openai", "anthropic"])
+def chunks(request):
+    async def read(*pieces):
+        async def body():
+            for piece in pieces:
+                yield piece
+
+        response, taken = httpx2.Response(200, headers={"content-type": "text/event-stream"}, content=body()), []
+        async with asyncio.timeout(60) as deadline:
+            await Events(response, request.param._streaming.SSEDecoder()).read(taken.append, deadline, 60)
+        return taken
+
+    return read
 
 
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
-def test_a_stream_reads_the_same_wherever_it_is_split(ending):
+async def test_a_stream_reads_the_same_wherever_it_is_split(chunks, ending):
     stream = STREAM.replace("\n", ending).encode()
     for at in range(1, len(stream)):
-        assert chunks(stream[:at], stream[at:]) == [{"a": "北"}, {"b": 2}]
+        assert await chunks(stream[:at], stream[at:]) == [{"a": "北"}, {"b": 2}]
 
 
-def test_a_byte_that_is_not_utf_8_spoils_only_its_own_character():
-    assert chunks(b'data: {"a": "x\xffy"}\n\n') == [{"a": "x\ufffdy"}]
+async def test_a_byte_that_is_not_utf_8_spoils_only_its_own_character(chunks):
+    assert await chunks(b'data: {"a": ', b'"x\xe5', b'y"}\n\n') == [{"a": "x\ufffdy"}]
 
 
-@pytest.mark.parametrize("ending", [b"\n", b"\r\n", b"\r"])
-def test_a_stream_ends_at_its_last_event_though_the_body_stays_open(ending):
-    events = Events(print)
-    events.feed(b"data: [DONE]" + 2 * ending)
-    assert events.done
-
-
-def test_a_last_event_needs_no_blank_line():
-    assert chunks(b'data: {"a": 1}') == [{"a": 1}]
+async def test_a_last_event_needs_no_blank_line(chunks):
+    assert await chunks(b'data: {"a": 1}') == [{"a": 1}]
 
 
 @pytest.mark.parametrize(
     ("stream", "kind"),
     [(b'event: error\ndata: {"message": "Overloaded"}\n\n', "stream_error"), (b"data: <html>\n\n", "malformed")],
 )
-def test_what_is_no_chunk_is_an_error(stream, kind):
+async def test_what_is_no_chunk_is_an_error(chunks, stream, kind):
     with pytest.raises(ModelError) as caught:
-        chunks(stream)
+        await chunks(stream)
     assert caught.value.kind == kind
 
 
-def test_an_endless_line_is_refused():
+async def test_an_endless_line_is_refused(chunks):
     with pytest.raises(ModelError, match="over the limit"):
-        chunks(*[b"x" * 2**20] * 41)
+        await chunks(*[b"x" * 2**20] * 41)

@@ -144,7 +144,7 @@ async def test_a_wait_that_is_too_long_is_reported_instead(model, asker):
     [
         (http_error(500, headers={"X-Should-Retry": "false"}), "failed (HTTP 500"),
         (Http(401), "refused the API key"),
-        (Http(403), "does not let this API key"),
+        (Http(403), "denied access"),
         (Http(404), "usually ends in /v1"),
         (Http(200, "<html></html>"), "usually ends in /v1"),
         (http_error(429, code="insufficient_quota"), "out of credit"),

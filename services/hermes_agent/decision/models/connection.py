@@ -1,136 +1,139 @@
-"""HTTP to a model's endpoint, on plain aiohttp: the openai client costs more CPU, and is slow to import."""
+"""Posts bytes to a model's endpoint through its official client, and reads the raw reply.
+
+The clients' typed layers are passed by, since they cost several times the CPU.
+"""
 
 import asyncio
 import json
-import ssl
-import urllib.request
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager, suppress
+import re
+from collections.abc import AsyncIterator, Callable
+from contextlib import aclosing, asynccontextmanager
 from typing import Any
+from urllib.parse import urlsplit
 
-import aiohttp
-import certifi
-from yarl import URL
+import httpx2
 
-from hermes_agent.decision.models import errors
+from hermes_agent.config import ModelSettings
+from hermes_agent.decision.models import clients, failures
 from hermes_agent.decision.models.errors import ModelError
-from hermes_agent.decision.models.events import Events
+from hermes_agent.decision.models.events import Events, OnEvent
 from hermes_agent.mesh import exact_json
-from hermes_wire import addresses, jsontext, limits
-
-CONNECT_SECONDS = 10
-KEEP_SECONDS = 4  # Servers commonly close a connection that has been idle for 5 seconds.
-LINGER_SECONDS = 0.2  # A connection is reused only if the body ends this soon after its last event.
-ERROR_BYTES = 64 * 1024
+from hermes_wire import jsontext, limits
 
 
 class Connection:
-    """A pool of connections to one endpoint. Making one loads the certificates, so do that in a thread."""
+    """The connections to one model's endpoint. A `path` is what follows /v1, such as /responses or /messages."""
 
-    def __init__(self, base_url: str, api_key: str, headers: Mapping[str, str], stall_timeout: float) -> None:
-        self._base, self._timeout = URL(base_url), stall_timeout
-        self._headers = {"content-type": "application/json", "user-agent": "hermes"}
-        self._headers |= {} if self._base.user else {"authorization": f"Bearer {api_key or 'none'}"}
-        self._headers |= {name.lower(): value for name, value in headers.items()}
-        self._proxy = _proxy_for(self._base)
-        self._tls: ssl.SSLContext | bool = True
-        if self._base.scheme == "https":
-            self._tls = ssl.create_default_context()
-            self._tls.load_verify_locations(certifi.where())  # Some Pythons come with no certificate authorities.
-        self._session: aiohttp.ClientSession | None = None
+    def __init__(self, settings: ModelSettings) -> None:
+        self._settings = settings
+        self._root, self._versions = _root_and_versions(settings)
+        self._client: clients.Client = None
+        self._lock = asyncio.Lock()
 
-    @asynccontextmanager
-    async def post(self, path: str, body: bytes) -> AsyncIterator[aiohttp.ClientResponse]:
-        """Yields a response of status 2xx. Raises ModelError, also for a failure while it is read."""
-        if self._proxy and not self._proxy.lower().startswith(("http://", "https://")):
-            raise ModelError("unreachable", "cannot be reached: only an HTTP proxy works. Set HTTPS_PROXY or NO_PROXY.")
-        if self._session is None:
-            self._session = aiohttp.ClientSession(
-                connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_SECONDS, ssl=self._tls),
-                timeout=aiohttp.ClientTimeout(connect=CONNECT_SECONDS, sock_read=self._timeout),
-                cookie_jar=aiohttp.DummyCookieJar(),
-                proxy=self._proxy,
-            )
-        url = self._base.with_path(self._base.raw_path.rstrip("/") + path, encoded=True, keep_query=True)
+    async def stream(self, path: str, body: bytes, on_event: OnEvent) -> bool:
+        """Posts, and passes on each event's JSON, or the whole body's if it is no stream. Raises ModelError.
+
+        Returns whether the endpoint marked the end. Keep-alive events are not passed on, and error events are raised.
+        """
+        events = None
         try:
-            # A session's own headers would also go to a proxy, unencrypted, with the key among them.
-            async with self._session.post(url, data=body, headers=self._headers, allow_redirects=False) as response:
-                if response.status >= 300:
-                    raise await _refusal(response)
-                yield response
-        except (aiohttp.ClientError, TimeoutError) as error:
-            raise self._model_error(error) from None
+            async with self._exchange(path, body) as (response, deadline):
+                if not re.search("event-?stream", response.headers.get("content-type", "")):
+                    on_event(await _read_json(response, exact_json.parse_object))
+                    return True
+                events = Events(response, self._client._make_sse_decoder())
+                await events.read(on_event, deadline, self._settings.stall_timeout)
+        except ModelError:
+            if not (events and events.ended):
+                raise
+        return bool(events and events.ended)
 
-    async def stream(self, path: str, body: bytes, on_event: Callable[[Any], None]) -> None:
-        """Posts, and passes on each event's JSON, or the whole body's if it is no stream. Raises ModelError."""
-        async with self.post(path, body) as response:
-            if "event-stream" not in response.content_type:
-                return on_event(await read_json(response, exact_json.parse_object))
-            events = Events(on_event)
-            while not events.done:
-                events.feed(await response.content.readany())
-            if not response.content.is_eof():
-                with suppress(TimeoutError, aiohttp.ClientError):
-                    await asyncio.wait_for(response.content.wait_eof(), LINGER_SECONDS)
-            return None
+    async def fetch(self, path: str, body: bytes | None = None, *, from_root: bool = False) -> Any:
+        """Returns the JSON that answers a POST, or a GET if there is no body. Raises ModelError.
+
+        A path `from_root` is beside /v1, not under it.
+        """
+        async with self._exchange(path, body, from_root=from_root) as (response, _):
+            return await _read_json(response, jsontext.parse)
 
     async def close(self) -> None:
-        if self._session:
-            await self._session.close()
+        if self._client:
+            await self._client.close()
 
-    def _model_error(self, error: BaseException) -> ModelError:
-        if isinstance(error, aiohttp.ClientProxyConnectionError):
-            message = f"cannot be reached: the proxy at {error.host}:{error.port} takes no connection."
-            return ModelError("unreachable", message, transient=True)
-        if isinstance(error, aiohttp.ClientConnectorError):
-            reason = "connection refused" if isinstance(error.os_error, ConnectionRefusedError) else error.os_error
-            message = f"cannot be reached ({reason}). Check that it is running, and its URL."
-            return ModelError("unreachable", message, transient=not isinstance(error, aiohttp.ClientSSLError))
-        if isinstance(error, aiohttp.ConnectionTimeoutError):
-            return ModelError("unreachable", f"took no connection in {CONNECT_SECONDS} s.", transient=True)
-        if isinstance(error, aiohttp.ClientHttpProxyError):
-            return ModelError("unreachable", f"cannot be reached: the proxy answered {error.status}.", transient=True)
-        if isinstance(error, TimeoutError):
-            return ModelError("stalled", f"sent nothing for {self._timeout:g} s (`stall_timeout`).", transient=True)
-        return ModelError("connection_lost", "dropped the connection.", transient=True)
+    @asynccontextmanager
+    async def _exchange(
+        self, path: str, body: bytes | None, *, from_root: bool = False
+    ) -> AsyncIterator[tuple[httpx2.Response, asyncio.Timeout]]:
+        """Yields a response of status 2xx, and the deadline of a stall. Raises ModelError, also while it is read."""
+        response = None
+        try:
+            if self._client is None:
+                async with self._lock:
+                    self._client = self._client or await asyncio.to_thread(clients.make, self._settings, self._root)
+            async with asyncio.timeout(self._settings.stall_timeout) as deadline:
+                response = await (self._send(path, body) if from_root else self._send_to_version(path, body))
+                yield response, deadline
+        except ModelError:
+            raise
+        except Exception as error:
+            if response is not None and not failures.is_of_transport(error):
+                raise  # It comes from whoever was given an event.
+            raise failures.explain(error, self._settings) from None
+        finally:
+            if response is not None:
+                await response.aclose()
+
+    async def _send_to_version(self, path: str, body: bytes | None) -> httpx2.Response:
+        """Finds out, at the first request that succeeds, whether a URL that was given without /v1 needs it."""
+        version, *others = self._versions
+        try:
+            response = await self._send(version + path, body)
+        except Exception as error:
+            if not others or getattr(error, "status_code", None) not in (404, 405):
+                raise
+            try:
+                response = await self._send((version := others[0]) + path, body)
+            except Exception as second:
+                is_vaguer = getattr(second, "status_code", None) == 404 and isinstance(vars(error).get("body"), dict)
+                raise error if is_vaguer else second from None
+        if body is not None:
+            self._versions = (version,)
+        return response
+
+    async def _send(self, path: str, body: bytes | None) -> httpx2.Response:
+        send, content = self._client.post, dict[str, Any](content=body)
+        if body is None:
+            send, content = self._client.get, {}
+        elif self._settings.platform in ("bedrock", "vertex"):  # Their clients move fields of the body into the URL.
+            content = {"body": json.loads(body)}
+        response: httpx2.Response = await send(path, cast_to=httpx2.Response, stream=True, **content)
+        return response
 
 
-def _proxy_for(url: URL) -> str | None:
-    """Finds the proxy in the usual variables, where it may lack its scheme, and an exception may have a port."""
-    host, proxies = url.host or "", urllib.request.getproxies()
-    if addresses.is_loopback(host) or any(map(urllib.request.proxy_bypass, (host, f"{host}:{url.port}"))):
-        return None
-    proxy = proxies.get(url.scheme) or proxies.get("all")
-    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+def _root_and_versions(settings: ModelSettings) -> tuple[str, tuple[str, ...]]:
+    """Returns the endpoint's URL without a last /v1, and what may come between that and a path, likeliest first."""
+    url = urlsplit(settings.url)
+    path = url.path.rstrip("/")
+    if settings.platform == "azure" and path in ("", "/openai"):
+        path = "/openai/v1"
+    root = url._replace(path=path.removesuffix("/v1")).geturl()
+    if path.endswith("/v1") or settings.api == "anthropic":
+        return root, ("/v1",)
+    if re.search("/v[0-9]", path):
+        return root, ("",)
+    return root, ("", "/v1") if settings.api == "chat" else ("/v1", "")
 
 
-async def read_json(response: aiohttp.ClientResponse, parse: Callable[[str], Any] = jsontext.parse) -> Any:
+async def _read_json(response: httpx2.Response, parse: Callable[[str], Any]) -> Any:
     """Reads and parses the whole body. Raises ModelError."""
-    body = await _read(response, limits.MESSAGE_BYTES + 1)
-    if len(body) > limits.MESSAGE_BYTES:
-        raise ModelError("too_large", f"sent a response over the limit of {limits.MESSAGE_BYTES // limits.MIB} MiB.")
+    body = bytearray()
+    async with aclosing(response.aiter_bytes()) as pieces:
+        async for piece in pieces:
+            body += piece
+            if len(body) > limits.MESSAGE_BYTES:
+                most = limits.MESSAGE_BYTES // limits.MIB
+                raise ModelError("too_large", f"sent a response over the limit of {most} MiB.")
     try:
         return parse(body.decode())
     except ValueError:
         raise ModelError("malformed", "did not answer with JSON. Check its URL, which usually ends in /v1.") from None
-
-
-async def _read(response: aiohttp.ClientResponse, most_bytes: int) -> bytes:
-    body = bytearray()
-    while len(body) < most_bytes and (piece := await response.content.readany()):
-        body += piece
-    return bytes(body)
-
-
-async def _refusal(response: aiohttp.ClientResponse) -> ModelError:
-    if response.status < 400:  # Following a redirect would hand the headers to whoever it names.
-        place = response.headers.get("Location", "").partition("?")[0][:300]
-        return ModelError("404", f"has moved to {place} (HTTP {response.status}). Correct its URL.")
-    text = (await _read(response, ERROR_BYTES)).decode(errors="replace")
-    try:
-        body = json.loads(text)  # Unlike jsontext, this accepts half of a surrogate pair.
-    except (ValueError, RecursionError):
-        body = text
-    return errors.from_status(
-        response.status, body.get("error", body) if isinstance(body, dict) else body, response.headers
-    )

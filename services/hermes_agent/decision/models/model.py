@@ -40,11 +40,12 @@ class Draft(Protocol):
 
 
 class Model:
-    """A configured model. `provider` identifies its endpoint and name in stored replies."""
+    """A configured model. `provider` identifies its endpoint, name and API in stored replies."""
 
     def __init__(self, settings: ModelSettings, adapter: Adapter, tracer: tracing.Tracer) -> None:
         self.name, self.settings, self.breaker, self.window = settings.name, settings, Breaker(), Window()
-        self.provider = hashlib.sha256(f"{settings.base_url} {settings.name}".encode()).hexdigest()[:16]
+        api = "" if settings.api == "chat" else f" {settings.api}"  # Stores of format 1 name no API.
+        self.provider = hashlib.sha256(f"{settings.endpoint} {settings.name}{api}".encode()).hexdigest()[:16]
         self.encoding = adapter.encoding()  # Tokens are estimated in this, so that no quirk changes an estimate.
         self.close = adapter.close
         self._adapter, self._tracer = adapter, tracer
@@ -151,7 +152,7 @@ class Model:
         meters().model_seconds.record(time.monotonic() - began, {"model": self.name})
 
     def _explain(self, error: ModelError, tries: int) -> str:
-        text = redact(f"The model `{self.name}` at {self.settings.base_url} {error}", *self.settings.secrets)
+        text = redact(f"The model `{self.name}` at {self.settings.endpoint} {error}", *self.settings.secrets)
         if error.retry_after and error.retry_after > LONGEST_WAIT_SECONDS:
             return f"{text[:MESSAGE_CHARACTERS]} It asks for a wait of {error.retry_after:.0f} s."
         return text[:MESSAGE_CHARACTERS] + (f" Tried {tries} times." if tries > 1 else "")

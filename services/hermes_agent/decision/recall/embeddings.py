@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TYPE_CHECKING, Any, Protocol
 
+from hermes_agent.config import ModelSettings
 from hermes_agent.config.recall import EmbeddingSettings
 from hermes_agent.decision.loop.words import terms
 from hermes_agent.decision.models.errors import ModelError
@@ -141,19 +142,19 @@ class RemoteEmbedder:
         if self._connection:
             await self._connection.close()
 
+    def _connect(self) -> "Connection":
+        from hermes_agent.decision.models.connection import Connection  # It is slow to import.
+
+        given = self._settings.model_dump(include={"base_url", "api_key", "headers"})
+        return Connection(ModelSettings(name=self.name, stall_timeout=TIMEOUT_SECONDS, **given))
+
     async def _post(self, body: str, retries: int = RETRIES) -> Any:
         """Raises ModelError."""
-        from hermes_agent.decision.models.connection import Connection, read_json  # It is slow to import.
-
         if self._connection is None:
-            given = self._settings
-            made = await asyncio.to_thread(
-                Connection, str(given.base_url), given.api_key, given.headers, TIMEOUT_SECONDS
-            )
+            made = await asyncio.to_thread(self._connect)
             self._connection = self._connection or made
         try:
-            async with self._connection.post("/embeddings", body.encode()) as response:
-                return await read_json(response)
+            return await self._connection.fetch("/embeddings", body.encode())
         except ModelError as error:
             if not (error.transient and retries) or (error.retry_after or 0) > TIMEOUT_SECONDS:
                 raise

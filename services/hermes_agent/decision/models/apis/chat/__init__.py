@@ -21,7 +21,7 @@ class Adapter:
     def __init__(self, settings: ModelSettings) -> None:
         from hermes_agent.decision.models.connection import Connection  # It imports aiohttp, which is slow.
 
-        self._connection = Connection(settings.base_url, settings.api_key, settings.headers, settings.stall_timeout)
+        self._connection = Connection(settings)
         self.close = self._connection.close
         # A field whose value is None is not sent.
         self._required: dict[str, Any] = {"model": settings.name, "stream": True}
