@@ -7,6 +7,10 @@ _NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 
 
+class Refusal(Exception):
+    """A 400 that is no fault of the client, which can learn of its cause only by trying."""
+
+
 def faults(body):
     """Every reason to answer this request with 400."""
     try:

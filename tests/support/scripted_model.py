@@ -3,6 +3,7 @@
 model.script(call("get_weather", city="北京"), "It is sunny.")
 """
 
+import json
 import threading
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -11,9 +12,12 @@ from hermes_agent import testing
 from hermes_agent.testing import _completions
 from hermes_agent.testing._completions import Call, call
 from hermes_agent.testing._model import Request
-from tests.support import provider_rules
+from tests.support import anthropic_api, provider_rules, responses_api
 
 __all__ = ["Call", "Http", "Request", "ScriptedModel", "Stream", "call", "http_error", "reply", "unstreamed"]
+
+_OTHER_APIS = {"/v1/messages": anthropic_api, "/v1/responses": responses_api}
+_ENDING_EVENTS = ("message_delta", "response.completed", "response.incomplete")
 
 
 @dataclass
@@ -57,11 +61,14 @@ class ScriptedModel(testing.ScriptedModel):
 
     A request that a hosted provider would refuse, or that the script has no reply for, gets a 400 and is noted in
     `faults`. The fixture fails a test that leaves any there.
+
+    It also speaks the Responses API and Anthropic's. Such a request has the form of Chat Completions in `body`, so
+    that one script serves all three, and `raw` is what was sent. `refused` lists those with unreadable reasoning.
     """
 
     def __init__(self):
         super().__init__()
-        self.faults = self._faults
+        self.faults, self.refused = self._faults, []
         self.settings = {"base_url": self.url, "name": self.name, "api_key": self.api_key}
         self._released = threading.Event()
 
@@ -72,6 +79,26 @@ class ScriptedModel(testing.ScriptedModel):
     def close(self):
         self.release()
         super().close()
+
+    def _answer(self, exchange):
+        if (api := _OTHER_APIS.get(exchange.path)) is None:
+            return super()._answer(exchange)
+        body, headers = json.loads(exchange.body), {name.lower(): value for name, value in exchange.headers.items()}
+        try:
+            self.requests.append(request := Request(api.as_chat(body), headers, exchange.body))
+            chosen = self._choose(request)
+            chosen = self._shape(chosen(request) if callable(chosen) else chosen)
+        except Exception as error:
+            (self.refused if isinstance(error, provider_rules.Refusal) else self.faults).append(repr(error))
+            return exchange.send(400, http_error(400, str(error), type="invalid_request_error").body)
+        if isinstance(chosen, Http):
+            return self._send(exchange, request, chosen)
+        exchange.begin(200, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})
+        for event in api.events(body, chosen):
+            if event["type"] in _ENDING_EVENTS and not self._goes_on(exchange, chosen):
+                return None
+            exchange.send_chunk(f"event: {event['type']}\ndata: {json.dumps(event)}\n\n".encode())
+        return exchange.send_chunk(b"")
 
     def _choose(self, request):
         if faults := provider_rules.faults(request.body):
@@ -88,11 +115,15 @@ class ScriptedModel(testing.ScriptedModel):
         return super()._send(exchange, request, chosen)
 
     def _finish(self, exchange, request, stream):
+        if self._goes_on(exchange, stream):
+            super()._finish(exchange, request, stream)
+
+    def _goes_on(self, exchange, stream):
+        """Stalls or breaks the stream, if its `end` says so. Returns whether its normal end is still to be sent."""
         if stream.end == "stall":
             self._released.wait()
         if stream.end == "cut":
             exchange.close_connection = True
         elif stream.end == "eof":
             exchange.send_chunk(b"")
-        else:
-            super()._finish(exchange, request, stream)
+        return stream.end in ("done", "stall")
