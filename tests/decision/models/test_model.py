@@ -91,6 +91,7 @@ PASSING = {
     "error in a 200": error_event(code="overloaded"),
     "error in a stream": Http(200, 'data: {"error": {"message": "No."}}\n\n', {"Content-Type": "text/event-stream"}),
     "not JSON": Http(200, "data: {oops\n\n", {"Content-Type": "text/event-stream"}),
+    "empty": reply(" \n"),
     "cut": reply("Half of a", call("f", n=1), end="cut"),
     "ended early": reply("Half of a", call("f", n=1), end="eof"),
 }
@@ -197,10 +198,17 @@ async def test_descriptions_are_cut_to_the_length_that_a_refusal_names(model, as
     assert [len(each.body["tools"][0]["function"]["description"]) for each in model.requests] == [2000, 1024, 1024]
 
 
-async def test_a_refusal_that_mending_does_not_cure_ends(model, asker):
+async def test_a_mending_that_does_not_cure_is_not_kept(model, asker):
     model.always(http_error(400, "temperature is unsupported"))
     assert "temperature is unsupported" in await asker.failure(temperature=1)
-    assert len(model.requests) == 2
+    await asker.failure()
+    assert [each.body.get("temperature") for each in model.requests] == [1, None, 1, None]
+
+
+async def test_a_model_that_says_nothing_fails_the_request_but_is_not_down(model, asker):
+    model.always(reply(""))
+    assert (await asker.failure()).endswith("sent an empty reply. Tried 4 times.")
+    assert not asker.model.breaker.is_open
 
 
 async def test_headers_and_extra_body_pass_through_and_stay_out_of_errors_and_logs(model, asker, caplog):

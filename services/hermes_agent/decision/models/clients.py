@@ -85,17 +85,24 @@ def _anthropic(settings: ModelSettings, url: str | None) -> tuple[ModuleType, Ca
     key = settings.api_key or None
     make_client: Callable[..., Client]
     if settings.platform == "bedrock":
-        import boto3  # noqa: F401  The client would import it on the event loop.
-        from anthropic._cloud_clients.bedrock._stream_decoder import get_response_stream_shape
-
-        get_response_stream_shape()  # This reads files, and is cached.
-        make_client = partial(anthropic.AsyncAnthropicBedrock, api_key=key, aws_region=settings.region)
+        make_client = partial(anthropic.AsyncAnthropicBedrock, api_key=key, aws_region=_prepare_bedrock(settings))
     elif settings.platform == "vertex":
         make_client = partial(anthropic.AsyncAnthropicVertex, access_token=key, **_vertex_options(settings))
         url = url and f"{url.rstrip('/')}/v1"
     else:
         make_client = partial(anthropic.AsyncAnthropic, api_key=key or "none")
     return anthropic, partial(make_client, base_url=url, open_telemetry=False)
+
+
+def _prepare_bedrock(settings: ModelSettings) -> str:
+    """Loads what the client would load on the event loop, and returns the region."""
+    import boto3
+    from anthropic._cloud_clients.bedrock._stream_decoder import get_response_stream_shape
+
+    get_response_stream_shape()
+    if not (region := settings.region or os.environ.get("AWS_REGION") or boto3.Session().region_name):
+        raise ModelError("setup", "has no region. Set `region`, such as us-east-1, or AWS_REGION.")
+    return region
 
 
 def _vertex_options(settings: ModelSettings) -> dict[str, Any]:

@@ -49,6 +49,7 @@ _OTHER_API = re.compile(
     r"(?:\buse|\bonly (?:supported|available) (?:in|on|via|with|through)|(?:supported|available) only \w+) (?:the )?"
     r"[`'\"]?(?:/?v1/|/)?(responses|chat[/ ]completions|messages(?= api)|(?<=/)messages)\b"
 )
+_NESTED = re.compile(r"schema|\bfunction(?! calling)|\bproperties[./]|\b(tools?|messages)\W{1,4}[0-9]|\btool ['`\"]")
 _API_OF_ROUTE = {"responses": "responses", "messages": "anthropic"}
 _WAIT = re.compile(r"(?:try again|retry) (?:in|after) ((?:[0-9]{1,9}(?:\.[0-9]+)? ?[a-z]+ ?){1,3})")
 _SPAN = re.compile(r"([0-9]{1,9}(?:\.[0-9]+)?) ?(ms|milli|s|m|h)")
@@ -85,6 +86,13 @@ class ModelError(Exception):
     def param(self) -> str:
         """The part of the request that the provider blames, such as `tools[0].function`, if it names one."""
         return param if isinstance(param := self.fields.get("param"), str) else ""
+
+    def blames(self, field: str) -> bool:
+        """Whether this refusal is about a top-level field of the request, and not about a tool that has such a name."""
+        if self.param:
+            return self.param == field
+        said = self.detail.lower()
+        return bool(re.search(rf"(?<![\w-]){re.escape(field)}(?![\w-])", said)) and not _NESTED.search(said)
 
     @property
     def needed_api(self) -> str:

@@ -67,18 +67,21 @@ class Model:
         since the run would time out before the fallback was asked.
         """
         tries = retries = 0
+        guessed: Quirks = frozenset()  # These are kept for later requests only once they have cured this one.
         while True:
-            tries, quirks = tries + 1, self._quirks
+            tries, quirks = tries + 1, self._quirks | guessed if guessed else self._quirks
             try:
                 async with self._slot(user):
                     reply = await self._try(request, quirks, draft, attributes | {conventions.TRY: tries})
+                if guessed:
+                    self._quirks |= guessed
                 self.breaker.close()
                 return reply
             except ModelError as error:
                 if draft:
                     draft.discard()
                 if found := self._adapter.diagnose(error, request, quirks):
-                    self._quirks |= found
+                    guessed |= found
                     continue
                 backoff = FIRST_BACKOFF_SECONDS * 2**retries * random.uniform(0.5, 1.5)
                 seconds = backoff if error.retry_after is None else error.retry_after + backoff / 4
@@ -125,6 +128,8 @@ class Model:
                 log.debug("model request", extra={"fields": {"payload": json.loads(body) | hidden}})
             try:
                 reply = _with_sound_counts(await self._adapter.send(body, on_output))
+                if _is_empty(reply) and not request.max_tokens:  # A probe wants only the count of tokens.
+                    raise ModelError("empty", "sent an empty reply.", transient=True)
             except ModelError as error:
                 conventions.record_failure(span, error.kind)
                 self._count(error.kind, began)
@@ -176,6 +181,11 @@ class Model:
             output = jsontext.dump([{"role": "assistant", "content": reply.text, "tool_calls": calls}])
             span.set_attribute(conventions.INPUT_MESSAGES, messages[-tracing.CONTENT_CHARACTERS :])
             span.set_attribute(conventions.OUTPUT_MESSAGES, output[: tracing.CONTENT_CHARACTERS])
+
+
+def _is_empty(reply: Replied) -> bool:
+    """A reply that was cut off or filtered does not count, since the loop names its cause."""
+    return not reply.calls and not reply.text.strip() and reply.finish_reason not in ("length", "content_filter")
 
 
 def _with_sound_counts(reply: Replied) -> Replied:

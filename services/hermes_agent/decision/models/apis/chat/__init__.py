@@ -1,6 +1,7 @@
 """The adapter for OpenAI's Chat Completions API, which most other providers and local servers offer too."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from hermes_agent.config import ModelSettings
@@ -8,8 +9,8 @@ from hermes_agent.decision.loop.messages import Request
 from hermes_agent.decision.loop.steps import Replied
 from hermes_agent.decision.models.adapter import Quirks
 from hermes_agent.decision.models.apis.chat.accumulator import Accumulator
-from hermes_agent.decision.models.apis.chat.encoder import encoding
-from hermes_agent.decision.models.apis.chat.quirks import explaining, without_refused
+from hermes_agent.decision.models.apis.chat.encoder import bridged, encoding
+from hermes_agent.decision.models.apis.chat.quirks import Habit, explaining, without_refused
 from hermes_agent.decision.models.errors import ModelError
 from hermes_wire import jsontext
 
@@ -27,35 +28,47 @@ class Adapter:
         self._required: dict[str, Any] = {"model": settings.name, "stream": True}
         self._fields = self._required | {"stream_options": {"include_usage": True}}
         self._fields |= settings.model_dump(include={"temperature", "max_tokens"}, exclude_none=True)
-        self._fields |= {**settings.extra_body, "tool_choice": None}
+        self._fields |= settings.extra_body
 
     def encode(self, request: Request, quirks: Quirks) -> bytes:
+        if Habit.NO_USER_AFTER_TOOL in quirks:
+            request = replace(request, messages=bridged(request.messages))
+        head, used = jsontext.dump(self._head(request, quirks))[:-1].encode(), encoding(quirks)
+        tools = b',"tools":' + request.tools_json(used) if request.tools else b""
+        return b"".join([head, tools, b',"messages":', request.messages_json(used), b"}"])
+
+    async def send(self, body: bytes, on_output: Callable[[str], None]) -> Replied:
+        accumulator = Accumulator()
+
+        def on_chunk(chunk: Any) -> bool:
+            before, text = accumulator.size, accumulator.add(chunk)
+            if is_news := accumulator.size > before:
+                on_output(text)
+            return is_news
+
+        try:
+            has_ended = await self._connection.stream("/chat/completions", body, on_chunk)
+        except ModelError as error:
+            if error.fields.get("code") != "tool_use_failed":
+                raise
+            accumulator.take_refused_call(error.fields.get("failed_generation"))
+            has_ended = True
+        return accumulator.reply(has_ended=has_ended)
+
+    def diagnose(self, error: ModelError, request: Request, quirks: Quirks) -> Quirks:
+        return explaining(error, request, self._head(request, quirks), quirks)
+
+    def _head(self, request: Request, quirks: Quirks) -> dict[str, Any]:
+        """Returns all of a request's fields but its messages and tools."""
         fields = without_refused(self._required if request.bare else self._fields, quirks)
-        if request.tools and request.requires_call and "tool_choice" in fields:
-            named = {"type": "function", "function": {"name": request.required_tool}}
-            fields["tool_choice"] = named if request.required_tool else "required"
-        elif request.tools and request.forbids_calls and "tool_choice" in fields:
-            fields["tool_choice"] = "none"
         head = {key: value for key, value in fields.items() if value is not None}
         if request.max_tokens:
             head["max_completion_tokens" if "max_completion_tokens" in head else "max_tokens"] = request.max_tokens
         if not request.tools:
             head.pop("parallel_tool_calls", None)  # `extra_body` may set it, and providers refuse it without tools.
-        used = encoding(quirks)
-        tools = b',"tools":' + request.tools_json(used) if request.tools else b""
-        return b"".join([jsontext.dump(head)[:-1].encode(), tools, b',"messages":', request.messages_json(used), b"}"])
-
-    async def send(self, body: bytes, on_output: Callable[[str], None]) -> Replied:
-        accumulator = Accumulator()
-
-        def on_chunk(chunk: Any) -> None:
-            text = accumulator.add(chunk)
-            if accumulator.begun:
-                on_output(text)
-
-        await self._connection.stream("/chat/completions", body, on_chunk)
-        return accumulator.reply()
-
-    def diagnose(self, error: ModelError, request: Request, quirks: Quirks) -> Quirks:
-        unused = set() if request.requires_call or request.forbids_calls else {"tool_choice"}
-        return explaining(error.detail, without_refused(self._fields, quirks).keys() - unused, quirks)
+        elif request.requires_call and Habit.NO_FORCED_CALL not in quirks:
+            named = {"type": "function", "function": {"name": request.required_tool}}
+            head["tool_choice"] = named if request.required_tool else "required"
+        elif request.forbids_calls and Habit.NO_FORBIDDEN_CALL not in quirks:
+            head["tool_choice"] = "none"
+        return head

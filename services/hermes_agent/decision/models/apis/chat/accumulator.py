@@ -1,6 +1,9 @@
 """Builds a reply from streamed chunks. Providers disagree about `index` and `id`, so neither is trusted alone."""
 
 import copy
+import json
+import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -13,6 +16,9 @@ REPLY_BYTES = limits.JSON_BYTES + limits.MIB
 MOST_CALLS = 1024
 
 _REASONING = ("reasoning_content", "reasoning")
+_THOUGHT_LISTS = ("reasoning_details", "thinking_blocks")  # These are OpenRouter's and LiteLLM's.
+_THOUGHT_TEXTS = ("text", "summary", "thinking")
+_NAME_IN_MARKUP = re.compile(r"""(?:<function=|"name": ?")([\w.-]{1,128})""")
 _NOT_SENT_BACK = {"role", "content", "tool_calls", "function_call", "refusal", "annotations", "audio", "index"}
 # Other providers' words for a reply that ran out of tokens, and for one that their server gave up on.
 _FINISH_REASONS = {
@@ -49,28 +55,48 @@ class _Call:
 class Accumulator:
     def __init__(self) -> None:
         self.finish_reason = ""
-        self.begun = False  # This says whether the model has produced anything.
+        self.size = 0  # The model has produced this many bytes.
         self._text: list[str] = []
         self._calls: list[_Call] = []
         self._thoughts: dict[str, list[str]] = {}
         self._extra: dict[str, Any] = {}
         self._usage: dict[str, Any] = {}
-        self._size = 0
+        self._is_summed_up = False  # The last chunk had only the usage, which follows a whole reply.
 
     def add(self, chunk: Any) -> str:
         """Takes a chunk, or a whole completion, and returns the text in it. Raises ModelError."""
         try:
             if chunk.get("error"):
                 raise from_event(chunk["error"])
-            self._usage = dict(chunk.get("usage") or self._usage)
-            return self._add_choice(chunk["choices"][0]) if chunk.get("choices") else ""
+            usage, choices = chunk.get("usage"), chunk.get("choices")
+            self._is_summed_up = bool(usage) and not choices
+            if usage:
+                self._usage = dict(usage)
+            return self._add_choice(choices[0]) if choices else ""
         except (AttributeError, LookupError, TypeError, ValueError):
             raise ModelError("malformed", "sent something that is not a chat completion.", transient=True) from None
 
-    def reply(self) -> Replied:
-        """Returns the whole reply. Raises ModelError unless the provider said that it is complete."""
+    def take_refused_call(self, written: object) -> None:
+        """Ends the reply with what the endpoint refused to pass on as a call, as Groq does. Raises ModelError.
+
+        The call is then checked like any other, so the model is told what is wrong with it.
+        """
+        text = written if isinstance(written, str) else ""
+        named = _NAME_IN_MARKUP.search(text)
+        function: dict[str, Any] = {"name": named[1] if named else "unreadable_call", "arguments": json.dumps(text)}
+        with suppress(ValueError, RecursionError, KeyError):
+            call = exact_json.parse_object(text)
+            function = {"name": str(call["name"]), "arguments": call["arguments"]}
+        self._calls, self.finish_reason = [], "tool_calls"
+        self._add_call({"function": function})
+
+    def reply(self, *, has_ended: bool = False) -> Replied:
+        """Returns the whole reply. Raises ModelError unless it has a finish reason, or another sign of its end."""
+        if not self.finish_reason and self.size and (has_ended or self._is_summed_up):
+            is_cut = any(call.arguments and not call.is_whole() for call in self._calls)
+            self.finish_reason = "error" if is_cut else "stop"
         if not self.finish_reason or self.finish_reason == "error":
-            what = "stopped in the middle of its reply." if self.begun else "sent an empty reply."
+            what = "stopped in the middle of its reply." if self.size else "sent an empty reply."
             raise ModelError("incomplete", what, transient=True)
         calls = tuple(
             ToolCall(id=call.id, tool=call.name, arguments=_joined(call.arguments).strip() or "{}", extra=call.extra)
@@ -105,11 +131,16 @@ class Accumulator:
     def _add_choice(self, choice: dict[str, Any]) -> str:
         whole = not choice.get("delta") and choice.get("message")
         delta = whole or choice.get("delta") or {}
-        reason = _joined([choice.get("finish_reason") or ("stop" if whole else self.finish_reason)])[:64].lower()
-        self.finish_reason = _FINISH_REASONS.get(reason, reason)
+        if reason := choice.get("finish_reason") or (whole and "stop"):
+            reason = _joined([reason])[:64].lower()
+            self.finish_reason = _FINISH_REASONS.get(reason, reason)
+        if len(delta) == 1 and isinstance(text := delta.get("content"), str):  # Most chunks are only this.
+            return self._add_text(text)
         for key, value in delta.items():
             if key in _REASONING and isinstance(value, str):
                 self._thoughts.setdefault(key, []).append(self._counted(value))
+            elif key in _THOUGHT_LISTS and isinstance(value, list):
+                self._add_thoughts(key, value)
             elif key not in _NOT_SENT_BACK and value is not None:
                 self._merge(self._extra, key, value)
         for position, part in enumerate(delta.get("tool_calls") or ()):
@@ -117,8 +148,26 @@ class Accumulator:
         text = delta.get("content") or delta.get("refusal") or ""
         if isinstance(text, list):
             text = "".join(part["text"] for part in text if part.get("type") == "text")
-        self._text.append(self._counted(text))
-        return _joined([text])
+        return self._add_text(text)
+
+    def _add_text(self, text: str) -> str:
+        if text != "":
+            self._text.append(self._counted(text))
+        return text if text.isascii() else _joined([text])
+
+    def _add_thoughts(self, key: str, pieces: list[Any]) -> None:
+        """Joins the pieces of each thought, since its signature holds only for the whole."""
+        thoughts = self._extra.setdefault(key, [])
+        for piece in pieces:
+            self._counted(str(piece))
+            if not (thoughts and _continues(thoughts[-1], piece)):
+                thoughts.append(copy.copy(piece))
+                continue
+            for name, value in piece.items():
+                if name in _THOUGHT_TEXTS and isinstance(value, str):
+                    thoughts[-1][name] = (thoughts[-1].get(name) or "") + value
+                elif value or name not in thoughts[-1]:
+                    thoughts[-1][name] = value
 
     def _add_call(self, part: dict[str, Any]) -> None:
         function = part.get("function") or {}
@@ -174,15 +223,27 @@ class Accumulator:
         if isinstance(value, str | list) and isinstance(fields.get(key), type(value)):
             fields[key] += value
         else:
-            self._size += 0 if key in fields else len(key)
+            self.size += 0 if key in fields else len(key)
             fields[key] = copy.copy(value)  # A list will grow in place.
 
     def _counted(self, text: str) -> str:
-        self._size += len(text.encode(errors="surrogatepass"))
-        self.begun = self.begun or bool(text)
-        if self._size > REPLY_BYTES:
+        self.size += len(text) if text.isascii() else len(text.encode(errors="surrogatepass"))
+        if self.size > REPLY_BYTES:
             raise ModelError("too_large", f"sent a reply over the limit of {REPLY_BYTES // limits.MIB} MiB.")
         return text
+
+
+def _continues(thought: Any, piece: Any) -> bool:
+    if not (isinstance(thought, dict) and isinstance(piece, dict)) or "data" in thought or "data" in piece:
+        return False  # Encrypted reasoning comes whole.
+    if any(thought.get(key) != piece.get(key) for key in ("type", "index")):
+        return False
+    if thought.get("id") and piece.get("id") and thought["id"] != piece["id"]:
+        return False
+    is_signed_anew = piece.get("signature") != thought.get("signature") and (
+        piece.get("signature") or any(map(piece.get, _THOUGHT_TEXTS))
+    )
+    return not (thought.get("signature") and is_signed_anew)
 
 
 def _joined(pieces: list[str]) -> str:

@@ -1,24 +1,50 @@
 """Writes messages and tools as the JSON of Chat Completions."""
 
-from collections.abc import Sequence
-from functools import cache, partial
+from collections.abc import Collection, Sequence
+from functools import lru_cache, partial
 from typing import Any
 
-from hermes_agent.decision.loop.messages import CallPart, Encoding, Message, ReasoningPart, ResultPart, TextPart, Tool
+from hermes_agent.decision.loop.messages import (
+    Block,
+    CallPart,
+    Encoding,
+    Message,
+    ReasoningPart,
+    ResultPart,
+    TextPart,
+    Tool,
+)
 from hermes_agent.decision.models.adapter import Quirks
-from hermes_agent.decision.models.apis.chat.quirks import DEMANDED_FIELDS, DemandedField, DescriptionLimit
+from hermes_agent.decision.models.apis.chat.quirks import DEMANDED_FIELDS, DemandedField, DescriptionLimit, RefusedEcho
 from hermes_wire import jsontext
 
+_BRIDGE = Message.assistant("OK.")
 
-@cache
+
+@lru_cache(maxsize=1024)
 def encoding(quirks: Quirks = frozenset()) -> Encoding:
     demands = [quirk for quirk in DEMANDED_FIELDS if quirk in quirks]
     limit = min((quirk.characters for quirk in quirks if isinstance(quirk, DescriptionLimit)), default=None)
-    messages = partial(_messages, demands=demands) if demands else _messages
+    refused = {quirk.field for quirk in quirks if isinstance(quirk, RefusedEcho)}
+    messages = partial(_messages, demands=demands, refused=refused) if demands or refused else _messages
     return Encoding(messages, partial(_tools, limit=limit) if limit else _tools)
 
 
-def _messages(messages: Sequence[Message], demands: Sequence[DemandedField] = ()) -> bytes:
+def bridged(blocks: Sequence[Block[Message]]) -> list[Block[Message]]:
+    """Puts an assistant message before each user message that follows a tool message."""
+    made, previous = [], ""
+    for block in blocks:
+        items: list[Message] = []
+        for message in block.items:
+            items += [_BRIDGE, message] if (previous, message.role) == ("tool", "user") else [message]
+            previous = message.role
+        made.append(block if len(items) == len(block.items) else Block(*items))
+    return made
+
+
+def _messages(
+    messages: Sequence[Message], demands: Sequence[DemandedField] = (), refused: Collection[str] = ()
+) -> bytes:
     made: list[dict[str, Any]] = []
     for role, parts in messages:
         extra: dict[str, Any] = {}
@@ -28,11 +54,11 @@ def _messages(messages: Sequence[Message], demands: Sequence[DemandedField] = ()
                 text += part.text
             elif isinstance(part, CallPart):
                 function = {"name": part.name, "arguments": part.arguments_json}
-                calls.append(part.extra | {"id": part.id, "type": "function", "function": function})
+                calls.append(_without(part.extra, refused) | {"id": part.id, "type": "function", "function": function})
             elif isinstance(part, ResultPart):
                 made.append({"role": "tool", "tool_call_id": part.call_id, "content": part.text})
             elif isinstance(part, ReasoningPart):
-                extra |= part.fields
+                extra |= _without(part.fields, refused)
         if role != "tool":
             content = {"content": text or None, "tool_calls": calls} if calls else {"content": text}
             made.append(extra | {"role": role} | content)
@@ -40,6 +66,10 @@ def _messages(messages: Sequence[Message], demands: Sequence[DemandedField] = ()
             for carrier in calls[:1] if demand.on_call else made[-1:]:
                 carrier.setdefault(demand.field, demand.placeholder)
     return jsontext.dump(made)[1:-1].encode()
+
+
+def _without(fields: dict[str, Any], refused: Collection[str]) -> dict[str, Any]:
+    return {key: value for key, value in fields.items() if key not in refused} if refused else fields
 
 
 def _tools(tools: Sequence[Tool], limit: int | None = None) -> bytes:
