@@ -25,7 +25,8 @@ BEGUN = web.AppKey("begun", list[float])
 
 def next_message(request: Json) -> Json:
     """The expected answer is given only if all tools were offered and every call brought back its receipt."""
-    if (offered := len(request.get("tools", ()))) != workload.TOOLS:
+    offered = sum(tool["function"]["name"] != "read_result" for tool in request.get("tools", ()))
+    if offered != workload.TOOLS:
         return {"content": f"{offered} tools were offered, not {workload.TOOLS}."}
     results = [str(message["content"]) for message in request["messages"] if message["role"] == "tool"]
     for step, result in enumerate(results):

@@ -118,7 +118,8 @@ def _run(task: Task, read: Callable[[Lookup, Json], Any]) -> list[Json]:
 
 def _passed_on_whole(task: Task, sent: Sequence[Json]) -> Iterator[Json]:
     """One request before each call and one for the answer, with no trace of `read_result`."""
-    opening, last = sent[0], sent[-1]["messages"]
+    opening = sent[0] | {"tools": [tool for tool in sent[0]["tools"] if tool["function"]["name"] != READ]}
+    last = sent[-1]["messages"]
     messages = list(opening["messages"])
     yield opening
     calls = [each for each in last if each.get("tool_calls") and each["tool_calls"][0]["function"]["name"] != READ]

@@ -95,7 +95,7 @@ def test_a_trial_completes_a_run_and_a_team_joins_it(postgres, consul, valkey, c
     for pod in services:
         pod.sync_volumes()
     eventually(lambda: "billing.invoice_total" in tool_names(client))
-    model.always(lambda asked: "Done." if asked.observations else call(*asked.tools, number="A-100"))
+    model.always(lambda asked: "Done." if asked.observations else call(next(iter(asked.tools)), number="A-100"))
 
     def run_of_the_teams_agent():
         try:

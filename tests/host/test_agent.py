@@ -100,7 +100,7 @@ def test_a_wrong_tool_is_refused_where_it_is_added(agent, model):
         agent.tool(lambda: 3, name="odd", parameters={"type": "object", "required": 1})
     model.script("Fine.")
     agent.run("Go")
-    assert set(model.requests[0].tools) == {"get", "one"}
+    assert set(model.requests[0].tools) == {"get", "one", "read_result"}
 
 
 def test_an_async_tool_that_would_deadlock_is_told_so(agent, model):

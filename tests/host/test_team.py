@@ -41,7 +41,11 @@ async def test_each_agent_has_only_its_own_tools_in_the_callers_loop(cast, membe
     with AgentTeam([[(a, "Find."), b], c]) as team:
         b.tool(is_home)
         assert (await team.arun("Go")).output == Article(title="Tea")
-    assert [set(cast.requests[name][0].tools) for name in "abc"] == [{"search"}, {"search", "is_home"}, set()]
+    assert [set(cast.requests[name][0].tools) - {"read_result"} for name in "abc"] == [
+        {"search"},
+        {"search", "is_home"},
+        set(),
+    ]
     assert cast.requests["a"][1].observations[0]["status"] == "denied"
     assert cast.requests["b"][1].observations[0]["data"] is True
 

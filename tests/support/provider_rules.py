@@ -3,7 +3,7 @@
 import json
 import re
 
-_NAME = re.compile(r"[A-Za-z0-9_-]{1,64}")
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 _ROLES = ("system", "developer", "user", "assistant", "tool")
 
 

@@ -18,7 +18,7 @@ async def test_an_mcp_tool_gets_only_what_was_given_and_the_model_reads_the_defa
         assert (await mesh.call("tickets.update", id="7")).result == {"id": "7"}
         assert (await mesh.call("tickets.update", state="open")).result == {"state": "open"}
         await mesh.client.run("Go.")
-    (offered,) = model.requests[0].tools.values()
+    offered, _ = model.requests[0].tools.values()
     assert offered["parameters"]["properties"]["state"] == {"description": 'Its state. Default: "open".'}
     assert offered["parameters"].keys() == {"type", "properties"}
 

@@ -44,7 +44,7 @@ async def test_each_prompt_is_rebuilt_as_it_was_sent(project, model):
         assert await refusal(running.stub.GetPrompt(pb.GetPromptRequest(run_id=runs[0].run_id, seq=1))) == "NOT_FOUND"
     assert [list(map(json.loads, each.messages_json)) for each in rebuilt] == [r.messages for r in model.requests]
     assert [each.tools for each in rebuilt] == [list(request.tools) for request in model.requests]
-    assert [each.tools for each in rebuilt[2:]] == [["look_up"], ["look_up", "read_result"], []]
+    assert [each.tools for each in rebuilt[2:]] == [["look_up", "read_result"]] * 3
     assert not any(each.caveats for each in rebuilt)
     async with mesh(project, [echo("other")]) as running:
         assert "catalog has changed" in (await prompts(running.stub, runs[0].run_id))[0].caveats[0]

@@ -7,7 +7,19 @@ from tests.support import provider_rules
 
 
 def test_safe_names_are_reversible_and_never_collide():
-    names = ["a.b", "a_b", "a/b", "x" * 100 + "1", "x" * 100 + "2", "天气", "时间"]
+    names = [
+        "a.b",
+        "a_b",
+        "a/b",
+        "x" * 100 + "1",
+        "x" * 100 + "2",
+        "天气",
+        "时间",
+        "1pw.get",
+        "_1pw_get",
+        "-a",
+        "7" * 64,
+    ]
     toolset = Toolset("", [OfferedTool(name, f"Does {name}.", "{}", "read") for name in names])
     offered = json.loads(toolset.block.encoded(encoding().tools))
     request = {"model": "any", "messages": [{"role": "user", "content": "Go."}], "tools": offered}

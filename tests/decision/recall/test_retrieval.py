@@ -41,9 +41,9 @@ async def test_twenty_are_offered_by_english_or_chinese_words_and_a_small_catalo
         for task, wanted in tasks.items():
             await running.client.run(task)
             offered = list(model.requests[-1].tools)
-            assert (offered[0], offered[-1], len(offered)) == (wanted, "find_tools", 21)
+            assert (offered[0], offered[20:]) == (wanted, ["find_tools", "read_result"])
         await running.client.run("Anything", agent="roomy")
-        assert len(model.requests[-1].tools) == 50 and "find_tools" not in model.requests[-1].tools
+        assert len(model.requests[-1].tools) == 51 and "find_tools" not in model.requests[-1].tools
 
 
 async def test_the_allowlist_and_policy_bound_the_selection_and_find_tools(project, model):

@@ -150,6 +150,5 @@ async def test_a_session_carries_a_compaction_on_until_it_is_reset(project, mode
             await running.client.reset_session("s", user="somebody else")
         assert await running.client.reset_session("s") == 4
         await running.client.run("Again?", session="s")
-    said = [message["content"] for message in model.requests[-1].messages[1:]]
+    said = [message["content"].splitlines()[-1] for message in model.requests[-1].messages[1:]]
     assert said == [TASK, "Done.", "And then?", "Done.", "Fill more.", "Done.", "Well?", "Done.", "Again?"]
-    assert "read_result" not in model.requests[-1].tools

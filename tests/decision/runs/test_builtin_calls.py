@@ -11,7 +11,7 @@ async def test_a_ref_is_good_only_in_its_own_run_or_session(project, model, offi
         first = await running.client.run("Go.", user="ana", session="s")
         (shown,) = model.requests[1].observations
         assert (len(first.calls[0].result), list(shown)) == (20_000, ["status", "ref", "preview"])
-        assert ["read_result" in request.tools for request in model.requests] == [False, True]
+        assert ["read_result" in request.tools for request in model.requests] == [True, True]
 
         statuses = []
         for user, session in [("ana", "s"), ("ana", "other"), ("ana", None), ("bo", "s")]:

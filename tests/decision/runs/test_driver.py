@@ -63,7 +63,7 @@ async def test_an_agent_is_offered_and_may_call_only_its_own_tools(project, mode
     model.script(call("send", text="hi"), "Done.")
     async with mesh(project, office.tools) as running:
         run = await running.client.run("Go.")
-    assert list(model.requests[0].tools) == ["look"]
+    assert list(model.requests[0].tools) == ["look", "read_result"]
     assert run.calls[0].status != "ok"
     assert office.sent == []
 
@@ -77,9 +77,9 @@ async def test_a_tool_gets_the_callers_context_and_a_key_of_its_own(project, mod
     assert first.call_key != second.call_key
 
 
-async def test_after_max_steps_the_model_is_offered_no_tools(project, model, office):
+async def test_after_max_steps_the_model_may_call_no_tools(project, model, office):
     project.configure(agents={"default": {"max_steps": 2}})
-    model.always(lambda request: call("look", city="Oslo") if request.tools else "Rain, I think.")
+    model.always(lambda request: call("look", city="Oslo") if "tool_choice" not in request.body else "Rain, I think.")
     async with mesh(project, office.tools) as running:
         run = await running.client.run("Go.")
     assert (run.state, run.answer, len(run.calls), len(model.requests)) == ("succeeded", "Rain, I think.", 2, 3)
@@ -141,7 +141,7 @@ async def test_a_session_belongs_to_one_user_and_outlives_the_service(project, m
         await running.client.run("No session.", user="ana")
     async with mesh(project) as running:
         await running.client.run("Who am I?", user="ana", session="s")
-    asked = [request.texts("user") for request in model.requests]
+    asked = [[text.splitlines()[-1] for text in request.texts("user")] for request in model.requests]
     assert asked == [["I am Ana."], ["I am Bob."], ["No session."], ["I am Ana.", "Who am I?"]]
 
 

@@ -92,7 +92,7 @@ async def test_only_a_run_that_calls_the_tool_waits_and_it_says_so(mesh, model, 
         await mesh.restart_router()
     model.script(call("echo"), "Echoed.", call("pay"), "Paid.")
     assert (await mesh.client.run("Echo.")).answer == "Echoed."
-    assert set(model.requests[0].tools) == {"echo", "pay"}
+    assert set(model.requests[0].tools) == {"echo", "pay", "read_result"}
     run = await mesh.client.start("Pay.")
     assert await mesh.until_it_waits(run) == "Tool server `bank`, which has `pay`, is away. The run waits."
     await mesh.start_bank()
@@ -147,7 +147,7 @@ async def test_a_server_that_has_gone_for_good_is_forgotten(mesh, model, project
     await mesh.restart_router()
     model.script("Hello.")
     await mesh.client.run("Hello.")
-    assert set(model.requests[0].tools) == {"echo"}
+    assert set(model.requests[0].tools) == {"echo", "read_result"}
 
 
 async def test_the_tools_of_an_import_that_has_yet_to_answer_are_away(mesh, model):

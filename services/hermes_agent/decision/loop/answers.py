@@ -5,7 +5,7 @@ import re
 
 import jsonschema_rs
 
-from hermes_agent.decision.loop import planning, summaries
+from hermes_agent.decision.loop import call_markup, planning, summaries
 from hermes_agent.decision.loop.state import Round, RunState
 from hermes_agent.decision.loop.steps import Ended, Feedback
 from hermes_agent.mesh import exact_json
@@ -28,10 +28,11 @@ def conclude(state: RunState, last: Round) -> Ended | Feedback:
         return Ended(
             state="failed", answer=reply.text or None, error="The provider's content filter stopped the reply."
         )
-    if "budget" in state.noted and not reply.text.strip():
+    is_markup = reply.final and call_markup.begins(reply.text)
+    if "budget" in state.noted and (is_markup or not reply.text.strip()):
         error = f"The model gave no answer within token_budget ({agent.token_budget:,})."
         return Ended(state="failed", answer=summaries.call_list([(state, state.rounds)], 2000), error=error)
-    if reply.calls and not reply.text.strip():
+    if (is_markup and last.ends_work) or (reply.calls and not reply.text.strip()):
         return Ended(state="failed", error=f"The model gave no answer within max_steps ({agent.max_steps}).")
     if planning.is_due(state):
         return _ask_again(state, "plan", planning.REMINDER, "The model made no plan.", hopeless=reply.final)

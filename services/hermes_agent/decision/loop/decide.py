@@ -32,7 +32,7 @@ class Prepare:
 
 @dataclass(frozen=True)
 class Ask:
-    """Ask the model. The final request offers no tools."""
+    """Ask the model. The final request allows no calls."""
 
     final: bool
 

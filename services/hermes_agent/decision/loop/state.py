@@ -9,14 +9,20 @@ from hermes_agent.decision.loop.calls import Call, Done, Proposed, Sent, Waiting
 from hermes_agent.decision.loop.steps import Attempted, CallStep, Entry, Observed, Replied, ToolCall
 from hermes_agent.decision.loop.waits import ChildReturned, ChildWait, Delegated, Paused
 
+SURELY_OFFERED = 120  # The last so many selected tools fit in any request, so finding one again changes nothing.
+
 
 @dataclass
 class Round:
-    """A model's reply, its calls that were not cut, and the feedback that followed their results."""
+    """A model's reply, its calls that were not cut, and the feedback that followed their results.
+
+    `ends_work` says that the run was out of steps or tokens, so its request told the model to answer.
+    """
 
     seq: int
     reply: Replied
     calls: list[Call]
+    ends_work: bool = False
     feedback: list[steps.Feedback] = field(default_factory=list)
 
     @property
@@ -98,12 +104,12 @@ class RunState:
                 _merge(self.crashed, step.crashed)
             case steps.Recalled():
                 self.recalled = step
-            case steps.ToolsFound():
+            case steps.ToolsFound() if not set(step.tools).issubset((self.selected or ())[-SURELY_OFFERED:]):
                 self.selected = (*(name for name in self.selected or () if name not in step.tools), *step.tools)
             case Replied():
                 calls = [Call(entry.seq, at, each) for at, each in enumerate(step.calls) if not each.cut]
                 self._calls |= {(entry.seq, call.position): call for call in calls}
-                self.rounds.append(Round(entry.seq, step, calls))
+                self.rounds.append(Round(entry.seq, step, calls, step.final and not self.is_correcting_answer))
                 self.tried.append(self.rounds[-1])
                 self._count(step, step.estimate)
             case steps.Feedback():
@@ -172,7 +178,7 @@ class RunState:
 
     @property
     def is_correcting_answer(self) -> bool:
-        """Whether the model was told to answer again. It then gets no tools, or it might repeat the task's writes."""
+        """Whether the model was told to answer again. It may then make no call, which might repeat a write."""
         return any(each.kind == "output" for round_ in self.rounds[-1:] for each in round_.feedback)
 
     @property

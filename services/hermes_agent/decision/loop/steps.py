@@ -162,10 +162,14 @@ class Prepared(Step, stored_as="prepared"):
 
 
 class Recalled(Step, stored_as="recalled"):
-    """What long-term memory adds to the prompt, before the task. `tasks` are inputs with their answers."""
+    """What long-term memory adds to the prompt, before the task. `tasks` are inputs with their answers.
+
+    `repeated` names the session's earlier runs whose own recall is shown again, since none of it has been forgotten.
+    """
 
     facts: tuple[str, ...] = ()
     tasks: tuple[tuple[str, str], ...] = ()
+    repeated: tuple[str, ...] = ()
 
 
 class ToolsFound(Step, stored_as="found"):
@@ -215,6 +219,7 @@ class Replied(UsageStep, stored_as="replied"):
         estimate: The request's tokens as Hermes estimated them. `input_tokens` is the server's count, or 0.
         cache_write_tokens: The input tokens that the provider wrote to its cache. `input_tokens` includes them.
         final: The request allowed no calls.
+        tools_sent: Whether the request listed tools. Format 1, whose prompts were laid out otherwise, did not say.
     """
 
     model: str = ""
@@ -226,6 +231,7 @@ class Replied(UsageStep, stored_as="replied"):
     cache_write_tokens: int = 0
     estimate: int = 0
     final: bool = False
+    tools_sent: bool | None = None
     extra: dict[str, Any] = field(default_factory=dict)
 
 

@@ -14,6 +14,7 @@ OFFERS_KEPT = 256
 NAME_LENGTH = 64
 
 _UNSAFE = re.compile(r"[^A-Za-z0-9_-]")
+_SAFE = re.compile(rf"[A-Za-z_][A-Za-z0-9_-]{{0,{NAME_LENGTH - 1}}}")  # Gemini refuses a digit or a dash at the start.
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,7 @@ class Toolset:
         """Returns the call's name for a request. Providers check the history too, even names that a model made up."""
         if call.builtin:
             return self.builtin_name(call.tool)
-        return self._safe_names.get(call.tool) or _UNSAFE.sub("_", call.tool)[:NAME_LENGTH] or "unnamed"
+        return self._safe_names.get(call.tool) or _plain(call.tool or "unnamed")[:NAME_LENGTH]
 
     def tokens(self, encoding: Encoding) -> int:
         return self.block.tokens(encoding.tools) if self.block else 0
@@ -69,13 +70,19 @@ class Toolset:
         self.block = Block(*tools) if tools else None
 
 
+def _plain(name: str) -> str:
+    """Returns the name in characters that providers accept. It may still be too long, or another tool's."""
+    plain = _UNSAFE.sub("_", name)
+    return plain if _SAFE.match(plain) else f"_{plain}"
+
+
 def _safe_names(names: Sequence[str]) -> dict[str, str]:
     """Maps each name to a distinct one that providers accept, which is the name itself where possible."""
-    safe = {name: name for name in names if len(name) <= NAME_LENGTH and not _UNSAFE.search(name)}
+    safe = {name: name for name in names if _SAFE.fullmatch(name)}
     taken = set(safe)
     for name in names:
         if name not in safe:
-            candidate = plain = _UNSAFE.sub("_", name)
+            candidate = plain = _plain(name)
             while candidate in taken or len(candidate) > NAME_LENGTH:
                 candidate = f"{plain[: NAME_LENGTH - 9]}_{hashlib.sha256((name + candidate).encode()).hexdigest()[:8]}"
             safe[name] = candidate

@@ -23,7 +23,8 @@ def looks_cut(reply: Replied, request: Request, encoding: Encoding) -> bool:
     count = reply.input_tokens
     if _is_round(count) and count < request.size(encoding) // 4:
         return True
-    tools = request.tools_json(encoding)  # Servers show a model its tools in a shorter form than this.
+    # Servers show a model its tools in a shorter form than this, and some not at all if it may call none.
+    tools = b"" if request.forbids_calls else request.tools_json(encoding)
     return count < reply.estimate * LEAST_SHARE and count < _least(_readable(request.messages)) + _least(tools) // 2
 
 
@@ -39,8 +40,10 @@ def has_stalled(prompt: Prompt, reply: Replied) -> bool:
     if _is_round(reply.input_tokens) and reply.input_tokens < 0.98 * expected:
         return True
     growth = _least(_readable([added.block]))
-    # A compaction removes messages, and a final request the tools.
+    # A compaction removes messages, and a final request the tools, or else its server may.
     removed = max(0, last.reply.estimate + added.tokens - reply.estimate)
+    if reply.final:
+        removed = max(removed, prompt.tools().tokens(prompt.encoding))
     return reply.input_tokens < last.reply.input_tokens + max(1, growth) - 2 * removed
 
 

@@ -19,10 +19,14 @@ MAX_CACHED_CATALOGS = 16
 
 @dataclass(frozen=True)
 class Ranking:
-    """Tools, best first. `problem` says why only words were used, though embeddings are configured."""
+    """Tools, best first. `problem` says why only words were used, though embeddings are configured.
+
+    The first `matched` have something in common with the query, and the others only fill the list.
+    """
 
     tools: list[OfferedTool]
     problem: str = ""
+    matched: int = 0
 
 
 @dataclass
@@ -56,7 +60,8 @@ class Retrieval:
                 problem = f"Tools were ranked by their words alone. {error}"
             except TimeoutError:
                 problem = "Tools were ranked by their words alone, because their embeddings were not ready in time."
-        return Ranking([tools[at] for at in heapq.nlargest(top, range(len(tools)), key=scores.__getitem__)], problem)
+        best = heapq.nlargest(top, range(len(tools)), key=scores.__getitem__)
+        return Ranking([tools[at] for at in best], problem, sum(scores[at] > 0 for at in best))
 
     async def close(self) -> None:
         await tasks.cancel(*self._embedding_tasks)

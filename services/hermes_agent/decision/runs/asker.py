@@ -7,12 +7,21 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from hermes_agent.decision.loop import answers, compaction, estimates, planning, previews, proposed_calls, summaries
+from hermes_agent.decision.loop import (
+    answers,
+    call_markup,
+    compaction,
+    estimates,
+    planning,
+    previews,
+    proposed_calls,
+    summaries,
+)
 from hermes_agent.decision.loop.builtins import Plan
 from hermes_agent.decision.loop.messages import Request
 from hermes_agent.decision.loop.prompt import Prompt
 from hermes_agent.decision.loop.state import RunState
-from hermes_agent.decision.loop.steps import Overflowed, Replied
+from hermes_agent.decision.loop.steps import Overflowed, Replied, TokensSpent
 from hermes_agent.decision.loop.toolset import Toolset
 from hermes_agent.decision.models.errors import ModelError
 from hermes_agent.decision.models.model import Model
@@ -73,6 +82,8 @@ class Asker:
                 break
             try:
                 reply = await send(request, self._journal)
+                if request.forbids_calls and _is_no_answer(reply, offered):
+                    request, reply = await self._ask_without_tools(send, request, reply, prompt)
                 seconds = time.monotonic() - began
                 await self._drop_if_cut(model, send, request, reply, prompt)
             except PromptCut as cut:
@@ -85,6 +96,7 @@ class Asker:
                 window = self._smaller_window(model, error.window, estimate)
                 self._journal.append(Overflowed(provider=model.provider, window=window))
             else:
+                reply = replace(reply, tools_sent=request.tools is not None)
                 return self._journal.append(proposed_calls.admit(reply, offered, self._state, self.history), seconds)
         advice = "Compaction cannot shorten it further. Shorten the task or the instructions, or offer fewer tools."
         raise ModelError("context_length", f"{failure} {advice}")
@@ -93,16 +105,29 @@ class Asker:
         return partial(model.ask, self._state.started.user, spans.attributes(self._state), has_fallback=has_fallback)
 
     def _request(self, prompt: Prompt, offered: Toolset, *, final: bool) -> Request:
-        must_plan = planning.is_due(self._state)
+        must_plan = not final and planning.is_due(self._state)
+        tools = offered.block if self._state.started.agent.max_steps else None
         return Request(
             prompt.messages(final=final),
-            tools=None if final else offered.block,  # Many servers ignore a request to call none of them.
-            requires_call=must_plan or answers.lacks_a_call(self._state),
+            tools=tools,
+            requires_call=must_plan or (not final and answers.lacks_a_call(self._state)),
+            forbids_calls=final and tools is not None,
             required_tool=offered.builtin_name(Plan.name) if must_plan else "",
             output_schema_json=self._state.started.agent.output_schema_json,
-            estimate=prompt.tokens + (0 if final else offered.tokens(prompt.encoding)),
+            estimate=prompt.tokens + (offered.tokens(prompt.encoding) if tools else 0),
             final=final,
         )
+
+    async def _ask_without_tools(
+        self, send: probes.Send, request: Request, dropped: Replied, prompt: Prompt
+    ) -> tuple[Request, Replied]:
+        """Drops a reply whose server ignored that calls were forbidden. Returns the next request, and its reply."""
+        self._journal.discard()
+        self._journal.append(TokensSpent(**dropped.usage))
+        await self._journal.commit()
+        request = replace(request, tools=None, forbids_calls=False, estimate=prompt.tokens)
+        # Its reasoning may be signed for a request without tools, and would then be refused in any later one.
+        return request, replace(await send(request, self._journal), extra={})
 
     async def _drop_if_cut(
         self, model: Model, send: probes.Send, request: Request, reply: Replied, prompt: Prompt | None
@@ -133,7 +158,7 @@ class Asker:
         state, prompt = self._state, self._prompt_for(model, toolset)
         if window := self._window(model):
             room = compaction.room(state, model.provider, window, model.settings.max_tokens)
-            if chosen := compaction.choose(prompt, prompt.tools(assume_refs=True).tokens(model.encoding), room):
+            if chosen := compaction.choose(prompt, prompt.tools().tokens(model.encoding), room):
                 began, notes = time.monotonic(), prompt.compacted.notes if prompt.compacted else ""
                 request = summaries.notes_request(state, notes, chosen.parts(state), room, chosen.summary_room // 2)
                 step = compaction.step(prompt, chosen, await self._ask_for_notes(model, request))
@@ -169,3 +194,7 @@ class Asker:
         if named and compaction.room(self._state, model.provider, named, model.settings.max_tokens) < estimate:
             return min(named, known or named) if known != named else named * 3 // 4
         return min(estimate, known or estimate) * 3 // 4
+
+
+def _is_no_answer(reply: Replied, offered: Toolset) -> bool:
+    return bool(reply.calls) or call_markup.is_in(reply.text, offered.offered)

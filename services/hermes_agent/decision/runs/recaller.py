@@ -2,12 +2,14 @@
 
 import asyncio
 from collections.abc import Sequence
+from contextlib import suppress
 
 from hermes_agent.decision.loop import estimates
-from hermes_agent.decision.loop.state import RunState
+from hermes_agent.decision.loop.state import SURELY_OFFERED, RunState
 from hermes_agent.decision.loop.steps import Noted, Recalled
 from hermes_agent.decision.loop.toolset import Toolset
 from hermes_agent.decision.recall.embeddings import RecallError
+from hermes_agent.decision.recall.retrieval import Ranking
 from hermes_agent.decision.recall.service import Recall
 from hermes_agent.decision.runs import spans
 from hermes_agent.decision.runs.journal import Journal
@@ -17,6 +19,7 @@ from hermes_wire import conventions, tracing
 TOOLS_OFFERED = 20
 TOOLS_CARRIED_OVER = 5
 FACTS = 5
+FACTS_CHECKED = 1000  # A fact that an earlier run was shown is shown again only if it is among the newest so many.
 TASKS = 20
 TIMEOUT_SECONDS = 30
 INPUT_TOKENS, ANSWER_TOKENS = 60, 100
@@ -38,15 +41,23 @@ class Recaller:
             if not call.builtin and catalog.find(call.tool)
         ]
         query = " ".join([self._started.input, *self._started.suggested_steps])
-        found = await self.search(catalog, query, min(TOOLS_OFFERED, self._started.agent.max_tools))
-        return tuple(dict.fromkeys([*found, *list(dict.fromkeys(used))[:TOOLS_CARRIED_OVER]]))
+        ranking = await self._rank(catalog, query, min(TOOLS_OFFERED, self._started.agent.max_tools))
+        found, carried = [tool.name for tool in ranking.tools], list(dict.fromkeys(used))[:TOOLS_CARRIED_OVER]
+        # The session's last offer stays if it lacks none that matter, since any change empties the provider's cache.
+        last = next((run.selected for run in reversed(history) if run.started.agent == self._started.agent), None)
+        if last and {*found[: ranking.matched], *carried}.issubset(last[-SURELY_OFFERED:]):
+            return last
+        return tuple(dict.fromkeys([*found, *carried]))
 
     async def search(self, catalog: Toolset, query: str, top: int) -> list[str]:
+        return [tool.name for tool in (await self._rank(catalog, query, top)).tools]
+
+    async def _rank(self, catalog: Toolset, query: str, top: int) -> Ranking:
         with self._tracer.span("search_tools", spans.attributes(self._state)):
             ranking = await self._recall.retrieval.rank(catalog, query, top, self._timeout())
         if ranking.problem and "retrieval" not in self._state.noted:
             self._journal.warn("retrieval", ranking.problem)
-        return [tool.name for tool in ranking.tools]
+        return ranking
 
     async def remember(self, fact: str) -> None:
         """Raises RecallError."""
@@ -68,7 +79,21 @@ class Recaller:
             task = estimates.clipped(each.input, INPUT_TOKENS), estimates.clipped(each.answer or "", ANSWER_TOKENS)
             if (room := room - estimates.tokens("".join(task).encode()) - 10) >= 0:
                 tasks.append(task)
-        self._journal.append(Recalled(facts=tuple(facts), tasks=tuple(reversed(tasks))))
+        repeated = await self._still_remembered(history, set(facts))
+        self._journal.append(Recalled(facts=tuple(facts), tasks=tuple(reversed(tasks)), repeated=repeated))
+
+    async def _still_remembered(self, history: Sequence[RunState], facts: set[str]) -> tuple[str, ...]:
+        """The earlier runs whose recall came from this memory, and is all still in it. `facts` are known to be."""
+        shown = {run.run_id: run.recalled.facts for run in history if run.recalled}
+        if not shown:
+            return ()
+        scope = self._started.memory_scope
+        kept = await self._step_log.in_memory(list(shown), scope, self._started.user)
+        if not all(facts.issuperset(shown[run_id]) for run_id in kept) and "memory" not in self._state.noted:
+            with suppress(RecallError, TimeoutError):  # A fact that cannot be checked is not shown again.
+                async with asyncio.timeout(self._timeout()):
+                    facts = facts | {fact.text for fact in await self._recall.memory.newest(scope, FACTS_CHECKED)}
+        return tuple(run_id for run_id in kept if facts.issuperset(shown[run_id]))
 
     async def _facts(self, scope: str) -> list[str]:
         with self._tracer.span("recall", spans.attributes(self._state)) as span:

@@ -29,8 +29,10 @@ class PromptHandlers(Handlers):
         toolset = await self.router.toolset(call_requests.caller(state), state.started.agent.tools)
         prompt = Prompt(state, history, toolset, reply.provider, encoding())  # The RPC promises Chat Completions.
         message = _latest(Request(prompt.messages(final=reply.final)).messages_json(prompt.encoding))
-        if not reply.final:
+        if reply.tools_sent or not reply.final:
             message.tools.extend(prompt.tools().offered)
+        if reply.tools_sent is None:
+            message.caveats.append("An earlier release sent this prompt. It is shown as this one would lay it out.")
         if toolset.digest != state.prepared.tools_digest:
             message.caveats.append("The catalog has changed since. The tools are those that would be offered now.")
         if gone := len(state.prepared.history) - len(history):

@@ -3,9 +3,11 @@
 import asyncio
 
 from hermes_agent.decision.loop.state import RunState
+from hermes_agent.decision.loop.steps import Prepared
+from hermes_agent.decision.runs.store import codec
 from hermes_agent.store import Conflict, Database, Statement
 
-HISTORY_RUNS = 20
+HISTORY_RUNS = 20  # A history grows to twice this many runs, and is then cut back to this many.
 POLL_SECONDS = 0.1
 
 _OTHERS = "owner = ? AND session = ? AND session <> '' AND run_id <> ?"
@@ -50,8 +52,23 @@ class Sessions:
                 await self.check(*whose)
                 await asyncio.sleep(POLL_SECONDS)
         sql = f"SELECT run_id, is_reset FROM runs WHERE {_OTHERS} AND end_time IS NOT NULL ORDER BY run_id DESC LIMIT ?"
-        rows = await self._database.read(sql, *whose, HISTORY_RUNS)
-        return {run_id: bool(is_reset) for run_id, is_reset in reversed(rows)}
+        rows = await self._database.read(sql, *whose, 2 * HISTORY_RUNS + 1)
+        shown = await self._history_length([run_id for run_id, _ in rows])
+        return {run_id: bool(is_reset) for run_id, is_reset in reversed(rows[:shown])}
+
+    async def _history_length(self, newest_first: list[str]) -> int:
+        """Starts a history where the last one started, since one that slid would empty the cache at every turn."""
+        if len(newest_first) <= HISTORY_RUNS:
+            return HISTORY_RUNS
+        sql = f"""SELECT run_id, kind, body FROM steps WHERE run_id IN ({", ".join("?" * len(newest_first))})
+            AND kind = ? ORDER BY run_id DESC, seq DESC LIMIT 1"""
+        for run_id, kind, body in await self._database.read(sql, *newest_first, Prepared.stored_as):
+            prepared = codec.decode(kind, body)
+            assert isinstance(prepared, Prepared)
+            first = min([run_id, *prepared.history])
+            if HISTORY_RUNS < (length := sum(each >= first for each in newest_first)) <= 2 * HISTORY_RUNS:
+                return length
+        return HISTORY_RUNS
 
     async def reset(self, user: str, session: str) -> int:
         """From now on, the runs that have ended are shown without their calls. Returns how many there are."""

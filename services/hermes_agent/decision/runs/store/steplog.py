@@ -1,7 +1,7 @@
 """Reads runs: their steps, their summaries, and their changes of state."""
 
 import asyncio
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -153,6 +153,11 @@ class StepLog:
         sql = f"""{_SUMMARIES} WHERE {_IN_MEMORY} AND state = 'succeeded' AND NOT {_FOR_A_MESSAGE}
             ORDER BY run_id DESC LIMIT ?"""
         return [Summary(*row) for row in await self._database.read(sql, scope, user, most)]
+
+    async def in_memory(self, run_ids: Sequence[str], scope: str, user: str) -> list[str]:
+        """Those of these runs that used this memory, and have not been taken out of it."""
+        sql = f"SELECT run_id FROM runs WHERE run_id IN ({', '.join('?' * len(run_ids))}) AND {_IN_MEMORY}"
+        return sorted(run_id for (run_id,) in await self._database.read(sql, *run_ids, scope, user))
 
     async def forget(self, scope: str, user: str) -> None:
         """Takes a user's runs out of this memory. The runs themselves stay."""
