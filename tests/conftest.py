@@ -21,7 +21,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     """The developer's own model, mesh and collector stay out of the tests."""
-    for name in [name for name in os.environ if name.startswith(_OUTSIDE_SETTINGS)]:
+    for name in [name for name in os.environ if name.startswith(_OUTSIDE_SETTINGS) or name.endswith("_API_KEY")]:
         del os.environ[name]
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, and so would its children
     if config.getoption("--quick"):

@@ -10,6 +10,8 @@ from contextlib import closing
 import pytest
 
 from hermes_agent.cli import scaffold
+from hermes_agent.cli.providers import PROVIDERS
+from hermes_agent.config import Config
 from hermes_wire.errors import SetupError
 from tests.support.ports import free_address
 from tests.support.project import HERMES
@@ -39,6 +41,24 @@ def test_a_new_project_asks_for_a_model_and_then_runs(project, model):
     assert asked == '→ current_time {"timezone": "Asia/Tokyo"}'
     assert made.startswith("✓ current_time ok") and "+09:00" in made
     assert answer == "It is late."
+
+
+def test_init_writes_an_entry_for_the_key_that_it_finds_and_not_the_key(project, model):
+    env = {"OPENAI_API_KEY": model.api_key, "OPENAI_BASE_URL": model.url}
+    made = project.run("init", env=env)
+    assert "OPENAI_API_KEY" in made.stdout and model.api_key not in made.output
+    assert not any(model.api_key in file.read_text() for file in project.path.rglob("*") if file.is_file())
+    model.script("Hello.")
+    assert project.json("run", "Hi", env=env)["answer"] == "Hello."
+    assert model.requests[0].headers["authorization"] == f"Bearer {model.api_key}"
+
+
+@pytest.mark.parametrize("provider", PROVIDERS, ids=lambda provider: provider.key_variable)
+def test_each_entry_that_init_writes_is_valid(tmp_path, monkeypatch, provider):
+    monkeypatch.setenv(provider.key_variable, "a-test-key")
+    scaffold.create(tmp_path, quiet=True)
+    settings = Config(tmp_path).model("default")
+    assert (settings.api, settings.name, settings.api_key) == (provider.api, provider.model, "a-test-key")
 
 
 def test_init_changes_no_file(tmp_path):
