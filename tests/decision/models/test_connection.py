@@ -237,3 +237,18 @@ async def test_an_error_says_which_api_is_needed(api, status, words, needed):
 async def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "anthropic", None)
     assert "needs the extra `anthropic`" in await refusal(api="anthropic", base_url=f"http://{free_address()}")
+
+
+async def test_later_requests_are_sent_and_refused_like_the_first(api):
+    async def once(request):
+        return await (one_event if len(server.seen) == 1 else endless(429, b"Try again in 3s.", b" " * 4096))(request)
+
+    async with serving(once) as server:
+        connection = Connection(ModelSettings(name="m", api=api, base_url=server.url, headers={"X-Key": "k"}))
+        await connection.stream("/route", b"{}", print)
+        with pytest.raises(ModelError) as caught:
+            await connection.stream("/route", b'{"a": 1}', print)
+        await connection.close()
+    first, second = server.seen
+    assert (caught.value.kind, caught.value.retry_after, second.body) == ("429", 3, b'{"a": 1}')
+    assert dict(second.headers) == dict(first.headers) | {"Content-Length": "8"}

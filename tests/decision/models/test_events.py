@@ -20,7 +20,7 @@ def chunks(request):
 
         response, taken = httpx2.Response(200, headers={"content-type": "text/event-stream"}, content=body()), []
         async with asyncio.timeout(60) as deadline:
-            await Events(response, request.param._streaming.SSEDecoder()).read(taken.append, deadline, 60)
+            await Events(taken.append, deadline, 60).read(response, request.param._streaming.SSEDecoder())
         return taken
 
     return read
@@ -54,3 +54,8 @@ async def test_what_is_no_chunk_is_an_error(chunks, stream, kind):
 async def test_an_endless_line_is_refused(chunks):
     with pytest.raises(ModelError, match="over the limit"):
         await chunks(*[b"x" * 2**20] * 41)
+
+
+async def test_a_calls_long_number_and_half_of_a_surrogate_pair_are_kept(chunks):
+    call, text = await chunks(b'data: {"arguments": {"n": 0.12345678901234567890}}\n\ndata: "\\ud83d"\n\n')
+    assert (call["arguments"]["n"].text, text) == ("0.12345678901234567890", "\ud83d")

@@ -29,6 +29,7 @@ class Connection:
         self._root, self._versions = _root_and_versions(settings)
         self._client: clients.Client = None
         self._lock = asyncio.Lock()
+        self._accepted: dict[str, tuple[httpx2.URL, httpx2.Headers, dict[str, Any]]] = {}  # The key is a POST's path.
 
     async def stream(self, path: str, body: bytes, on_event: OnEvent) -> bool:
         """Posts, and passes on each event's JSON, or the whole body's if it is no stream. Raises ModelError.
@@ -41,8 +42,8 @@ class Connection:
                 if not re.search("event-?stream", response.headers.get("content-type", "")):
                     on_event(await _read_json(response, exact_json.parse_object))
                     return True
-                events = Events(response, self._client._make_sse_decoder())
-                await events.read(on_event, deadline, self._settings.stall_timeout)
+                events = Events(on_event, deadline, self._settings.stall_timeout)
+                await events.read(response, self._client._make_sse_decoder())
         except ModelError:
             if not (events and events.ended):
                 raise
@@ -101,12 +102,28 @@ class Connection:
         return response
 
     async def _send(self, path: str, body: bytes | None) -> httpx2.Response:
+        if body is not None and path in self._accepted:
+            return await self._send_again(path, body)
         send, content = self._client.post, dict[str, Any](content=body)
         if body is None:
             send, content = self._client.get, {}
         elif self._settings.platform in ("bedrock", "vertex"):  # Their clients move fields of the body into the URL.
             content = {"body": json.loads(body)}
         response: httpx2.Response = await send(path, cast_to=httpx2.Response, stream=True, **content)
+        if body is not None and not self._settings.platform:  # A platform's credentials change.
+            headers = response.request.headers.copy()
+            del headers["content-length"]
+            self._accepted[path] = response.request.url, headers, dict(response.request.extensions)
+        return response
+
+    async def _send_again(self, path: str, body: bytes) -> httpx2.Response:
+        """Posts with the URL and headers that the client made before. Making them costs as much as all the rest."""
+        url, headers, extensions = self._accepted[path]
+        request = httpx2.Request("POST", url, headers=headers, content=body, extensions=extensions)
+        response: httpx2.Response = await self._client._client.send(request, stream=True)
+        if not response.is_success:
+            await response.aread()
+            raise self._client._make_status_error_from_response(response)
         return response
 
 

@@ -2,11 +2,13 @@
 
 import asyncio
 import codecs
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
-from contextlib import aclosing
+import io
+import re
+from collections.abc import AsyncIterator, Callable
 from typing import Any, Protocol, cast
 
 import httpx2
+import pydantic_core
 
 from hermes_agent.decision.models import errors
 from hermes_agent.decision.models.errors import ModelError
@@ -15,6 +17,7 @@ from hermes_wire import limits
 
 LINGER_SECONDS = 0.2  # A connection is reused only if the body ends this soon after its last event.
 
+_OBJECT_CALL = re.compile(r'"(?:arguments|input)"\s*:\s*[^"\s]')
 _KEEP_ALIVE = frozenset({"ping", "keepalive"})
 _LAST = frozenset({"message_stop", "response.completed", "response.incomplete", "response.failed"})
 
@@ -25,71 +28,89 @@ OnEvent = Callable[[Any], bool | None]
 class Decoder(Protocol):
     """Either client's decoder. Each of its events has a name, `event`, and a text, `data`."""
 
+    def decode(self, line: str) -> Any:
+        """Takes a line of server-sent events, and returns the event that it ends, if any."""
+
     def aiter_bytes(self, iterator: AsyncIterator[bytes]) -> AsyncIterator[Any]: ...
 
 
 class Events:
-    """One streamed response. `ended` says whether the endpoint has marked its end."""
+    """Passes on a stream's events, and moves `deadline` while they come. `ended` says that the last one has come."""
 
-    def __init__(self, response: httpx2.Response, decoder: Decoder) -> None:
+    def __init__(self, on_event: OnEvent, deadline: asyncio.Timeout, stall_seconds: float) -> None:
         self.ended = False
-        self._response, self._decoder = response, decoder
+        self._on_event, self._deadline, self._stall_seconds = on_event, deadline, stall_seconds
+        self._clock, self._move_at = asyncio.get_running_loop().time, 0.0
         self._size = 0  # This many bytes have come since the last event.
 
-    async def read(self, on_event: OnEvent, deadline: asyncio.Timeout, stall_seconds: float) -> None:
-        """Passes on each event, and moves the deadline while they come. Raises ModelError, or a client's error."""
-        clock, slack, move_at = asyncio.get_running_loop().time, stall_seconds / 20, 0.0
-        events = cast(AsyncGenerator[Any], self._decoder.aiter_bytes(pieces := self._pieces()))
-        async with aclosing(pieces), aclosing(events):
-            async for event in events:
-                self._size, name, data = 0, event.event, event.data.strip()
-                if self.ended or not data or name in _KEEP_ALIVE:
-                    continue
-                if data.startswith("[DONE]"):
-                    self._end(deadline)
-                    continue
-                value = _parsed(name, data)
-                kind = str(value["type"]) if isinstance(value, dict) and "type" in value else name
-                if kind in _KEEP_ALIVE:
-                    continue
-                is_news = on_event(value) is not False
-                if kind in _LAST:
-                    self._end(deadline)
-                elif is_news and (now := clock()) >= move_at and not deadline.expired():
-                    move_at = now + slack  # Setting a timer for every piece would cost more than reading it.
-                    deadline.reschedule(move_at + stall_seconds)
+    async def read(self, response: httpx2.Response, decoder: Decoder) -> None:
+        """Raises ModelError, or an error of the client."""
+        is_encoded = "content-encoding" in response.headers
+        body = cast(AsyncIterator[bytes], response.aiter_bytes() if is_encoded else response.stream)
+        if "event-stream" in response.headers["content-type"]:
+            return await self._read_text(body, decoder)
+        async for event in decoder.aiter_bytes(self._counted(piece) async for piece in body):  # This is Bedrock's.
+            self._take(event)
+        return None
 
-    def _end(self, deadline: asyncio.Timeout) -> None:
+    async def _read_text(self, body: AsyncIterator[bytes], decoder: Decoder) -> None:
+        """Feeds the decoder lines. Given bytes, it is slower, fails on bad UTF-8, and drops an unclosed last event."""
+        to_text = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8")("replace"), True).decode
+        unfinished: list[str] = []
+        async for piece in body:
+            unfinished.append(text := to_text(self._counted(piece)))
+            if "\n" in text:
+                *lines, rest = "".join(unfinished).removeprefix("\ufeff").split("\n")
+                unfinished = [rest]
+                for event in filter(None, map(decoder.decode, lines)):
+                    self._take(event)
+        for event in filter(None, map(decoder.decode, ["".join(unfinished), ""])):
+            self._take(event)
+
+    def _counted(self, piece: bytes) -> bytes:
+        self._size += len(piece)
+        if self._size > limits.MESSAGE_BYTES:
+            raise ModelError("too_large", f"sent an event over the limit of {limits.MESSAGE_BYTES // limits.MIB} MiB.")
+        return piece
+
+    def _take(self, event: Any) -> None:
+        self._size, name, data = 0, event.event, event.data
+        if self.ended or name in _KEEP_ALIVE:
+            return
+        try:
+            # The quicker parser would round the long numbers of a call that is sent as an object.
+            has_call = ('"arguments"' in data or '"input"' in data) and _OBJECT_CALL.search(data)
+            value = exact_json.parse(data) if has_call else pydantic_core.from_json(data)
+        except (ValueError, RecursionError):
+            if data.lstrip().startswith("[DONE]"):
+                self._end()
+            if self.ended or not data.strip():
+                return
+            value = _leniently_parsed(name, data)
+        if name == "error":
+            raise errors.from_event(value)
+        kind = str(value["type"]) if type(value) is dict and "type" in value else name
+        is_news = kind not in _KEEP_ALIVE and self._on_event(value) is not False
+        if kind in _LAST:
+            self._end()
+        elif is_news and (now := self._clock()) >= self._move_at:
+            self._move_at = now + self._stall_seconds / 20  # A new timer for every piece would cost too much.
+            self._move_deadline(self._move_at + self._stall_seconds)
+
+    def _end(self) -> None:
         self.ended = True
-        if not deadline.expired():
-            deadline.reschedule(asyncio.get_running_loop().time() + LINGER_SECONDS)
+        self._move_deadline(self._clock() + LINGER_SECONDS)
 
-    async def _pieces(self) -> AsyncGenerator[bytes]:
-        """Yields the body. Text is mended, since the decoders fail on bad UTF-8 and drop an unclosed event."""
-        headers = self._response.headers
-        is_text = "event-stream" in headers.get("content-type", "")
-        mend = codecs.getincrementaldecoder("utf-8-sig")("replace").decode
-        body = self._response.aiter_bytes() if "content-encoding" in headers else self._response.stream
-        is_clean = not is_text  # While this holds, no character is half read.
-        async for piece in cast(AsyncIterator[bytes], body):
-            self._size += len(piece)
-            if self._size > limits.MESSAGE_BYTES:
-                most = limits.MESSAGE_BYTES // limits.MIB
-                raise ModelError("too_large", f"sent an event over the limit of {most} MiB.")
-            if is_text and not (is_clean and piece.isascii()):
-                is_clean, piece = len(piece) > 2 and piece[-1] < 0x80, mend(piece).encode()
-            yield piece
-        if is_text:
-            yield b"\n\n"
+    def _move_deadline(self, to: float) -> None:
+        if not self._deadline.expired():
+            self._deadline.reschedule(to)
 
 
-def _parsed(name: str | None, data: str) -> Any:
+def _leniently_parsed(name: str | None, data: str) -> Any:
+    """Accepts half of a surrogate pair, and an error in plain text."""
     try:
-        value = exact_json.parse(data)
+        return exact_json.parse(data)
     except (ValueError, RecursionError):
-        if name != "error":
-            raise ModelError("malformed", "sent a stream that is not JSON.", transient=True) from None
-        value = data
-    if name == "error":
-        raise errors.from_event(value)
-    return value
+        if name == "error":
+            return data
+        raise ModelError("malformed", "sent a stream that is not JSON.", transient=True) from None

@@ -150,3 +150,26 @@ async def test_chunks_that_hold_nothing_do_not_put_off_a_stall():
     async with asking(lambda _: idle, stall_timeout=0.1) as ask:
         with pytest.raises(ModelError, match="stall_timeout"):
             await ask()
+
+
+def schema(key):
+    return json.dumps({"type": "object", "properties": {key: {"type": "string"}}, "required": [key]})
+
+
+@pytest.mark.parametrize(
+    ("name", "tools", "is_sent"),
+    [("llama", None, True), ("llama", TOOLS, False), ("gpt-5", TOOLS, True), ("anthropic/claude", TOOLS, False)],
+)
+async def test_an_output_schema_is_sent_only_where_it_cannot_prevent_a_call(name, tools, is_sent):
+    async with asking(lambda _: fine(), name=name) as ask:
+        await ask(tools=tools, output_schema_json=schema("city"))
+    assert ("response_format" in ask.sent[0]) == is_sent
+
+
+async def test_an_output_schema_that_is_refused_is_left_out_and_others_are_still_sent():
+    words = "Invalid schema for response_format 'answer'."
+    async with asking(lambda body: refusal(message=words) if "odd" in json.dumps(body) else fine()) as ask:
+        for key in ("odd", "odd", "city"):
+            await ask(output_schema_json=schema(key))
+    assert ["response_format" in body for body in ask.sent] == [True, False, False, True]
+    assert ask.sent[-1]["response_format"]["json_schema"]["schema"]["required"] == ["city"]

@@ -8,6 +8,7 @@ from hermes_agent.config import ModelSettings
 from hermes_agent.decision.loop.messages import Request
 from hermes_agent.decision.loop.steps import Replied
 from hermes_agent.decision.models.adapter import Quirks
+from hermes_agent.decision.models.apis import output_schemas
 from hermes_agent.decision.models.apis.chat.accumulator import Accumulator
 from hermes_agent.decision.models.apis.chat.encoder import bridged, encoding
 from hermes_agent.decision.models.apis.chat.quirks import Habit, explaining, without_refused
@@ -23,6 +24,7 @@ class Adapter:
         from hermes_agent.decision.models.connection import Connection  # It imports aiohttp, which is slow.
 
         self._connection = Connection(settings)
+        self._settings = settings
         self.close = self._connection.close
         # A field whose value is None is not sent.
         self._required: dict[str, Any] = {"model": settings.name, "stream": True}
@@ -71,4 +73,14 @@ class Adapter:
             head["tool_choice"] = named if request.required_tool else "required"
         elif request.forbids_calls and Habit.NO_FORBIDDEN_CALL not in quirks:
             head["tool_choice"] = "none"
+        if request.output_schema_json and (schema := self._output_schema(request, quirks)):
+            described = {"name": "answer", "strict": True, "schema": schema}
+            head["response_format"] = {"type": "json_schema", "json_schema": described}
         return head
+
+    def _output_schema(self, request: Request, quirks: Quirks) -> dict[str, Any] | None:
+        """Gateways hold Claude to a schema by forcing a call of their own, which would keep it from calling ours."""
+        is_claude = "claude" in self._settings.name.lower()
+        if "response_format" in self._settings.extra_body or (request.tools and is_claude):
+            return None
+        return output_schemas.to_send(self._settings, request, quirks, takes_optional=False)

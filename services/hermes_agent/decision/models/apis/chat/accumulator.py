@@ -72,7 +72,16 @@ class Accumulator:
             self._is_summed_up = bool(usage) and not choices
             if usage:
                 self._usage = dict(usage)
-            return self._add_choice(choices[0]) if choices else ""
+            if not choices:
+                return ""
+            # Most chunks hold only a little text, so these take a short way.
+            delta = choices[0].get("delta")
+            text = delta.get("content") if delta and len(delta) == 1 and not choices[0].get("finish_reason") else None
+            if type(text) is str and text.isascii() and 0 < len(text) <= REPLY_BYTES - self.size:
+                self.size += len(text)
+                self._text.append(text)
+                return text
+            return self._add_choice(choices[0])
         except (AttributeError, LookupError, TypeError, ValueError):
             raise ModelError("malformed", "sent something that is not a chat completion.", transient=True) from None
 
@@ -134,8 +143,6 @@ class Accumulator:
         if reason := choice.get("finish_reason") or (whole and "stop"):
             reason = _joined([reason])[:64].lower()
             self.finish_reason = _FINISH_REASONS.get(reason, reason)
-        if len(delta) == 1 and isinstance(text := delta.get("content"), str):  # Most chunks are only this.
-            return self._add_text(text)
         for key, value in delta.items():
             if key in _REASONING and isinstance(value, str):
                 self._thoughts.setdefault(key, []).append(self._counted(value))
@@ -148,9 +155,6 @@ class Accumulator:
         text = delta.get("content") or delta.get("refusal") or ""
         if isinstance(text, list):
             text = "".join(part["text"] for part in text if part.get("type") == "text")
-        return self._add_text(text)
-
-    def _add_text(self, text: str) -> str:
         if text != "":
             self._text.append(self._counted(text))
         return text if text.isascii() else _joined([text])

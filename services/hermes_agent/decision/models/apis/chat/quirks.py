@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from hermes_agent.decision.loop.messages import CallPart, ReasoningPart, Request
 from hermes_agent.decision.models.adapter import Quirks
+from hermes_agent.decision.models.apis import refusals
 from hermes_agent.decision.models.errors import ModelError
 
 
@@ -51,6 +52,9 @@ _UNKNOWN = (
     *("not permitted", "not allowed", "extra_forbidden"),
 )
 _SKIP_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+_SCHEMA = re.compile(
+    r"response[_ ]?(format|mime|schema)|json[_ ](schema|mode)|structured.output|grammar", re.IGNORECASE
+)
 _USER_AFTER_TOOL = re.compile(r"\buser\W.{0,30}(after|follow).{0,20}\btool\b")
 
 REFUSED_FIELDS = (
@@ -66,6 +70,9 @@ DEMANDED_FIELDS = (
 
 def explaining(error: ModelError, request: Request, fields: Collection[str], known: Quirks) -> Quirks:
     """Returns the first quirk, beyond the known ones, that explains the refusal of a request with these fields."""
+    blames_schema = "response_format" in fields and _SCHEMA.search(f"{error.param} {error.said}")
+    if blames_schema and (refused := refusals.refused_schema(request, known)):  # llama.cpp refuses it with a 500.
+        return refused
     found = (quirk for quirk in _suspects(error, request, fields) if quirk not in known)
     quirk = next(found, None) if error.detail else None
     is_limited = isinstance(quirk, DescriptionLimit) and any(isinstance(each, DescriptionLimit) for each in known)
