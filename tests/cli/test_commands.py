@@ -179,6 +179,21 @@ def test_doctor_reports_each_part(project, model, collector):
     assert model.api_key not in process.output
 
 
+@pytest.mark.parametrize(
+    ("refused", "words", "advice"),
+    [
+        ("tools", "Function tools are not supported here. Please use /v1/responses instead.", "`api: responses`"),
+        ("tools", "This model does not support tools.", "only without tools"),
+        ("top_k", "Bad value.", "`extra_body`"),
+    ],
+)
+def test_doctor_says_what_a_model_refuses(project, model, refused, words, advice):
+    project.use_model(model, extra_body={"top_k": 0})
+    model.always(lambda request: http_error(400, words) if refused in request.body else "OK")
+    checks = project.json("doctor", code=1)["checks"]
+    assert advice in next(each for each in checks if each["check"] == "model default")["advice"]
+
+
 def test_doctor_reports_missing_certificates_and_a_missing_token(project):
     def check(name, **env):
         return next(each for each in project.json("doctor", code=1, env=env)["checks"] if each["check"] == name)

@@ -9,13 +9,12 @@ from typing import Literal
 
 from opentelemetry.sdk.trace.export import SpanExportResult
 
-from hermes_agent.cli import FAILED, WRONG_USAGE, output
+from hermes_agent.cli import FAILED, WRONG_USAGE, model_check, output
 from hermes_agent.cli.context import CommandContext
 from hermes_agent.client import Client, HermesError, background
 from hermes_agent.config import Config
-from hermes_agent.decision.loop.messages import Block, Message, Request
 from hermes_agent.decision.models.adapter import connect
-from hermes_agent.decision.models.errors import ModelError
+from hermes_agent.decision.models.listings import ListedWindow
 from hermes_agent.mesh.extras import install_hint
 from hermes_agent.toolservers.advice import warnings
 from hermes_wire import consul, export
@@ -23,7 +22,6 @@ from hermes_wire.errors import SetupError
 from hermes_wire.redact import describe_exception, redact
 from hermes_wire.tls import Certificates
 
-MODEL_SECONDS = 60
 COLLECTOR_SECONDS = 3
 BROKER_SECONDS = 5
 
@@ -73,34 +71,27 @@ def _findings(project: Path, address: str | None) -> Iterator[Finding]:
 
 
 async def _model(config: Config, name: str) -> Finding:
-    """Ask the model for one token, since a list of models would prove neither the key nor the name."""
     check = f"model {name}"
     try:
         settings = config.model(name)
+        adapter = connect(settings)
     except SetupError as error:
         return Finding(check, "failed", str(error))
-    adapter = connect(settings)
-    body = adapter.encode(Request([Block(Message.user("Say OK."))], bare=True), frozenset())
-    which = redact(f"`{settings.name}` at {settings.endpoint}")
-
-    def on_output(_: str) -> None:
-        raise _Answered
-
+    which, listed = redact(f"`{settings.name}` at {settings.endpoint}"), ListedWindow(settings, adapter)
+    agents = [agent for agent in config.agents.values() if agent.model == name]
+    with_tools = not agents or any(agent.tools or agent.delegates for agent in agents)
     try:
-        await asyncio.wait_for(adapter.send(body, on_output), MODEL_SECONDS)
-    except _Answered:
-        pass
-    except ModelError as error:
-        return Finding(check, "failed", redact(f"{which} {error}", *settings.secrets)[:800])
+        if problem := await model_check.problem(adapter, with_tools=with_tools):
+            return Finding(check, "failed", redact(f"{which} {problem[0]}", *settings.secrets)[:800], problem[1])
+        await listed.find()
     except TimeoutError:
-        return Finding(check, "failed", f"{which} sent no token in {MODEL_SECONDS} s", "It may still be loading.")
+        detail = f"{which} sent no token in {model_check.MODEL_SECONDS} s"
+        return Finding(check, "failed", detail, "It may still be loading.")
     finally:
+        await listed.close()
         await adapter.close()
-    return Finding(check, "ok", f"{which} answers")
-
-
-class _Answered(Exception):
-    pass
+    window = f", and has a window of {listed.tokens:,} tokens" if listed.tokens else ""
+    return Finding(check, "ok", f"{which} answers{window}")
 
 
 def _tls(config: Config) -> Iterator[Finding]:

@@ -2,7 +2,7 @@
 
 import importlib
 from collections.abc import Callable, Hashable
-from typing import Protocol
+from typing import Any, Protocol
 
 from hermes_agent.config import ModelSettings
 from hermes_agent.decision.loop.messages import Encoding, Request
@@ -32,6 +32,9 @@ class Adapter(Protocol):
 
     def diagnose(self, error: ModelError, request: Request, quirks: Quirks) -> Quirks:
         """Returns the new quirks, if any, that explain why the request was refused when it was encoded with these."""
+
+    async def fetch(self, path: str, *, from_root: bool = False) -> Any:
+        """Returns the JSON at a path under the endpoint's /v1, or `from_root` beside it. Raises ModelError."""
 
     async def close(self) -> None: ...
 

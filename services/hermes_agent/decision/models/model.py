@@ -18,6 +18,7 @@ from hermes_agent.decision.meters import meters
 from hermes_agent.decision.models.adapter import Adapter, Quirks
 from hermes_agent.decision.models.breaker import Breaker
 from hermes_agent.decision.models.errors import ModelError
+from hermes_agent.decision.models.listings import ListedWindow
 from hermes_agent.decision.models.window import Window
 from hermes_wire import conventions, jsontext, tracing
 from hermes_wire.fair_queue import FairQueue
@@ -47,7 +48,7 @@ class Model:
         api = "" if settings.api == "chat" else f" {settings.api}"  # Stores of format 1 name no API.
         self.provider = hashlib.sha256(f"{settings.endpoint} {settings.name}{api}".encode()).hexdigest()[:16]
         self.encoding = adapter.encoding()  # Tokens are estimated in this, so that no quirk changes an estimate.
-        self.close = adapter.close
+        self.listed_window = ListedWindow(settings, adapter)
         self._adapter, self._tracer = adapter, tracer
         self._queue = FairQueue(settings.max_concurrency) if settings.max_concurrency else None
         self._quirks: Quirks = frozenset()
@@ -97,6 +98,16 @@ class Model:
                 retries += 1
                 log.info("%s Trying again in %.1f s.", self._explain(error, 1), seconds)
                 await self._tracer.wait(seconds, f"model: {error.kind}")
+
+    @property
+    def known_window(self) -> int | None:
+        """The smallest of the windows that the config gives, that the endpoint lists, and that a cut prompt showed."""
+        known = (self.settings.context_window, self.listed_window.tokens, self.window.tokens)
+        return min(filter(None, known), default=None)
+
+    async def close(self) -> None:
+        await self.listed_window.close()
+        await self._adapter.close()
 
     def _slot(self, user: str) -> AbstractAsyncContextManager[None]:
         if self._queue is None:

@@ -63,12 +63,18 @@ class Models:
         """Returns the names of the model and of its fallbacks, in order. Raises ConfigError."""
         return self._config.fallbacks(name)
 
+    async def find_window(self, state: RunState) -> None:
+        """Has the endpoint of the model that gave the run's last reply tell its window, if it does."""
+        provider = state.rounds[-1].reply.provider
+        if model := next((each for each in self._models.values() if each.provider == provider), None):
+            await model.listed_window.find()
+
     def window(self, state: RunState) -> int | None:
         """Returns the smallest known window, in tokens, of the models that the run may use."""
         try:
             chain = self.chain(state.started.agent.model)
             known = [self._settings(name).context_window for name in chain]
-            known += [self._models[name].window.tokens for name in chain if name in self._models]
+            known += [self._models[name].known_window for name in chain if name in self._models]
         except ConfigError:  # The run's next request will report it.
             known = []
         return min(filter(None, [*known, *state.windows.values()]), default=None)

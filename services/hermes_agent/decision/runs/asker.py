@@ -31,6 +31,7 @@ from hermes_agent.decision.runs.journal import Journal
 
 log = logging.getLogger("hermes.runs")
 
+SHORT_PROMPT_TOKENS = 700  # No endpoint is asked for its window until a prompt is longer than this.
 OVERFLOWS = 4  # A prompt that proves too long is shortened and sent again this many times.
 
 
@@ -156,9 +157,12 @@ class Asker:
     async def _fitted_prompt(self, model: Model, toolset: Toolset) -> Prompt:
         """Returns the run's prompt, which is compacted first if it is too long for the window. Raises PromptCut."""
         state, prompt = self._state, self._prompt_for(model, toolset)
+        tool_tokens = prompt.tools().tokens(model.encoding)
+        if prompt.tokens + tool_tokens > SHORT_PROMPT_TOKENS:
+            await model.listed_window.find()
         if window := self._window(model):
             room = compaction.room(state, model.provider, window, model.settings.max_tokens)
-            if chosen := compaction.choose(prompt, prompt.tools().tokens(model.encoding), room):
+            if chosen := compaction.choose(prompt, tool_tokens, room):
                 began, notes = time.monotonic(), prompt.compacted.notes if prompt.compacted else ""
                 request = summaries.notes_request(state, notes, chosen.parts(state), room, chosen.summary_room // 2)
                 step = compaction.step(prompt, chosen, await self._ask_for_notes(model, request))
@@ -185,8 +189,7 @@ class Asker:
         return self._prompt
 
     def _window(self, model: Model) -> int | None:
-        known = (model.settings.context_window, model.window.tokens)
-        return self._state.windows.get(model.provider) or min(filter(None, known), default=None)
+        return self._state.windows.get(model.provider) or model.known_window
 
     def _smaller_window(self, model: Model, named: int | None, estimate: int) -> int:
         """Returns the window that the server named or showed, or less if the prompt would have fitted that one."""

@@ -300,6 +300,7 @@ class Driver:
             and isinstance(step, Observed)
             and (size := jsontext.size(step.result_json)) > previews.LEAST_WHOLE_BYTES
         ):
+            await self._models.find_window(self._state)
             whole = previews.whole_bytes(self._models.window(self._state))
             if size > whole:
                 step = replace(step, preview_json=await asyncio.to_thread(previews.preview, step.result_json, whole))

@@ -29,7 +29,7 @@ class Adapter:
 
     def __init__(self, settings: ModelSettings) -> None:
         self._settings, self._connection = settings, Connection(settings)
-        self.close = self._connection.close
+        self.fetch, self.close = self._connection.fetch, self._connection.close
 
     def encoding(self, quirks: Quirks = frozenset()) -> Encoding:
         return encoder.ENCODING

@@ -25,7 +25,7 @@ class Adapter:
 
         self._connection = Connection(settings)
         self._settings = settings
-        self.close = self._connection.close
+        self.fetch, self.close = self._connection.fetch, self._connection.close
         # A field whose value is None is not sent.
         self._required: dict[str, Any] = {"model": settings.name, "stream": True}
         self._fields = self._required | {"stream_options": {"include_usage": True}}
