@@ -34,7 +34,9 @@ async def test_a_session_keeps_its_start_through_previews_last_answers_and_conte
     assert ('{"shop":7}' in first, "context" in second, "as JSON: {}" in third) == (True, False, True)
 
 
-@pytest.mark.parametrize("ignoring", [["I will send it.", call("send", text="late")], MARKUP], ids=["call", "markup"])
+@pytest.mark.parametrize(
+    "ignoring", [["Sending.", call("send", text="late")], MARKUP, ""], ids=["call", "markup", "empty"]
+)
 async def test_a_server_that_ignores_tool_choice_is_asked_again_without_tools(project, model, office, ignoring):
     project.configure(agents={"default": {"max_steps": 1}})
     model.script(call("look", city="Oslo"), ignoring, "Rain.", "Still rain.")

@@ -200,4 +200,6 @@ class Asker:
 
 
 def _is_no_answer(reply: Replied, offered: Toolset) -> bool:
-    return bool(reply.calls) or call_markup.is_in(reply.text, offered.offered)
+    """Whether the model tried to call a tool. A server that takes the forbidden call out leaves an empty reply."""
+    is_empty = not reply.text.strip() and reply.finish_reason not in ("length", "content_filter")
+    return bool(reply.calls) or is_empty or call_markup.is_in(reply.text, offered.offered)
