@@ -25,10 +25,10 @@ def steady_model(real_model):
 
     def relay(exchange):
         body, found = CLOCK.subn(b"Monday, 2026-03-02 07:00", exchange.body)
-        if not found and json.loads(body)["messages"][0]["role"] == "system":  # a request for notes has no clock
+        if not found and re.search(rb'"(system|instructions)"', body):  # a request for notes has no clock
             return exchange.send(400, {"error": {"message": "CLOCK no longer matches the time in the prompt."}})
         body = RUN_IN_REF.sub(b"3fcd53", body)
-        url = real_model["LLM_BASE_URL"] + exchange.path
+        url = real_model["LLM_BASE_URL"] + exchange.path.removeprefix("/v1")
         with direct.open(urllib.request.Request(url, body, {"Content-Type": "application/json"})) as reply:
             exchange.begin(200, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})
             for line in reply:
@@ -39,9 +39,10 @@ def steady_model(real_model):
         yield real_model | {"LLM_BASE_URL": server.url}
 
 
-def test_the_real_model_puts_the_forecast_that_it_looked_up_into_a_reminder(steady_model, project, copy_example):
+@pytest.mark.parametrize("api", ["chat", "responses", "anthropic"])
+def test_the_real_model_puts_the_forecast_that_it_looked_up_into_a_reminder(steady_model, project, copy_example, api):
     copy_example("weather")
-    project.env |= steady_model
+    project.env |= steady_model | {"LLM_API": api}
     agent = project.config["agents"]["default"] | {"timeout": RUN_SECONDS}
     project.configure(timezone="UTC", agents={"default": agent}, discovery={"static": [project.start_tools().address]})
     project.start_services()

@@ -58,8 +58,8 @@ class Turn:
 
     def extra(self, api: str, **more: object) -> Json:
         """Returns what to store with the reply. Raises ValueError if the provider's fields are not strict JSON."""
-        if not any(slot["fields"] for slot in self._slots):
-            return {}
+        if not any(slot["fields"].keys() - {"id"} for slot in self._slots):
+            return {}  # An id is of use only beside reasoning.
         written = storable(exact_json.dump(self._slots))
         return {api: {"id": digest(written), "slots": jsontext.parse(written), **more}}
 
