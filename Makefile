@@ -46,7 +46,7 @@ format: setup
 
 # The demo says so, and goes on with a scripted model, if the real one cannot be installed.
 demo: setup
-	-@test -n "$$LLM_BASE_URL" || $(MAKE) --silent local-model
+	-@test -n "$$LLM_BASE_URL$${LLM_API:+$$LLM_MODEL}" || $(MAKE) --silent local-model
 	@$(BIN)/python -m examples.demo
 
 bench: local-model

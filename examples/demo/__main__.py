@@ -29,8 +29,9 @@ def say(label: str, text: str = "") -> None:
 @contextmanager
 def chosen_model() -> Iterator[Mapping[str, str]]:
     """The user's model, else the small real one, else a script. Gives the settings that select it."""
-    if os.environ.get("LLM_BASE_URL"):
-        say("Model:", f"{os.environ.get('LLM_MODEL') or 'the one'} at your LLM_BASE_URL.")
+    if os.environ.get("LLM_BASE_URL") or (os.environ.get("LLM_API") and os.environ.get("LLM_MODEL")):
+        place = "your LLM_BASE_URL" if os.environ.get("LLM_BASE_URL") else "the provider of your LLM_API"
+        say("Model:", f"{os.environ.get('LLM_MODEL') or 'the one'} at {place}.")
         yield {}
         return
     with ExitStack() as stack:

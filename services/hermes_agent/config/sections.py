@@ -71,7 +71,8 @@ class ModelSettings(Section):
 
     @model_validator(mode="after")
     def _check_extra_body(self) -> Self:
-        prompt = {"chat": set(), "responses": {"input", "instructions"}, "anthropic": {"system"}}[self.api]
+        state = {"store", "previous_response_id", "conversation"}
+        prompt = {"chat": set(), "responses": {"input", "instructions", *state}, "anthropic": {"system"}}[self.api]
         if ours := sorted(self.extra_body.keys() & {"model", "messages", "tools", "tool_choice", "stream", *prompt}):
             raise ValueError(f"has `{ours[0]}` in `extra_body`, which Hermes sets itself")
         return self

@@ -63,7 +63,7 @@ class ScriptedModel:
         self._standing_reply: Reply | None = None
         self._server = WebServer(self._answer)
         self.url = f"{self._server.url}/v1"
-        self.env = {"LLM_BASE_URL": self.url, "LLM_MODEL": self.name, "LLM_API_KEY": self.api_key}
+        self.env = {"LLM_API": "chat", "LLM_BASE_URL": self.url, "LLM_MODEL": self.name, "LLM_API_KEY": self.api_key}
 
     def __enter__(self) -> Self:
         return self

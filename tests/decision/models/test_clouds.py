@@ -26,8 +26,10 @@ from cryptography.hazmat.primitives.asymmetric import rsa
 
 from hermes_agent.config import ModelSettings
 from hermes_agent.decision.models import clients
+from hermes_agent.decision.models.adapter import connect
 from hermes_agent.decision.models.connection import Connection
 from hermes_agent.decision.models.errors import ModelError
+from tests.support import conversations
 from tests.support.web_server import serving
 
 EVENT = {"type": "message_stop"}
@@ -136,6 +138,18 @@ async def test_bedrock_requests_are_signed_with_credentials_that_are_renewed(mon
     assert last.target == f"/model/{quote(ARN, safe=':')}/invoke-with-response-stream"
     assert json.loads(last.body).keys() == {"anthropic_version"}
     assert "for-another" not in str(last.headers)
+
+
+async def test_the_adapters_own_request_and_reply_pass_through_bedrock():
+    whole = {"type": "message", "content": [{"type": "text", "text": "Hi."}], "stop_reason": "end_turn"}
+    chunk = {"bytes": base64.b64encode(json.dumps(whole).encode()).decode()}
+    async with serving(aws_stream(chunk, message_type="event", event_type="chunk")) as server:
+        where = {"platform": "bedrock", "region": "us-east-1", "base_url": server.url}
+        adapter = connect(ModelSettings(api="anthropic", name="m", api_key="our-key", **where))
+        reply = await adapter.send(adapter.encode(conversations.request(), frozenset()), lambda _: None)
+        await adapter.close()
+    assert (reply.text, server.seen[0].target) == ("Hi.", "/model/m/invoke-with-response-stream")
+    assert json.loads(server.seen[0].body).keys() == {"anthropic_version", "max_tokens", "tools", "system", "messages"}
 
 
 async def test_bedrock_takes_an_api_key_and_the_environments_region_and_url(monkeypatch):

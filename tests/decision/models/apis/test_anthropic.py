@@ -224,3 +224,22 @@ async def test_a_refused_output_schema_is_left_out_and_others_are_not(asking, mo
     form = {"type": "json_schema", "schema": SCHEMA | {"additionalProperties": False}}
     assert sent(model, 0)["output_config"] == {"effort": "low", "format": form}
     assert ["format" in sent(model, number)["output_config"] for number in (1, 2)] == [False, True]
+
+
+async def test_the_default_limit_gives_way_to_a_small_window(asking, model):
+    refusal = http_error(400, "'max_tokens' is too large: 32000. This model's maximum context length is 8192 tokens.")
+    ask = asking(api="anthropic")
+    model.script(refusal, "OK", refusal)
+    await ask(request())
+    with pytest.raises(ModelError) as caught:
+        await ask(request())
+    assert (sent(model)["max_tokens"], caught.value.kind) == (2048, "context_length")
+
+
+async def test_thinking_is_off_for_another_models_turn_where_the_server_demands_it(asking, model):
+    ask, foreign = asking(api="anthropic", extra_body=BUDGET), decoded(message(use("a")))
+    model.script(http_error(400, "messages.1.content.0.type: Expected `thinking` or `redacted_thinking`"))
+    model.always("OK")
+    answer = await ask(request(foreign))
+    await ask(request(foreign, answer))
+    assert [sent(model, number)["thinking"]["type"] for number in range(3)] == ["enabled", "disabled", "enabled"]

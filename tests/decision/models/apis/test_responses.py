@@ -190,8 +190,9 @@ async def test_a_refused_output_schema_is_left_out(asking, model):
     assert sent(model, 1)["text"] == {"verbosity": "low"}
 
 
-async def test_a_local_model_is_held_to_the_schema_only_when_it_has_no_tools(asking, model):
-    ask = asking(api="responses", name="openai/gpt-oss-20b")
+@pytest.mark.parametrize("name", ["openai/gpt-oss-20b", "claude-opus-5-5"])
+async def test_a_model_that_openai_does_not_serve_is_held_to_the_schema_only_without_tools(asking, model, name):
+    ask = asking(api="responses", name=name)
     model.always("{}")
     await ask(request(schema=SCHEMA))
     await ask(request(schema=SCHEMA, tools=None))

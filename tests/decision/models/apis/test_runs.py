@@ -1,10 +1,12 @@
 """Whole runs through the Responses API and Anthropic's, on a scripted model that checks its reasoning as they do."""
 
 import itertools
+import json
 
 import pytest
 
 from hermes_tools import tool
+from tests.support.anthropic_api import unmarked
 from tests.support.mesh import mesh
 from tests.support.scripted_model import Call, call, http_error, reply
 
@@ -27,6 +29,20 @@ async def test_reasoning_goes_back_after_an_approval_in_new_services(project, mo
     assert (run.answer, office.sent, model.refused) == ("Sent.", ["rain"], [])
     assert [reasoning_in(request) for request in model.requests] == [0, 1, 2]
     assert (run.usage.input_tokens, run.usage.output_tokens) == (30, 15)
+
+
+@each_api
+async def test_each_request_begins_with_the_one_before_even_for_the_last_answer(project, model, office, api):
+    project.use_model(model, api=api)
+    project.configure(agents={"default": {"max_steps": 2}})
+    model.script(call("look", city="Oslo"), call("look", city="Rome"), "Rain.")
+    async with mesh(project, office.tools) as running:
+        assert (await running.client.run("Go.")).answer == "Rain."
+    assert [request.body.get("tool_choice") for request in model.requests] == [None, None, "none"]
+    turns = "input" if api == "responses" else "messages"
+    for before, after in itertools.pairwise(unmarked(json.loads(request.raw)) for request in model.requests):
+        assert after[turns][: len(before[turns])] == before[turns]
+        assert all(after.get(key) == before.get(key) for key in ("tools", "system", "instructions"))
 
 
 @pytest.mark.parametrize(("first", "second"), list(itertools.permutations(["chat", "responses", "anthropic"], 2)))
@@ -82,7 +98,7 @@ async def test_a_call_that_was_cut_off_never_runs(project, model, office, api):
 
 
 @each_api
-@pytest.mark.parametrize("failure", [reply(call("send", text="no"), end="eof"), reply("Ha", end="cut")])
+@pytest.mark.parametrize("failure", [reply(call("send", text="no"), end="eof"), reply("Ha", end="cut"), reply("")])
 async def test_a_reply_that_is_broken_or_empty_is_asked_for_again(project, model, office, api, failure):
     project.use_model(model, api=api)
     model.script(failure, "Done.")

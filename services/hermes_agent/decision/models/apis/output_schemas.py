@@ -15,8 +15,10 @@ from hermes_agent.decision.models.adapter import Quirks
 from hermes_agent.decision.models.apis import refusals, turns
 from hermes_wire import jsontext
 
-# These models can still call tools under a schema. A local server holds every reply to it, so none would be a call.
-_CALLS_UNDER_SCHEMA = re.compile(r"claude|gpt-(?!oss)|^o[0-9]", re.IGNORECASE)
+# In their maker's own API, these models can still call tools under a schema. A local server holds every reply to it,
+# and a gateway forces a call of its own, so that no reply would call one of ours.
+_ANTHROPICS_MODELS = re.compile("claude", re.IGNORECASE)
+_OPENAIS_MODELS = re.compile("gpt-(?!oss)|^o[0-9]", re.IGNORECASE)
 _KEPT = {"type", "title", "description", "enum", "const"}
 _STRUCTURE_WITHOUT_SUPPORT = {
     *("$ref", "$dynamicRef", "allOf", "oneOf", "not", "if", "prefixItems", "patternProperties", "minProperties"),
@@ -36,7 +38,8 @@ def to_send(
         "schema", turns.digest(request.output_schema_json), quirks
     ):
         return None
-    if request.tools and not _CALLS_UNDER_SCHEMA.search(settings.name):
+    own_models = _ANTHROPICS_MODELS if settings.api == "anthropic" else _OPENAIS_MODELS
+    if request.tools and not own_models.search(settings.name):
         return None
     return strict(request.output_schema_json, takes_optional=takes_optional)
 

@@ -7,15 +7,27 @@ from typing import NamedTuple
 from hermes_agent.decision.loop.messages import Request
 from hermes_agent.decision.models.adapter import Quirks
 from hermes_agent.decision.models.apis import turns
+from hermes_agent.decision.models.errors import ModelError
 
 MOST_QUIRKS = 10_000
 
+_UNSUPPORTED = re.compile("unsupported|not support|unknown|unrecognized|deprecated|not permitted|may only be")
+
 
 class RefusedField(NamedTuple):
-    """A field of the request that must be left out. `refusal` is a pattern for the provider's message."""
+    """A field of the request that must be left out.
+
+    Its refusal blames the field and calls it unsupported, or else fits the pattern `refusal`.
+    """
 
     field: str
-    refusal: str
+    refusal: str = ""
+
+    def explains(self, error: ModelError) -> bool:
+        said = error.detail.lower()
+        if self.refusal and re.search(self.refusal, said):
+            return True
+        return error.blames(self.field) and _UNSUPPORTED.search(said) is not None
 
 
 class Refused(NamedTuple):
@@ -25,9 +37,9 @@ class Refused(NamedTuple):
     id: str = ""
 
 
-def refused_field(known: Iterable[RefusedField], refusal: str, sent: Collection[str]) -> Quirks:
+def refused_field(known: Iterable[RefusedField], error: ModelError, sent: Collection[str]) -> Quirks:
     """Returns the quirks of the sent fields that a refusal names."""
-    return frozenset(each for each in known if each.field in sent and re.search(each.refusal, refusal, re.IGNORECASE))
+    return frozenset(quirk for quirk in known if quirk.field in sent and quirk.explains(error))
 
 
 def refused_fields(quirks: Quirks) -> list[str]:

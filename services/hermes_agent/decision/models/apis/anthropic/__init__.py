@@ -11,7 +11,7 @@ from hermes_agent.decision.models.adapter import Quirks
 from hermes_agent.decision.models.apis.anthropic import arguments, encoder
 from hermes_agent.decision.models.apis.anthropic.accumulator import Accumulator
 from hermes_agent.decision.models.apis.anthropic.fields import features, fields
-from hermes_agent.decision.models.apis.anthropic.quirks import explaining
+from hermes_agent.decision.models.apis.anthropic.quirks import DEMANDED_THINKING, explaining
 from hermes_agent.decision.models.connection import Connection
 from hermes_agent.decision.models.errors import ModelError
 from hermes_wire import jsontext
@@ -36,7 +36,9 @@ class Adapter:
 
     def encode(self, request: Request, quirks: Quirks) -> bytes:
         head = fields(self._settings, request, quirks)
-        members, checksum = encoder.conversation(request, quirks, head.pop("cache_control", None))
+        members, checksum, lacks_thinking = encoder.conversation(request, quirks, head.pop("cache_control", None))
+        if lacks_thinking and DEMANDED_THINKING in quirks:
+            head["thinking"] = {"type": "disabled"}
         body = _Body(b"%b%b}" % (jsontext.dump(head)[:-1].encode(), members))
         body.tools, body.checksum = request.tools, checksum
         return body

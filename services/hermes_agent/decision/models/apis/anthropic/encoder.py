@@ -23,10 +23,12 @@ class Conversation(NamedTuple):
     """A request's `tools`, `system` and `messages`, as members of a JSON object.
 
     `checksum` covers them without their cache marks. It is what the thinking in the reply will be bound to.
+    `lacks_thinking` says that the turn under way began with calls that are sent without thinking.
     """
 
     members: bytes
     checksum: int
+    lacks_thinking: bool
 
 
 def conversation(request: Request, quirks: Quirks, cache_control: object) -> Conversation:
@@ -37,9 +39,15 @@ def conversation(request: Request, quirks: Quirks, cache_control: object) -> Con
         text = turns.text_of(lines.pop(0)[0])
         system = jsontext.dump([_text(text)]).encode() if text.strip() else b""
     checksum, sent = zlib.crc32(system, zlib.crc32(tools)), []
+    lacks_thinking, previous = False, ""
     for message, plain, whole in lines:
         sent.append(line := whole if whole == plain or _takes_thinking(message, checksum, quirks) else plain)
         checksum = zlib.crc32(line, checksum)
+        if previous == "user" and message.role == "assistant":
+            lacks_thinking = line == plain and any(isinstance(part, CallPart) for part in message.parts)
+        elif previous == "assistant" and message.role == "user":
+            lacks_thinking = False
+        previous = message.role
     if cache_control and system:  # Probes and requests for notes have no system message, and are sent only once.
         mark = b',"cache_control":' + jsontext.dump(cache_control).encode()
         tools, system = (each and each[:-2] + mark + each[-2:] for each in (tools, system))
@@ -49,7 +57,7 @@ def conversation(request: Request, quirks: Quirks, cache_control: object) -> Con
             if at >= 0 and lines[at][0].role != "assistant":
                 sent[at] = sent[at][:-3] + mark + sent[at][-3:]
     members = [tools and b',"tools":' + tools, system and b',"system":' + system, b',"messages":[%b]' % b",".join(sent)]
-    return Conversation(b"".join(members), checksum)
+    return Conversation(b"".join(members), checksum, lacks_thinking)
 
 
 def _takes_thinking(message: Message, checksum: int, quirks: Quirks) -> bool:

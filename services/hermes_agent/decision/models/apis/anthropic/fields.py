@@ -4,10 +4,13 @@ from hermes_agent.config import ModelSettings
 from hermes_agent.decision.loop.messages import Request
 from hermes_agent.decision.models.adapter import Quirks
 from hermes_agent.decision.models.apis import output_schemas, refusals, turns
-from hermes_agent.decision.models.apis.anthropic.quirks import FORCED_CALL, FORCES_CALLS, OutputLimit
+from hermes_agent.decision.models.apis.anthropic.quirks import (
+    DEFAULT_MAX_TOKENS,
+    FORCED_CALL,
+    FORCES_CALLS,
+    OutputLimit,
+)
 from hermes_agent.decision.models.apis.turns import Json
-
-DEFAULT_MAX_TOKENS = 32_000  # The API demands a limit, and thinking counts towards it.
 
 
 def fields(settings: ModelSettings, request: Request, quirks: Quirks) -> Json:

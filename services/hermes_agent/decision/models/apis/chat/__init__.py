@@ -79,8 +79,6 @@ class Adapter:
         return head
 
     def _output_schema(self, request: Request, quirks: Quirks) -> dict[str, Any] | None:
-        """Gateways hold Claude to a schema by forcing a call of their own, which would keep it from calling ours."""
-        is_claude = "claude" in self._settings.name.lower()
-        if "response_format" in self._settings.extra_body or (request.tools and is_claude):
+        if "response_format" in self._settings.extra_body:
             return None
         return output_schemas.to_send(self._settings, request, quirks, takes_optional=False)

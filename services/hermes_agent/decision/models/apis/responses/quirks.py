@@ -9,17 +9,9 @@ from hermes_agent.decision.models.apis import refusals
 from hermes_agent.decision.models.apis.refusals import RefusedField
 from hermes_agent.decision.models.errors import ModelError
 
-
-def _unknown(field: str) -> str:
-    """Returns a pattern for the refusal of a top-level field, which the name of a tool or an argument does not fit."""
-    return (
-        rf"(unsupported|unknown|unrecognized) [a-z ]{{5,30}}: ['\"`]?{field}\b|^['\"`]?{field}['\"`]? is not supported"
-    )
-
-
 REFUSED_FIELDS = (
-    RefusedField("temperature", _unknown("temperature")),  # Reasoning models have one temperature.
-    RefusedField("include", _unknown("include") + "|encrypted content is not supported"),  # The model does not reason.
+    RefusedField("temperature"),  # Reasoning models have one temperature.
+    RefusedField("include", "encrypted content is not supported"),  # The model does not reason.
     RefusedField("tool_choice", r"tool[_ ]choice\b"),  # The loop enforces the choice anyway.
 )
 
@@ -29,7 +21,7 @@ _SCHEMA = re.compile(r"text\.format|response_format|json_schema|structured outpu
 
 def explaining(error: ModelError, request: Request, sent: Collection[str], known: Quirks) -> Quirks:
     """Returns the quirks, beyond the known ones, that explain the refusal of a request with the `sent` features."""
-    if found := refusals.refused_field(REFUSED_FIELDS, error.detail, sent) - known:
+    if found := refusals.refused_field(REFUSED_FIELDS, error, sent) - known:
         return found
     if _REASONING.search(error.said.lower()):  # Another organisation or region encrypted it. The status may be 404.
         return refusals.refused_reasoning(request, "responses", known)
