@@ -52,6 +52,7 @@ demo: setup
 bench: local-model
 	$(BIN)/python -m benchmarks.standard_run
 	$(BIN)/python -m benchmarks.start_up
+	$(BIN)/python -m benchmarks.streamed_reply
 	$(BIN)/python -m benchmarks.router_scale
 	$(BIN)/python -m benchmarks.store_scale
 	$(BIN)/python -m benchmarks.tokens

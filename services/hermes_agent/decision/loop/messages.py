@@ -89,6 +89,7 @@ class Request:
         estimate: Its estimated tokens. This and `final`, which says that only an answer will do, go into the reply.
         max_tokens: Takes the place of the model's own setting.
         bare: Whether to leave out the model's optional settings, which its endpoint might refuse.
+        allows_empty: Whether an empty reply will do. Otherwise it counts as a failure, and is tried again.
     """
 
     messages: Sequence[Block[Message]]
@@ -101,6 +102,7 @@ class Request:
     final: bool = False
     max_tokens: int | None = None
     bare: bool = False
+    allows_empty: bool = False
 
     def messages_json(self, encoding: Encoding) -> bytes:
         encode = encoding.messages

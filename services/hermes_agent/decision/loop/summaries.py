@@ -49,7 +49,7 @@ def notes_request(state: RunState, earlier_notes: str, parts: Sequence[Part], ro
             entries[at], sizes[at] = estimates.clipped(entries[at], share * 2 // 3), share
         room -= sizes[at]
     text = "\n".join([*head, "The record:", *(entry for entry in entries if entry != "…"), "", ending])
-    return Request([Block(Message.user(text))])
+    return Request([Block(Message.user(text))], allows_empty=True)
 
 
 def _record(run: RunState, rounds: Sequence[Round], *, is_over: bool) -> Iterator[str]:

@@ -4,10 +4,11 @@ The clients' typed layers are passed by, since they cost several times the CPU.
 """
 
 import asyncio
+import importlib
 import json
 import re
 from collections.abc import AsyncIterator, Callable
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -22,9 +23,14 @@ from hermes_wire import jsontext, limits
 
 
 class Connection:
-    """The connections to one model's endpoint. A `path` is what follows /v1, such as /responses or /messages."""
+    """The connections to one model's endpoint. A `path` is what follows /v1, such as /responses or /messages.
+
+    Making one imports the client's package, which is slow, so do that in a thread.
+    """
 
     def __init__(self, settings: ModelSettings) -> None:
+        with suppress(ImportError):  # The first request names the missing extra.
+            importlib.import_module("anthropic" if settings.api == "anthropic" else "openai")
         self._settings = settings
         self._root, self._versions = _root_and_versions(settings)
         self._client: clients.Client = None

@@ -139,8 +139,8 @@ class Model:
                 log.debug("model request", extra={"fields": {"payload": json.loads(body) | hidden}})
             try:
                 reply = _with_sound_counts(await self._adapter.send(body, on_output))
-                # A probe wants only the count of tokens, and a last answer is asked for again without tools.
-                if _is_empty(reply) and not (request.max_tokens or request.forbids_calls):
+                # An empty last answer is asked for again, without tools, by the run.
+                if _is_empty(reply) and not (request.allows_empty or request.forbids_calls):
                     raise ModelError("empty", "sent an empty reply.", transient=True)
             except ModelError as error:
                 conventions.record_failure(span, error.kind)

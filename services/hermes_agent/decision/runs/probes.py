@@ -48,7 +48,7 @@ async def window_if_cut(
 
 async def _count(journal: Journal, send: Send, messages: Block[Message]) -> int | None:
     """Returns the tokens that the server counts in a probe, or None if it refuses that as too long."""
-    request = Request([messages], max_tokens=REPLY_TOKENS)
+    request = Request([messages], max_tokens=REPLY_TOKENS, allows_empty=True)
     while True:
         try:
             reply = await send(request, None)
