@@ -40,6 +40,7 @@ async def test_agents_and_teams_are_models_and_only_the_answer_is_content(projec
         assert (await client.models.retrieve("team:pair")).id == "team:pair"
         whole = await client.chat.completions.create(**ASK, temperature=1)
         assert (whole.choices[0].message.content, whole.usage.total_tokens) == ("5", 30)
+        assert whole.usage.prompt_tokens_details.cached_tokens == 0
         text, chunks = await streamed(client, stream_options={"include_usage": True})
         assert (text, chunks[-2].choices[0].finish_reason, chunks[-1].usage) == ("5", "stop", whole.usage)
         assert chunks[0].id != whole.id

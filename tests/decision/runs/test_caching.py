@@ -96,7 +96,7 @@ async def test_a_large_catalogs_offer_stays_while_it_has_what_a_turn_needs(proje
     assert "invoice" in model.requests[-1].tools
 
 
-async def test_cached_tokens_are_counted_and_priced_in_runs_lists_and_parents(project, model, office):
+async def test_cached_tokens_are_counted_and_priced_in_runs_lists_parents_and_spans(project, model, office, spans):
     def using_the_cache(*parts):
         details = {"cached_tokens": 600, "cache_write_tokens": 300}
         usage = {"prompt_tokens": 1000, "completion_tokens": 10, "prompt_tokens_details": details}
@@ -111,3 +111,6 @@ async def test_cached_tokens_are_counted_and_priced_in_runs_lists_and_parents(pr
     assert (run.usage.input_tokens, run.usage.cached_input_tokens) == (3000, 1800)
     assert run.cost == pytest.approx(3 * (100 * 4 + 600 * 1 + 300 * 5 + 10 * 10) / 1e6)
     assert sorted(each.usage.cached_input_tokens for each in listed) == [600, 1800]
+    read, written = (f"gen_ai.usage.cache_{use}.input_tokens" for use in ("read", "creation"))
+    assert [(span.attributes[read], span.attributes[written]) for span in spans("chat")] == [(600, 300)] * 3
+    assert [span.attributes[read] for span in spans("invoke_agent default")] == [1800]

@@ -10,6 +10,7 @@ from opentelemetry import trace
 from hermes_agent.decision.loop import result_pages
 from hermes_agent.decision.loop.builtins import Builtin, FindTools, Plan, ReadResult, Remember
 from hermes_agent.decision.loop.calls import Call
+from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import Noted, Observed, ToolCall, ToolsFound
 from hermes_agent.decision.loop.toolset import Toolset
 from hermes_agent.decision.recall.embeddings import RecallError
@@ -17,6 +18,7 @@ from hermes_agent.decision.runs import call_requests
 from hermes_agent.decision.runs.asker import Asker
 from hermes_agent.decision.runs.journal import Journal
 from hermes_agent.decision.runs.recaller import Recaller
+from hermes_agent.decision.runs.store import StepLog
 from hermes_wire import conventions, jsontext, outcomes, tracing
 
 TOOLS_FOUND = 10
@@ -30,9 +32,15 @@ class Unanswerable(Exception):
 
 class BuiltinCalls:
     def __init__(
-        self, journal: Journal, asker: Asker, recaller: Recaller, catalog: Toolset, tracer: tracing.Tracer
+        self,
+        journal: Journal,
+        asker: Asker,
+        recaller: Recaller,
+        catalog: Toolset,
+        step_log: StepLog,
+        tracer: tracing.Tracer,
     ) -> None:
-        self._recaller, self._catalog = recaller, catalog
+        self._recaller, self._catalog, self._step_log = recaller, catalog, step_log
         self._journal, self._state, self._asker, self._tracer = journal, journal.state, asker, tracer
         self._answers: dict[type[Builtin], Callable[[Any], Awaitable[str]]] = {
             ReadResult: self._read_result,
@@ -67,10 +75,13 @@ class BuiltinCalls:
 
     async def _read_result(self, given: ReadResult) -> str:
         for run in (self._state, *self._asker.history):
-            for seen in run.observations():
-                if run.ref(seen) == given.ref.strip() and seen.status == "ok":
-                    whole = self._asker.whole_bytes
-                    return await asyncio.to_thread(result_pages.read, seen.result_json, given.search, given.page, whole)
+            seen = _result_named(run, given.ref)
+            if seen and not seen.result_json:  # A history holds only the previews of large results.
+                stored = await self._step_log.state(run.run_id)
+                seen = _result_named(stored, given.ref) if stored else None
+            if seen:
+                whole = self._asker.whole_bytes
+                return await asyncio.to_thread(result_pages.read, seen.result_json, given.search, given.page, whole)
         raise Unanswerable("invalid_arguments", "No result of this conversation has that ref. Copy one exactly.")
 
     async def _plan(self, plan: Plan) -> str:
@@ -96,3 +107,7 @@ class BuiltinCalls:
             self._journal.warn("memory", f"A fact was not kept. {error}")
             raise Unanswerable("unavailable", "The memory is away, so the fact was not kept.") from None
         return '"The fact is kept."'
+
+
+def _result_named(run: RunState, ref: str) -> Observed | None:
+    return next((seen for seen in run.observations() if run.ref(seen) == ref.strip() and seen.status == "ok"), None)

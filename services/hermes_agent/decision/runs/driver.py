@@ -214,7 +214,7 @@ class Driver:
     async def _asker(self, earlier: tuple[str, ...] = ()) -> Asker:
         if self._asking is None or not self._state.prepared:
             earlier = self._state.prepared.history if self._state.prepared else earlier
-            history = [state for run_id in earlier if (state := await self._store.log.state(run_id))]
+            history = [state for run_id in earlier if (state := await self._store.log.as_history(run_id))]
             self._asking = Asker(self.journal, self._models, history)
         return self._asking
 
@@ -228,7 +228,7 @@ class Driver:
 
     async def _answer_builtin(self, call: Call) -> None:
         asker, catalog = await self._asker(), await self._offered_tools()
-        await BuiltinCalls(self.journal, asker, self._recaller, catalog, self._tracer).answer(call)
+        await BuiltinCalls(self.journal, asker, self._recaller, catalog, self._store.log, self._tracer).answer(call)
 
     async def _make_calls(self, calls: list[Call]) -> None:
         self._append(Attempted(**call.place, attempt=new_id(), span_id=new_span_id()) for call in calls)

@@ -2,11 +2,11 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from hermes_agent.decision.loop.state import RunState
-from hermes_agent.decision.loop.steps import Entry
+from hermes_agent.decision.loop.steps import Entry, Observed
 from hermes_agent.decision.runs.store import codec
 from hermes_agent.store import Database, Statement
 
@@ -124,6 +124,14 @@ class StepLog:
 
     async def state(self, run_id: str) -> RunState | None:
         entries = await self.entries(run_id)
+        return RunState.replay(run_id, entries) if entries else None
+
+    async def as_history(self, run_id: str) -> RunState | None:
+        """A run as its session's later runs hold it: without the large results that the model saw only previews of."""
+        entries = await self.entries(run_id)
+        for at, entry in enumerate(entries):
+            if isinstance(entry.step, Observed) and entry.step.preview_json:
+                entries[at] = replace(entry, step=replace(entry.step, result_json=""))
         return RunState.replay(run_id, entries) if entries else None
 
     async def by_request(self, user: str, request_key: str | None) -> tuple[str, str] | None:
