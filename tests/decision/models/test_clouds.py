@@ -25,6 +25,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric import rsa
 
 from hermes_agent.config import ModelSettings
+from hermes_agent.decision.loop.messages import Block, Message, Request
 from hermes_agent.decision.models import clients
 from hermes_agent.decision.models.adapter import connect
 from hermes_agent.decision.models.connection import Connection
@@ -33,6 +34,7 @@ from tests.support import conversations
 from tests.support.web_server import serving
 
 EVENT = {"type": "message_stop"}
+AWS_STREAM = "application/vnd.amazon.eventstream"
 ARN = "arn:aws:bedrock:eu-west-1:1:application-inference-profile/p"
 
 
@@ -79,17 +81,19 @@ async def sse(request):
     return web.Response(text=f"data: {json.dumps(EVENT)}\n\n", content_type="text/event-stream")
 
 
-def aws_stream(payload, **headers):
-    """Answers with one message in AWS's binary framing."""
+def aws_message(payload, **headers):
+    """Returns one message in AWS's binary framing."""
     pairs = [(f":{name.replace('_', '-')}".encode(), value.encode()) for name, value in headers.items()]
     head = b"".join(bytes([len(name)]) + name + struct.pack(">BH", 7, len(value)) + value for name, value in pairs)
     body = json.dumps(payload).encode()
     message = struct.pack(">II", 16 + len(head) + len(body), len(head))
     message += struct.pack(">I", zlib.crc32(message)) + head + body
-    message += struct.pack(">I", zlib.crc32(message))
+    return message + struct.pack(">I", zlib.crc32(message))
 
+
+def aws_stream(payload, **headers):
     async def answer(request):
-        return web.Response(body=message, content_type="application/vnd.amazon.eventstream")
+        return web.Response(body=aws_message(payload, **headers), content_type=AWS_STREAM)
 
     return answer
 
@@ -276,3 +280,29 @@ async def test_a_platforms_url_follows_from_the_region(monkeypatch, platform, ho
 def test_settings_that_do_not_go_together_are_refused(settings, problem):
     with pytest.raises(ValueError, match=problem):
         ModelSettings(name="m", **settings)
+
+
+async def test_the_adapters_whole_request_fits_bedrock():
+    def frame(event):
+        chunk = {"bytes": base64.b64encode(json.dumps(event).encode()).decode()}
+        return aws_message(chunk, message_type="event", event_type="chunk")
+
+    async def answer(request):
+        events = [
+            {"type": "message_start", "message": {"usage": {"input_tokens": 7}}},
+            {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}},
+            {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": "Hi."}},
+            {"type": "content_block_stop", "index": 0},
+            {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 2}},
+            EVENT,
+        ]
+        return web.Response(body=b"".join(map(frame, events)), content_type=AWS_STREAM)
+
+    async with serving(answer) as server:
+        given = {"platform": "bedrock", "region": "r", "api_key": "k", "headers": {"anthropic-beta": "b"}}
+        adapter = connect(ModelSettings(api="anthropic", name="m", base_url=server.url, **given))
+        reply = await adapter.send(adapter.encode(Request([Block(Message.user("Go."))]), frozenset()), len)
+        await adapter.close()
+    sent = json.loads(server.seen[0].body)
+    assert (reply.text, reply.input_tokens, reply.output_tokens) == ("Hi.", 7, 2)
+    assert ("b" in sent["anthropic_beta"], sent.keys() & {"model", "stream"}) == (True, set())
