@@ -22,7 +22,7 @@ def set_reminder(
 
     Args:
         time: The time of day, as HH:MM.
-        text: What the reminder says.
+        text: What the reminder says. For the weather, copy the forecast that get_weather gave.
     """
     reminder = {"time": time, "text": text, "user": context.user, "run_id": context.run_id}
     REMINDERS.parent.mkdir(mode=0o700, exist_ok=True)
