@@ -1,8 +1,11 @@
 import asyncio
 
 import pytest
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from hermes_tools import ToolContext, tool
+from hermes_wire import export
 
 
 class Office:
@@ -45,3 +48,16 @@ def office(project, model):
     """Also gives the project the scripted model."""
     project.use_model(model)
     return Office()
+
+
+@pytest.fixture
+def spans(monkeypatch):
+    """The ended spans whose names begin so, in the order of their starts."""
+    memory = InMemorySpanExporter()
+    monkeypatch.setattr(export, "processor", lambda: SimpleSpanProcessor(memory))
+
+    def named(*beginnings):
+        found = (span for span in memory.get_finished_spans() if span.name.startswith(beginnings or ""))
+        return sorted(found, key=lambda span: span.start_time)
+
+    return named

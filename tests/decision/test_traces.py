@@ -1,29 +1,13 @@
 import json
 
 import pytest
-from opentelemetry.sdk.trace.export import SimpleSpanProcessor
-from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
-from hermes_wire import export
 from tests.support.mesh import mesh
 from tests.support.scripted_model import call, http_error
 
 TRACE, CALLER = "ab" * 16, "cd" * 8
 FROM_CALLER = [("traceparent", f"00-{TRACE}-{CALLER}-01")]
-
-
-@pytest.fixture
-def spans(monkeypatch):
-    """The ended spans whose names begin so, in the order of their starts."""
-    memory = InMemorySpanExporter()
-    monkeypatch.setattr(export, "processor", lambda: SimpleSpanProcessor(memory))
-
-    def named(*beginnings):
-        found = (span for span in memory.get_finished_spans() if span.name.startswith(beginnings or ""))
-        return sorted(found, key=lambda span: span.start_time)
-
-    return named
 
 
 async def test_a_run_joins_its_callers_trace_and_says_whose_it_is(project, model, office, spans):
