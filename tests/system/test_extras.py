@@ -1,5 +1,6 @@
 """Each extra does its job when it is the only one installed. Installing uses the package index."""
 
+import json
 import os
 import sys
 import tomllib
@@ -25,6 +26,18 @@ def ping() -> str:
     return "pong"
 
 server.run()
+"""
+POST_TO_MODEL = """
+import asyncio, json, sys
+from hermes_agent.config import ModelSettings
+from hermes_agent.decision.models.connection import Connection
+
+async def post():
+    connection = Connection(ModelSettings(name="m", **json.loads(sys.argv[1])))
+    await connection.stream("/messages", b'{"model": "m"}', print)
+    await connection.close()
+
+asyncio.run(post())
 """
 
 
@@ -64,6 +77,37 @@ class Installation:
         process = self.start(*arguments, **env)
         process.wait_until_listening(listen)
         return process
+
+
+def post_to_model(hermes, settings, env=lambda url: {}):
+    """One stand-in on loopback plays both the model and the service that gives tokens."""
+    answer = json.dumps({"access_token": "made-up", "expires_on": 2**32}).encode()
+    with closing(WebServer(lambda exchange: exchange.send(200, answer))) as endpoint:
+        given = json.dumps({"api": "anthropic", "base_url": endpoint.url} | settings)
+        process = hermes.project.spawn(hermes.programs / "python", "-c", POST_TO_MODEL, given, env=env(endpoint.url))
+        assert process.wait(INSTALL_SECONDS) == 0
+    assert "made-up" in process.output
+
+
+def use_anthropic(hermes):
+    post_to_model(hermes, {})
+
+
+def use_azure(hermes):
+    identity = {"AZURE_TOKEN_CREDENTIALS": "ManagedIdentityCredential", "IDENTITY_HEADER": "made-up"}
+    post_to_model(hermes, {"api": "chat", "platform": "azure"}, lambda url: identity | {"IDENTITY_ENDPOINT": url})
+
+
+def use_bedrock(hermes):
+    keys = {"AWS_ACCESS_KEY_ID": "made-up", "AWS_SECRET_ACCESS_KEY": "made-up", "AWS_EC2_METADATA_DISABLED": "true"}
+    post_to_model(hermes, {"platform": "bedrock", "region": "r"}, lambda _: keys)
+
+
+def use_vertex(hermes):
+    settings = {"platform": "vertex", "region": "r", "api_key": "made-up"}
+    post_to_model(hermes, settings, lambda _: {"GOOGLE_CLOUD_PROJECT": "shop"})
+    renewal = "import google.auth.transport.requests"
+    assert hermes.project.spawn(hermes.programs / "python", "-c", renewal).wait(INSTALL_SECONDS) == 0
 
 
 def use_mcp(hermes):
