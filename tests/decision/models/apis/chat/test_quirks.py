@@ -173,3 +173,12 @@ async def test_an_output_schema_that_is_refused_is_left_out_and_others_are_still
             await ask(output_schema_json=schema(key))
     assert ["response_format" in body for body in ask.sent] == [True, False, False, True]
     assert ask.sent[-1]["response_format"]["json_schema"]["schema"]["required"] == ["city"]
+
+
+@pytest.mark.parametrize(("schema", "tries"), [('{"type": "object", "properties": {"only": {}}}', 2), ("{}", 1)])
+async def test_a_stream_that_ends_after_a_call_s_name_is_cut_unless_the_tool_takes_no_arguments(schema, tries):
+    named = chunk({"tool_calls": [{"id": "c", "function": {"name": "f", "arguments": ""}}]})
+    replies = [stream(named, "[DONE]"), fine()]
+    async with asking(lambda _: replies.pop(0)) as ask:
+        reply = await ask(tools=Block(Tool("f", "F.", schema)))
+    assert (len(ask.sent), len(reply.calls)) == (tries, 2 - tries)

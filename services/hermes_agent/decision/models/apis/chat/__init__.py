@@ -1,7 +1,9 @@
 """The adapter for OpenAI's Chat Completions API, which most other providers and local servers offer too."""
 
+import json
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from hermes_agent.config import ModelSettings
@@ -55,7 +57,7 @@ class Adapter:
                 raise
             accumulator.take_refused_call(error.fields.get("failed_generation"))
             has_ended = True
-        return accumulator.reply(has_ended=has_ended)
+        return accumulator.reply(has_ended=has_ended, takes_arguments=partial(_takes_arguments, body))
 
     def diagnose(self, error: ModelError, request: Request, quirks: Quirks) -> Quirks:
         return explaining(error, request, self._head(request, quirks), quirks)
@@ -82,3 +84,9 @@ class Adapter:
         if "response_format" in self._settings.extra_body:
             return None
         return output_schemas.to_send(self._settings, request, quirks, takes_optional=False)
+
+
+def _takes_arguments(body: bytes, name: str) -> bool:
+    """Whether a call of this tool may have had arguments to come. It is seldom asked, so it parses the request."""
+    functions = (tool["function"] for tool in json.loads(body).get("tools", ()))
+    return not any(each["name"] == name and not each["parameters"].get("properties") for each in functions)

@@ -3,6 +3,7 @@
 import copy
 import json
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
@@ -99,10 +100,13 @@ class Accumulator:
         self._calls, self.finish_reason = [], "tool_calls"
         self._add_call({"function": function})
 
-    def reply(self, *, has_ended: bool = False) -> Replied:
+    def reply(self, *, has_ended: bool = False, takes_arguments: Callable[[str], bool] = lambda _: True) -> Replied:
         """Returns the whole reply. Raises ModelError unless it has a finish reason, or another sign of its end."""
         if not self.finish_reason and self.size and (has_ended or self._is_summed_up):
-            is_cut = any(call.arguments and not call.is_whole() for call in self._calls)
+            is_cut = any(
+                not call.is_whole() if call.arguments else call.name and takes_arguments(call.name)
+                for call in self._calls
+            )
             self.finish_reason = "error" if is_cut else "stop"
         if not self.finish_reason or self.finish_reason == "error":
             what = "stopped in the middle of its reply." if self.size else "sent an empty reply."
