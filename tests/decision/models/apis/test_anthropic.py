@@ -243,3 +243,10 @@ async def test_thinking_is_off_for_another_models_turn_where_the_server_demands_
     answer = await ask(request(foreign))
     await ask(request(foreign, answer))
     assert [sent(model, number)["thinking"]["type"] for number in range(3)] == ["enabled", "disabled", "enabled"]
+
+
+def test_a_stream_without_a_stop_reason_is_whole_only_if_its_calls_were_closed():
+    begun, closed, stop = start(0, use("a")), {"type": "content_block_stop", "index": 0}, {"type": "message_stop"}
+    assert len(decoded(begun, closed, stop).calls) == 1
+    with pytest.raises(ModelError, match="in the middle"):
+        decoded(begun, stop)

@@ -40,6 +40,7 @@ class Accumulator:
         self.begun = False  # This says whether the model has produced anything.
         self._blocks: list[_Block] = []
         self._by_index: dict[object, _Block] = {}
+        self._open_calls: set[object] = set()  # These are the indexes of calls whose end has not come.
         self._usage: Json = {}
         self._stop_reason = self._explanation = ""
         self._limit = turns.SizeLimit()
@@ -53,12 +54,16 @@ class Accumulator:
             if event.get("error"):
                 raise from_event(event["error"])
             if kind == "content_block_start":
+                if event["content_block"]["type"] == "tool_use":
+                    self._open_calls.add(event.get("index"))
                 return self._start(event.get("index"), event["content_block"])
             if kind == "message_start":
                 return self._add_message(event["message"])
             if kind == "message_delta":
                 return self._add_message(event["delta"] | {"usage": event.get("usage")})
-            if kind == "message_stop":
+            if kind == "content_block_stop":
+                self._open_calls.discard(event.get("index"))
+            elif kind == "message_stop" and not self._open_calls:
                 self._stop_reason = self._stop_reason or "end_turn"
             elif kind == "message":
                 return self._add_message(event | {"stop_reason": event.get("stop_reason") or "end_turn"})
