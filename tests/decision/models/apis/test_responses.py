@@ -197,3 +197,9 @@ async def test_a_model_that_openai_does_not_serve_is_held_to_the_schema_only_wit
     await ask(request(schema=SCHEMA))
     await ask(request(schema=SCHEMA, tools=None))
     assert ["text" in sent(model, number) for number in range(2)] == [False, True]
+
+
+def test_an_unfinished_call_is_the_last_one_since_only_that_is_taken_for_cut_off():
+    unfinished = function_call(2) | {"arguments": "", "status": "incomplete"}
+    reply = decoded(response(function_call(1), unfinished, function_call(3), status="incomplete"))
+    assert ([call.id for call in reply.calls], reply.finish_reason) == (["call_1", "call_2"], "length")

@@ -91,6 +91,8 @@ class Accumulator:
             elif item["type"] == "function_call":
                 own = _present(item, "id") if str(item.get("id")).startswith("fc") else {}
                 turn.add_call(item.get("call_id"), item["name"], item.get("arguments"), own)
+                if item.get("status") == "incomplete":
+                    break  # The loop takes only a reply's last call for cut off.
             elif item["type"] == "reasoning":
                 thoughts += [part["text"] for part in item.get("content") or item.get("summary") or ()]
                 if item.get("encrypted_content") or item.get("content"):  # The provider has kept no other.
