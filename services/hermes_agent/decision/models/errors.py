@@ -79,6 +79,8 @@ class ModelError(Exception):
     @property
     def is_outage(self) -> bool:
         """Whether other requests would fail too."""
+        if isinstance(metadata := self.fields.get("metadata"), dict) and "flagged_input" in metadata:
+            return False  # OpenRouter's moderation refuses one prompt with a 403.
         is_lasting = self.kind in ("401", "403", "404", "quota", "unreachable", "setup")
         return is_lasting or (self.transient and self.kind != "empty")
 

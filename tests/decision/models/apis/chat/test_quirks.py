@@ -182,3 +182,20 @@ async def test_a_stream_that_ends_after_a_call_s_name_is_cut_unless_the_tool_tak
     async with asking(lambda _: replies.pop(0)) as ask:
         reply = await ask(tools=Block(Tool("f", "F.", schema)))
     assert (len(ask.sent), len(reply.calls)) == (tries, 2 - tries)
+
+
+async def test_a_prompt_that_gets_only_empty_replies_is_no_outage():
+    empty = {"choices": [{"delta": {}, "finish_reason": "malformed_function_call"}]}
+    async with asking(lambda _: stream(empty, "[DONE]")) as ask:
+        with pytest.raises(ModelError, match="malformed_function_call") as caught:
+            await ask()
+    assert not caught.value.is_outage
+
+
+@pytest.mark.parametrize("metadata", [{"reasons": ["violence"], "flagged_input": "Go."}, None])
+async def test_a_403_is_an_outage_unless_it_is_for_a_flagged_prompt(metadata):
+    denied = web.json_response({"error": {"code": 403, "message": "No.", "metadata": metadata}}, status=403)
+    async with asking(lambda _: denied) as ask:
+        with pytest.raises(ModelError, match="denied access") as caught:
+            await ask()
+    assert caught.value.is_outage == (metadata is None)

@@ -119,7 +119,7 @@ class Accumulator:
         thoughts = {key: "".join(pieces) for key, pieces in self._thoughts.items()}
         text, extra = _joined(self._text), _strict_json(self._extra | thoughts)
         if not calls and not text.strip() and self.finish_reason not in ("stop", "length", "content_filter"):
-            raise ModelError("incomplete", f"sent an empty reply (finish reason {self.finish_reason}).", transient=True)
+            raise ModelError("empty", f"sent an empty reply (finish reason {self.finish_reason}).", transient=True)
         read, written, total = (
             _tokens(self._usage.get(f"{part}_tokens")) for part in ("prompt", "completion", "total")
         )
