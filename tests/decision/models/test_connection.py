@@ -124,7 +124,8 @@ async def test_headers_replace_those_of_the_client(api):
 
 
 async def test_a_url_may_have_a_password_and_a_query_which_are_not_logged(api, caplog):
-    caplog.set_level(logging.INFO, "httpx2")
+    for library in ("httpx2", "openai", "anthropic"):
+        caplog.set_level(logging.DEBUG, library)
     async with serving(one_event) as server:
         await events(api=api, base_url=server.url.replace("//", "//a:hush@") + "/v1/?code=hush")
     assert (server.seen[0].target, server.seen[0].headers["authorization"]) == ("/v1/route?code=hush", "Basic YTpodXNo")

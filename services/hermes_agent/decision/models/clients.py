@@ -82,6 +82,8 @@ def _entra_tokens() -> Callable[[], Awaitable[str]]:
 def _anthropic(settings: ModelSettings, url: str | None) -> tuple[ModuleType, Callable[..., Client]]:
     import anthropic
 
+    # With ANTHROPIC_LOG=debug, its records would quote the URL's query and the values of `extra_body`.
+    logging.getLogger("anthropic._base_client").setLevel(logging.INFO)
     key = settings.api_key or None
     make_client: Callable[..., Client]
     if settings.platform == "bedrock":
