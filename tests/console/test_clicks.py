@@ -53,6 +53,7 @@ async def lose_answer(page, complaints):
         return await route.abort("connectionreset")
 
     yield lambda pattern: page.route(pattern, lose, times=1)
+    await page.close()  # An open page would go on logging the requests that the test breaks.
     complaints[:] = [text for text in complaints if not text.startswith("Failed to load resource")]
 
 

@@ -130,13 +130,13 @@ def _hide_query(record: logging.LogRecord) -> bool:
 
 
 def _http_client(package: ModuleType, url: httpx2.URL) -> httpx2.AsyncClient:
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    if url.scheme == "https":
+    tls, proxy = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), _proxy_for(url)
+    if url.scheme == "https" or proxy:  # Loading the authorities is slow, and a proxy may speak TLS too.
         tls = ssl.create_default_context()
         tls.load_verify_locations(certifi.where())  # Some Pythons come with no certificate authorities.
     made: httpx2.AsyncClient = package.DefaultAioHttpClient(
         verify=tls,
-        proxy=_proxy_for(url),
+        proxy=proxy,
         trust_env=False,
         follow_redirects=False,  # A redirect would hand the headers to whoever it names.
         limits=httpx2.Limits(max_connections=0, keepalive_expiry=KEEP_SECONDS),  # To aiohttp, 0 is no limit.
