@@ -32,7 +32,7 @@ def client(model):
     ("fields", "fault"),
     [
         ({"tools": []}, "1 to 128"),
-        ({"tools": offer(*map(str, range(129)))}, "1 to 128"),
+        ({"tools": offer(*(f"t{number}" for number in range(129)))}, "1 to 128"),
         ({"tools": offer("a.b")}, "invalid or repeated"),
         ({"tools": offer("a", "a")}, "invalid or repeated"),
         ({"tool_choice": "none"}, "only with `tools`"),

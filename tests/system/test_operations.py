@@ -9,7 +9,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from tests.support.ports import free_address, free_port
 from tests.support.project import SERVICES
-from tests.support.scripted_model import call, http_error
+from tests.support.scripted_model import call, http_error, unstreamed
 from tests.support.waiting import eventually
 
 MANUAL = (Path(__file__).parents[2] / "docs" / "operations.md").read_text()
@@ -52,7 +52,8 @@ def test_readiness_follows_dependencies_and_every_documented_metric_is_served(pr
     started |= {role: start(role) for role in ("executor", "decision")}
     eventually(lambda: ready() == set(SERVICES))
 
-    model.script(call("ship"), http_error(500), "Done.")
+    (done := unstreamed("Done.")).body["usage"]["prompt_tokens_details"] = {"cached_tokens": 4}
+    model.script(call("ship"), http_error(500), done)
     run_id = project.json("run", "Ship.", "--detach")["run_id"]
     eventually((project.path / "begun").exists)
     started["decision"].kill()
@@ -63,9 +64,10 @@ def test_readiness_follows_dependencies_and_every_documented_metric_is_served(pr
         urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics").read().decode() for port in scrapes.values()
     )
     documented = re.findall(r"^\| `(hermes_\w+)`.* \| (?:decision|router|executor) \|", MANUAL, re.MULTILINE)
-    assert len(documented) == 11 and [name for name in documented if f"# TYPE {name} " not in scraped] == []
+    assert len(documented) == 12 and [name for name in documented if f"# TYPE {name} " not in scraped] == []
     assert re.search(r'hermes_tool_calls_total\{.*status="ok",tool="ship"\} 1', scraped)
     assert re.search(r'hermes_model_calls_total\{.*outcome="500".*\} 1', scraped)
+    assert re.search(r'hermes_model_cache_tokens_total\{.*use="read"\} 4', scraped)
 
     postgres.stop()
     try:
