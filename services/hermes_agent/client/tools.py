@@ -80,11 +80,12 @@ class Catalog:
 
 @dataclass(frozen=True, kw_only=True)
 class RuleVerdict:
-    """What one rule makes of a call."""
+    """What one rule makes of a call. `verdict` is `allow`, `deny`, `ask`, `warn` or `skipped`."""
 
     rule: str
     location: str
     grants: bool
+    verdict: str
     refusal: str | None
 
 

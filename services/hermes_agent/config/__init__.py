@@ -1,7 +1,8 @@
 """A project's settings: config.yaml, .env and the environment."""
 
 from hermes_agent.config.document import ConfigError
+from hermes_agent.config.policy import Constraint, RateLimit, Rule
 from hermes_agent.config.project import Config
-from hermes_agent.config.sections import AgentSettings, Constraint, Discovery, ModelSettings, RateLimit, Rule
+from hermes_agent.config.sections import AgentSettings, Discovery, ModelSettings
 
 __all__ = ["AgentSettings", "Config", "ConfigError", "Constraint", "Discovery", "ModelSettings", "RateLimit", "Rule"]

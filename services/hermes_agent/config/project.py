@@ -15,6 +15,7 @@ from hermes_agent.config.auth import Auth
 from hermes_agent.config.collaboration import Events, Schedule, Subscriber, Team, Trigger
 from hermes_agent.config.document import ConfigError, Document, Place, Tree
 from hermes_agent.config.imports import Import
+from hermes_agent.config.policy import Rule
 from hermes_agent.config.recall import EmbeddingSettings, MemorySettings
 from hermes_agent.config.sections import (
     MAY_BE_EMPTY,
@@ -22,7 +23,6 @@ from hermes_agent.config.sections import (
     Discovery,
     GatewaySettings,
     ModelSettings,
-    Rule,
     Runs,
     Services,
     Settings,

@@ -1,15 +1,15 @@
 """Every key of config.yaml, with its type and its default."""
 
-from collections.abc import Iterable
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, Field, ValidationError, model_validator
+from pydantic import Field, ValidationError, model_validator
 from pydantic_core import InitErrorDetails
 
 from hermes_agent.config import values
 from hermes_agent.config.auth import Auth, TlsFiles
 from hermes_agent.config.collaboration import Events, Schedule, Subscriber, Team
 from hermes_agent.config.imports import Import, Prefix
+from hermes_agent.config.policy import Rule
 from hermes_agent.config.recall import EmbeddingSettings, MemorySettings
 from hermes_agent.config.section import Guarded, Name, Section
 from hermes_wire import jsontext
@@ -110,70 +110,6 @@ class AgentSettings(Guarded):
     max_tools: Annotated[int, Field(ge=1, le=120)] = 40
     memory_namespace: Name | None = None
     delegates: Annotated[tuple[Name, ...], Field(max_length=100)] = ()
-
-
-class RateLimit(Section):
-    rate: values.Rate
-    per: Literal["tool", "user", "run"] = "tool"
-    wait: Annotated[values.Duration, Field(le=3600)] = 0
-
-
-class Constraint(Section):
-    hosts: tuple[Name, ...] | None = None
-    under: tuple[Annotated[str, Field(min_length=1)], ...] | None = None
-    sql: Literal["read_only"] | None = None
-    sql_functions: tuple[Name, ...] = ()
-    one_of: tuple[values.Choice, ...] | None = None
-    pattern: str | None = None
-    optional: bool = False
-
-    @model_validator(mode="after")
-    def _constrains(self) -> Self:
-        if not self.model_fields_set - {"optional", "sql_functions"}:
-            raise ValueError("needs one of hosts, under, sql, one_of and pattern")
-        if self.sql_functions and not self.sql:
-            raise ValueError("has `sql_functions` without `sql: read_only`")
-        return self
-
-
-class RequireApproval(Section):
-    condition: Annotated[str, Field(min_length=1, max_length=10_000)] | None = Field(default=None, alias="if")
-    roles: Annotated[tuple[Name, ...], Field(min_length=1)] = ()
-    allow_self: bool = False
-    expires: values.Timeout | None = None
-
-    @model_validator(mode="after")
-    def _has_a_decider(self) -> Self:
-        if "allow_self" in self.model_fields_set and not self.allow_self and not self.roles:
-            raise ValueError("needs `roles`, to say who decides if the run's own user may not")
-        return self
-
-
-def may_approve(
-    user: str, roles: Iterable[str], wanted: Iterable[str], *, own: Iterable[str], allow_self: bool
-) -> bool:
-    """Where an approval names roles. `own` is the run's user, and whoever acts for them."""
-    return not set(wanted).isdisjoint(roles) and (allow_self or user not in own)
-
-
-def _switch(value: Any) -> Any:
-    """`true` is the section with its defaults."""
-    if isinstance(value, str) and value.lower() not in ("true", "false", "yes", "no", "on", "off"):
-        raise ValueError("must be true, false, or a mapping with if, roles, allow_self and expires")
-    return value if not isinstance(value, str) else {} if value.lower() in ("true", "yes", "on") else None
-
-
-class Rule(Section):
-    tools: Annotated[tuple[values.ToolPattern, ...], Field(min_length=1)]
-    excepted: tuple[values.ToolPattern, ...] = Field((), alias="except")
-    allow_users: tuple[Name, ...] | None = None
-    allow_roles: tuple[Name, ...] | None = None
-    allow_networks: tuple[values.Network, ...] | None = None
-    rate_limit: RateLimit | None = None
-    arguments: dict[Name, Constraint] = {}
-    when: Annotated[str, Field(min_length=1, max_length=10_000)] | None = None
-    check_formats: bool = False
-    require_approval: Annotated[RequireApproval | None, BeforeValidator(_switch, bool | RequireApproval)] = None
 
 
 class Services(Section):

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import logging
 import os
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
@@ -35,7 +36,9 @@ class Audit:
             self._log = logging.Logger(log.name, logging.INFO)
             self._log.addHandler(handler)
 
-    def record(self, call: CallRequest, tool: str, arguments: str, rule: str, outcome: str) -> dict[str, object] | None:
+    def record(
+        self, call: CallRequest, tool: str, arguments: str, rule: str, outcome: str, warnings: Sequence[str] = ()
+    ) -> dict[str, object] | None:
         """Writes a record and returns it, or None if it could not be written.
 
         `tool` is a name from the catalog or `unknown`, so that a model cannot make up new series of the metric.
@@ -54,6 +57,7 @@ class Audit:
             "arguments_sha256": hashlib.sha256(arguments.encode()).hexdigest(),
             "rule": rule,
             "outcome": outcome,
+            "warnings": list(warnings),
             "approved_by": [approval.user for approval in call.approvals],
         }
         try:

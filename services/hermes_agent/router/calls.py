@@ -14,10 +14,12 @@ from hermes_agent.router.catalog.catalog import Catalog, Tools, Variant
 from hermes_agent.router.catalog.outages import Outages
 from hermes_agent.router.forwarder import Forwarder, max_wait
 from hermes_agent.router.gate import Permit, Refused
+from hermes_agent.router.live_sources import LiveSources
+from hermes_agent.router.lookups import Lookups
 from hermes_agent.router.policy.current import CurrentPolicy
 from hermes_agent.router.rate_limiter import RateLimiter
 from hermes_agent.router.rate_limits.quota import Bucket
-from hermes_wire import conventions, jsontext, outcomes
+from hermes_wire import conventions, jsontext, outcomes, tracing
 from hermes_wire.proto.v1.tool_pb2 import CALL_STATUS_UNAVAILABLE, EFFECT_READ, EFFECT_WRITE
 
 _OTHER_STORE = "This tool has a rate limit, and the router's `store` is not the decision service's. Nothing ran."
@@ -31,12 +33,16 @@ class Calls:
     limiter: RateLimiter
     audit: Audit
     forwarder: Forwarder
+    tracer: tracing.Tracer
     store_id: str
     warm_at: float  # Until this time.monotonic(), a new router may not yet know a tool that a run was offered.
 
     def tools(self, call: CallRequest) -> Tools:
         """The tools that a call may name. A run can wait for a tool that is away, and a direct call cannot."""
         return self.catalog.offered if call.context.run_id else self.catalog.tools
+
+    def sources(self, call: CallRequest) -> LiveSources:
+        return LiveSources(call, Lookups(call, self.catalog.offered, self.forwarder, self.audit, self.tracer))
 
     async def route(self, call: CallRequest, name: str, span: Span) -> CallResponse:
         """Answers one call. `name` is for metrics: the tool's if it is in the catalog, and else `unknown`."""
@@ -45,12 +51,12 @@ class Calls:
 
         async def permit_again() -> Sequence[Bucket]:
             nonlocal permit
-            permit = await gate.permit(call, self.tools(call), self.current.policy)
+            permit = await gate.permit(call, self.tools(call), self.current.policy, self.sources)
             return permit.charges
 
         try:
             # Find, coerce, validate and permit.
-            permit = await gate.permit(call, self.tools(call), self.current.policy)
+            permit = await gate.permit(call, self.tools(call), self.current.policy, self.sources)
             if away := await self.forwarder.executor_away() or await self._tool_away(call, permit.variant):
                 return away
             # Limit.
@@ -77,13 +83,13 @@ class Calls:
     async def _forward(
         self, call: CallRequest, name: str, permit: Permit, deferred: Sequence[Bucket], began: float
     ) -> CallResponse:
-        effect = permit.variant.tool.effect
-        record = self.audit.record(call, name, permit.facts.arguments.text, permit.granted_by, "allowed")
+        effect, arguments = permit.variant.tool.effect, permit.facts.arguments.text
+        record = self.audit.record(call, name, arguments, permit.granted_by, "allowed", permit.warnings)
         if record is None and effect != EFFECT_READ:
             response = _try_again("The call's audit record cannot be written. Nothing ran.")
         else:
             audit_json, waited = jsontext.dump(record) if effect == EFFECT_WRITE else "", time.monotonic() - began
-            response = await self.forwarder.forward(call, permit, waited, audit_json, deferred)
+            response = await self.forwarder.forward(call, permit.variant, arguments, waited, audit_json, deferred)
         if response.next:
             self.limiter.quota.invalidate(permit.charges)
         if response.outcome.status == CALL_STATUS_UNAVAILABLE:
@@ -112,6 +118,8 @@ class Calls:
         may_return = call.approvals or time.monotonic() < self.warm_at or self.outages.unanswered()
         if refusal.status == "not_found" and call.agent.offered_effect and may_return:
             return _try_again(f"No tool server offers `{call.tool}` now.", tools_away=True)
+        if refusal.may_pass_later:
+            return _try_again(refusal.reason, tools_away=True)
         if refusal.status == "unavailable" and permit and (call.approvals or self.limiter.in_store):
             return _try_again(refusal.reason)  # The counts cannot be reached, and runs wait for their store.
         outcome = outcomes.failure(refusal.status, refusal.reason)

@@ -3,24 +3,28 @@
 import asyncio
 
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest
-from hermes_agent.mesh.proto.v1.decision_pb2 import Explanation
+from hermes_agent.mesh.proto.v1.decision_pb2 import Explanation, RuleVerdict
 from hermes_agent.router import gate
-from hermes_agent.router.catalog.catalog import Tools
-from hermes_agent.router.policy.evaluator import Policy, first_denial
+from hermes_agent.router.calls import Calls
+from hermes_agent.router.policy.approvals import is_given
+from hermes_agent.router.policy.checks import Ask, Check, Deny, Warn
+from hermes_agent.router.policy.evaluator import Policy
 from hermes_agent.router.policy.facts import Facts
-from hermes_agent.router.rate_limiter import RateLimiter
+from hermes_agent.router.policy.rules import CompiledRule
+from hermes_agent.router.policy.verdicts import verdict_of
 from hermes_wire import outcomes
 
 
-async def explain(call: CallRequest, tools: Tools, policy: Policy, limiter: RateLimiter) -> Explanation:
+async def explain(call: CallRequest, calls: Calls) -> Explanation:
+    tools, policy = calls.tools(call), calls.current.policy
     facts = Facts(tools[call.tool][0].tool, call.context) if call.tool in tools else None
     if facts and call.HasField("agent"):
         call.agent.offered_effect = facts.tool.effect
     try:
-        permit = await gate.permit(call, tools, policy)
+        permit = await gate.permit(call, tools, policy, calls.sources)
         facts = permit.facts
         if permit.charges:
-            await limiter.peek(permit.charges)
+            await calls.limiter.peek(permit.charges)
         answer = Explanation(status=outcomes.STATUS_NUMBERS["ok"], rule=permit.granted_by)
     except gate.Refused as refusal:
         facts = refusal.facts or facts
@@ -34,8 +38,23 @@ async def explain(call: CallRequest, tools: Tools, policy: Policy, limiter: Rate
 def _add_verdicts(answer: Explanation, facts: Facts, policy: Policy) -> None:
     """Adds what each rule makes of the call, also those that come after the one that refused it."""
     for rule in policy.for_tool(facts.tool).rules:
-        denial = first_denial((check for check in rule.checks if not check.needs_arguments), facts)
-        if facts.arguments.text and not denial:
-            denial = first_denial((check for check in rule.checks if check.needs_arguments), facts)
-        reason = denial.reason if denial else answer.reason if answer.rule == rule.name else ""
-        answer.rules.add(rule=rule.name, location=rule.location, grants=rule.grants, refusal=reason)
+        entry = answer.rules.add(rule=rule.name, location=rule.location, grants=rule.grants)
+        _judge(entry, rule, facts)
+        if answer.rule == rule.name and answer.reason:  # A rate limit's refusal comes from no check.
+            entry.verdict, entry.refusal = "ask" if entry.verdict == "ask" else "deny", answer.reason
+
+
+def _judge(entry: RuleVerdict, rule: CompiledRule, facts: Facts) -> None:
+    checks = [check for check in rule.checks if _has_its_facts(check, facts)]
+    verdicts = [verdict_of(check, facts) for check in checks]
+    objections = [("deny", each.reason) for each in verdicts if isinstance(each, Deny)]
+    asked = (each.approval for each in verdicts if isinstance(each, Ask))
+    objections += [("ask", needed.reason) for needed in asked if not is_given(needed, facts)]
+    objections += [("warn", each.reason) for each in verdicts if isinstance(each, Warn)]
+    entry.verdict, entry.refusal = next(iter(objections), ("allow" if checks == rule.checks else "skipped", ""))
+
+
+def _has_its_facts(check: Check, facts: Facts) -> bool:
+    if not check.needs_arguments:
+        return True
+    return bool(facts.arguments.text) and (facts.is_whole or not check.needs)

@@ -9,7 +9,7 @@ from hermes_agent.mesh.links import Link, LinkError
 from hermes_agent.mesh.proto.internal.v1 import executor_pb2, executor_pb2_grpc
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest, CallResponse
 from hermes_agent.mesh.tunnels import Tunnel
-from hermes_agent.router.gate import Permit
+from hermes_agent.router.catalog.catalog import Variant
 from hermes_agent.router.rate_limits.quota import Bucket
 from hermes_wire import tracing
 from hermes_wire.proto.v1 import tool_pb2
@@ -41,10 +41,16 @@ class Forwarder:
         return None
 
     async def forward(
-        self, call: CallRequest, permit: Permit, waited: float, audit_json: str, charges: Sequence[Bucket]
+        self,
+        call: CallRequest,
+        variant: Variant,
+        arguments: str,
+        waited: float = 0,
+        audit_json: str = "",
+        charges: Sequence[Bucket] = (),
     ) -> CallResponse:
         """Sends a call that has `waited` so many seconds. The ledger enters a write's record and charges with it."""
-        variant, tool, arguments = permit.variant, permit.variant.tool, permit.facts.arguments.text
+        tool = variant.tool
         endpoints = [endpoint for endpoint in variant.endpoints if endpoint.up] or variant.endpoints
         replicas = [executor_pb2.Replica(address=each.address, process_id=each.process_id) for each in endpoints]
         seconds = min(tool.timeout, call.seconds_left - waited) if call.HasField("seconds_left") else tool.timeout

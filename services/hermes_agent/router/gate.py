@@ -2,23 +2,28 @@
 
 import asyncio
 import difflib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
+from typing import TypeVar
 
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest, NeededApproval
 from hermes_agent.router.arguments.schema import InvalidArguments
 from hermes_agent.router.catalog.catalog import Tools, Variant
 from hermes_agent.router.catalog.selectors import selector
 from hermes_agent.router.catalog.tools import CompiledTool
-from hermes_agent.router.policy.checks import Ask, Deny
+from hermes_agent.router.policy.checks import Allow, Deny
 from hermes_agent.router.policy.evaluator import Policy, ToolPolicy
 from hermes_agent.router.policy.facts import Facts, gather
+from hermes_agent.router.policy.sources import LookupFailed, SourceAway, Sources
 from hermes_agent.router.rate_limits.quota import Bucket
 from hermes_wire.outcomes import Status
 from hermes_wire.threads import DaemonPool
 
 MAX_TOOLS_FOR_HINT = 500  # In a larger catalog, looking for a similar name would take too long.
+
+T = TypeVar("T")
+SourcesFor = Callable[[CallRequest], Sources]
 
 _THREADS = DaemonPool(8)  # Slow checks have their own threads, so that they hold up no reload.
 
@@ -32,6 +37,7 @@ class Refused(Exception):
     rule: str
     facts: Facts | None = None  # It has these if the arguments were valid.
     approval: NeededApproval | None = None
+    may_pass_later: bool = False  # A fact could not be fetched, so a run should wait and try again.
 
 
 @dataclass
@@ -42,19 +48,19 @@ class Permit:
     facts: Facts
     granted_by: str
     charges: Sequence[Bucket]
+    warnings: Sequence[str]
 
 
-async def permit(call: CallRequest, tools: Tools, policy: Policy) -> Permit:
+async def permit(call: CallRequest, tools: Tools, policy: Policy, sources: SourcesFor) -> Permit:
     """Permits the first variant of the tool whose every check the call passes. Raises the first variant's Refused."""
     refusals = []
     for variant in _find(call, tools, policy):
         rules = policy.for_tool(variant.tool)
         try:
             _check_caller(call, variant.tool, rules)
-            if rules.is_slow or call.earlier_writes or not variant.tool.schema.is_quick(call.arguments_json):
-                checking: Future[Permit] = _THREADS.submit(_check_arguments, call, variant, rules)
-                return await asyncio.wrap_future(checking)
-            return _check_arguments(call, variant, rules)
+            if rules.needs:
+                return await _check_with_state(call, variant, rules, sources(call))
+            return await _run(_is_slow(call, variant, rules), _check_arguments, call, variant, rules)
         except Refused as refusal:
             refusals.append(refusal)
     raise refusals[0]
@@ -86,17 +92,54 @@ def _check_caller(call: CallRequest, tool: CompiledTool, rules: ToolPolicy) -> N
         raise Refused("unavailable", f"`{call.tool}` {change}. Nothing ran.", "catalog")
 
 
+async def _check_with_state(call: CallRequest, variant: Variant, rules: ToolPolicy, sources: Sources) -> Permit:
+    is_slow = _is_slow(call, variant, rules)
+    facts = await _run(is_slow, _read_arguments, call, variant, rules)
+    facts.now = sources.now()
+    try:
+        if "history" in rules.needs:
+            facts.history = await sources.history()
+        if denial := await _run(is_slow, rules.deny_early, facts):
+            raise Refused("denied", denial.reason, denial.rule, facts)
+        await rules.gather(facts, sources)
+    except SourceAway as error:
+        raise Refused("unavailable", f"{error} Nothing ran.", "store", facts, may_pass_later=True) from None
+    return await _run(is_slow, _judge, facts, variant, rules)
+
+
+def _is_slow(call: CallRequest, variant: Variant, rules: ToolPolicy) -> bool:
+    return rules.is_slow or bool(call.earlier_writes) or not variant.tool.schema.is_quick(call.arguments_json)
+
+
+async def _run(is_slow: bool, work: Callable[..., T], *arguments: object) -> T:
+    if not is_slow:
+        return work(*arguments)
+    running: Future[T] = _THREADS.submit(work, *arguments)
+    return await asyncio.wrap_future(running)
+
+
 def _check_arguments(call: CallRequest, variant: Variant, rules: ToolPolicy) -> Permit:
+    return _judge(_read_arguments(call, variant, rules), variant, rules)
+
+
+def _read_arguments(call: CallRequest, variant: Variant, rules: ToolPolicy) -> Facts:
     try:
         schema = variant.tool.schema.with_formats if rules.asserts_formats else variant.tool.schema
-        facts = gather(call, variant.tool, schema.check(call.arguments_json))
+        return gather(call, variant.tool, schema.check(call.arguments_json))
     except InvalidArguments as error:
         raise Refused("invalid_arguments", str(error), "schema") from None
     except Exception as error:
         raise Refused("denied", f"Checking the arguments failed with {type(error).__name__}.", "schema") from None
-    if isinstance(verdict := rules.check_arguments(facts), Deny):
+
+
+def _judge(facts: Facts, variant: Variant, rules: ToolPolicy) -> Permit:
+    if isinstance(verdict := rules.check_arguments(facts), Allow):
+        return Permit(variant, facts, rules.granted_by, verdict.charges, verdict.warnings)
+    for name, found in facts.lookups.get(verdict.rule, {}).items():
+        if isinstance(found, LookupFailed) and found.is_away:
+            reason = f"Policy cannot judge this call now, because its lookup `{name}` is unavailable. Nothing ran."
+            raise Refused("unavailable", reason, verdict.rule, facts, may_pass_later=True)
+    if isinstance(verdict, Deny):
         raise Refused("denied", verdict.reason, verdict.rule, facts)
-    if isinstance(verdict, Ask):
-        reason = f"This call needs a person's approval. {verdict.approval.reason}"
-        raise Refused("approval_required", reason, verdict.rule, facts, verdict.approval)
-    return Permit(variant, facts, rules.granted_by, verdict.charges)
+    reason = f"This call needs a person's approval. {verdict.approval.reason}"
+    raise Refused("approval_required", reason, verdict.rule, facts, verdict.approval)

@@ -117,4 +117,5 @@ class RateLimiter:
 
 def _used_up(shortage: Shortage) -> Refused:
     bucket, seconds = shortage.bucket, max(1, math.ceil(shortage.seconds))
-    return Refused("rate_limited", f"The limit of {bucket.description} is used up. Retry in {seconds} s.", bucket.rule)
+    reason = f"The limit of {bucket.description} is used up. Retry in {seconds} s. {bucket.message}"
+    return Refused("rate_limited", reason.strip(), bucket.rule)

@@ -97,7 +97,7 @@ class Router(router_pb2_grpc.RouterServiceServicer):
         return overview.catalog_message(self._catalog, self._current.policy, self._problems())
 
     async def Explain(self, request: CallRequest, context: Rpc) -> decision_pb2.Explanation:
-        return await explanation.explain(request, self._calls.tools(request), self._current.policy, self._calls.limiter)
+        return await explanation.explain(request, self._calls)
 
     async def Settle(self, request: executor_pb2.SettleRequest, context: Rpc) -> executor_pb2.Report:
         report = await self._calls.forwarder.settle(request)
@@ -160,4 +160,4 @@ class Router(router_pb2_grpc.RouterServiceServicer):
         outages = Outages(self._catalog, snapshots.Snapshots(store.database), self._consul, self._static, transient)
         await outages.load()
         warm_at = time.monotonic() + (0 if self._embedded else WARM_UP_SECONDS)
-        return Calls(self._catalog, self._current, outages, limiter, audit, forwarder, store.id, warm_at)
+        return Calls(self._catalog, self._current, outages, limiter, audit, forwarder, self._tracer, store.id, warm_at)

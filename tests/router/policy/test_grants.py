@@ -3,13 +3,13 @@
 import pytest
 
 from hermes_agent.config import Config
-from hermes_agent.config.sections import Rule
+from hermes_agent.config.policy import Rule
 from hermes_agent.router.catalog.tools import compile_tools
 from hermes_agent.router.policy.evaluator import Policy
 from hermes_agent.router.policy.rules import compile_rules
 from hermes_wire.proto.v1.tool_pb2 import Tool
 
-SELECTING = [{}, {"except": ["other"]}, {"except": []}]
+SELECTING = [{}, {"except": ["other"]}, {"except": []}, {"name": "open"}]
 GRANTING = [{"allow_users": ["ana"]}, {"allow_users": []}, {"allow_roles": ["staff"]}, {"allow_roles": []}]
 RESTRICTING = [
     {"allow_networks": ["10.0.0.0/8"]},
@@ -18,6 +18,9 @@ RESTRICTING = [
     {"arguments": {"unit": {"one_of": ["kg"]}}},
     {"arguments": {}},
     {"when": "true"},
+    {"when": "true", "otherwise": "warn"},
+    {"lookup": {}},
+    {"message": "No."},
     {"check_formats": True},
     {"check_formats": False},
     {"require_approval": True},
@@ -32,7 +35,7 @@ def grants(project):
         project.configure(tool_policies=[{"tools": ["act"], **keys}])
         tools, _ = compile_tools([Tool(name="act"), Tool(name="other")])
         policy = Policy(compile_rules(Config(project.path)), tools, default_allows=False)
-        return policy.for_tool(tools[0]).granted_by == "tool_policies[0]"
+        return policy.for_tool(tools[0]).granted_by == keys.get("name", "tool_policies[0]")
 
     return grants
 

@@ -1,7 +1,10 @@
-"""Ending background tasks."""
+"""Running tasks together, and ending them."""
 
 import asyncio
-from typing import Any
+from collections.abc import Awaitable, Iterable
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 
 async def cancel(*tasks: asyncio.Task[Any]) -> None:
@@ -9,3 +12,15 @@ async def cancel(*tasks: asyncio.Task[Any]) -> None:
     for task in tasks:
         task.cancel()
     await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def all_of(work: Iterable[Awaitable[T]]) -> list[T]:
+    """The results of work that is done at once. The first failure cancels the rest, and is raised as it is."""
+    if len(awaitables := list(work)) < 2:
+        return [await each for each in awaitables]
+    running = [asyncio.ensure_future(each) for each in awaitables]
+    try:
+        return await asyncio.gather(*running)
+    finally:
+        for task in running:
+            task.cancel()

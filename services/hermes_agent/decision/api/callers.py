@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import grpc
 
+from hermes_agent.config.policy import may_approve
 from hermes_agent.config.section import Guarded
-from hermes_agent.config.sections import may_approve
 from hermes_agent.decision.api.requests import BadRequest
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.waits import ApprovalAsked, OpenRequest

@@ -48,7 +48,7 @@ def request(state: RunState, call: Call, resolvers: Sequence[str] = ()) -> CallR
         agent=AgentScope(patterns=agent.tools, offered_effect=effect, view=agent.view),
         attempt=call.attempt.attempt if call.attempt else "",
         approvals=[
-            GivenApproval(user=each.by, roles=each.roles, outcome_ids=each.outcome_ids)
+            GivenApproval(user=each.by, roles=each.roles, outcome_ids=each.outcome_ids, rules=each.rules)
             for each in call.approvals
             if each.arguments_json == arguments
             and (not (each.outcome_ids and resolvers) or may_resolve(each.roles, resolvers))
@@ -74,6 +74,7 @@ def step(call: Call, response: CallResponse, resolvers: Sequence[str] = ()) -> O
             roles=tuple(resolvers if needed.outcome_ids else needed.roles),
             allow_self=needed.allow_self or bool(needed.outcome_ids),
             outcome_ids=tuple(needed.outcome_ids),
+            rules=tuple(needed.rules),
             expires_at=time.time() + needed.expires_seconds if needed.HasField("expires_seconds") else None,
         )
     return Observed(

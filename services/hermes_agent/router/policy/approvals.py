@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hermes_agent.config.sections import may_approve
+from hermes_agent.config.policy import may_approve
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import NeededApproval
 from hermes_agent.router.policy.checks import Ask, Facts
 
@@ -19,21 +19,33 @@ def missing_approval(asks: Sequence[Ask], facts: Facts) -> Ask | None:
         outcome_ids = [each.outcome_id for each in unknown]
         return Ask("doubtful_write", NeededApproval(reason=unknown[0].reason, outcome_ids=outcome_ids))
     warning = next((each.reason for each in facts.repeated_writes if not each.outcome_id), "")
-    for ask in sorted(asks, key=lambda ask: not ask.approval.roles):
-        if not _is_given(ask.approval, facts):
-            ask.approval.reason = f"{warning} {ask.approval.reason}".strip()
-            return ask
-    if not (warning or facts.tool.spec.requires_confirmation) or _is_given(NeededApproval(), facts):
+    missing = [ask for ask in sorted(asks, key=lambda ask: not ask.approval.roles) if not is_given(ask.approval, facts)]
+    if missing:
+        return _together(missing, warning)
+    if not (warning or facts.tool.spec.requires_confirmation) or is_given(NeededApproval(), facts):
         return None
     rule = "doubtful_write" if warning else "requires_confirmation"
     return Ask(rule, NeededApproval(reason=warning or "The tool asks for it."))
 
 
-def _is_given(needed: NeededApproval, facts: Facts) -> bool:
+def _together(missing: Sequence[Ask], warning: str) -> Ask:
+    """The first approval that is missing, which also tells of each unmet rule that the same people may rule on."""
+    first, needed = missing[0], missing[0].approval
+    reasons = [warning, needed.reason]
+    for other in (ask.approval for ask in missing[1:] if ask.approval.rules):
+        if not other.roles or (set(needed.roles) <= set(other.roles) and needed.allow_self <= other.allow_self):
+            reasons.append(other.reason)
+            needed.rules.extend(set(other.rules).difference(needed.rules))
+    needed.reason = " ".join(filter(None, reasons))
+    return first
+
+
+def is_given(needed: NeededApproval, facts: Facts) -> bool:
+    """An approval makes an exception only to the rules that its approver was told of."""
+    approvals = [given for given in facts.approvals if set(needed.rules) <= set(given.rules)]
     if not needed.roles:  # The right to resolve an unknown outcome is no right to confirm a call in its user's place.
-        return any(not given.outcome_ids or given.user == facts.caller.user for given in facts.approvals)
+        return any(not given.outcome_ids or given.user == facts.caller.user for given in approvals)
     own = (facts.caller.user, facts.caller.actor)
     return any(
-        may_approve(given.user, given.roles, needed.roles, own=own, allow_self=needed.allow_self)
-        for given in facts.approvals
+        may_approve(given.user, given.roles, needed.roles, own=own, allow_self=needed.allow_self) for given in approvals
     )

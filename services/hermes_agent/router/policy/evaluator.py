@@ -1,25 +1,29 @@
 """Runs a tool's checks over the facts of a call. Every check must pass, and the first denial wins."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from hermes_agent.router.catalog.selectors import ToolIndex
 from hermes_agent.router.catalog.tools import CompiledTool
 from hermes_agent.router.policy.approvals import missing_approval
-from hermes_agent.router.policy.checks import ALLOW, Allow, Ask, Check, Deny, Facts, Verdict
+from hermes_agent.router.policy.checks import ALLOW, Allow, Ask, Check, Deny, Facts, Sources, Warn
 from hermes_agent.router.policy.lint import Linter
 from hermes_agent.router.policy.rules import CompiledRule, Denial
+from hermes_agent.router.policy.verdicts import first_denial, verdict_of
 from hermes_agent.router.rate_limits.quota import Bucket, distinct
+from hermes_wire import tasks
 from hermes_wire.proto.v1.tool_pb2 import CallContext
 
 
 class ToolPolicy:
-    """The rules for one tool. A call must pass `check_caller`, and then `check_arguments`."""
+    """The rules for one tool. A call must pass `check_caller`, and once its facts are gathered, `check_arguments`."""
 
     def __init__(self, tool: CompiledTool, rules: Sequence[CompiledRule], *, default_allows: bool) -> None:
         checks = [check for rule in rules for check in rule.checks]
         self._tool, self.rules = tool, rules
         self._caller_checks = [check for check in checks if not check.needs_arguments]
-        self._argument_checks = [check for check in checks if check.needs_arguments]
+        self._argument_checks = sorted((check for check in checks if check.needs_arguments), key=_stage)
+        self.needs = frozenset[str]().union(*(check.needs for check in checks))
+        self._early_checks = [c for c in self._argument_checks if "lookup" in self.needs and not any(_stage(c))]
         self.is_slow = any(check.is_slow for check in checks)
         self.asserts_formats = any(rule.settings.check_formats for rule in rules)
         self.granted_by = next((rule.name for rule in rules if rule.grants), "default_policy" if default_allows else "")
@@ -33,18 +37,40 @@ class ToolPolicy:
         """Why this caller may not call the tool, whatever the arguments."""
         return first_denial(self._caller_checks, Facts(self._tool, caller)) if self._caller_checks else None
 
-    def check_arguments(self, facts: Facts) -> Verdict:
+    def deny_early(self, facts: Facts) -> Deny | None:
+        """The denial by a check that needs no lookup, if there are lookups. None is made for a call that has one."""
+        return first_denial(self._early_checks, facts)
+
+    async def gather(self, facts: Facts, sources: Sources) -> None:
+        """Fetches what the rules' own checks need, for all rules at once. Raises SourceAway."""
+
+        async def for_rule(rule: CompiledRule) -> None:
+            for check in rule.checks:
+                await check.gather(facts, sources)
+
+        await tasks.all_of(for_rule(rule) for rule in self.rules if any(check.needs for check in rule.checks))
+        facts.is_whole = True
+
+    def check_arguments(self, facts: Facts) -> Allow | Deny | Ask:
         """Judges the exact arguments that the tool would receive. No approval is asked for a call that is denied."""
         asks: list[Ask] = []
         charges: list[Bucket] = []
+        warnings: dict[str, None] = {}
         for check in self._argument_checks:
-            if isinstance(verdict := _evaluate(check, facts), Deny):
+            if isinstance(verdict := verdict_of(check, facts), Deny):
                 return verdict
             if isinstance(verdict, Ask):
                 asks.append(verdict)
-            else:
-                charges += verdict.charges
-        return missing_approval(asks, facts) or (Allow(distinct(charges)) if charges else ALLOW)
+            elif isinstance(verdict, Warn):
+                warnings[verdict.rule] = None
+            charges += verdict.charges
+        allowed = Allow(distinct(charges), list(warnings)) if charges or warnings else ALLOW
+        return missing_approval(asks, facts) or allowed
+
+
+def _stage(check: Check) -> tuple[bool, bool]:
+    """Checks that need a lookup come late. Totals come last, so only a call that is otherwise fine learns of them."""
+    return "total" in check.needs, "lookup" in check.needs
 
 
 class Policy:
@@ -62,20 +88,3 @@ class Policy:
             rules, default_allows = self._rules_by_tool.get(tool, []), self.default_allows and tool in self.tools
             found = self._by_tool[tool] = ToolPolicy(tool, rules, default_allows=default_allows)
         return found
-
-
-def first_denial(checks: Iterable[Check], facts: Facts) -> Deny | None:
-    for check in checks:
-        if isinstance(verdict := _evaluate(check, facts), Deny):
-            return verdict
-    return None
-
-
-def _evaluate(check: Check, facts: Facts) -> Verdict:
-    try:
-        verdict = check.evaluate(facts)
-        if not (verdict is ALLOW or check.needs_arguments or isinstance(verdict, Deny)):
-            raise TypeError("Only a check on the arguments may ask or charge.")
-    except Exception as error:
-        return Deny(check.rule, f"Policy denies this call: a check failed with {type(error).__name__}.")
-    return verdict

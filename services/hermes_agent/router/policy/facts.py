@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest, EarlierWrite, GivenApproval
 from hermes_agent.router.arguments.schema import Arguments, InvalidArguments
 from hermes_agent.router.catalog.tools import CompiledTool
+from hermes_agent.router.policy.history import History
 from hermes_wire.proto.v1.tool_pb2 import CallContext
 
 _NO_ARGUMENTS = Arguments({}, "")
@@ -22,6 +24,11 @@ class Facts:
     root_run_id: str = ""
     approvals: Sequence[GivenApproval] = ()  # People gave these for exactly these arguments.
     repeated_writes: Sequence[EarlierWrite] = ()  # These may have happened, and this call could repeat them.
+    # The rest comes from `Sources`, and only where a check needs it.
+    is_whole: bool = False  # All of it has been gathered.
+    now: float = 0
+    history: History | None = None
+    lookups: dict[str, dict[str, Any]] = field(default_factory=dict)  # By rule and name: a result, or a LookupFailed.
 
 
 def gather(call: CallRequest, tool: CompiledTool, arguments: Arguments) -> Facts:

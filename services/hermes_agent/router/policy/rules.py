@@ -6,12 +6,12 @@ import pkgutil
 from dataclasses import dataclass, replace
 
 from hermes_agent.config import Config
-from hermes_agent.config.sections import Rule
+from hermes_agent.config.policy import Rule
 from hermes_agent.router.policy import checks
-from hermes_agent.router.policy.checks import Check, Deny, Facts, RuleConfig, Verdict
+from hermes_agent.router.policy.checks import Check, Deny, Facts, RuleConfig, Verdict, Warn
 
-_SELECTORS = {"tools", "excepted"}
-_NOT_CHECKS = {*_SELECTORS, "check_formats"}
+_ONLY_GRANTING = {"name", "tools", "excepted"}
+_NOT_CHECKS = {*_ONLY_GRANTING, "check_formats", "message", "otherwise"}
 
 
 class Denial(Check):
@@ -22,9 +22,17 @@ class Denial(Check):
 
     def __init__(self, rule: str, reason: str, *, needs_arguments: bool) -> None:
         self.rule, self._reason, self.needs_arguments = rule, reason, needs_arguments
+        self.message = None
 
     def evaluate(self, facts: Facts) -> Verdict:
         return Deny(self.rule, self._reason)
+
+
+class _Warning(Denial):
+    """Warns of every call of a tool. It stands for a mistake in a rule that is on trial, and so guards nothing."""
+
+    def evaluate(self, facts: Facts) -> Verdict:
+        return Warn(self.rule, self._reason)
 
 
 @dataclass(frozen=True)
@@ -33,7 +41,7 @@ class CompiledRule:
     location: str
     settings: Rule
     checks: list[Check]
-    only_grants: bool  # It has no key but `tools` and `except`.
+    only_grants: bool  # It has no key but `name`, `tools` and `except`.
 
     @property
     def grants(self) -> bool:
@@ -42,19 +50,25 @@ class CompiledRule:
 
     def denying(self, tool: str, mistake: str, *, needs_arguments: bool) -> "CompiledRule":
         """A copy for one tool, which a mistake in the rule closes. `mistake` reads on from the rule's name."""
+        otherwise = self.settings.otherwise
+        if otherwise and not otherwise.ask and all(check.is_requirement for check in self.checks):
+            return replace(self, checks=[_Warning(self.name, f"`{self.name}` {mistake}", needs_arguments=True)])
         reason = f"`{tool}` is denied until an operator mends the policy: `{self.name}` {mistake}"
         return replace(self, checks=[Denial(self.name, reason, needs_arguments=needs_arguments), *self.checks])
 
 
 def compile_rules(config: Config) -> list[CompiledRule]:
     """Raises ConfigError. A rule's checks are in the order of the fields of `Rule`."""
-    rules = []
+    rules: dict[str, CompiledRule] = {}
     for index, settings in enumerate(config.tool_policies):
-        rule, keys = RuleConfig(f"tool_policies[{index}]", settings, config, index), settings.model_fields_set
+        rule = RuleConfig(settings.name or f"tool_policies[{index}]", settings, config, index)
+        if rule.name in rules:
+            raise rule.error(f"is also the name of the rule at {rules[rule.name].location}. Give each its own", "name")
+        keys, location = settings.model_fields_set, config.document.locate(("tool_policies", index))
         kinds = dict.fromkeys(kinds_by_key()[key] for key in Rule.model_fields if key in keys - _NOT_CHECKS)
-        location = config.document.locate(("tool_policies", index))
-        rules.append(CompiledRule(rule.name, location, settings, [kind(rule) for kind in kinds], keys <= _SELECTORS))
-    return rules
+        rule_checks = [kind(rule) for kind in kinds]
+        rules[rule.name] = CompiledRule(rule.name, location, settings, rule_checks, keys <= _ONLY_GRANTING)
+    return list(rules.values())
 
 
 @functools.cache

@@ -22,6 +22,7 @@ class Bucket:
     rule: str = field(compare=False)
     description: str = field(compare=False)
     wait: float = field(compare=False)
+    message: str = field(default="", compare=False)
 
 
 def distinct(buckets: Iterable[Bucket]) -> list[Bucket]:

@@ -46,6 +46,7 @@ class ApprovalHandlers(ControlHandlers):
                 edited=request.approve and arguments != asked.arguments_json,
                 reason=request.reason,
                 outcome_ids=asked.outcome_ids,
+                rules=asked.rules,
             )
 
         missing = (

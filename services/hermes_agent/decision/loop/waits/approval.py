@@ -8,12 +8,16 @@ REJECTED = "A person rejected this call, so it did not run."
 
 
 class ApprovalAsked(WaitRequest, stored_as="approval_asked"):
-    """With `outcome_ids`, the call could repeat those writes of unknown outcome, and `admin` may decide too."""
+    """With `outcome_ids`, the call could repeat those writes of unknown outcome, and `admin` may decide too.
+
+    `rules` are those that the call does not meet, and to which the approval would make an exception.
+    """
 
     approval_id: str
     arguments_json: str
     reason: str = ""
     outcome_ids: tuple[str, ...] = ()
+    rules: tuple[str, ...] = ()
 
     @property
     def id(self) -> str:
@@ -32,7 +36,7 @@ class ApprovalAsked(WaitRequest, stored_as="approval_asked"):
 class Decided(WaitResponse, stored_as="decided"):
     """An approval's verdict. `arguments_json` is what was approved, and `edited` says that the approver changed it.
 
-    `outcome_ids` are the unknown outcomes that the approval was asked for.
+    `outcome_ids` and `rules` are the unknown outcomes and unmet rules that the approval was asked for.
     """
 
     approval_id: str
@@ -43,6 +47,7 @@ class Decided(WaitResponse, stored_as="decided"):
     edited: bool = False
     reason: str = ""
     outcome_ids: tuple[str, ...] = ()
+    rules: tuple[str, ...] = ()
 
     @property
     def wait_id(self) -> str:

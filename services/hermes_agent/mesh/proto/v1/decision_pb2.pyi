@@ -1243,6 +1243,7 @@ class RuleVerdict(_message.Message):
     LOCATION_FIELD_NUMBER: _builtins.int
     GRANTS_FIELD_NUMBER: _builtins.int
     REFUSAL_FIELD_NUMBER: _builtins.int
+    VERDICT_FIELD_NUMBER: _builtins.int
     rule: _builtins.str
     """Such as `tool_policies[2]`."""
     location: _builtins.str
@@ -1250,7 +1251,11 @@ class RuleVerdict(_message.Message):
     grants: _builtins.bool
     """Whether it opens the tool under `default_policy: deny`."""
     refusal: _builtins.str
-    """Why it refuses the call. Empty if it does not."""
+    """Why it refuses the call, asks for approval, or warns. Empty if it does not."""
+    verdict: _builtins.str
+    """One of `allow`, `deny`, `ask`, `warn`, and `skipped` where the call is
+    refused before this rule has all that it needs.
+    """
     def __init__(
         self,
         *,
@@ -1258,10 +1263,11 @@ class RuleVerdict(_message.Message):
         location: _builtins.str = ...,
         grants: _builtins.bool = ...,
         refusal: _builtins.str = ...,
+        verdict: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["grants", b"grants", "location", b"location", "refusal", b"refusal", "rule", b"rule"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["grants", b"grants", "location", b"location", "refusal", b"refusal", "rule", b"rule", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,9 +1,10 @@
-"""A rule's CEL expression over a call, which must give true or false."""
+"""A rule's CEL expression over a call."""
 
 import copy
 import functools
 import re
 from collections.abc import Collection
+from datetime import UTC, datetime
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -17,13 +18,20 @@ from hermes_agent.router.policy.cel import cel_tree, equality
 from hermes_agent.router.policy.cel.lint import ExpressionLinter, unchecked_comparisons
 from hermes_agent.router.policy.cel.usage import Guards, Usage
 from hermes_agent.router.policy.checks import Facts, LintCatalog, Mistakes, RuleConfig
+from hermes_agent.router.policy.sources import LookupFailed
 from hermes_agent.router.policy.values import Violation
 from hermes_wire import jsontext
 
+_UNUSABLE = "cannot be judged, because a value is missing, too large or of another type"
+_JSON_OBJECTS = ("arguments", "context", "claims", "lookup")
+
 
 class Expression:
-    def __init__(self, source: str, rule: RuleConfig, *keys: str) -> None:
-        """Compiles the source, which is at these keys of the rule. Raises ConfigError."""
+    def __init__(self, source: str, rule: RuleConfig, *keys: str, is_condition: bool = True) -> None:
+        """Compiles the source, which is at these keys of the rule. A condition must give true or false.
+
+        Raises ConfigError.
+        """
         self.source = " ".join(source.split())[:500]  # This is for messages.
         try:
             compiled = _environment().compile(source)
@@ -34,20 +42,35 @@ class Expression:
             raise rule.error(f"is not valid CEL, at column {cause[:300]}", *keys) from None
         except DecodeError:
             raise rule.error("is nested too deeply", *keys) from None
-        if compiled.return_type() not in (cel.Type.BOOL, cel.Type.DYN):
+        if is_condition and compiled.return_type() not in (cel.Type.BOOL, cel.Type.DYN):
             raise rule.error("must give true or false", *keys)
         # `Config.agents` would resolve the agents' variables, which a router need not have.
         agents = document.get("agents") if isinstance(document := rule.config.document.tree, dict) else None
         self._agents = frozenset(agents if agents and isinstance(agents, dict) else ["default"])
-        self._usage = Usage(tree)
+        self._usage = Usage(tree, is_condition=is_condition)
         self._reads = [read for read in self._usage.reads if read.variable == "arguments"]
-        self._fields = {variable: _fields_read(tree.expr, variable) for variable in ("arguments", "context")}
+        named = {node.ident.name for node in cel_tree.walk(tree.expr)}
+        self._fields = {each: _fields_read(tree.expr, each) for each in _JSON_OBJECTS if each in named}
+        self._rule, self.needs = rule.name, frozenset(named & {"history", "lookup", "now"})
+        used = self._fields.get("lookup", set())
+        self.lookups = frozenset(rule.settings.lookup if used is None else used)  # It may read these lookups.
+        if unknown := sorted(self.lookups.difference(rule.settings.lookup)):
+            raise rule.error(f"uses `lookup.{unknown[0]}`, which is not among this rule's `lookup`", *keys)
+        self._tests_lookups = used is None or any(
+            node.select.test_only and node.select.operand.ident.name == "lookup" for node in cel_tree.walk(tree.expr)
+        )
         self._programs: dict[tuple[object, ...], cel.Expression] = {(): compiled}
         self._by_tool: WeakKeyDictionary[CompiledTool, cel.Expression] = WeakKeyDictionary()
         self._guards: dict[int, cel.Expression] = {}
 
     def holds(self, facts: Facts) -> bool:
         """Whether it is true of the call. Raises Violation if it is neither plainly true nor plainly false."""
+        if not isinstance(value := self.value(facts), bool):
+            raise Violation(_UNUSABLE)
+        return value
+
+    def value(self, facts: Facts) -> Any:
+        """What it gives for the call, as JSON's values. Raises Violation."""
         arguments, declared, caller = facts.arguments.values, facts.tool.schema.names, facts.caller
         # To a parser that ignores case, such as Go's, `Force` sets the argument `force`.
         absent = {name.casefold() for name in declared if name not in arguments}
@@ -55,22 +78,29 @@ class Expression:
             _in_another_case(arguments, read.steps, declared) for read in self._reads
         ):
             raise Violation("cannot be judged, because an argument's name is in the wrong case")
-        variables = {
-            "tool": facts.tool.name,
-            "arguments": _unambiguous(arguments, self._fields["arguments"]),
-            "user": caller.user,
-            "roles": list(caller.roles),
-            "agent": caller.agent,
-            "context": _unambiguous(jsontext.parse(caller.context_json or "{}"), self._fields["context"]),
-        }
-        program = self._program(facts.tool)
+        variables: dict[str, Any] = {"tool": facts.tool.name, "user": caller.user, "agent": caller.agent}
+        variables["roles"] = list(caller.roles)
+        lookups = {name: facts.lookups[self._rule][name] for name in sorted(self.lookups)}
+        failed = {name: found for name, found in lookups.items() if isinstance(found, LookupFailed)}
+        problems = [f"cannot be judged, because the lookup `{name}` {each.cause}" for name, each in failed.items()]
+        # A failed lookup is a missing key, which CEL passes over only where something else decides. `has` would not.
+        if failed and self._tests_lookups:
+            raise Violation(problems[0])
+        objects = {"arguments": arguments, "lookup": {k: v for k, v in lookups.items() if k not in failed}}
+        texts = {"context": caller.context_json, "claims": caller.claims_json}
+        for name, fields in self._fields.items():
+            variables[name] = _unambiguous(
+                objects[name] if name in objects else jsontext.parse(texts[name] or "{}"), fields
+            )
+        if "now" in self.needs:
+            variables["now"] = datetime.fromtimestamp(facts.now, UTC)
         try:
-            result = program.eval(data=variables)
+            result = self._program(facts.tool).eval(data=variables)
         except RuntimeError:
             raise Violation("cannot be judged, because it takes too many steps") from None
-        if result.type() != cel.Type.BOOL:
-            raise Violation("cannot be judged, because a value is missing, too large or of another type")
-        return result.value() is True
+        if result.type() == cel.Type.ERROR:
+            raise Violation(next(iter(problems), _UNUSABLE))
+        return result.plain_value()
 
     def lint(self, catalog: LintCatalog) -> Mistakes:
         return ExpressionLinter(self._usage, catalog, self._agents).mistakes(self._matters)
@@ -105,7 +135,8 @@ def _environment(*, strict: bool = False) -> cel.Env:
     """The variables and functions. Only rewritten programs get strict equality, so no policy can call it by name."""
     text, json_object = cel.Type.STRING, cel.Type.Map(cel.Type.STRING, cel.Type.DYN)
     variables = {"tool": text, "user": text, "agent": text, "roles": cel.Type.List(text)}
-    variables |= {"arguments": json_object, "context": json_object}
+    variables |= dict.fromkeys(_JSON_OBJECTS, json_object)
+    variables |= {"history": cel.Type.List(json_object), "now": cel.Type.TIMESTAMP}
     return cel.NewEnv(variables=variables, extensions=[ext_strings.ExtStrings(), *[equality.extension()] * strict])
 
 

@@ -78,7 +78,7 @@ _EVERY_OPERAND = {
 
 
 class Usage:
-    def __init__(self, checked: Node) -> None:
+    def __init__(self, checked: Node, *, is_condition: bool) -> None:
         self.reads: dict[Read, list[Guards]] = {}
         self.comparisons: list[Comparison] = []
         self.uses: list[Use] = []
@@ -87,8 +87,10 @@ class Usage:
         self.type_tested: set[Term] = set()
         self.sought: set[Term] = set()  # `"a" in x` reads the place `x.a` only if `x` is an object.
         self._types = {entry.id: entry.type for entry in checked.types}
-        variables = {name: (Read(name),) for name in ("arguments", "context", "tool", "agent")}
-        self._use(self._terms(checked.expr, variables, ()), (BOOLEAN,), ())
+        variables = {name: (Read(name),) for name in ("arguments", "context", "claims", "lookup", "tool", "agent")}
+        self.results = self._terms(checked.expr, variables, ())
+        if is_condition:
+            self._use(self.results, (BOOLEAN,), ())
 
     def _terms(self, node: Node, scope: Mapping[str, Terms], guards: Guards) -> Terms:
         if node.HasField("constant") and (fields := node.constant.ListFields()):

@@ -6,25 +6,30 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 from hermes_agent.config import Config, ConfigError
-from hermes_agent.config.sections import Rule
+from hermes_agent.config.policy import Rule
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import NeededApproval
 from hermes_agent.router.policy.facts import Facts
 from hermes_agent.router.policy.mistakes import LintCatalog, Mistakes
+from hermes_agent.router.policy.sources import Sources
 from hermes_agent.router.rate_limits.quota import Bucket
 
-__all__ = ["ALLOW", "Allow", "Ask", "Check", "Deny", "Facts", "LintCatalog", "Mistakes", "RuleConfig", "Verdict"]
+__all__ = [
+    "ALLOW", "Allow", "Ask", "Check", "Deny", "Facts", "LintCatalog", "Mistakes", "RuleConfig", "Sources", "Unmet",
+    "Verdict", "Warn",
+]  # fmt: skip
 
 
 @dataclass(slots=True)
 class Allow:
-    """The call may run, once it has been charged to these buckets."""
+    """The call may run, once it has been charged to these buckets. `warnings` names the rules that only warn of it."""
 
     charges: Sequence[Bucket] = ()
+    warnings: Sequence[str] = ()
 
 
 @dataclass(slots=True)
 class Deny:
-    """The call may not run. The model reads `reason`, so it names no other user."""
+    """The call may not run. The model reads `reason`, so it names no other user and no lookup's result."""
 
     rule: str
     reason: str
@@ -32,13 +37,36 @@ class Deny:
 
 @dataclass(slots=True)
 class Ask:
-    """The call may run only with this approval."""
+    """The call may run only with this approval, and is then charged to these buckets."""
 
     rule: str
     approval: NeededApproval
+    charges: Sequence[Bucket] = ()
 
 
-Verdict = Allow | Deny | Ask
+@dataclass(slots=True)
+class Warn:
+    """The call does not meet a rule that is on trial. It may run, charged to these buckets."""
+
+    rule: str
+    reason: str
+    charges: Sequence[Bucket] = ()
+
+
+@dataclass(slots=True)
+class Unmet:
+    """The call does not meet a requirement, and the rule's `otherwise` turns that into a verdict.
+
+    `problem` is a clause for the model, or empty where the rule's `message` says enough. `charges` are made if the
+    call runs all the same, which no approval can bring about if it `is_final`.
+    """
+
+    problem: str
+    charges: Sequence[Bucket] = ()
+    is_final: bool = False
+
+
+Verdict = Allow | Deny | Ask | Warn
 ALLOW = Allow()
 
 
@@ -63,13 +91,18 @@ class Check(ABC):
     grants: bool  # Every kind sets this. If true, the rule opens its tools under `default_policy: deny`.
     needs_arguments = True  # If false, it also hides the tool from listings, and may neither ask nor charge.
     is_slow = False  # If true, it is evaluated in a thread.
+    is_requirement = False  # If true, it answers with Unmet and not Deny, so `otherwise` applies to it.
+    needs: frozenset[str] = frozenset()  # These are the facts from `Sources` that it reads, such as `history`.
 
     def __init__(self, rule: RuleConfig) -> None:
         """Raises ConfigError."""
-        self.rule = rule.name
+        self.rule, self.message, self.otherwise = rule.name, rule.settings.message, rule.settings.otherwise
+
+    async def gather(self, facts: Facts, sources: Sources) -> None:  # noqa: B027 - Most kinds have nothing to fetch.
+        """Adds the facts that only this kind knows how to fetch. A rule's checks do this in their order."""
 
     @abstractmethod
-    def evaluate(self, facts: Facts) -> Verdict:
+    def evaluate(self, facts: Facts) -> Verdict | Unmet:
         """Judges a call, and changes nothing. Any exception denies the call."""
 
     def lint(self, catalog: LintCatalog) -> Mistakes:

@@ -2,8 +2,8 @@
 
 import contextlib
 
-from hermes_agent.mesh.proto.internal.v1.router_pb2 import NeededApproval
 from hermes_agent.router.policy.checks import ALLOW, Ask, Check, Facts, LintCatalog, Mistakes, RuleConfig, Verdict
+from hermes_agent.router.policy.verdicts import needed_approval
 
 
 class ApprovalCheck(Check):
@@ -17,6 +17,7 @@ class ApprovalCheck(Check):
             from hermes_agent.router.policy.cel.expression import Expression  # The CEL library is slow to import.
 
             self._condition = Expression(self._settings.condition, rule, "require_approval", "if")
+            self.needs = self._condition.needs
 
     def evaluate(self, facts: Facts) -> Verdict:
         if not (settings := self._settings):  # The rule has `require_approval: false`.
@@ -25,10 +26,7 @@ class ApprovalCheck(Check):
             if self._condition and not self._condition.holds(facts):
                 return ALLOW
         reason = f"Policy asks for it where `{self._condition.source}`." if self._condition else "Policy asks for it."
-        needed = NeededApproval(
-            reason=reason, roles=settings.roles, allow_self=settings.allow_self, expires_seconds=settings.expires
-        )
-        return Ask(self.rule, needed)
+        return Ask(self.rule, needed_approval(reason, settings))
 
     def lint(self, catalog: LintCatalog) -> Mistakes:
         return self._condition.lint(catalog) if self._condition else ()

@@ -8,7 +8,7 @@ from typing import Any
 from hermes_agent.config import Constraint
 from hermes_agent.router.arguments import paths, shapes
 from hermes_agent.router.arguments.shapes import KIND_OF, TEXT, Shape
-from hermes_agent.router.policy.checks import ALLOW, Check, Deny, Facts, RuleConfig, Verdict
+from hermes_agent.router.policy.checks import ALLOW, Check, Facts, RuleConfig, Unmet, Verdict
 from hermes_agent.router.policy.mistakes import LintCatalog, Mistake, Mistakes, kinds_text, unknown_argument, wrong_type
 from hermes_agent.router.policy.spelling import meant_value
 from hermes_agent.router.policy.values import Violation
@@ -25,18 +25,19 @@ _ABSENT = object()
 class ConstraintCheck(Check):
     keys = ("arguments",)
     grants = False
+    is_requirement = True
 
     def __init__(self, rule: RuleConfig) -> None:
         super().__init__(rule)
         self._constraints = [_ArgumentConstraint(path, rule) for path in rule.settings.arguments]
         self.is_slow = any(constraint.is_slow for constraint in self._constraints)
 
-    def evaluate(self, facts: Facts) -> Verdict:
+    def evaluate(self, facts: Facts) -> Verdict | Unmet:
         try:
             for constraint in self._constraints:
                 constraint.check(facts.arguments.values, facts.tool.schema.names)
         except Violation as violation:
-            return Deny(self.rule, f"Policy denies this call: {violation}.")
+            return Unmet(str(violation))
         return ALLOW
 
     def lint(self, catalog: LintCatalog) -> Mistakes:

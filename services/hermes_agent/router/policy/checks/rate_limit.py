@@ -16,7 +16,8 @@ class RateLimitCheck(Check):
         self._limit = limit = rule.settings.rate_limit
         self._description = f"{limit.rate} per {limit.per}"
         # A counter's stored key outlasts a reload that moves the rule or changes its rate, and all routers share it.
-        self._scope = "" if limit.per == "tool" else repr((sorted(rule.settings.tools), sorted(rule.settings.excepted)))
+        tools = (sorted(rule.settings.tools), sorted(rule.settings.excepted))
+        self._scope = "" if limit.per == "tool" else repr(rule.settings.name or tools)
 
     def evaluate(self, facts: Facts) -> Verdict:
         limit, caller = self._limit, facts.caller
@@ -24,4 +25,5 @@ class RateLimitCheck(Check):
         run = facts.root_run_id or caller.run_id or f"direct:{caller.user}"
         owner = {"tool": facts.tool.name, "user": caller.user, "run": run}[limit.per]
         counter = hashlib.sha256(f"{self._scope} {limit.per} {owner}".encode()).hexdigest()[:32]
-        return Allow([Bucket(counter, limit.rate.calls, limit.rate.seconds, self.rule, self._description, limit.wait)])
+        calls, seconds, message = limit.rate.calls, limit.rate.seconds, self.message or ""
+        return Allow([Bucket(counter, calls, seconds, self.rule, self._description, limit.wait, message)])

@@ -395,6 +395,7 @@ class CallContext(_message.Message):
     ROLES_FIELD_NUMBER: _builtins.int
     ACTOR_FIELD_NUMBER: _builtins.int
     ADDRESS_FIELD_NUMBER: _builtins.int
+    CLAIMS_JSON_FIELD_NUMBER: _builtins.int
     user: _builtins.str
     """The user on whose behalf the call is made."""
     run_id: _builtins.str
@@ -411,6 +412,8 @@ class CallContext(_message.Message):
     """The authenticated caller that acts for `user`. Empty if the user called."""
     address: _builtins.str
     """The IP address that the request came from. Empty if it is not known."""
+    claims_json: _builtins.str
+    """The claims of the user's token, as a JSON object. Empty if there are none."""
     @_builtins.property
     def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The user's roles."""
@@ -426,10 +429,11 @@ class CallContext(_message.Message):
         roles: _abc.Iterable[_builtins.str] | None = ...,
         actor: _builtins.str = ...,
         address: _builtins.str = ...,
+        claims_json: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "address", b"address", "agent", b"agent", "call_key", b"call_key", "context_json", b"context_json", "roles", b"roles", "run_id", b"run_id", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "address", b"address", "agent", b"agent", "call_key", b"call_key", "claims_json", b"claims_json", "context_json", b"context_json", "roles", b"roles", "run_id", b"run_id", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

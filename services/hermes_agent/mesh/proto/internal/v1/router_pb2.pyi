@@ -266,6 +266,7 @@ class GivenApproval(_message.Message):
     USER_FIELD_NUMBER: _builtins.int
     ROLES_FIELD_NUMBER: _builtins.int
     OUTCOME_IDS_FIELD_NUMBER: _builtins.int
+    RULES_FIELD_NUMBER: _builtins.int
     user: _builtins.str
     """Who gave it."""
     @_builtins.property
@@ -276,16 +277,21 @@ class GivenApproval(_message.Message):
     def outcome_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The unknown outcomes that it was asked for."""
 
+    @_builtins.property
+    def rules(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """As in the NeededApproval that it answered."""
+
     def __init__(
         self,
         *,
         user: _builtins.str = ...,
         roles: _abc.Iterable[_builtins.str] | None = ...,
         outcome_ids: _abc.Iterable[_builtins.str] | None = ...,
+        rules: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["outcome_ids", b"outcome_ids", "roles", b"roles", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["outcome_ids", b"outcome_ids", "roles", b"roles", "rules", b"rules", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -302,6 +308,7 @@ class NeededApproval(_message.Message):
     ALLOW_SELF_FIELD_NUMBER: _builtins.int
     EXPIRES_SECONDS_FIELD_NUMBER: _builtins.int
     OUTCOME_IDS_FIELD_NUMBER: _builtins.int
+    RULES_FIELD_NUMBER: _builtins.int
     reason: _builtins.str
     """Why, for the person who decides."""
     allow_self: _builtins.bool
@@ -318,6 +325,12 @@ class NeededApproval(_message.Message):
         may resolve them decides.
         """
 
+    @_builtins.property
+    def rules(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The rules that the call does not meet, and that `reason` tells of. An
+        approval makes an exception to these alone.
+        """
+
     def __init__(
         self,
         *,
@@ -326,10 +339,11 @@ class NeededApproval(_message.Message):
         allow_self: _builtins.bool = ...,
         expires_seconds: _builtins.float | None = ...,
         outcome_ids: _abc.Iterable[_builtins.str] | None = ...,
+        rules: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_expires_seconds", b"_expires_seconds", "expires_seconds", b"expires_seconds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_expires_seconds", b"_expires_seconds", "allow_self", b"allow_self", "expires_seconds", b"expires_seconds", "outcome_ids", b"outcome_ids", "reason", b"reason", "roles", b"roles"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_expires_seconds", b"_expires_seconds", "allow_self", b"allow_self", "expires_seconds", b"expires_seconds", "outcome_ids", b"outcome_ids", "reason", b"reason", "roles", b"roles", "rules", b"rules"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__expires_seconds: _TypeAlias = _typing.Literal["expires_seconds"]  # noqa: Y015
     _WhichOneofArgType__expires_seconds: _TypeAlias = _typing.Literal["_expires_seconds", b"_expires_seconds"]  # noqa: Y015

@@ -1,0 +1,120 @@
+"""The keys of a rule of `tool_policies`."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from hermes_agent.config import values
+from hermes_agent.config.section import Name, Section
+
+MAX_LOOKUPS = 8  # One rule may have this many.
+
+# The audit has these in place of a rule's name, where no rule decided.
+_RESERVED_NAMES = ("catalog", "default_policy", "doubtful_write", "requires_confirmation", "schema")
+
+Cel = Annotated[str, Field(min_length=1, max_length=10_000)]
+RuleName = Annotated[
+    str,
+    values.matching(r"\w[\w ./-]{0,127}", "must be up to 128 letters, digits, spaces and . / _ -, such as own-orders"),
+    values.check(lambda name: name not in _RESERVED_NAMES, f"must be none of {', '.join(_RESERVED_NAMES)}"),
+]
+
+
+class RateLimit(Section):
+    rate: values.Rate
+    per: Literal["tool", "user", "run"] = "tool"
+    wait: Annotated[values.Duration, Field(le=3600)] = 0
+
+
+class Constraint(Section):
+    hosts: tuple[Name, ...] | None = None
+    under: tuple[Annotated[str, Field(min_length=1)], ...] | None = None
+    sql: Literal["read_only"] | None = None
+    sql_functions: tuple[Name, ...] = ()
+    one_of: tuple[values.Choice, ...] | None = None
+    pattern: str | None = None
+    optional: bool = False
+
+    @model_validator(mode="after")
+    def _constrains(self) -> Self:
+        if not self.model_fields_set - {"optional", "sql_functions"}:
+            raise ValueError("needs one of hosts, under, sql, one_of and pattern")
+        if self.sql_functions and not self.sql:
+            raise ValueError("has `sql_functions` without `sql: read_only`")
+        return self
+
+
+class Approvers(Section):
+    roles: Annotated[tuple[Name, ...], Field(min_length=1)] = ()
+    allow_self: bool = False
+    expires: values.Timeout | None = None
+
+    @model_validator(mode="after")
+    def _has_a_decider(self) -> Self:
+        if "allow_self" in self.model_fields_set and not self.allow_self and not self.roles:
+            raise ValueError("needs `roles`, to say who decides if the run's own user may not")
+        return self
+
+
+class RequireApproval(Approvers):
+    condition: Cel | None = Field(default=None, alias="if")
+
+
+def may_approve(
+    user: str, roles: Iterable[str], wanted: Iterable[str], *, own: Iterable[str], allow_self: bool
+) -> bool:
+    """Where an approval names roles. `own` is the run's user, and whoever acts for them."""
+    return not set(wanted).isdisjoint(roles) and (allow_self or user not in own)
+
+
+def _switch(value: Any) -> Any:
+    """`true` is the section with its defaults."""
+    if isinstance(value, str) and value.lower() not in ("true", "false", "yes", "no", "on", "off"):
+        raise ValueError("must be true, false, or a mapping with if, roles, allow_self and expires")
+    return value if not isinstance(value, str) else {} if value.lower() in ("true", "yes", "on") else None
+
+
+class Lookup(Section):
+    tool: Name
+    arguments: dict[Name, Cel] = {}
+
+
+class Otherwise(Section):
+    """What becomes of a call that does not meet the rule: it waits for `ask`, or without that it only warns."""
+
+    ask: Approvers | None = None
+
+
+def _otherwise(value: Any) -> Any:
+    words: dict[str, Any] = {"deny": None, "warn": {}, "ask": {"ask": {}}}
+    if isinstance(value, str) and value in words:
+        return words[value]
+    if not (isinstance(value, dict) and value):
+        raise ValueError("must be deny, warn, ask, or such as {ask: {roles: [lead]}}")
+    return value
+
+
+class Rule(Section):
+    name: RuleName | None = None
+    tools: Annotated[tuple[values.ToolPattern, ...], Field(min_length=1)]
+    excepted: tuple[values.ToolPattern, ...] = Field((), alias="except")
+    allow_users: tuple[Name, ...] | None = None
+    allow_roles: tuple[Name, ...] | None = None
+    allow_networks: tuple[values.Network, ...] | None = None
+    rate_limit: RateLimit | None = None
+    lookup: Annotated[dict[Name, Lookup], Field(max_length=MAX_LOOKUPS)] = {}
+    arguments: dict[Name, Constraint] = {}
+    when: Cel | None = None
+    check_formats: bool = False
+    require_approval: Annotated[RequireApproval | None, BeforeValidator(_switch, bool | RequireApproval)] = None
+    message: Annotated[str, Field(min_length=1, max_length=2000)] | None = None
+    otherwise: Annotated[Otherwise | None, BeforeValidator(_otherwise, Literal["deny", "warn", "ask"] | Otherwise)] = (
+        None
+    )
+
+    @model_validator(mode="after")
+    def _has_a_requirement(self) -> Self:
+        if self.otherwise and not self.model_fields_set & {"arguments", "when", "total"}:
+            raise ValueError("has `otherwise`, which is only for a rule with `arguments`, `when` or `total`")
+        return self

@@ -1,0 +1,26 @@
+"""The facts of a real call, from the mesh and the store."""
+
+import time
+from dataclasses import dataclass
+from typing import Any
+
+from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest
+from hermes_agent.router.lookups import Lookups
+from hermes_agent.router.policy.history import History
+
+
+@dataclass
+class LiveSources:
+    """The `Sources` for one judgement of one call."""
+
+    call: CallRequest
+    lookups: Lookups
+
+    def now(self) -> float:
+        return time.time()
+
+    async def look_up(self, rule: str, name: str, tool: str, arguments: dict[str, Any]) -> Any:
+        return await self.lookups.make(rule, tool, arguments)
+
+    async def history(self) -> History:
+        raise NotImplementedError

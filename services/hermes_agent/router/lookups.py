@@ -1,0 +1,78 @@
+"""Makes the lookups of one judgement of a call: as its user, with its context, and past all rules and limits."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest
+from hermes_agent.router.arguments.schema import InvalidArguments
+from hermes_agent.router.audit import Audit
+from hermes_agent.router.catalog.catalog import Tools, Variant
+from hermes_agent.router.forwarder import Forwarder
+from hermes_agent.router.policy.sources import LookupFailed
+from hermes_agent.store.ids import new_id
+from hermes_wire import conventions, jsontext, limits, outcomes, tracing
+from hermes_wire.proto.v1.tool_pb2 import CALL_STATUS_OK, CALL_STATUS_UNAVAILABLE, EFFECT_READ
+
+MAX_PER_CALL = 32
+MAX_RESULT_BYTES = limits.MIB
+SECONDS = 10  # All of a call's lookups together may take this long.
+
+
+class Lookups:
+    """Rules that make the same lookup share one result. Nothing is kept from one judgement to the next."""
+
+    def __init__(
+        self, call: CallRequest, tools: Tools, forwarder: Forwarder, audit: Audit, tracer: tracing.Tracer
+    ) -> None:
+        self._call, self._tools, self._forwarder, self._audit, self._tracer = call, tools, forwarder, audit, tracer
+        self._deadline = time.monotonic() + SECONDS
+        self._locks: dict[tuple[str, str], asyncio.Lock] = {}
+        self._results: dict[tuple[str, str], Any] = {}
+
+    async def make(self, rule: str, tool: str, arguments: dict[str, Any]) -> Any:
+        """Raises LookupFailed."""
+        variant, text = _fitting(self._tools.get(tool, ()), arguments)
+        key = (tool, text)
+        if key not in self._locks and len(self._locks) >= MAX_PER_CALL:
+            raise LookupFailed(f"is past the limit of {MAX_PER_CALL} for one call")
+        async with self._locks.setdefault(key, asyncio.Lock()):
+            if key not in self._results:
+                self._results[key] = await self._read(rule, variant, text)
+        if isinstance(result := self._results[key], LookupFailed):
+            raise result
+        return result
+
+    async def _read(self, rule: str, variant: Variant, arguments_json: str) -> Any:
+        if (seconds := self._deadline - time.monotonic()) <= 0:
+            return LookupFailed("ended as `timeout`")
+        name = variant.tool.name
+        read = CallRequest(tool=name, context=self._call.context, seconds_left=seconds)
+        read.context.call_key = new_id()
+        self._audit.record(read, name, arguments_json, rule, "lookup")
+        attributes = conventions.call_attributes(name, read.context) | {conventions.RULE: rule}
+        with self._tracer.span(f"lookup {name}", attributes) as span:
+            try:
+                async with asyncio.timeout(seconds):
+                    outcome = (await self._forwarder.forward(read, variant, arguments_json)).outcome
+            except TimeoutError:
+                outcome = outcomes.failure("timeout", "The lookup took too long.")
+            conventions.record_outcome(span, outcome)
+        if outcome.status != CALL_STATUS_OK:
+            status = outcomes.STATUS_NAMES[outcome.status]
+            return LookupFailed(f"ended as `{status}`", is_away=outcome.status == CALL_STATUS_UNAVAILABLE)
+        if jsontext.size(outcome.result_json) > MAX_RESULT_BYTES:
+            return LookupFailed(f"gave more than {MAX_RESULT_BYTES:,} bytes")
+        return jsontext.parse(outcome.result_json or "null")
+
+
+def _fitting(variants: Sequence[Variant], arguments: dict[str, Any]) -> tuple[Variant, str]:
+    """The first variant that is a read and takes the arguments, of those that are up if any is. Raises LookupFailed."""
+    for variant in sorted(variants, key=lambda variant: not any(endpoint.up for endpoint in variant.endpoints)):
+        try:
+            if variant.tool.effect == EFFECT_READ:
+                return variant, variant.tool.schema.check(jsontext.dump(arguments)).text
+        except (InvalidArguments, ValueError):
+            continue
+    raise LookupFailed("has arguments that do not fit its tool")

@@ -1,0 +1,30 @@
+"""Where the facts come from that a call does not carry: the mesh for a real call, or a case or a log for a trial."""
+
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from hermes_agent.router.policy.history import History
+
+
+@dataclass(eq=False)
+class LookupFailed(Exception):
+    """A lookup has no result. `cause` reads on from its name, and holds nothing that its tool said."""
+
+    cause: str
+    is_away: bool = False  # Part of the mesh is away, so the same lookup may work later.
+
+
+class SourceAway(Exception):
+    """The store does not answer, so the call cannot be judged now. The message is for the model."""
+
+
+class Sources(Protocol):
+    """The state of the world, for judging one call once. Each method may raise SourceAway."""
+
+    def now(self) -> float:
+        """Seconds since the epoch."""
+
+    async def look_up(self, rule: str, name: str, tool: str, arguments: dict[str, Any]) -> Any:
+        """The JSON result of a rule's lookup. Raises LookupFailed."""
+
+    async def history(self) -> History: ...

@@ -1,0 +1,47 @@
+"""Runs one check, and applies its rule's `otherwise` and `message` to what it says."""
+
+from collections.abc import Iterable
+
+from hermes_agent.config.policy import Approvers
+from hermes_agent.mesh.proto.internal.v1.router_pb2 import NeededApproval
+from hermes_agent.router.policy.checks import ALLOW, Ask, Check, Deny, Facts, Unmet, Verdict, Warn
+
+
+def verdict_of(check: Check, facts: Facts) -> Verdict:
+    try:
+        verdict = check.evaluate(facts)
+        if verdict is ALLOW:
+            return ALLOW
+        if not (check.needs_arguments or isinstance(verdict, Deny)):
+            raise TypeError("Only a check on the arguments may ask or charge.")
+    except Exception as error:
+        return Deny(check.rule, f"Policy denies this call: a check failed with {type(error).__name__}.")
+    if isinstance(verdict, Unmet):
+        return _otherwise(check, verdict)
+    if check.message and isinstance(verdict, Deny):
+        verdict.reason += f" {check.message}"
+    if check.message and isinstance(verdict, Ask):
+        verdict.approval.reason += f" {check.message}"
+    return verdict
+
+
+def first_denial(checks: Iterable[Check], facts: Facts) -> Deny | None:
+    for check in checks:
+        if isinstance(verdict := verdict_of(check, facts), Deny):
+            return verdict
+    return None
+
+
+def needed_approval(reason: str, approvers: Approvers, rules: Iterable[str] = ()) -> NeededApproval:
+    roles, allow_self, expires = approvers.roles, approvers.allow_self, approvers.expires
+    return NeededApproval(reason=reason, roles=roles, allow_self=allow_self, expires_seconds=expires, rules=rules)
+
+
+def _otherwise(check: Check, unmet: Unmet) -> Verdict:
+    why = " ".join(filter(None, [unmet.problem and f"{unmet.problem}.", check.message]))
+    if check.otherwise and not check.otherwise.ask:
+        return Warn(check.rule, f"Policy warns of this call: {why}", unmet.charges)
+    if check.otherwise and check.otherwise.ask and not unmet.is_final:
+        approval = needed_approval(f"Policy asks for it: {why}", check.otherwise.ask, [check.rule])
+        return Ask(check.rule, approval, unmet.charges)
+    return Deny(check.rule, f"Policy denies this call: {why}")
