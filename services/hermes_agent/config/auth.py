@@ -10,7 +10,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from hermes_agent.config import values
 from hermes_agent.config.section import Name, Section
-from hermes_wire import addresses, specs
+from hermes_wire import addresses, jsontext, specs
+
+MAX_CLAIMS_BYTES = 8192  # This is for all of one user's claims, as JSON.
 
 # Issuers at which anyone can have an account or a job, as globs over the URL without its scheme.
 _PUBLIC_ISSUERS = (
@@ -76,6 +78,13 @@ _NAME_OR_GLOB = values.matching(
     "[^:]*", "must be a name or a glob, since a server chooses its tools' tags and effects itself"
 )
 Secret = Annotated[values.Credential, AfterValidator(_secret)]
+Claims = Annotated[
+    values.JsonObject,
+    values.check(
+        lambda claims: len(jsontext.dump(claims).encode()) <= MAX_CLAIMS_BYTES,
+        f"must be at most {MAX_CLAIMS_BYTES:,} bytes as JSON",
+    ),
+]
 IssuerUrl = Annotated[
     str,
     values.url("https://login.corp.example"),
@@ -107,6 +116,7 @@ class Token(_WithSecrets):
     token: Secret = Field(repr=False)
     user: Name
     roles: tuple[Name, ...] = ()
+    claims: Claims = Field(default={}, repr=False)
     act_as: ActAs | None = None
 
 
@@ -116,6 +126,7 @@ class Oidc(Section):
     jwks_url: IssuerUrl | None = None
     user_claim: Name = "sub"
     roles_claim: Name = "roles"
+    claims: Annotated[tuple[Name, ...], _ONE_OR_MORE] = ()
     require: dict[Name, Annotated[tuple[Name, ...], Field(min_length=1), _ONE_OR_MORE]] = {}
     act_as: dict[Name, ActAs] = {}
 

@@ -9,6 +9,7 @@ from hermes_agent.config import values
 from hermes_agent.config.section import Name, Section
 
 MAX_LOOKUPS = 8  # One rule may have this many.
+MAX_BOUND = 32  # One rule may bind this many arguments.
 
 # The audit has these in place of a rule's name, where no rule decided.
 _RESERVED_NAMES = ("catalog", "default_policy", "doubtful_write", "requires_confirmation", "schema")
@@ -104,6 +105,7 @@ class Rule(Section):
     allow_networks: tuple[values.Network, ...] | None = None
     rate_limit: RateLimit | None = None
     lookup: Annotated[dict[Name, Lookup], Field(max_length=MAX_LOOKUPS)] = {}
+    bind: Annotated[dict[Name, Cel], Field(max_length=MAX_BOUND)] = {}
     arguments: dict[Name, Constraint] = {}
     when: Cel | None = None
     check_formats: bool = False
