@@ -1,5 +1,6 @@
 """A rule's CEL expression over a call."""
 
+import contextlib
 import copy
 import functools
 import re
@@ -18,6 +19,7 @@ from hermes_agent.router.policy.cel import cel_tree, equality
 from hermes_agent.router.policy.cel.lint import ExpressionLinter, unchecked_comparisons
 from hermes_agent.router.policy.cel.usage import Guards, Usage
 from hermes_agent.router.policy.checks import Facts, LintCatalog, Mistakes, RuleConfig
+from hermes_agent.router.policy.history import PastCall
 from hermes_agent.router.policy.sources import LookupFailed
 from hermes_agent.router.policy.values import Violation
 from hermes_wire import jsontext
@@ -94,6 +96,8 @@ class Expression:
             )
         if "now" in self.needs:
             variables["now"] = datetime.fromtimestamp(facts.now, UTC)
+        if "history" in self.needs:
+            variables["history"] = [_entry(call) for call in (facts.history.calls if facts.history else ())]
         try:
             result = self._program(facts.tool).eval(data=variables)
         except RuntimeError:
@@ -138,6 +142,16 @@ def _environment(*, strict: bool = False) -> cel.Env:
     variables |= dict.fromkeys(_JSON_OBJECTS, json_object)
     variables |= {"history": cel.Type.List(json_object), "now": cel.Type.TIMESTAMP}
     return cel.NewEnv(variables=variables, extensions=[ext_strings.ExtStrings(), *[equality.extension()] * strict])
+
+
+def _entry(call: PastCall) -> dict[str, Any]:
+    entry = {"tool": call.tool, "status": call.status, "effect": call.effect, "tags": list(call.tags)}
+    texts = {"arguments": call.arguments_json, "result": call.result_json or "null"}
+    read: dict[str, Any] = {"time": datetime.fromtimestamp(call.time, UTC)}
+    for name, text in texts.items():
+        with contextlib.suppress(ValueError, Violation):
+            read[name] = _unambiguous(jsontext.parse(text))
+    return entry | read
 
 
 def _fields_read(root: cel_tree.Node, variable: str) -> set[str] | None:
