@@ -5,13 +5,13 @@ import copy
 import functools
 import re
 from collections.abc import Collection
-from datetime import UTC, datetime
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from cel_expr_python import cel
 from cel_expr_python.ext import ext_strings
 from google.protobuf.message import DecodeError
+from google.protobuf.timestamp_pb2 import Timestamp
 
 from hermes_agent.router.arguments.shapes import Steps
 from hermes_agent.router.catalog.tools import CompiledTool
@@ -95,7 +95,7 @@ class Expression:
                 objects[name] if name in objects else jsontext.parse(texts[name] or "{}"), fields
             )
         if "now" in self.needs:
-            variables["now"] = datetime.fromtimestamp(facts.now, UTC)
+            variables["now"] = _timestamp(facts.now)
         if "history" in self.needs:
             variables["history"] = [_entry(call) for call in (facts.history.calls if facts.history else ())]
         try:
@@ -144,10 +144,14 @@ def _environment(*, strict: bool = False) -> cel.Env:
     return cel.NewEnv(variables=variables, extensions=[ext_strings.ExtStrings(), *[equality.extension()] * strict])
 
 
+def _timestamp(seconds: float) -> Timestamp:
+    return Timestamp(seconds=int(seconds), nanos=int(seconds % 1 * 1e9))
+
+
 def _entry(call: PastCall) -> dict[str, Any]:
     entry = {"tool": call.tool, "status": call.status, "effect": call.effect, "tags": list(call.tags)}
     texts = {"arguments": call.arguments_json, "result": call.result_json or "null"}
-    read: dict[str, Any] = {"time": datetime.fromtimestamp(call.time, UTC)}
+    read: dict[str, Any] = {"time": _timestamp(call.time)}
     for name, text in texts.items():
         with contextlib.suppress(ValueError, Violation):
             read[name] = _unambiguous(jsontext.parse(text))
