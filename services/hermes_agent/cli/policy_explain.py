@@ -16,5 +16,7 @@ def show(answer: Explanation) -> None:
         skipped = "was not reached, since the call is refused first"
     for rule in answer.rules:
         said = rule.refusal or ("grants, and " * rule.grants) + (skipped if rule.verdict == "skipped" else "passes")
+        if rule.total_left and not rule.refusal:
+            said += f", with {rule.total_left} of its total left before this call"
         mark = _MARKS.get(rule.verdict, ("- ", "dim"))
         output.line(mark, printable(rule.rule), (printable(f" ({rule.location})"), "dim"), printable(f": {said}"))

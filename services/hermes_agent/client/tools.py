@@ -80,13 +80,17 @@ class Catalog:
 
 @dataclass(frozen=True, kw_only=True)
 class RuleVerdict:
-    """What one rule makes of a call. `verdict` is `allow`, `deny`, `ask`, `warn` or `skipped`."""
+    """What one rule makes of a call. `verdict` is `allow`, `deny`, `ask`, `warn` or `skipped`.
+
+    `total_left` is what is left of its `total` before the call, as decimal text.
+    """
 
     rule: str
     location: str
     grants: bool
     verdict: str
     refusal: str | None
+    total_left: str | None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, PlainValidator, WithJsonSchema, model_validator
 
 from hermes_agent.config import values
 from hermes_agent.config.section import Name, Section
@@ -81,6 +81,27 @@ class Lookup(Section):
     arguments: dict[Name, Cel] = {}
 
 
+def _over(value: object) -> float | str:
+    if value in ("day", "month"):
+        return str(value)
+    try:
+        if seconds := values.duration(value):
+            return seconds
+    except ValueError:
+        pass
+    raise ValueError("must be day, month, or a duration above 0 and up to 3650d, such as 90m or 7d")
+
+
+Quantity = Annotated[Cel, WithJsonSchema({"type": ["string", "number"]})]
+
+
+class Total(Section):
+    of: Quantity = "1"
+    max: Quantity
+    key: Cel | None = None
+    over: Annotated[float | str | None, PlainValidator(_over, str | float)] = None
+
+
 class Otherwise(Section):
     """What becomes of a call that does not meet the rule: it waits for `ask`, or without that it only warns."""
 
@@ -108,6 +129,7 @@ class Rule(Section):
     bind: Annotated[dict[Name, Cel], Field(max_length=MAX_BOUND)] = {}
     arguments: dict[Name, Constraint] = {}
     when: Cel | None = None
+    total: Total | None = None
     check_formats: bool = False
     require_approval: Annotated[RequireApproval | None, BeforeValidator(_switch, bool | RequireApproval)] = None
     message: Annotated[str, Field(min_length=1, max_length=2000)] | None = None

@@ -10,9 +10,11 @@ from typing import Any
 from hermes_agent.config import Config
 from hermes_agent.evals.cases import Case, ExpectedCall, includes
 from hermes_agent.executor import Executor
+from hermes_agent.executor.writes import charges_of
 from hermes_agent.mesh import reports
 from hermes_agent.mesh.proto.internal.v1.executor_pb2 import ExecuteRequest, Report
 from hermes_agent.store.counters import Counters
+from hermes_agent.store.totals import Totals
 from hermes_wire import jsontext, outcomes
 from hermes_wire.proto.v1 import tool_pb2
 from hermes_wire.servers import Rpc
@@ -84,7 +86,13 @@ class StubExecutor(Executor):
         outcome = script.answer(call.tool, jsontext.parse(call.arguments_json), has_effect=has_effect)
         if outcome is None:
             return await super().Execute(request, context)
+        if request.totals and reports.may_have_acted(outcome):
+            is_charged = await Totals(self._store.database).take(call.attempt, charges_of(request))
+            if not is_charged:
+                return reports.no_room()
         if request.limits and not await Counters(self._store.database).take(call.attempt, request.limits):
+            if request.totals:
+                await Totals(self._store.database).give_back(call.attempt, charges_of(request))
             return reports.try_again("A rate limit has no room. Nothing ran.")
         return Report(outcome=outcome)
 

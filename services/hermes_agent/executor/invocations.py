@@ -9,8 +9,9 @@ from opentelemetry.trace import Span
 
 from hermes_agent.executor import results
 from hermes_agent.executor.replicas import Connection, Replicas
+from hermes_agent.mesh import reports
 from hermes_agent.mesh.links import LinkError
-from hermes_agent.mesh.proto.internal.v1.executor_pb2 import ExecuteRequest
+from hermes_agent.mesh.proto.internal.v1.executor_pb2 import ExecuteRequest, Report
 from hermes_wire import conventions, outcomes, tracing
 from hermes_wire.proto.v1 import tool_pb2
 
@@ -50,12 +51,12 @@ async def invoke(request: ExecuteRequest, connection: Connection, deadline: floa
 
 async def invoke_with_retries(
     request: ExecuteRequest, replicas: Replicas, tracer: tracing.Tracer, span: Span
-) -> tool_pb2.Outcome:
+) -> Report:
     """Sends a call that is safe to repeat, each time to the best replica that has not been tried."""
     deadline = time.monotonic() + request.seconds_left
     addresses = [replica.address for replica in request.replicas]
     tried: list[str] = []
-    outcome = results.unreachable(request.server)
+    outcome, may_have_acted = results.unreachable(request.server), False
     while connection := await replicas.choose(request.server, addresses, tried, deadline - time.monotonic()):
         tried.append(connection.link.address)
         span.set_attributes({conventions.ADDRESS: tried[-1], conventions.TRY: len(tried)})
@@ -63,8 +64,9 @@ async def invoke_with_retries(
             last = await invoke(request, connection, deadline)
         connection.report(failed=last.failed)
         outcome = last.outcome
+        may_have_acted |= reports.may_have_acted(outcome) or (last.unanswered and not last.unsent)
         backoff = FIRST_BACKOFF_SECONDS * 2 ** (len(tried) - 1) * random.uniform(0.5, 1.5)
         if not (last.failed and len(tried) <= RETRIES and time.monotonic() + 2 * backoff < deadline):
             break
         await tracer.wait(backoff, f"retry: {outcomes.STATUS_NAMES[outcome.status]} at {tried[-1]}")
-    return outcome
+    return Report(outcome=outcome, may_have_acted=may_have_acted and request.effect != tool_pb2.EFFECT_READ)

@@ -7,7 +7,8 @@ after each insert, so an insert that succeeded because its row had just been del
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hermes_agent.store import Conflict, Database, Statement, counters, ids
+from hermes_agent.store import Conflict, Database, Statement, counters, ids, totals
+from hermes_agent.store.amounts import Charge
 from hermes_agent.store.restore_detector import CommitQuery, RestoreDetector
 
 FORMATS = [
@@ -21,7 +22,10 @@ FORMATS = [
         "CREATE TABLE ledger_floor (highest_forgotten TEXT NOT NULL)",
         "INSERT INTO ledger_floor VALUES ('0')",
     ],
-    ["ALTER TABLE ledger ADD COLUMN audit TEXT"],  # This is the router's record of its decision, as JSON.
+    [
+        "ALTER TABLE ledger ADD COLUMN audit TEXT",  # This is the router's record of its decision, as JSON.
+        "ALTER TABLE ledger ADD COLUMN has_totals INTEGER NOT NULL DEFAULT 0",
+    ],
 ]
 FORGET_AT_ONCE = 5000
 
@@ -33,6 +37,7 @@ class Sent:
     process_id: str
     seconds_left: float
     outcome: str | None = None
+    has_totals: bool = False  # It holds amounts, which go back if it did not happen.
 
 
 class Sealed:
@@ -43,6 +48,10 @@ class Forgotten:
     """The attempt is older than the ledger remembers, or from before a restore, which may have lost its row."""
 
 
+class NoRoom(Exception):
+    """A total has no room for the attempt, which is not entered."""
+
+
 class Ledger:
     """The table of attempts. Every method raises StoreError."""
 
@@ -51,14 +60,24 @@ class Ledger:
         commits = CommitQuery("SELECT attempt, 0 FROM ledger WHERE attempt IN ({keys})", 86400)
         self.restore_detector = RestoreDetector(database, commits)
 
-    async def enter(self, attempt: str, to: Sent, audit: str = "", limits: Sequence[counters.Limit] = ()) -> bool:
-        """Enters an attempt with its audit record and charges, and returns whether the caller may now send it."""
-        row = (attempt, to.server, to.address, to.process_id, to.seconds_left, audit)
-        insert = Statement("INSERT INTO ledger VALUES (?, ?, ?, ?, {now} + ?, NULL, ?)", row)
+    async def enter(
+        self,
+        attempt: str,
+        to: Sent,
+        audit: str = "",
+        limits: Sequence[counters.Limit] = (),
+        amounts: Sequence[Charge] = (),
+    ) -> bool:
+        """Enters an attempt with its audit record and charges, and returns whether it may be sent. Raises NoRoom."""
+        row = (attempt, to.server, to.address, to.process_id, to.seconds_left, audit, int(bool(amounts)))
+        insert = Statement("INSERT INTO ledger VALUES (?, ?, ?, ?, {now} + ?, NULL, ?, ?)", row)
         above_floor = Statement("SELECT 1 FROM ledger_floor WHERE highest_forgotten < ?", [attempt], required=True)
+        charges = [*counters.charge_statements(attempt, limits), *totals.charge_statements(attempt, amounts)]
         try:
-            await self._database.write([insert, above_floor, *counters.charge_statements(attempt, limits)])
-        except Conflict:
+            await self._database.write([insert, above_floor, *charges])
+        except Conflict as conflict:
+            if totals.is_no_room(conflict):
+                raise NoRoom from None
             return False
         self.restore_detector.record_commit(attempt)
         return True
@@ -66,11 +85,18 @@ class Ledger:
     async def keep_outcome(self, attempt: str, outcome: str) -> None:
         await self._database.write([Statement("UPDATE ledger SET outcome = ? WHERE attempt = ?", (outcome, attempt))])
 
+    async def give_back(self, attempt: str, outcome: str | None) -> None:
+        """Undoes the totals of a write that did not happen, and keeps why: its outcome, or with None a seal."""
+        note = Statement("UPDATE ledger SET outcome = ?, has_totals = 0 WHERE attempt = ?", (outcome, attempt))
+        seal = Statement("UPDATE ledger SET address = '', has_totals = 0 WHERE attempt = ?", [attempt])
+        await self._database.write([note if outcome else seal, *totals.give_back_statements(attempt)])
+
     async def look_up_or_seal(self, attempt: str) -> Sent | Sealed | Forgotten:
         """Where an attempt was sent. If it has no row, this seals it, so that it can no longer be sent."""
         await self.restore_detector.check()
-        seal = "INSERT INTO ledger VALUES (?, '', '', '', 0, NULL, NULL) ON CONFLICT DO NOTHING"
-        find = "SELECT server, address, process_id, deadline - {now}, outcome FROM ledger WHERE attempt = ?"
+        seal = "INSERT INTO ledger VALUES (?, '', '', '', 0, NULL, NULL, 0) ON CONFLICT DO NOTHING"
+        find = """SELECT server, address, process_id, deadline - {now}, outcome, has_totals = 1 FROM ledger
+            WHERE attempt = ?"""
         check_floor = """SELECT 1 FROM ledger_floor WHERE highest_forgotten < ?
             AND NOT EXISTS (SELECT 1 FROM restores WHERE cutoff > ?)"""
         statements = [Statement(seal, [attempt]), Statement(find, [attempt]), Statement(check_floor, [attempt] * 2)]

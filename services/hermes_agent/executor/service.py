@@ -22,7 +22,7 @@ from hermes_agent.executor.writes import Writes
 from hermes_agent.mesh import tunnels
 from hermes_agent.mesh.proto.internal.v1 import executor_pb2, executor_pb2_grpc
 from hermes_agent.mesh.proto.internal.v1.executor_pb2 import ExecuteRequest, Report
-from hermes_agent.store import StoreError, counters, open_store
+from hermes_agent.store import StoreError, counters, open_store, totals
 from hermes_wire import conventions, limits, outcomes, tasks, tracing
 from hermes_wire.proto.v1 import tool_pb2
 from hermes_wire.servers import Rpc, Server
@@ -51,7 +51,7 @@ class Executor(executor_pb2_grpc.ExecutorServiceServicer):
             server = self._trust.internal_server(self.address, "executor", insecure=self._insecure)
             server.add(executor_pb2_grpc.add_ExecutorServiceServicer_to_server, self, executor_pb2.DESCRIPTOR)
             tunnels.serve(server, {"Execute": (ExecuteRequest, self.Execute)})
-            components = {"ledger": ledger.FORMATS, "counters": counters.FORMATS}
+            components = {"ledger": ledger.FORMATS, "counters": counters.FORMATS, "totals": totals.FORMATS}
             self._store = await stack.enter_async_context(open_store(self._config, components))
             self._ledger = ledger.Ledger(self._store.database)
             self._writes = Writes(self._replicas, self._ledger)
@@ -123,7 +123,7 @@ class Executor(executor_pb2_grpc.ExecutorServiceServicer):
     async def _send(self, request: ExecuteRequest, span: Span, slot: AsyncExitStack) -> Report:
         async with slot:
             if request.effect in (tool_pb2.EFFECT_READ, tool_pb2.EFFECT_IDEMPOTENT):
-                return Report(outcome=await invoke_with_retries(request, self._replicas, self._tracer, span))
+                return await invoke_with_retries(request, self._replicas, self._tracer, span)
             return await self._writes.send(request, span)
 
     async def _check_store(self, store_id: str, attempt: str, rpc: Rpc) -> None:

@@ -4,6 +4,7 @@ import logging
 import os
 import time
 from collections.abc import Awaitable
+from decimal import Decimal
 
 import grpc
 from google.protobuf import json_format
@@ -11,12 +12,13 @@ from opentelemetry.trace import Span
 
 from hermes_agent.executor import results
 from hermes_agent.executor.invocations import invoke
-from hermes_agent.executor.ledger import Ledger, Sealed, Sent
+from hermes_agent.executor.ledger import Ledger, NoRoom, Sealed, Sent
 from hermes_agent.executor.replicas import Replicas
 from hermes_agent.mesh import reports
 from hermes_agent.mesh.links import LinkError
 from hermes_agent.mesh.proto.internal.v1.executor_pb2 import NEXT_SETTLE, ExecuteRequest, Report
 from hermes_agent.store import StoreError
+from hermes_agent.store.amounts import Charge, Window
 from hermes_wire import addresses, conventions, outcomes
 from hermes_wire.proto.v1 import tool_pb2
 
@@ -34,6 +36,7 @@ class Writes:
         self._replicas, self._ledger = replicas, ledger
 
     async def send(self, request: ExecuteRequest, span: Span) -> Report:
+        attempt = request.invoke.attempt
         process_ids = {replica.address: replica.process_id for replica in request.replicas}
         connection = await self._replicas.choose(request.server, list(process_ids), (), request.seconds_left)
         if connection is None:
@@ -43,25 +46,31 @@ class Writes:
         with self._replicas.using(connection):
             try:
                 sent = Sent(request.server, address, process_ids[address], request.seconds_left)
-                won = await self._ledger.enter(request.invoke.attempt, sent, request.audit_json, request.limits)
+                won = await self._ledger.enter(attempt, sent, request.audit_json, request.limits, charges_of(request))
+            except NoRoom:
+                return reports.no_room()
             except StoreError as error:
                 log.error("A write was not sent. %s", error)
+                if request.totals:  # The commit may have been made, and then only a Settle gives its amounts back.
+                    return reports.settle("The executor cannot reach its ledger.")
                 return reports.try_again("The executor cannot reach its ledger. Nothing ran.")
             if not won:
                 return reports.settle("The ledger already has this attempt, or a rate limit has no room for it.")
             invocation = await invoke(request, connection, time.monotonic() + request.seconds_left)
         connection.report(failed=invocation.failed)
         if invocation.unsent and len(process_ids) > 1:  # This replica has just gone, and another may take over.
-            return reports.try_again(invocation.outcome.error)
-        if invocation.unanswered and invocation.outcome.status == tool_pb2.CALL_STATUS_OUTCOME_UNKNOWN:
-            return Report(outcome=invocation.outcome, next=NEXT_SETTLE)
-        return Report(outcome=invocation.outcome)
+            report = reports.try_again(invocation.outcome.error)
+        elif invocation.unanswered and invocation.outcome.status == tool_pb2.CALL_STATUS_OUTCOME_UNKNOWN:
+            report = Report(outcome=invocation.outcome, next=NEXT_SETTLE)
+        else:
+            report = Report(outcome=invocation.outcome)
+        return await self._square_totals(attempt, report) if request.totals else report
 
     async def keep(self, attempt: str, sending: Awaitable[Report]) -> None:
         """Stores the outcome of a write whose caller has gone. The tool server has it too, but may be stopping."""
         if not (report := await sending).next and attempt:
             try:
-                await self._ledger.keep_outcome(attempt, json_format.MessageToJson(report.outcome, indent=None))
+                await self._ledger.keep_outcome(attempt, _as_json(report.outcome))
             except StoreError as error:
                 log.warning("Only its tool server knows the outcome of a write. %s", error)
 
@@ -79,7 +88,19 @@ class Writes:
             return Report(outcome=json_format.Parse(found.outcome, tool_pb2.Outcome(), ignore_unknown_fields=True))
         if not found.process_id or _has_vanished(found.address):
             return _unknown(f"The answer of tool server `{found.server}` was lost, and it cannot be asked.")
-        return await self._ask(attempt, found)
+        report = await self._ask(attempt, found)
+        return await self._square_totals(attempt, report) if found.has_totals else report
+
+    async def _square_totals(self, attempt: str, report: Report) -> Report:
+        """Gives back the amounts of a write that did not happen. Until that is stored, the write stays unsettled."""
+        if reports.may_have_acted(report.outcome):
+            return report
+        try:
+            await self._ledger.give_back(attempt, None if report.next else _as_json(report.outcome))
+        except StoreError as error:
+            log.error("The totals of a write that did not happen cannot be given back yet. %s", error)
+            return reports.settle("The executor cannot reach its ledger.")
+        return report
 
     async def _ask(self, attempt: str, sent: Sent) -> Report:
         """Asks the tool server what became of a write. Past the call's deadline, no answer leaves it unknown."""
@@ -103,6 +124,17 @@ class Writes:
             case tool_pb2.SETTLEMENT_ENDED:
                 return Report(outcome=await results.from_reply(reply.outcome, tool_pb2.EFFECT_WRITE, sent.server))
         return _unknown(f"{who} has restarted or forgotten the call since it was sent.")
+
+
+def charges_of(request: ExecuteRequest) -> list[Charge]:
+    return [
+        Charge(c.counter, Decimal(c.amount), Window(c.seconds, c.since), Decimal(c.most) if c.most else None)
+        for c in request.totals
+    ]
+
+
+def _as_json(outcome: tool_pb2.Outcome) -> str:
+    return json_format.MessageToJson(outcome, indent=None)
 
 
 def _unknown(cause: str) -> Report:

@@ -5,6 +5,7 @@ import grpc
 from hermes_agent.mesh.links import LinkError
 from hermes_agent.mesh.proto.internal.v1.executor_pb2 import NEXT_SETTLE, NEXT_TRY_AGAIN, Report
 from hermes_wire import outcomes
+from hermes_wire.proto.v1.tool_pb2 import Outcome
 
 _TRANSIENT = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED, grpc.StatusCode.DEADLINE_EXCEEDED)
 
@@ -15,6 +16,18 @@ def try_again(reason: str) -> Report:
 
 def settle(cause: str) -> Report:
     return Report(outcome=outcomes.in_doubt(cause), next=NEXT_SETTLE)
+
+
+def no_room() -> Report:
+    report = try_again("A total has no room. Nothing ran.")
+    report.no_room = True
+    return report
+
+
+def may_have_acted(outcome: Outcome) -> bool:
+    """Whether a tool that ended so may have had its effect. One that crashed, unlike one that declined, may have."""
+    status = outcomes.STATUS_NAMES[outcome.status]
+    return status in ("ok", "outcome_unknown", "timeout") or (status == "error" and not outcome.declined)
 
 
 def for_failed_call(error: LinkError, service: str, *, may_write: bool) -> Report:

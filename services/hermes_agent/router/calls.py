@@ -12,17 +12,19 @@ from hermes_agent.router import gate
 from hermes_agent.router.audit import Audit
 from hermes_agent.router.catalog.catalog import Catalog, Tools, Variant
 from hermes_agent.router.catalog.outages import Outages
-from hermes_agent.router.forwarder import Forwarder, max_wait
+from hermes_agent.router.forwarder import Forwarder, RoomTaken, max_wait
 from hermes_agent.router.gate import Permit, Refused
 from hermes_agent.router.live_sources import LiveSources
 from hermes_agent.router.lookups import Lookups
 from hermes_agent.router.policy.current import CurrentPolicy
+from hermes_agent.router.policy.sources import SourceAway
 from hermes_agent.router.rate_limiter import RateLimiter
 from hermes_agent.router.rate_limits.quota import Bucket
+from hermes_agent.router.tally import Tally
 from hermes_wire import conventions, jsontext, outcomes, tracing
 from hermes_wire.proto.v1.tool_pb2 import CALL_STATUS_UNAVAILABLE, EFFECT_READ, EFFECT_WRITE
 
-_OTHER_STORE = "This tool has a rate limit, and the router's `store` is not the decision service's. Nothing ran."
+_OTHER_STORE = "This tool's calls are counted, and the router's `store` is not the decision service's. Nothing ran."
 
 
 @dataclass
@@ -31,6 +33,7 @@ class Calls:
     current: CurrentPolicy
     outages: Outages
     limiter: RateLimiter
+    tally: Tally
     audit: Audit
     forwarder: Forwarder
     tracer: tracing.Tracer
@@ -42,11 +45,21 @@ class Calls:
         return self.catalog.offered if call.context.run_id else self.catalog.tools
 
     def sources(self, call: CallRequest) -> LiveSources:
-        return LiveSources(call, Lookups(call, self.catalog.offered, self.forwarder, self.audit, self.tracer))
+        return LiveSources(
+            call, Lookups(call, self.catalog.offered, self.forwarder, self.audit, self.tracer), self.tally
+        )
 
     async def route(self, call: CallRequest, name: str, span: Span) -> CallResponse:
         """Answers one call. `name` is for metrics: the tool's if it is in the catalog, and else `unknown`."""
         began = time.monotonic()
+        while True:
+            try:
+                return await self._judge_and_forward(call, name, span, began)
+            except RoomTaken:  # Another call got through, so the rounds end when the room or the contenders do.
+                if time.monotonic() - began >= max_wait(call):
+                    return _try_again("Other calls took the room of a total first. Nothing ran.")
+
+    async def _judge_and_forward(self, call: CallRequest, name: str, span: Span, began: float) -> CallResponse:
         permit: Permit | None = None
 
         async def permit_again() -> Sequence[Bucket]:
@@ -57,6 +70,8 @@ class Calls:
         try:
             # Find, coerce, validate and permit.
             permit = await gate.permit(call, self.tools(call), self.current.policy, self.sources)
+            if permit.totals and call.store_id not in ("", self.store_id):
+                raise Refused("unavailable", _OTHER_STORE, "store")
             if away := await self.forwarder.executor_away() or await self._tool_away(call, permit.variant):
                 return away
             # Limit.
@@ -69,7 +84,17 @@ class Calls:
             return await self._refuse(call, name, refusal, permit)
         # Forward.
         span.set_attribute(conventions.SERVER, permit.variant.server)
-        return await self._forward(call, name, permit, deferred, began)
+        try:
+            if permit.totals and permit.variant.tool.effect != EFFECT_WRITE:
+                return await self.tally.charged(call, permit, lambda: self._forward(call, name, permit, (), began))
+            return await self._forward(call, name, permit, deferred, began)
+        except (RoomTaken, SourceAway) as error:
+            if permit.charges:
+                await self.limiter.quota.give_back(call.quota_held_by or call.attempt, permit.charges)
+            call.quota_held_by = ""
+            if isinstance(error, RoomTaken):
+                raise
+            return _try_again(f"{error} Nothing ran.")
 
     def _split_charges(self, call: CallRequest, permit: Permit) -> tuple[Sequence[Bucket], Sequence[Bucket]]:
         """The charges that the router must make now, and those that are left to the ledger's commit."""
@@ -89,7 +114,10 @@ class Calls:
             response = _try_again("The call's audit record cannot be written. Nothing ran.")
         else:
             audit_json, waited = jsontext.dump(record) if effect == EFFECT_WRITE else "", time.monotonic() - began
-            response = await self.forwarder.forward(call, permit.variant, arguments, waited, audit_json, deferred)
+            totals = permit.totals if effect == EFFECT_WRITE else ()
+            response = await self.forwarder.forward(
+                call, permit.variant, arguments, waited, audit_json, deferred, totals
+            )
         if response.next:
             self.limiter.quota.invalidate(permit.charges)
         if response.outcome.status == CALL_STATUS_UNAVAILABLE:

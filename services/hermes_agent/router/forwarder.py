@@ -11,6 +11,7 @@ from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest, CallResp
 from hermes_agent.mesh.tunnels import Tunnel
 from hermes_agent.router.catalog.catalog import Variant
 from hermes_agent.router.rate_limits.quota import Bucket
+from hermes_agent.store.amounts import Charge, as_text
 from hermes_wire import tracing
 from hermes_wire.proto.v1 import tool_pb2
 
@@ -18,6 +19,10 @@ SLACK_SECONDS = 5  # This is added to the call's deadline, so that the executor'
 QUEUE_SECONDS = 30  # A call may wait for a slot this long, or for its tool's timeout if that is longer.
 CONNECT_SECONDS = 2
 SETTLE_SECONDS = 30
+
+
+class RoomTaken(Exception):
+    """Another call has used a total's room since this one was judged. Nothing was charged or sent."""
 
 
 def max_wait(call: CallRequest) -> float:
@@ -48,8 +53,12 @@ class Forwarder:
         waited: float = 0,
         audit_json: str = "",
         charges: Sequence[Bucket] = (),
+        totals: Sequence[Charge] = (),
     ) -> CallResponse:
-        """Sends a call that has `waited` so many seconds. The ledger enters a write's record and charges with it."""
+        """Sends a call that has `waited` so many seconds. The ledger enters a write's record and charges with it.
+
+        Raises RoomTaken, if there are `totals`.
+        """
         tool = variant.tool
         endpoints = [endpoint for endpoint in variant.endpoints if endpoint.up] or variant.endpoints
         replicas = [executor_pb2.Replica(address=each.address, process_id=each.process_id) for each in endpoints]
@@ -72,6 +81,7 @@ class Forwarder:
             store_id=call.store_id,
             audit_json=audit_json,
             limits=[executor_pb2.Limit(counter=b.counter, most=b.most, seconds=b.seconds) for b in charges],
+            totals=[_as_message(charge) for charge in totals],
             trace=tracing.carrier(),
         )
         timeout = request.queue_seconds + seconds + SLACK_SECONDS
@@ -79,15 +89,27 @@ class Forwarder:
             report = await self._tunnel.call("Execute", request, executor_pb2.Report, timeout=timeout)
         except LinkError as error:
             report = reports.for_failed_call(error, "executor", may_write=tool.effect == tool_pb2.EFFECT_WRITE)
+            report.may_have_acted = error.sent and tool.effect == tool_pb2.EFFECT_IDEMPOTENT
         else:
+            if report.no_room:
+                raise RoomTaken
             if report.outcome.status == tool_pb2.CALL_STATUS_UNAVAILABLE and not report.next:
                 await replace(variant, endpoints=endpoints).refresh()
                 if any(now.process_id != then.process_id for now, then in zip(endpoints, replicas, strict=True)):
                     report.next = executor_pb2.NEXT_TRY_AGAIN  # It was meant for a process that has been replaced.
-        return CallResponse(outcome=report.outcome, arguments_json=arguments, next=report.next)
+        return CallResponse(
+            outcome=report.outcome, arguments_json=arguments, next=report.next, may_have_acted=report.may_have_acted
+        )
 
     async def settle(self, request: executor_pb2.SettleRequest) -> executor_pb2.Report:
         try:
             return await self._link.call(self._stub.Settle, request, timeout=SETTLE_SECONDS)
         except LinkError as error:
             return reports.for_failed_settle(error, "executor")
+
+
+def _as_message(charge: Charge) -> executor_pb2.TotalCharge:
+    window, most = charge.window, "" if charge.most is None else as_text(charge.most)
+    return executor_pb2.TotalCharge(
+        counter=charge.counter, amount=as_text(charge.amount), most=most, seconds=window.seconds, since=window.since
+    )

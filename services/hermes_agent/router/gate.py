@@ -17,6 +17,7 @@ from hermes_agent.router.policy.evaluator import Policy, ToolPolicy
 from hermes_agent.router.policy.facts import Facts, gather
 from hermes_agent.router.policy.sources import LookupFailed, SourceAway, Sources
 from hermes_agent.router.rate_limits.quota import Bucket
+from hermes_agent.store.amounts import Charge
 from hermes_wire.outcomes import Status
 from hermes_wire.threads import DaemonPool
 
@@ -42,13 +43,14 @@ class Refused(Exception):
 
 @dataclass
 class Permit:
-    """The call may go to this variant of its tool, once it has been charged to these buckets."""
+    """The call may go to this variant of its tool, once it has been charged to these buckets and totals."""
 
     variant: Variant
     facts: Facts
     granted_by: str
     charges: Sequence[Bucket]
     warnings: Sequence[str]
+    totals: Sequence[Charge]
 
 
 async def permit(call: CallRequest, tools: Tools, policy: Policy, sources: SourcesFor) -> Permit:
@@ -134,7 +136,7 @@ def _read_arguments(call: CallRequest, variant: Variant, rules: ToolPolicy) -> F
 
 def _judge(facts: Facts, variant: Variant, rules: ToolPolicy) -> Permit:
     if isinstance(verdict := rules.check_arguments(facts), Allow):
-        return Permit(variant, facts, rules.granted_by, verdict.charges, verdict.warnings)
+        return Permit(variant, facts, rules.granted_by, verdict.charges, verdict.warnings, verdict.totals)
     for name, found in facts.lookups.get(verdict.rule, {}).items():
         if isinstance(found, LookupFailed) and found.is_away:
             reason = f"Policy cannot judge this call now, because its lookup `{name}` is unavailable. Nothing ran."

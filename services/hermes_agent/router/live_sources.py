@@ -7,6 +7,8 @@ from typing import Any
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest
 from hermes_agent.router.lookups import Lookups
 from hermes_agent.router.policy.history import History
+from hermes_agent.router.tally import Tally
+from hermes_agent.store.amounts import Charge, Usage
 
 
 @dataclass
@@ -15,12 +17,16 @@ class LiveSources:
 
     call: CallRequest
     lookups: Lookups
+    tally: Tally
 
     def now(self) -> float:
         return time.time()
 
     async def look_up(self, rule: str, name: str, tool: str, arguments: dict[str, Any]) -> Any:
         return await self.lookups.make(rule, tool, arguments)
+
+    async def usage(self, charge: Charge) -> Usage:
+        return await self.tally.usage(self.call, charge)
 
     async def history(self) -> History:
         raise NotImplementedError

@@ -27,7 +27,8 @@ from hermes_agent.router.listings import Listings
 from hermes_agent.router.policy.current import CurrentPolicy
 from hermes_agent.router.rate_limiter import RateLimiter
 from hermes_agent.router.rate_limits.redis_counters import RedisCounters
-from hermes_agent.store import counters, open_store
+from hermes_agent.router.tally import Tally
+from hermes_agent.store import counters, open_store, totals
 from hermes_wire import conventions, limits, tasks, tracing
 from hermes_wire.servers import Rpc
 
@@ -152,12 +153,16 @@ class Router(router_pb2_grpc.RouterServiceServicer):
         stack.push_async_callback(forwarder.close)
         if self._redis:
             stack.push_async_callback(self._redis.close)
-        components = {"counters": counters.FORMATS, "catalog": snapshots.FORMATS}
+        components = {"counters": counters.FORMATS, "totals": totals.FORMATS, "catalog": snapshots.FORMATS}
         store = await stack.enter_async_context(open_store(self._config, components))
         limiter = RateLimiter(self._redis or counters.Counters(store.database), self._tracer)
+        tally = Tally(totals.Totals(store.database))
+        stack.push_async_callback(tally.close)
         await self._discover(stack)
         transient = self._local_tools if self._embedded else ()
         outages = Outages(self._catalog, snapshots.Snapshots(store.database), self._consul, self._static, transient)
         await outages.load()
         warm_at = time.monotonic() + (0 if self._embedded else WARM_UP_SECONDS)
-        return Calls(self._catalog, self._current, outages, limiter, audit, forwarder, self._tracer, store.id, warm_at)
+        return Calls(
+            self._catalog, self._current, outages, limiter, tally, audit, forwarder, self._tracer, store.id, warm_at
+        )

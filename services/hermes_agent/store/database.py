@@ -1,7 +1,9 @@
 """The interface that the services use to reach SQLite or PostgreSQL.
 
 SQL is what the two share, with `?` for each value, `{now}` for the database's own clock in seconds since the epoch,
-and `{skip_locked}` at the end of a SELECT that picks rows to claim.
+and `{skip_locked}` at the end of a SELECT that picks rows to claim. Exact decimals are stored as text.
+`{decimal: a + b}` and `{decimal: a - b}` give such text, and `{decimal: a + b <= c + d}` compares. Each operand is a
+column or a `?`.
 """
 
 from collections.abc import Sequence
@@ -22,6 +24,9 @@ class StoreError(Exception):
 
 class Conflict(Exception):
     """Another writer came first: a key was taken, or a required statement found no row. Nothing was written."""
+
+    def __init__(self, statement: "Statement | None" = None) -> None:
+        self.statement = statement  # This is the required statement, if one was the cause.
 
 
 class Statement(NamedTuple):

@@ -130,7 +130,7 @@ async def _execute(connection: Any, statement: Statement) -> list[Row]:
     except asyncpg.UniqueViolationError:
         raise Conflict from None
     if statement.required and not rows:
-        raise Conflict
+        raise Conflict(statement)
     return [tuple(row) for row in rows]
 
 
@@ -139,4 +139,10 @@ def _to_dialect(sql: str) -> str:
     numbers = itertools.count(1)
     sql = sql.replace("{now}", "(SELECT date_part('epoch', clock_timestamp()))")
     sql = sql.replace("{skip_locked}", "FOR UPDATE SKIP LOCKED")
+    sql = re.sub(r"\{decimal: (.*?)\}", lambda match: _as_numeric(match[1]), sql)
     return re.sub(r"\?", lambda _: f"${next(numbers)}", sql)
+
+
+def _as_numeric(expression: str) -> str:
+    numeric = re.sub(r"[\w.?]+", r"\g<0>::text::numeric", expression)
+    return f"({numeric})" if "<=" in expression else f"({numeric})::text"

@@ -5,13 +5,16 @@ import contextlib
 import functools
 import os
 import queue
+import re
 import sqlite3
 import threading
 import time
 from collections.abc import Callable, Sequence
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, TypeVar
 
+from hermes_agent.store.amounts import EXACT, as_text
 from hermes_agent.store.database import FORMATS_TABLE, Conflict, Row, Statement, StoreError, Value, newer_format
 from hermes_wire.errors import SetupError
 
@@ -66,7 +69,18 @@ class Sqlite:
 
 @functools.cache
 def _to_dialect(sql: str) -> str:
+    sql = re.sub(r"\{decimal: (\S+) ([+-]) (\S+)\}", r"exact_sum(\1, '\2', \3)", sql)
+    sql = re.sub(r"\{decimal: (\S+) \+ (\S+) <= (\S+) \+ (\S+)\}", r"exact_at_most(\1, \2, \3, \4)", sql)
     return sql.replace("{now}", "((julianday('now') - 2440587.5) * 86400)").replace("{skip_locked}", "")
+
+
+def _exact_sum(left: str, sign: str, right: str) -> str:
+    return as_text((EXACT.add if sign == "+" else EXACT.subtract)(Decimal(left), Decimal(right)))
+
+
+def _exact_at_most(*operands: str) -> bool:
+    first, second, third, fourth = map(Decimal, operands)
+    return EXACT.add(first, second) <= EXACT.add(third, fourth)
 
 
 def _execute(connection: sqlite3.Connection, statement: Statement) -> list[Row]:
@@ -77,7 +91,7 @@ def _execute(connection: sqlite3.Connection, statement: Statement) -> list[Row]:
             raise Conflict from None
         raise
     if statement.required and not rows:
-        raise Conflict
+        raise Conflict(statement)
     return rows
 
 
@@ -93,6 +107,8 @@ def _connect(path: Path) -> sqlite3.Connection:
                 raise
             time.sleep(0.01)
     connection.execute("PRAGMA synchronous = FULL")
+    connection.create_function("exact_sum", 3, _exact_sum, deterministic=True)
+    connection.create_function("exact_at_most", 4, _exact_at_most, deterministic=True)
     return connection
 
 

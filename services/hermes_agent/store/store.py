@@ -21,6 +21,7 @@ LAST_FORMATS = {
     "runs": 2,
     "ledger": 2,
     "counters": 2,
+    "totals": 2,
     "catalog": 2,
     "tool_vectors": 1,
     "memory": 1,

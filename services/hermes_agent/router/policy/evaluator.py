@@ -10,6 +10,7 @@ from hermes_agent.router.policy.lint import Linter
 from hermes_agent.router.policy.rules import CompiledRule, Denial
 from hermes_agent.router.policy.verdicts import first_denial, verdict_of
 from hermes_agent.router.rate_limits.quota import Bucket, distinct
+from hermes_agent.store.amounts import Charge
 from hermes_wire import tasks
 from hermes_wire.proto.v1.tool_pb2 import CallContext
 
@@ -55,6 +56,7 @@ class ToolPolicy:
         """Judges the exact arguments that the tool would receive. No approval is asked for a call that is denied."""
         asks: list[Ask] = []
         charges: list[Bucket] = []
+        totals: list[Charge] = []
         warnings: dict[str, None] = {}
         for check in self._argument_checks:
             if isinstance(verdict := verdict_of(check, facts), Deny):
@@ -64,7 +66,8 @@ class ToolPolicy:
             elif isinstance(verdict, Warn):
                 warnings[verdict.rule] = None
             charges += verdict.charges
-        allowed = Allow(distinct(charges), list(warnings)) if charges or warnings else ALLOW
+            totals += verdict.totals
+        allowed = Allow(distinct(charges), list(warnings), totals) if charges or warnings or totals else ALLOW
         return missing_approval(asks, facts) or allowed
 
 

@@ -9,6 +9,7 @@ from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest, EarlierW
 from hermes_agent.router.arguments.schema import Arguments, InvalidArguments
 from hermes_agent.router.catalog.tools import CompiledTool
 from hermes_agent.router.policy.history import History
+from hermes_agent.store.amounts import Charge, Usage
 from hermes_wire.proto.v1.tool_pb2 import CallContext
 
 _NO_ARGUMENTS = Arguments({}, "")
@@ -29,6 +30,7 @@ class Facts:
     now: float = 0
     history: History | None = None
     lookups: dict[str, dict[str, Any]] = field(default_factory=dict)  # By rule and name: a result, or a LookupFailed.
+    totals: dict[str, tuple[Charge, Usage]] = field(default_factory=dict)  # These are by rule.
 
 
 def gather(call: CallRequest, tool: CompiledTool, arguments: Arguments) -> Facts:

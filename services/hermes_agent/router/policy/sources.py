@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from hermes_agent.router.policy.history import History
+from hermes_agent.store.amounts import Charge, Usage
 
 
 @dataclass(eq=False)
@@ -26,5 +27,8 @@ class Sources(Protocol):
 
     async def look_up(self, rule: str, name: str, tool: str, arguments: dict[str, Any]) -> Any:
         """The JSON result of a rule's lookup. Raises LookupFailed."""
+
+    async def usage(self, charge: Charge) -> Usage:
+        """How much of the charge's count is used in its window. It charges nothing."""
 
     async def history(self) -> History: ...

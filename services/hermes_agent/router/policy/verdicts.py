@@ -40,8 +40,8 @@ def needed_approval(reason: str, approvers: Approvers, rules: Iterable[str] = ()
 def _otherwise(check: Check, unmet: Unmet) -> Verdict:
     why = " ".join(filter(None, [unmet.problem and f"{unmet.problem}.", check.message]))
     if check.otherwise and not check.otherwise.ask:
-        return Warn(check.rule, f"Policy warns of this call: {why}", unmet.charges)
+        return Warn(check.rule, f"Policy warns of this call: {why}", totals=unmet.totals)
     if check.otherwise and check.otherwise.ask and not unmet.is_final:
         approval = needed_approval(f"Policy asks for it: {why}", check.otherwise.ask, [check.rule])
-        return Ask(check.rule, approval, unmet.charges)
+        return Ask(check.rule, approval, totals=unmet.totals)
     return Deny(check.rule, f"Policy denies this call: {why}")

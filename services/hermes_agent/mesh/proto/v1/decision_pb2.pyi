@@ -1244,6 +1244,7 @@ class RuleVerdict(_message.Message):
     GRANTS_FIELD_NUMBER: _builtins.int
     REFUSAL_FIELD_NUMBER: _builtins.int
     VERDICT_FIELD_NUMBER: _builtins.int
+    TOTAL_LEFT_FIELD_NUMBER: _builtins.int
     rule: _builtins.str
     """Such as `tool_policies[2]`."""
     location: _builtins.str
@@ -1256,6 +1257,10 @@ class RuleVerdict(_message.Message):
     """One of `allow`, `deny`, `ask`, `warn`, and `skipped` where the call is
     refused before this rule has all that it needs.
     """
+    total_left: _builtins.str
+    """What is left of its `total` before this call, as decimal text. Empty if it
+    has none, or if that would tell of a lookup for a call that is refused.
+    """
     def __init__(
         self,
         *,
@@ -1264,10 +1269,11 @@ class RuleVerdict(_message.Message):
         grants: _builtins.bool = ...,
         refusal: _builtins.str = ...,
         verdict: _builtins.str = ...,
+        total_left: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["grants", b"grants", "location", b"location", "refusal", b"refusal", "rule", b"rule", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["grants", b"grants", "location", b"location", "refusal", b"refusal", "rule", b"rule", "total_left", b"total_left", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

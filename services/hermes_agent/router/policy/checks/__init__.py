@@ -12,6 +12,7 @@ from hermes_agent.router.policy.facts import Facts
 from hermes_agent.router.policy.mistakes import LintCatalog, Mistakes
 from hermes_agent.router.policy.sources import Sources
 from hermes_agent.router.rate_limits.quota import Bucket
+from hermes_agent.store.amounts import Charge
 
 __all__ = [
     "ALLOW", "Allow", "Ask", "Check", "Deny", "Facts", "LintCatalog", "Mistakes", "RuleConfig", "Sources", "Unmet",
@@ -21,10 +22,11 @@ __all__ = [
 
 @dataclass(slots=True)
 class Allow:
-    """The call may run, once it has been charged to these buckets. `warnings` names the rules that only warn of it."""
+    """The call may run, once charged to these buckets and totals. `warnings` names the rules that only warn of it."""
 
     charges: Sequence[Bucket] = ()
     warnings: Sequence[str] = ()
+    totals: Sequence[Charge] = ()
 
 
 @dataclass(slots=True)
@@ -37,32 +39,34 @@ class Deny:
 
 @dataclass(slots=True)
 class Ask:
-    """The call may run only with this approval, and is then charged to these buckets."""
+    """The call may run only with this approval, and is then charged to these buckets and totals."""
 
     rule: str
     approval: NeededApproval
     charges: Sequence[Bucket] = ()
+    totals: Sequence[Charge] = ()
 
 
 @dataclass(slots=True)
 class Warn:
-    """The call does not meet a rule that is on trial. It may run, charged to these buckets."""
+    """The call does not meet a rule that is on trial. It may run, charged to these buckets and totals."""
 
     rule: str
     reason: str
     charges: Sequence[Bucket] = ()
+    totals: Sequence[Charge] = ()
 
 
 @dataclass(slots=True)
 class Unmet:
     """The call does not meet a requirement, and the rule's `otherwise` turns that into a verdict.
 
-    `problem` is a clause for the model, or empty where the rule's `message` says enough. `charges` are made if the
+    `problem` is a clause for the model, or empty where the rule's `message` says enough. `totals` are charged if the
     call runs all the same, which no approval can bring about if it `is_final`.
     """
 
     problem: str
-    charges: Sequence[Bucket] = ()
+    totals: Sequence[Charge] = ()
     is_final: bool = False
 
 

@@ -52,8 +52,18 @@ class Report(_message.Message):
 
     OUTCOME_FIELD_NUMBER: _builtins.int
     NEXT_FIELD_NUMBER: _builtins.int
+    NO_ROOM_FIELD_NUMBER: _builtins.int
+    MAY_HAVE_ACTED_FIELD_NUMBER: _builtins.int
     next: Global___Next.ValueType
     """What to do next."""
+    no_room: _builtins.bool
+    """For a write: a total has no room. Nothing was entered or sent, so the same
+    attempt may be judged and sent anew.
+    """
+    may_have_acted: _builtins.bool
+    """For an idempotent call: some try may have had its effect, whatever the last
+    one's outcome.
+    """
     @_builtins.property
     def outcome(self) -> _tool_pb2.Outcome:
         """What to tell the model if nothing more is learnt."""
@@ -63,10 +73,12 @@ class Report(_message.Message):
         *,
         outcome: _tool_pb2.Outcome | None = ...,
         next: Global___Next.ValueType = ...,
+        no_room: _builtins.bool = ...,
+        may_have_acted: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["outcome", b"outcome"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["next", b"next", "outcome", b"outcome"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["may_have_acted", b"may_have_acted", "next", b"next", "no_room", b"no_room", "outcome", b"outcome"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -167,6 +179,7 @@ class ExecuteRequest(_message.Message):
     STORE_ID_FIELD_NUMBER: _builtins.int
     LIMITS_FIELD_NUMBER: _builtins.int
     AUDIT_JSON_FIELD_NUMBER: _builtins.int
+    TOTALS_FIELD_NUMBER: _builtins.int
     effect: _tool_pb2.Effect.ValueType
     """The tool's effect."""
     server: _builtins.str
@@ -201,6 +214,12 @@ class ExecuteRequest(_message.Message):
         If one has no room, nothing is entered or sent.
         """
 
+    @_builtins.property
+    def totals(self) -> _containers.RepeatedCompositeFieldContainer[Global___TotalCharge]:
+        """For a write: what it adds to totals in the ledger's transaction. They are
+        given back before any answer that says that the write did not happen.
+        """
+
     def __init__(
         self,
         *,
@@ -215,14 +234,53 @@ class ExecuteRequest(_message.Message):
         store_id: _builtins.str = ...,
         limits: _abc.Iterable[Global___Limit] | None = ...,
         audit_json: _builtins.str = ...,
+        totals: _abc.Iterable[Global___TotalCharge] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["invoke", b"invoke"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit_json", b"audit_json", "effect", b"effect", "invoke", b"invoke", "limits", b"limits", "max_concurrency", b"max_concurrency", "queue_seconds", b"queue_seconds", "replicas", b"replicas", "seconds_left", b"seconds_left", "server", b"server", "store_id", b"store_id", "trace", b"trace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit_json", b"audit_json", "effect", b"effect", "invoke", b"invoke", "limits", b"limits", "max_concurrency", b"max_concurrency", "queue_seconds", b"queue_seconds", "replicas", b"replicas", "seconds_left", b"seconds_left", "server", b"server", "store_id", b"store_id", "totals", b"totals", "trace", b"trace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ExecuteRequest: _TypeAlias = ExecuteRequest  # noqa: Y015
+
+@_typing.final
+class TotalCharge(_message.Message):
+    """An amount for one count."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COUNTER_FIELD_NUMBER: _builtins.int
+    AMOUNT_FIELD_NUMBER: _builtins.int
+    MOST_FIELD_NUMBER: _builtins.int
+    SECONDS_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
+    counter: _builtins.str
+    """What is counted."""
+    amount: _builtins.str
+    """Decimal text."""
+    most: _builtins.str
+    """The most that the window may then hold, as decimal text. Empty means any sum."""
+    seconds: _builtins.float
+    """The length of a moving window, or 0."""
+    since: _builtins.float
+    """Otherwise when the window began, in seconds since the epoch."""
+    def __init__(
+        self,
+        *,
+        counter: _builtins.str = ...,
+        amount: _builtins.str = ...,
+        most: _builtins.str = ...,
+        seconds: _builtins.float = ...,
+        since: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["amount", b"amount", "counter", b"counter", "most", b"most", "seconds", b"seconds", "since", b"since"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TotalCharge: _TypeAlias = TotalCharge  # noqa: Y015
 
 @_typing.final
 class Limit(_message.Message):

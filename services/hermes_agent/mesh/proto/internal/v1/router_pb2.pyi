@@ -399,6 +399,7 @@ class CallResponse(_message.Message):
     RULE_FIELD_NUMBER: _builtins.int
     TOOLS_AWAY_FIELD_NUMBER: _builtins.int
     QUOTA_HELD_BY_FIELD_NUMBER: _builtins.int
+    MAY_HAVE_ACTED_FIELD_NUMBER: _builtins.int
     arguments_json: _builtins.str
     """The arguments after coercion and defaults. Empty if it did not get that far."""
     next: _executor_pb2.Next.ValueType
@@ -412,6 +413,8 @@ class CallResponse(_message.Message):
     quota. The run's roles and unknown outcomes may have changed meanwhile, so
     it should say anew what they are, in a new attempt and at once.
     """
+    may_have_acted: _builtins.bool
+    """As in Report."""
     @_builtins.property
     def outcome(self) -> _tool_pb2.Outcome:
         """The outcome."""
@@ -430,10 +433,11 @@ class CallResponse(_message.Message):
         rule: _builtins.str = ...,
         tools_away: _builtins.bool = ...,
         quota_held_by: _builtins.str = ...,
+        may_have_acted: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "outcome", b"outcome"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "arguments_json", b"arguments_json", "next", b"next", "outcome", b"outcome", "quota_held_by", b"quota_held_by", "rule", b"rule", "tools_away", b"tools_away"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "arguments_json", b"arguments_json", "may_have_acted", b"may_have_acted", "next", b"next", "outcome", b"outcome", "quota_held_by", b"quota_held_by", "rule", b"rule", "tools_away", b"tools_away"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

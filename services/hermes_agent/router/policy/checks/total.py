@@ -1,0 +1,117 @@
+"""`total`: a maximum for the sum of calls' amounts. It judges by what is used so far, and the commit makes sure."""
+
+import hashlib
+import json
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from decimal import Decimal
+from typing import Any, TypeVar
+
+from hermes_agent.router.policy import quantities
+from hermes_agent.router.policy.checks import Allow, Check, Facts, RuleConfig, Sources, Unmet, Verdict
+from hermes_agent.router.policy.mistakes import LintCatalog, Mistakes
+from hermes_agent.router.policy.values import Violation
+from hermes_agent.store.amounts import EXACT, Charge, Usage, Window, as_text
+
+T = TypeVar("T")
+
+_UNITS = (("days", 86400), ("hours", 3600), ("minutes", 60))
+
+
+class TotalCheck(Check):
+    keys = ("total",)
+    grants = False
+    is_requirement = True
+
+    def __init__(self, rule: RuleConfig) -> None:
+        super().__init__(rule)
+        total = rule.settings.total
+        assert total
+        self._over, self._timezone = total.over, rule.config.timezone if isinstance(total.over, str) else ""
+        self._of, self._max = _Term(total.of, rule, "of"), _Term(total.max, rule, "max")
+        self._key = _Term(total.key, rule, "key") if total.key else None
+        self._expressions = [term.expression for term in (self._of, self._max, self._key) if term and term.expression]
+        self.needs = frozenset({"total"}).union(*(each.needs for each in self._expressions))
+        # The count outlasts an edit of `max` or `over`, and a move of the rule.
+        sources = (" ".join(source.split()) for source in (total.of, total.key or ""))
+        self._scope = rule.settings.name or [sorted(set(rule.settings.tools)), *sources]
+
+    async def gather(self, facts: Facts, sources: Sources) -> None:
+        if isinstance(charge := self._charge(facts), Charge):
+            facts.totals[self.rule] = charge, await sources.usage(charge)
+
+    def evaluate(self, facts: Facts) -> Verdict | Unmet:
+        if self.rule not in facts.totals:
+            unmet = self._charge(facts)
+            assert isinstance(unmet, Unmet)
+            return unmet
+        charge, usage = facts.totals[self.rule]
+        if charge.fits(usage.used):
+            return Allow(totals=[charge])
+        period = {"day": " today", "month": " this month"}.get(str(self._over), "")
+        problem = f"it is over a total, of which {self.left(facts)} is left{period}{_room(charge, usage, facts.now)}"
+        return Unmet(problem, totals=[replace(charge, most=None)])
+
+    def left(self, facts: Facts) -> str:
+        """What is left before this call, as decimal text. It is empty if that could not be worked out."""
+        charge, usage = facts.totals.get(self.rule, (None, Usage(Decimal(0))))
+        if charge is None or charge.most is None:
+            return ""
+        return as_text(max(EXACT.subtract(charge.most, usage.used), Decimal(0)))
+
+    def lint(self, catalog: LintCatalog) -> Mistakes:
+        for expression in self._expressions:
+            yield from expression.lint(catalog)
+
+    def _charge(self, facts: Facts) -> Charge | Unmet:
+        try:
+            amount = self._of.read(facts, quantities.amount)
+            key = self._key.read(facts, quantities.key) if self._key else None
+        except Violation as violation:
+            return Unmet(str(violation), is_final=True)  # A call that cannot be counted must not run.
+        counter = hashlib.sha256(json.dumps([self._scope, key]).encode()).hexdigest()[:32]
+        charge = Charge(counter, amount, Window.at(facts.now, self._over, self._timezone))
+        try:
+            return replace(charge, most=self._max.read(facts, quantities.amount))
+        except Violation as violation:
+            return Unmet(str(violation), totals=[charge])
+
+
+class _Term:
+    """One of `of`, `max` and `key`. A plain number is no expression, since CEL would read it as a float."""
+
+    def __init__(self, source: str, rule: RuleConfig, name: str) -> None:
+        self._name, self._source = {"of": "amount", "max": "maximum"}.get(name, name), source.strip()
+        self._has_message = bool(rule.settings.message)
+        self.expression = None
+        if not quantities.NUMBER.fullmatch(self._source):
+            from hermes_agent.router.policy.cel.expression import Expression  # The CEL library is slow to import.
+
+            self.expression = Expression(source, rule, "total", name, is_condition=False)
+        elif name != "key":
+            try:
+                quantities.amount(self._source)
+            except Violation as violation:
+                raise rule.error(violation, "total", name) from None
+
+    def read(self, facts: Facts, convert: Callable[[Any], T]) -> T:
+        """Raises Violation, with a whole clause for the model."""
+        if not self.expression:
+            return convert(self._source)
+        try:
+            return convert(self.expression.value(facts))
+        except Violation as violation:
+            # A message stands alone, so that the caller cannot tell a record that is missing from somebody else's.
+            is_hidden = self._has_message and self.expression.lookups
+            problem = f"a total's {self._name}, `{self.expression.source}`, {violation}"
+            raise Violation("" if is_hidden else problem) from None
+
+
+def _room(charge: Charge, usage: Usage, now: float) -> str:
+    """A sentence on when the charge will fit, without its full stop. It is empty if waiting cannot help."""
+    seconds = charge.window.until - now if charge.window.until else usage.room_in
+    if seconds is None or not charge.fits(Decimal(0)):
+        return ""
+    unit, length = next((each for each in _UNITS if seconds > 2 * each[1]), ("s", 1))
+    return f". There is room for this call in {max(1, math.ceil(seconds / length))} {unit}"

@@ -1,0 +1,44 @@
+"""Reads what a total's expressions give: exact amounts, and the keys that tell its counts apart."""
+
+import json
+import re
+from decimal import Decimal
+from typing import Any
+
+from hermes_agent.router.policy.values import Violation
+from hermes_agent.store.amounts import DIGITS, EXACT, as_text
+
+NUMBER = re.compile(r"[+-]?([0-9]{1,60}(\.[0-9]{0,60})?|\.[0-9]{1,60})([eE][+-]?[0-9]{1,3})?")
+
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,59})(\.[0-9]{1,60})?")
+
+
+def number(value: Any) -> Decimal:
+    """A number, or decimal text, as it is written. Raises Violation."""
+    if isinstance(value, Decimal):
+        return value
+    if isinstance(value, int | float | str) and NUMBER.fullmatch(text := str(value).strip()):
+        return Decimal(text)
+    raise Violation("is not a number")
+
+
+def amount(value: Any) -> Decimal:
+    """A number that a total can hold. Raises Violation."""
+    if (found := number(value)) < 0:
+        raise Violation("is negative")
+    if found >= 10**DIGITS or EXACT.quantize(found, Decimal(f"1e-{DIGITS}")) != found:
+        raise Violation(f"has more than {DIGITS} digits before or after its point")
+    return found
+
+
+def key(value: Any) -> str:
+    """A text that is the same for 5, 5.0 and "5". Raises Violation."""
+    if isinstance(value, list):
+        return json.dumps([key(item) for item in value])
+    if isinstance(value, dict):
+        return json.dumps({key(name): key(item) for name, item in value.items()}, sort_keys=True)
+    if isinstance(value, bool) or (isinstance(value, str) and not _PLAIN_NUMBER.fullmatch(value)):
+        return json.dumps(value)
+    if not isinstance(value, int | float | str | Decimal):
+        raise Violation("is null" if value is None else "is not text, a number, or a list of them")
+    return as_text(number(value))

@@ -1,0 +1,77 @@
+"""The router's use of totals: it reads them for policy, and charges the calls that pass through no ledger."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Sequence
+
+from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest, CallResponse
+from hermes_agent.router.forwarder import RoomTaken
+from hermes_agent.router.gate import Permit
+from hermes_agent.router.policy.sources import SourceAway
+from hermes_agent.store import StoreError
+from hermes_agent.store.amounts import Charge, Usage
+from hermes_agent.store.totals import Totals
+from hermes_wire import tasks
+from hermes_wire.proto.v1.tool_pb2 import CALL_STATUS_OK, EFFECT_READ
+
+log = logging.getLogger("hermes.router")
+
+RETRY_SECONDS = 0.5
+
+
+class Tally:
+    def __init__(self, totals: Totals) -> None:
+        self._totals = totals
+        self._giving_back: set[asyncio.Task[None]] = set()
+
+    async def usage(self, call: CallRequest, charge: Charge) -> Usage:
+        """Raises SourceAway."""
+        try:
+            return await self._totals.usage(charge, call.context.call_key)
+        except StoreError as error:
+            raise _away(error) from None
+
+    async def charged(
+        self, call: CallRequest, permit: Permit, send: Callable[[], Awaitable[CallResponse]]
+    ) -> CallResponse:
+        """Charges a read or an idempotent call, and sends it. Raises RoomTaken or SourceAway, and then sends nothing.
+
+        The charge belongs to the call, so where a router dies with it, the call's next attempt takes it over.
+        """
+        call_key, may_have_acted = call.context.call_key, True
+        try:
+            may_have_acted = permit.variant.tool.effect != EFFECT_READ and await self._totals.is_charged(call_key)
+            if not await self._totals.take(call.attempt, permit.totals, call_key or None):
+                raise RoomTaken
+        except (StoreError, asyncio.CancelledError) as error:
+            if not may_have_acted:  # The commit may have been made.
+                self._give_back(call.attempt, permit.totals)
+            if isinstance(error, StoreError):
+                raise _away(error) from None
+            raise
+        response = await send()
+        if not (may_have_acted or response.may_have_acted or response.outcome.status == CALL_STATUS_OK):
+            await asyncio.shield(self._give_back(call.attempt, permit.totals))
+        return response
+
+    async def close(self) -> None:
+        await tasks.cancel(*self._giving_back)
+
+    def _give_back(self, attempt: str, charges: Sequence[Charge]) -> asyncio.Task[None]:
+        """Starts to give the amounts back, and goes on until the store answers, even if the caller leaves."""
+
+        async def until_stored() -> None:
+            while True:
+                try:
+                    return await self._totals.give_back(attempt, charges)
+                except StoreError:
+                    await asyncio.sleep(RETRY_SECONDS)
+
+        self._giving_back.add(task := asyncio.create_task(until_stored()))
+        task.add_done_callback(self._giving_back.discard)
+        return task
+
+
+def _away(error: StoreError) -> SourceAway:
+    log.error("A call that has a total cannot be counted. %s", error)
+    return SourceAway("This tool has a total, and the store that counts it does not answer.")
