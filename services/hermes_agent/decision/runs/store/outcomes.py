@@ -1,5 +1,6 @@
 """The writes whose outcome is unknown. Each is open until a person resolves it, whatever becomes of its run."""
 
+import contextlib
 from dataclasses import dataclass
 from typing import Literal
 
@@ -9,7 +10,7 @@ from hermes_agent.decision.runs.store.codec import storable
 from hermes_agent.decision.runs.store.lineage import ROOT_SQL, Root
 from hermes_agent.decision.runs.store.steplog import StepLog, Visibility
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest, CallResponse, EarlierWrite
-from hermes_agent.store import Database, Row, Statement
+from hermes_agent.store import Conflict, Database, Row, Statement, totals
 from hermes_wire import jsontext, limits
 
 Resolution = Literal["", "happened", "not-happened"]
@@ -100,10 +101,16 @@ class Outcomes:
         return found, rows[-1][0] if len(rows) == PAGE_ROWS else ""
 
     async def resolve(self, outcome_id: str, resolution: Resolution, by: str, note: str) -> UnknownOutcome | None:
-        """Returns the outcome as it now stands. The first resolution is the one that stays."""
+        """Returns the outcome as it now stands. The first resolution is the one that stays.
+
+        A write that did not happen gives back what it used of totals.
+        """
         sql = """UPDATE unknown_outcomes SET resolution = ?, resolved_by = ?, note = ?, resolve_time = {now}
-            WHERE outcome_id = ? AND resolution = ''"""
-        await self._database.write([Statement(sql, (resolution, by, storable(note), outcome_id))])
+            WHERE outcome_id = ? AND resolution = '' RETURNING 1"""
+        first = Statement(sql, (resolution, by, storable(note), outcome_id), required=True)
+        giving_back = totals.give_back_statements(outcome_id) if resolution == "not-happened" else []
+        with contextlib.suppress(Conflict):
+            await self._database.write([first, *giving_back])
         return await self.get(outcome_id)
 
     async def unannounced(self, most: int) -> list[Row]:

@@ -4,17 +4,20 @@ import asyncio
 import logging
 
 from hermes_agent.store import Database, Statement, StoreError
+from hermes_agent.store.totals import Totals
 
 log = logging.getLogger("hermes.runs")
 
 AT_ONCE = 200
 LONGEST_PAUSE_SECONDS = 600
+OPEN_OUTCOMES = "SELECT outcome_id FROM unknown_outcomes WHERE resolution = ''"
 
 
 async def keep_deleting(database: Database, keep_seconds: float) -> None:
     while True:
         try:
             await delete_old(database, keep_seconds)
+            await Totals(database).merge_old(keep_seconds, OPEN_OUTCOMES)
         except StoreError as error:
             log.warning("Old runs stay for now. %s", error)
         await asyncio.sleep(max(1, min(keep_seconds / 4, LONGEST_PAUSE_SECONDS)))
