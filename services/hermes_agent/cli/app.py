@@ -63,7 +63,7 @@ def init(
     scaffold.create(folder, quiet=as_json)
 
 
-@mesh_command(app)
+@mesh_command(app, claims=True)
 def run(
     ctx: "CommandContext",
     text: Annotated[

@@ -15,7 +15,8 @@ from hermes_agent.client.requests import Who
 from hermes_agent.config import Config, ConfigError, environment
 from hermes_agent.host import serve_lock
 from hermes_agent.host.embedded import EmbeddedMesh
-from hermes_wire import export, logs
+from hermes_wire import export, jsontext, logs
+from hermes_wire.errors import SetupError
 from hermes_wire.redact import printable
 from hermes_wire.tls import Tls, from_environment
 
@@ -72,6 +73,19 @@ class CommandContext:
             yield mesh.address
         finally:
             shut_down(mesh.stop)
+
+
+def who_of(user: str | None, roles: Sequence[str] | None, claims: Sequence[str] | None) -> Who:
+    """Reads --user, --role and --claim. Raises SetupError."""
+    stated = {}
+    for name, equals, value in (each.partition("=") for each in claims or ()):
+        if not (name and equals) or name in stated:
+            raise SetupError("--claim must be NAME=VALUE, such as customer_id=C1, and give each name once.")
+        try:
+            stated[name] = jsontext.parse(value)
+        except ValueError:
+            stated[name] = value
+    return Who(user=user, roles=roles, claims=stated or None)
 
 
 async def _start(mesh: EmbeddedMesh, tools: bool, strict: bool) -> None:

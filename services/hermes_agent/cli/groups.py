@@ -9,7 +9,7 @@ from typing import Any
 from typer import Exit, Typer
 from typer.core import TyperGroup
 
-from hermes_agent.cli.options import HERE, Address, Json, Project, Roles, User
+from hermes_agent.cli.options import HERE, Address, Claims, Json, Project, Roles, User
 
 Command = Callable[..., int | None]
 
@@ -33,23 +33,32 @@ def group(name: str, summary: str) -> Typer:
     return Typer(name=name, help=summary, cls=_Group, no_args_is_help=True, rich_markup_mode=None)
 
 
-def mesh_command(parent: Typer, name: str | None = None, *, user: Any = User) -> Callable[[Command], None]:
+def mesh_command(
+    parent: Typer, name: str | None = None, *, user: Any = User, claims: bool = False
+) -> Callable[[Command], None]:
     """Add a command that talks to a mesh. Its function takes a CommandContext first, and returns the exit status.
 
     The command gains --project, --address and --json. It gains --user and --role too, unless `user` is None, which is
-    otherwise the type of --user with its help.
+    otherwise the type of --user with its help. One that leads to calls asks for --claim with `claims`.
     """
     shared: list[Any] = [("user", user, None), ("roles", Roles, None)] if user else []
+    shared += [("claims", Claims, None)] if claims else []
     shared += [("project", Project, HERE), ("address", Address, None), ("as_json", Json, False)]
 
     def add(function: Command) -> None:
         @functools.wraps(function)
         def command(
-            project: Path, address: str | None, as_json: bool, user: Any = None, roles: Any = None, **own: Any
+            project: Path,
+            address: str | None,
+            as_json: bool,
+            user: Any = None,
+            roles: Any = None,
+            claims: Any = None,
+            **own: Any,
         ) -> None:
-            from hermes_agent.cli.context import CommandContext
+            from hermes_agent.cli.context import CommandContext, who_of
 
-            raise Exit(function(CommandContext(project, address, {"user": user, "roles": roles}, as_json), **own) or 0)
+            raise Exit(function(CommandContext(project, address, who_of(user, roles, claims), as_json), **own) or 0)
 
         _, *own = inspect.signature(function).parameters.values()
         parent.command(name)(with_parameters(command, [*own, *(keyword(*each) for each in shared)]))

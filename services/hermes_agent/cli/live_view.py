@@ -9,7 +9,7 @@ from hermes_agent.client.results import Notice, Reply
 from hermes_wire.redact import printable
 
 _SHOWN_OTHERWISE = ("began", "approval_asked", "paused", "ended")
-_WARNINGS = ("no_progress", "budget", "fallback", "overflowed", "tools_away", "restored", "roles")
+_WARNINGS = ("no_progress", "budget", "fallback", "overflowed", "tools_away", "restored", "roles", "claims")
 
 
 class LiveView:

@@ -32,6 +32,10 @@ User = Annotated[
     str | None, Option("--user", metavar="NAME", callback=_named, help="On whose behalf. Default: the login name.")
 ]
 Roles = Annotated[list[str] | None, Option("--role", metavar="NAME", help="A role of that user. May be repeated.")]
+Claims = Annotated[
+    list[str] | None,
+    Option("--claim", metavar="NAME=VALUE", help="A claim of that user, as JSON or else text. May be repeated."),
+]
 Owner = Annotated[str | None, Option("--user", metavar="NAME", callback=_named, help="Only what belongs to this user.")]
 Context = Annotated[
     str | None,

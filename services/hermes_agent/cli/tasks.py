@@ -28,7 +28,7 @@ def parse_object(what: str, text: str) -> dict[str, Any]:
 
 
 def run(ctx: CommandContext, text: str | None, options: RunOptions, *, detach: bool) -> int:
-    options = options | RunOptions(user=ctx.who.get("user"), roles=ctx.who.get("roles"))
+    options = options | RunOptions(user=ctx.who.get("user"), roles=ctx.who.get("roles"), claims=ctx.who.get("claims"))
     if detach and not ctx.address:
         raise SetupError("--detach needs a mesh that outlives this command. Start `hermes serve`, or give --address.")
     if text is None and (detach or options.get("request_key")):

@@ -88,16 +88,20 @@ def _planned_call(place: str, line: Any, who: Who) -> PlannedCall | Call:
         return Call(tool="", arguments=None, status="invalid_arguments", error=f"{place}: {_TOO_DEEP}")
     if not isinstance(line, dict) or not isinstance(tool := line.get("tool"), str):
         raise SetupError(f'{place}: a line must be like {{"tool": "NAME", "arguments": {{}}}}.')
-    if unknown := line.keys() - {"tool", "arguments", "user"}:
-        raise SetupError(f"{place}: `{min(unknown)[:64]}` is not a known key. The keys are tool, arguments and user.")
+    if unknown := line.keys() - {"tool", "arguments", "user", "claims"}:
+        raise SetupError(
+            f"{place}: `{min(unknown)[:64]}` is not a known key. The keys are tool, arguments, user and claims."
+        )
     user = who.get("user") if line.get("user") is None else line["user"]
     if user is not None and not (isinstance(user, str) and user.isprintable() and 0 < len(user) <= 256):
         raise SetupError(f"{place}: `user` must be text of 1 to 256 characters, with no control characters.")
+    if not isinstance(claims := line.get("claims", who.get("claims")), dict | None):
+        raise SetupError(f"{place}: `claims` must be an object.")
     try:
         arguments = exact_json.dump(line.get("arguments", {}), allow_nan=True)
     except RecursionError:
         return Call(tool=tool, arguments=None, status="invalid_arguments", error=_TOO_DEEP)
-    return PlannedCall(tool.encode(errors="replace").decode(), arguments, Who(user=user, roles=who.get("roles")))
+    return PlannedCall(tool.encode(errors="replace").decode(), arguments, who | Who(user=user, claims=claims))
 
 
 def _describe(tool: ToolInfo) -> None:

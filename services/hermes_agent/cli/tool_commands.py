@@ -47,7 +47,7 @@ def search_tools(
     tool_search.search(ctx, queries, top, agent)
 
 
-@mesh_command(tools, "call")
+@mesh_command(tools, "call", claims=True)
 def call_tool(
     ctx: "CommandContext",
     name: Annotated[str | None, Argument(metavar="NAME", help="The tool.")] = None,
@@ -123,7 +123,7 @@ def show_key(
     print(servers.tool_key(project, name))
 
 
-@mesh_command(policy, "explain")
+@mesh_command(policy, "explain", claims=True)
 def explain_call(
     ctx: "CommandContext",
     name: Annotated[str, Argument(metavar="TOOL")],

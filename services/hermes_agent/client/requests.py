@@ -14,10 +14,14 @@ RPCS: Mapping[str, Any] = pb.DESCRIPTOR.services_by_name["DecisionService"].meth
 
 
 class Who(TypedDict, total=False):
-    """On whose behalf a request is made. A token needs `act_as` for this. With no token, the login name is the user."""
+    """On whose behalf a request is made. A token needs `act_as` for this. With no token, the login name is the user.
+
+    `claims` count in a request that starts a run, or that makes or explains a call. Any other leaves them out.
+    """
 
     user: str | None
     roles: Sequence[str] | None
+    claims: Mapping[str, Any] | None
 
 
 class TaskOptions(Who, total=False):
@@ -48,7 +52,7 @@ class RunOptions(TaskOptions, total=False):
 
 
 def only_who(options: Who) -> Who:
-    return Who(user=options.get("user"), roles=options.get("roles"))
+    return Who(user=options.get("user"), roles=options.get("roles"), claims=options.get("claims"))
 
 
 def build(rpc: str, who: Who, /, **arguments: Any) -> Any:
@@ -64,7 +68,7 @@ def build(rpc: str, who: Who, /, **arguments: Any) -> Any:
     descriptor, values = RPCS[rpc].input_type, {}
     fields = descriptor.fields_by_name
     for name, value in {**who, **arguments}.items():
-        if value is not None:
+        if value is not None and (name != "claims" or "claims_json" in fields):
             field = fields.get(name) or fields["page_size" if name == "limit" else f"{name}_json"]
             values[field.name] = _field_value(field, name, value)
     try:

@@ -95,13 +95,17 @@ class RuleVerdict:
 
 @dataclass(frozen=True, kw_only=True)
 class Explanation:
-    """What would become of a call, and the `rule` that decides. `arguments` is None if they were not reached."""
+    """What would become of a call, and the `rule` that decides. `arguments` is None if they were not reached.
+
+    `bound` names those that policy sets. One that comes from a lookup is left out of `arguments`.
+    """
 
     allowed: Annotated[bool, Read(lambda message: message.status == outcomes.STATUS_NUMBERS["ok"])]
     status: str
     rule: str
     reason: str | None
     arguments: Any
+    bound: list[str]
     rules: list[RuleVerdict]
 
 

@@ -145,8 +145,20 @@ def _token(old: Written, entries: list[Tree]) -> Written | None:
     for new in entries:
         if _has(new, old["token"]) and _has(_field(new, "user", Token), old["user"]):
             kept = old | {"roles": _common(old.get("roles"), _field(new, "roles", Token))}
+            if "claims" in old:
+                claims = _field(new, "claims", Token)
+                kept["claims"] = {k: v for k, v in old["claims"].items() if _is_still(v, _entry(claims, k))}
             return kept | ({"act_as": _act_as(old["act_as"], _field(new, "act_as", Token))} if "act_as" in old else {})
     return None
+
+
+def _is_still(old: Tree, new: Tree) -> bool:
+    """Whether a value is unchanged. Of text that cannot be parsed, it is enough that it has each part."""
+    if not isinstance(new, Unparsed):
+        return new == old
+    if isinstance(old, dict | list):
+        return all(_is_still(each, new) for each in (old.values() if isinstance(old, dict) else old))
+    return old is not None and _has(new, old)
 
 
 def _act_as(old: Written, new: Tree) -> Written:
@@ -177,6 +189,8 @@ def _oidc(old: Written, new: Tree) -> Written | None:
     audience, actors = _common(old["audience"], _field(new, "audience", Oidc)), _field(new, "act_as", Oidc)
     act_as = {name: _act_as(each, _entry(actors, name)) for name, each in old.get("act_as", {}).items()}
     kept = old | {"audience": audience, "require": require, "act_as": act_as}
+    if "claims" in old:
+        kept["claims"] = _common(old["claims"], _field(new, "claims", Oidc))
     return kept if audience and all(require.values()) else None
 
 

@@ -95,7 +95,7 @@ class Decision:
                 recall=recall,
                 definitions=definitions,
                 tracer=tracer,
-                configured_roles=CurrentRoles(callers, definitions).configured,
+                identity_changes=CurrentRoles(callers, definitions).changes,
             )
             runner = Runner(runs, tracer, new_driver, config.runs, embedded=embedded, program=self._program)
             triggers = Triggers(runs, runner, definitions, recall)

@@ -74,6 +74,7 @@ class Case(Section):
     team: Name | None = None
     user: Name | None = None
     roles: Annotated[tuple[Name, ...], Field(max_length=256)] = ()
+    claims: dict[str, Any] = Field(default_factory=dict)
     context: dict[str, Any] = Field(default_factory=dict)
     calls: Annotated[tuple[ExpectedCall, ...], Field(max_length=MAX_CALLS)] = ()
     order: Literal["listed", "any"] = "listed"
@@ -90,6 +91,7 @@ class Case(Section):
         try:
             requests.task(self.input)
             requests.context(jsontext.dump(self.context))
+            requests.claims(jsontext.dump(self.claims))
             for kind, name in [("user", self.user or ""), *(("role", role) for role in self.roles)]:
                 requests.name(kind, name)
             if self.output_schema is not None:

@@ -74,7 +74,13 @@ class Evaluation:
         try:
             async with self._starting:
                 run = await self.client.start(
-                    case.input, agent=case.agent, team=case.team, user=case.user, roles=case.roles, context=case.context
+                    case.input,
+                    agent=case.agent,
+                    team=case.team,
+                    user=case.user,
+                    roles=case.roles,
+                    claims=case.claims,
+                    context=case.context,
                 )
                 self._scripts[run.run_id] = script
         except HermesError as error:

@@ -27,6 +27,7 @@ async def case_from(client: AsyncClient, run_id: str, who: Who) -> dict[str, Any
         "team" if run.agent.startswith(TEAM) else "agent": run.agent.removeprefix(TEAM),
         "user": run.user,
         "roles": started.get("roles"),
+        "claims": jsontext.parse(started.get("claims_json") or "{}"),
         "context": jsontext.parse(started.get("context_json") or "{}"),
         "calls": [entry for call in calls if call.tool not in trajectory.BUILT_IN and (entry := _entry(call))],
         "order": "any" if run.child_run_ids else None,  # Delegated runs race one another.

@@ -11,6 +11,7 @@ from hermes_agent.client import AsyncClient
 from hermes_agent.client.requests import Who
 from hermes_agent.config import gateway_key
 from hermes_agent.gateway.errors import Refusal
+from hermes_agent.mesh import exact_json
 
 MOST_HOPS = 16
 HEADER_CHARACTERS = 512
@@ -30,6 +31,7 @@ async def _forwarded(
     bearer: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))],
     user: Annotated[str | None, Query(description="On whose behalf. With a token, it needs `act_as`.")] = None,
     role: Annotated[list[str] | None, Query(description="That user's roles.")] = None,
+    claims: Annotated[str | None, Query(description="That user's claims, as a JSON object.")] = None,
 ) -> Forwarded:
     token = bearer.credentials if bearer else ""
     if len(token) > TOKEN_CHARACTERS:
@@ -38,7 +40,11 @@ async def _forwarded(
     for name in ("traceparent", "tracestate"):
         if (value := request.headers.get(name)) and _fits(value, HEADER_CHARACTERS):
             metadata.append((name, value))
-    return Forwarded(request.app.state.client.with_token(token, metadata), Who(user=user, roles=role))
+    try:
+        who = Who(user=user, roles=role, claims=None if claims is None else exact_json.parse_object(claims))
+    except ValueError as error:
+        raise Refusal(f"`claims` is {error}.", "INVALID_ARGUMENT") from None
+    return Forwarded(request.app.state.client.with_token(token, metadata), who)
 
 
 Caller = Annotated[Forwarded, Depends(_forwarded)]

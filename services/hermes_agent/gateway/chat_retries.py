@@ -37,7 +37,8 @@ class ChatRetries:
                 return run
             if not known:
                 key = self._new_key(digest)
-        options = RunOptions(request_key=key, user=caller.who["user"], roles=caller.who["roles"])
+        who = caller.who
+        options = RunOptions(request_key=key, user=who["user"], roles=who["roles"], claims=who["claims"])
         if model.startswith("team:"):
             options["team"] = model.removeprefix("team:")
         else:

@@ -118,6 +118,7 @@ class Calls:
             response = await self.forwarder.forward(
                 call, permit.variant, arguments, waited, audit_json, deferred, totals
             )
+        response.bound.extend(permit.facts.bound)
         if response.next:
             self.limiter.quota.invalidate(permit.charges)
         if response.outcome.status == CALL_STATUS_UNAVAILABLE:
@@ -151,7 +152,12 @@ class Calls:
         if refusal.status == "unavailable" and permit and (call.approvals or self.limiter.in_store):
             return _try_again(refusal.reason)  # The counts cannot be reached, and runs wait for their store.
         outcome = outcomes.failure(refusal.status, refusal.reason)
-        return CallResponse(outcome=outcome, arguments_json=text, approval=refusal.approval, rule=refusal.rule)
+        if facts and not (refusal.approval and call.context.run_id):  # Only an approver is shown what a lookup found.
+            text = facts.shown_arguments
+        bound = facts.bound if facts else ()
+        return CallResponse(
+            outcome=outcome, arguments_json=text, approval=refusal.approval, rule=refusal.rule, bound=bound
+        )
 
 
 def _try_again(reason: str, *, tools_away: bool = False, quota_held_by: str = "") -> CallResponse:

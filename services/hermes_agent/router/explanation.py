@@ -33,9 +33,10 @@ async def explain(call: CallRequest, calls: Calls) -> Explanation:
         facts = refusal.facts or facts
         answer = Explanation(status=outcomes.STATUS_NUMBERS[refusal.status], rule=refusal.rule, reason=refusal.reason)
     if facts:
-        answer.arguments_json = facts.arguments.text
         if facts.arguments.text and not facts.is_whole:
             await _gather_totals(facts, policy, calls.sources(call))
+        answer.arguments_json = facts.arguments.text if call.rebind else facts.shown_arguments
+        answer.bound.extend(facts.bound)
         await asyncio.to_thread(_add_verdicts, answer, facts, policy)
     return answer
 

@@ -8,13 +8,14 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest, NeededApproval
-from hermes_agent.router.arguments.schema import InvalidArguments
+from hermes_agent.router.arguments.schema import QUICK_CHARACTERS, InvalidArguments, Schema
 from hermes_agent.router.catalog.catalog import Tools, Variant
 from hermes_agent.router.catalog.selectors import selector
 from hermes_agent.router.catalog.tools import CompiledTool
+from hermes_agent.router.policy.bindings import Bindings, Unbound
 from hermes_agent.router.policy.checks import Allow, Deny
 from hermes_agent.router.policy.evaluator import Policy, ToolPolicy
-from hermes_agent.router.policy.facts import Facts, gather
+from hermes_agent.router.policy.facts import Facts, gather, set_arguments
 from hermes_agent.router.policy.sources import LookupFailed, SourceAway, Sources
 from hermes_agent.router.rate_limits.quota import Bucket
 from hermes_agent.store.amounts import Charge
@@ -54,7 +55,10 @@ class Permit:
 
 
 async def permit(call: CallRequest, tools: Tools, policy: Policy, sources: SourcesFor) -> Permit:
-    """Permits the first variant of the tool whose every check the call passes. Raises the first variant's Refused."""
+    """Permits the first variant of the tool whose every check the call passes. Raises the first variant's Refused.
+
+    To judge a stored call again, whose arguments may hold bound values, set `call.rebind`.
+    """
     refusals = []
     for variant in _find(call, tools, policy):
         rules = policy.for_tool(variant.tool)
@@ -101,6 +105,8 @@ async def _check_with_state(call: CallRequest, variant: Variant, rules: ToolPoli
     try:
         if "history" in rules.needs:
             facts.history = await sources.history()
+        if rules.bindings:
+            await _bind(call, facts, rules, rules.bindings, sources)
         if denial := await _run(is_slow, rules.deny_early, facts):
             raise Refused("denied", denial.reason, denial.rule, facts)
         await rules.gather(facts, sources)
@@ -109,8 +115,26 @@ async def _check_with_state(call: CallRequest, variant: Variant, rules: ToolPoli
     return await _run(is_slow, _judge, facts, variant, rules)
 
 
+async def _bind(call: CallRequest, facts: Facts, rules: ToolPolicy, bindings: Bindings, sources: Sources) -> None:
+    """Completes the arguments in `facts`. A refusal here has no facts, since no check may judge half of a call."""
+
+    def complete() -> None:
+        set_arguments(facts, call, bindings.whole(facts, _schema(facts.tool, rules), call.arguments_json))
+
+    try:
+        await bindings.work_out(facts, sources)
+        await _run(bool(call.earlier_writes) or len(call.arguments_json) > QUICK_CHARACTERS, complete)
+    except Unbound as error:
+        _wait_for_lookups(facts, error.rule, shown=None)
+        raise Refused("denied", error.reason, error.rule) from None
+
+
+def _schema(tool: CompiledTool, rules: ToolPolicy) -> Schema:
+    return tool.schema.with_formats if rules.asserts_formats else tool.schema
+
+
 def _is_slow(call: CallRequest, variant: Variant, rules: ToolPolicy) -> bool:
-    return rules.is_slow or bool(call.earlier_writes) or not variant.tool.schema.is_quick(call.arguments_json)
+    return rules.is_slow or bool(call.earlier_writes) or not rules.listed.schema.is_quick(call.arguments_json)
 
 
 async def _run(is_slow: bool, work: Callable[..., T], *arguments: object) -> T:
@@ -126,8 +150,10 @@ def _check_arguments(call: CallRequest, variant: Variant, rules: ToolPolicy) -> 
 
 def _read_arguments(call: CallRequest, variant: Variant, rules: ToolPolicy) -> Facts:
     try:
-        schema = variant.tool.schema.with_formats if rules.asserts_formats else variant.tool.schema
-        return gather(call, variant.tool, schema.check(call.arguments_json))
+        text = call.arguments_json
+        if rules.bindings:
+            text = rules.bindings.unbound(text, is_stored=call.rebind)
+        return gather(call, variant.tool, _schema(rules.listed, rules).check(text))
     except InvalidArguments as error:
         raise Refused("invalid_arguments", str(error), "schema") from None
     except Exception as error:
@@ -137,11 +163,16 @@ def _read_arguments(call: CallRequest, variant: Variant, rules: ToolPolicy) -> F
 def _judge(facts: Facts, variant: Variant, rules: ToolPolicy) -> Permit:
     if isinstance(verdict := rules.check_arguments(facts), Allow):
         return Permit(variant, facts, rules.granted_by, verdict.charges, verdict.warnings, verdict.totals)
-    for name, found in facts.lookups.get(verdict.rule, {}).items():
-        if isinstance(found, LookupFailed) and found.is_away:
-            reason = f"Policy cannot judge this call now, because its lookup `{name}` is unavailable. Nothing ran."
-            raise Refused("unavailable", reason, verdict.rule, facts, may_pass_later=True)
+    _wait_for_lookups(facts, verdict.rule, shown=facts)
     if isinstance(verdict, Deny):
         raise Refused("denied", verdict.reason, verdict.rule, facts)
     reason = f"This call needs a person's approval. {verdict.approval.reason}"
     raise Refused("approval_required", reason, verdict.rule, facts, verdict.approval)
+
+
+def _wait_for_lookups(facts: Facts, rule: str, shown: Facts | None) -> None:
+    """Raises Refused, with the facts `shown`, if the rule objects while one of its lookups is away."""
+    for name, found in facts.lookups.get(rule, {}).items():
+        if isinstance(found, LookupFailed) and found.is_away:
+            reason = f"Policy cannot judge this call now, because its lookup `{name}` is unavailable. Nothing ran."
+            raise Refused("unavailable", reason, rule, shown, may_pass_later=True)

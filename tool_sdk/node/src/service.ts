@@ -83,19 +83,22 @@ export class Service {
     if (!invoker) return failure("NOT_FOUND", `${server} has no such tool.`);
     const tooLarge = excess(request.argumentsJson);
     if (tooLarge) return failure("INVALID_ARGUMENTS", `The arguments are too large: ${tooLarge}.`);
-    let context: JsonObject;
+    let parsed: Parsed;
     try {
-      context = parseObject(request.context?.contextJson || "{}");
+      const { contextJson, claimsJson } = request.context ?? {};
+      parsed = { context: parseObject(contextJson || "{}"), claims: parseObject(claimsJson || "{}") };
     } catch (error) {
       return failure("INVALID_ARGUMENTS", `The run's context is ${(error as Error).message}.`);
     }
     if (invoker.overloaded) return failure("UNAVAILABLE", `${server} is overloaded. Nothing ran.`);
-    const work = () => this.tracing.span(request, rpc.metadata, () => run(invoker, rpc, context));
+    const work = () => this.tracing.span(request, rpc.metadata, () => run(invoker, rpc, parsed));
     return request.attempt && invoker.hasEffect ? this.attempts.begin(request.attempt, work) : work();
   }
 }
 
-async function run(invoker: Invoker, rpc: ServerUnaryCall<InvokeRequest, Outcome>, context: JsonObject) {
+type Parsed = { context: JsonObject; claims: JsonObject };
+
+async function run(invoker: Invoker, rpc: ServerUnaryCall<InvokeRequest, Outcome>, parsed: Parsed) {
   const { user = "", roles = [], runId = "", agent = "", callKey = "" } = rpc.request.context ?? {};
   const end = Number(rpc.getDeadline());
   const deadline = Number.isFinite(end) ? new Date(end) : undefined;
@@ -106,7 +109,7 @@ async function run(invoker: Invoker, rpc: ServerUnaryCall<InvokeRequest, Outcome
   // A call with an effect finishes even if its caller vanishes: stopping halfway is the worst outcome.
   if (!invoker.hasEffect) rpc.once("cancelled", cancel);
   try {
-    const facts = { user, roles, runId, agent, callKey, context, deadline, signal: stop.signal };
+    const facts = { user, roles, runId, agent, callKey, ...parsed, deadline, signal: stop.signal };
     return await invoker.invoke(rpc.request.argumentsJson, facts, rpc.request.view);
   } finally {
     clearTimeout(timer);

@@ -15,6 +15,8 @@ export interface ToolContext {
   /** On whose behalf the call is made. */
   readonly user: string;
   readonly roles: readonly string[];
+  /** That user's claims, from their token or from the backend that acts for them. */
+  readonly claims: JsonObject;
   /** Empty for a direct call, as is `agent`. */
   readonly runId: string;
   readonly agent: string;

@@ -14,7 +14,7 @@ test("a tool is described, and gets typed arguments and its context", async (t) 
   const greet = named("greet", {
     parameters: z.object({ who: z.string().describe("A name."), times: z.number().default(2) }),
     timeout: 1.5,
-    run: ({ who, times }, { user, roles, callKey, context }) => [who.repeat(times), user, roles, callKey, context],
+    run: ({ who, times }, c) => [who.repeat(times), c.user, c.roles, c.callKey, c.context, c.claims],
   });
   const twins = [named("twin", { run() {} }), named("twin", { run() {} })];
   const { describe, invoke } = await serving(t, [greet, ...twins]);
@@ -24,9 +24,9 @@ test("a tool is described, and gets typed arguments and its context", async (t) 
   assert.deepEqual([tools[0]?.effect, tools[0]?.timeout], ["EFFECT_WRITE", { seconds: 1, nanos: 5e8 }]);
   assert.deepEqual([tools.length, problems], [1, ["Duplicate tool name `twin`. Rename one."]]);
   assert.deepEqual((await describe({ knownDigest: digest })).tools, []);
-  const context = { user: "ada", roles: ["ops"], callKey: "k", contextJson: '{"a":1}' };
+  const context = { user: "ada", roles: ["ops"], callKey: "k", contextJson: '{"a":1}', claimsJson: '{"c":2}' };
   const { resultJson } = await invoke("greet", { argumentsJson: '{"who":"x"}', context });
-  assert.equal(resultJson, '["xx","ada",["ops"],"k",{"a":1}]');
+  assert.equal(resultJson, '["xx","ada",["ops"],"k",{"a":1},{"c":2}]');
   assert.match((await invoke("greet", { argumentsJson: '{"who":1}' })).error, /^`who`: .*expected string/);
   assert.equal((await invoke("absent")).status, "CALL_STATUS_NOT_FOUND");
   assert.equal((await invoke("greet", { processId: "another" })).status, "CALL_STATUS_UNAVAILABLE");

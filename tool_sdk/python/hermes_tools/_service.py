@@ -119,6 +119,7 @@ def _tool_context(call: tool_pb2.CallContext, rpc: Rpc) -> ToolContext:
     return ToolContext(
         user=call.user,
         roles=tuple(call.roles),
+        claims=jsontext.parse_object(call.claims_json) if call.claims_json else {},
         run_id=call.run_id,
         agent=call.agent,
         call_key=call.call_key,

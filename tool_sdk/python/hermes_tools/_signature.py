@@ -24,6 +24,7 @@ class ToolContext:
     Attributes:
         user: On whose behalf the call is made.
         roles: That user's roles.
+        claims: That user's claims, from their token or from the backend that acts for them.
         run_id: The run that makes the call; empty for a direct call.
         agent: That run's agent.
         call_key: The same for every try of this call. Pass it to systems that take an idempotency key.
@@ -33,6 +34,7 @@ class ToolContext:
 
     user: str = ""
     roles: tuple[str, ...] = ()
+    claims: Mapping[str, Any] = field(default_factory=dict, repr=False)
     run_id: str = ""
     agent: str = ""
     call_key: str = ""

@@ -5,7 +5,7 @@ import contextlib
 import hashlib
 import logging
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import grpc
@@ -20,7 +20,7 @@ from hermes_agent.decision.api.requests import BadRequest
 from hermes_agent.decision.runs.definitions import ADMIN, NotAllowed
 from hermes_agent.decision.runs.store import Visibility
 from hermes_agent.mesh.extras import install_hint
-from hermes_wire import keys
+from hermes_wire import jsontext, keys
 from hermes_wire.servers import Rpc
 
 if TYPE_CHECKING:
@@ -36,6 +36,7 @@ RECHECK_SECONDS = 2  # How often a stream's JWT is checked, since it may expire 
 class _Principal:
     user: str
     roles: tuple[str, ...]
+    claims_json: str = field(repr=False)
     act_as: ActAs | None
     by_oidc: bool = False
 
@@ -57,19 +58,27 @@ class Callers:
         by_user: dict[str, list[Token]] = {}
         for each in tokens.values():
             by_user.setdefault(each.user, []).append(each)
+        claims = {user: {_claims_json(each) for each in own} for user, own in by_user.items()}
 
         def commit() -> None:
             self.authenticates, self._auth, self._verifier = config.authenticates_callers, auth, verifier
-            self._tokens, self._by_user = tokens, by_user
+            self._tokens, self._by_user, self._claims = tokens, by_user, claims
             self._reloaded.set()
             self._reloaded = asyncio.Event()
 
         return commit
 
     async def identify(
-        self, rpc: Rpc, user: str, roles: Sequence[str], *, explaining: bool = False, listing: bool = False
+        self,
+        rpc: Rpc,
+        user: str,
+        roles: Sequence[str],
+        claims_json: str = "",
+        *,
+        explaining: bool = False,
+        listing: bool = False,
     ) -> Caller:
-        """`user` and `roles` are what the request names. Raises BadRequest.
+        """`user`, `roles` and `claims_json` are what the request names. Raises BadRequest.
 
         A user whom the caller may not act for is refused, with two exceptions. An admin who is only `explaining` may
         name anyone. Whoever is `listing` stays who they are, and the name is then a filter.
@@ -80,14 +89,19 @@ class Callers:
             if len(roles) > MOST_ROLES:
                 raise BadRequest(f"A request may name at most {MOST_ROLES} roles.")
             user, roles = requests.name("user", user), tuple(requests.name("role", role) for role in roles)
+            claims_json = requests.claims(claims_json)
             if principal is None:
                 name, visibility = user or requests.login(rpc), Visibility(user or None)
-                return Caller(name, roles, "", address, visibility=visibility, authenticated=False)
+                return Caller(
+                    name, roles, "", address, claims_json=claims_json, visibility=visibility, authenticated=False
+                )
             if explaining and ADMIN in principal.roles:
                 principal = replace(principal, act_as=ActAs.model_construct(users=("*",), roles=roles))
+                if user in ("", principal.user):
+                    principal, claims_json = replace(principal, claims_json=claims_json or principal.claims_json), ""
             if listing and not (principal.act_as and principal.act_as.covers(user)):
                 user = ""
-            return _acting(principal, user, roles, address)
+            return _acting(principal, user, roles, claims_json, address)
         except BadRequest as error:
             if error.code is not grpc.StatusCode.PERMISSION_DENIED:  # `forbidden` has logged those.
                 log_refusal(error, address)
@@ -101,7 +115,8 @@ class Callers:
                 now = await identify()
             except BadRequest as error:
                 return error
-            if replace(now, roles=caller.roles) != caller or not set(caller.roles) <= set(now.roles):
+            same = replace(now, roles=caller.roles, claims_json=caller.claims_json) == caller
+            if not same or not set(caller.roles) <= set(now.roles):
                 return BadRequest("The caller's rights have changed. Ask again.", grpc.StatusCode.UNAVAILABLE)
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(RECHECK_SECONDS if caller.by_oidc else None):
@@ -124,6 +139,15 @@ class Callers:
             raise NotAllowed(f"`{actor}` may no longer act for user `{user}`.")
         return frozenset(role for each in covering for role in each.roles)
 
+    def configured_claims(self, user: str, held: str) -> str:
+        """The claims that the user's static token has now, given that it had those `held`. Raises NotAllowed."""
+        given = self._claims.get(user)
+        if not given or held in given:
+            return held
+        if len(given) > 1:
+            raise NotAllowed(f"The tokens of `{user}` differ in their claims, and none still has those of this run.")
+        return next(iter(given))
+
     def permit_direct_call(self, caller: Caller) -> None:
         limit = self._auth.direct_calls
         if limit and set(caller.roles).isdisjoint(limit.allow_roles):
@@ -135,10 +159,10 @@ class Callers:
                 "This service needs a token. Send `authorization: Bearer TOKEN`, or set HERMES_TOKEN."
             )
         if known := self._tokens.get(_digest(token)):
-            return _Principal(known.user, known.roles, known.act_as)
+            return _Principal(known.user, known.roles, _claims_json(known), known.act_as)
         if (verifier := self._verifier) and token.count(".") == 2:
-            user, roles = await verifier.verify(token)
-            return _Principal(user, roles, verifier.settings.act_as.get(user), by_oidc=True)
+            user, roles, claims_json = await verifier.verify(token)
+            return _Principal(user, roles, claims_json, verifier.settings.act_as.get(user), by_oidc=True)
         raise _unauthenticated("The token is not one that this service knows.")
 
 
@@ -146,20 +170,33 @@ def _unauthenticated(reason: str) -> BadRequest:
     return BadRequest(reason, grpc.StatusCode.UNAUTHENTICATED)
 
 
-def _acting(principal: _Principal, user: str, roles: tuple[str, ...], address: str) -> Caller:
-    """The principal as itself, or acting for `user`. A backend's own roles never pass to a user that it acts for."""
+def _claims_json(token: Token) -> str:
+    return jsontext.dump(dict(sorted(token.claims.items()))) if token.claims else ""
+
+
+def _acting(principal: _Principal, user: str, roles: tuple[str, ...], claims_json: str, address: str) -> Caller:
+    """The principal as itself, or acting for `user`, to whom its own roles and claims never pass."""
     own, act_as = principal.user, principal.act_as
     if user in ("", own):
+        if claims_json:
+            raise forbidden(f"The claims of `{own}` come from its token. A request cannot state them.", address)
         visibility = Visibility(None) if ADMIN in principal.roles else Visibility(own, or_acted=True)
         return Caller(
-            own, principal.roles, "", address, visibility=visibility, authenticated=True, by_oidc=principal.by_oidc
+            own,
+            principal.roles,
+            "",
+            address,
+            principal.by_oidc,
+            principal.claims_json,
+            visibility=visibility,
+            authenticated=True,
         )
     if act_as is None or not act_as.covers(user):
         raise forbidden(f"`{own}` may not act for user `{user}`.", address)
     if beyond := [role for role in roles if role not in act_as.roles]:
         raise forbidden(f"`{own}` may not give a user the role `{beyond[0]}`.", address)
     visibility = Visibility(None if ADMIN in roles else user)
-    return Caller(user, roles, own, address, visibility=visibility, authenticated=True, by_oidc=principal.by_oidc)
+    return Caller(user, roles, own, address, principal.by_oidc, claims_json, visibility=visibility, authenticated=True)
 
 
 def _digest(token: str) -> bytes:

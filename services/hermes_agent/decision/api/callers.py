@@ -31,7 +31,9 @@ class Caller(Identity):
         return not self.authenticated or ADMIN in self.roles
 
     def context(self) -> tool_pb2.CallContext:
-        return tool_pb2.CallContext(user=self.user, roles=self.roles, actor=self.actor, address=self.address)
+        return tool_pb2.CallContext(
+            user=self.user, roles=self.roles, actor=self.actor, address=self.address, claims_json=self.claims_json
+        )
 
     def sees(self, state: RunState) -> bool:
         return self.visibility.includes(state.started.user, state.started.actor)

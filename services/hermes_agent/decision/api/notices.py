@@ -50,6 +50,8 @@ def of(state: RunState, step: steps.Step) -> Notice | None:
             return Notice(kind="restored", text=text)
         case steps.RolesChanged():
             return Notice(kind="roles", text=f"Its user's roles are now: {', '.join(step.roles) or 'none'}.")
+        case steps.ClaimsChanged():
+            return Notice(kind="claims", text="Its user's claims have changed.")
         case steps.Compacted():
             return Notice(kind="folded", text=f"Earlier steps were compacted into a summary.\n{step.summary}")
         case steps.Ended():

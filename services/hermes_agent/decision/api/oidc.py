@@ -2,9 +2,12 @@
 
 import asyncio
 import contextlib
+import functools
+import json
 import logging
 import math
 import time
+from collections.abc import Sequence
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -13,6 +16,7 @@ import httpx2
 import jwt
 
 from hermes_agent.config.auth import Oidc
+from hermes_agent.decision.api import requests
 from hermes_agent.decision.api.requests import NAME_CHARACTERS, BadRequest
 from hermes_wire import addresses, jsontext, limits
 from hermes_wire.redact import describe_exception
@@ -43,8 +47,8 @@ class Verifier:
         self._fetched = self._tried = self._ended = -math.inf
         self._fetching: asyncio.Task[None] | None = None
 
-    async def verify(self, token: str) -> tuple[str, tuple[str, ...]]:
-        """The user and the roles. Raises BadRequest."""
+    async def verify(self, token: str) -> tuple[str, tuple[str, ...], str]:
+        """The user, the roles, and the claims that the config lists, as JSON. Raises BadRequest."""
         try:
             header = jwt.get_unverified_header(token)
         except (jwt.PyJWTError, RecursionError):
@@ -54,7 +58,8 @@ class Verifier:
         for key in await self._candidates(header.get("kid"), algorithm):
             if claims := self._decode(token, key, algorithm):
                 self._check_required(claims)
-                return self._user(claims), _roles(_claim(claims, self.settings.roles_claim))
+                roles = _roles(_claim(claims, self.settings.roles_claim))
+                return self._user(claims), roles, _listed(claims, self.settings.claims)
         raise _invalid("is not signed by any of the issuer's keys")
 
     def _decode(self, token: str, key: dict[str, Any], algorithm: str) -> dict[str, Any] | None:
@@ -173,6 +178,19 @@ def _claim(claims: dict[str, Any], name: str) -> Any:
     for part in name.split("."):
         value = value.get(part) if isinstance(value, dict) else None
     return value
+
+
+def _listed(claims: dict[str, Any], names: Sequence[str]) -> str:
+    """The named claims as JSON, each where the token has it: `org.id` stays inside `org`. Raises BadRequest."""
+    kept: dict[str, Any] = {}
+    for name in names:
+        if (value := _claim(claims, name)) is not None:
+            *outer, last = [name] if name in claims else name.split(".")
+            functools.reduce(lambda inside, part: inside.setdefault(part, {}), outer, kept)[last] = value
+    try:
+        return requests.claims(json.dumps(kept, ensure_ascii=False, separators=(",", ":"))) if kept else ""
+    except BadRequest as error:
+        raise _invalid(f"has claims that cannot be used. {str(error).removesuffix('.')}") from None
 
 
 def _roles(claim: Any) -> tuple[str, ...]:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import grpc
 
+from hermes_agent.config.auth import MAX_CLAIMS_BYTES
 from hermes_agent.decision.runs.store import RequestKey
 from hermes_agent.mesh import exact_json
 from hermes_wire import jsontext, limits
@@ -52,6 +53,12 @@ def suggested_steps(steps: Sequence[str]) -> tuple[str, ...]:
 
 def context(text: str) -> str:
     return json_object("context", text, CONTEXT_BYTES)
+
+
+def claims(text: str) -> str:
+    """The claims in order of their names, so that the same claims are the same text. Empty if there are none."""
+    checked = json_object("object of claims", text, MAX_CLAIMS_BYTES) if text else ""
+    return checked and exact_json.dump(dict(sorted(exact_json.parse_object(checked).items())))
 
 
 def json_object(what: str, text: str, most_bytes: int) -> str:

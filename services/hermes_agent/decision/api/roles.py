@@ -1,11 +1,14 @@
-"""A run acts with the roles that it began with, less any that its user has lost since."""
+"""A run acts with the roles that it began with, less any that its user has lost since.
+
+It keeps its claims too, unless they came from a static token, and the config has changed them.
+"""
 
 from collections.abc import Collection
 
 from hermes_agent.decision.api.authentication import Callers
 from hermes_agent.decision.api.callers import Caller
 from hermes_agent.decision.loop.state import RunState
-from hermes_agent.decision.loop.steps import Started, Step
+from hermes_agent.decision.loop.steps import ClaimsChanged, Started, Step
 from hermes_agent.decision.runs.definitions import Definitions, NotAllowed
 from hermes_agent.decision.triggers import run_specs
 
@@ -13,6 +16,17 @@ from hermes_agent.decision.triggers import run_specs
 class CurrentRoles:
     def __init__(self, callers: Callers, definitions: Definitions) -> None:
         self._callers, self._definitions = callers, definitions
+
+    def changes(self, state: RunState, trigger: str) -> list[Step]:
+        """The steps that bring a run's roles and claims in line with the config. Raises NotAllowed."""
+        started = state.started
+        if (held := self.configured(started, trigger)) is None:
+            return []
+        changes = state.role_change(held)
+        if started.by_oidc is False and not (trigger or started.actor):
+            claims_json = self._callers.configured_claims(started.user, started.claims_json)
+            changes += [ClaimsChanged(claims_json=claims_json)] * (claims_json != started.claims_json)
+        return changes
 
     def configured(self, started: Started, trigger: str) -> Collection[str] | None:
         """The most roles that the config now gives a run's user. None if only their token could tell.

@@ -17,12 +17,13 @@ class RunKey:
 
     def __init__(self, request: pb.RunRequest, caller: Caller, started: Started, namespace: str) -> None:
         self._started, self._namespace = started, namespace
-        # The roles of a caller's own token are no part of the request, and may change between two tries.
+        # The roles and claims of a caller's own token are no part of the request, and may change between two tries.
         self._names_roles = bool(caller.actor) or not caller.authenticated
         roles = sorted(set(caller.roles)) if self._names_roles else []
+        claims = [f"\n{caller.claims_json}"] if self._names_roles and caller.claims_json else []  # No role has a \n.
         task = (started.input, started.agent.name, started.session, started.context_json, *started.suggested_steps)
         self._exact = requests.key(request.request_key, *task)
-        rest = requests.key(request.request_key, request.memory_namespace, request.team, *roles)
+        rest = requests.key(request.request_key, request.memory_namespace, request.team, *roles, *claims)
         self.stored = RequestKey(rest.key, f"{self._exact.digest}:{rest.digest}") if rest.key else RequestKey()
 
     def repeats(self, digest: str, earlier: Started) -> bool:
@@ -35,4 +36,5 @@ class RunKey:
             and earlier.memory_scope in scopes
             and bool(earlier.team) == bool(self._started.team)
             and (not self._names_roles or set(earlier.roles) == set(self._started.roles))
+            and (not self._names_roles or earlier.claims_json == self._started.claims_json)
         )

@@ -50,8 +50,9 @@ def _served(handler: Callable[[Any, Caller, Rpc], Awaitable[Any]], callers: Call
     async def serve(request: Any, rpc: Rpc) -> Any:
         explaining, listing = isinstance(request, pb.ExplainCallRequest), isinstance(request, _LISTS)
         named = request.call if explaining else request
+        claims_json = getattr(named, "claims_json", "")  # Only a request that leads to calls has claims.
         identify = functools.partial(
-            callers.identify, rpc, named.user, named.roles, explaining=explaining, listing=listing
+            callers.identify, rpc, named.user, named.roles, claims_json, explaining=explaining, listing=listing
         )
         try:
             caller = narrowed = await identify()

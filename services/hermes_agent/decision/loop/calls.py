@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, TypedDict
 
 from hermes_agent.decision.loop.steps import Attempted, CallStep, Ended, Observed, Restored, Retried, Step, ToolCall
+from hermes_wire import jsontext
 
 if TYPE_CHECKING:
     from hermes_agent.decision.loop.waits.approval import Decided
@@ -101,6 +102,7 @@ class Call:
     state: Proposed | Sent | Waiting | Done = Proposed()
     approvals: tuple["Decided", ...] = ()
     child_id: str = ""
+    bound: tuple[str, ...] = ()  # Policy has set these arguments.
 
     def __hash__(self) -> int:
         return hash((self.reply_seq, self.position))
@@ -125,6 +127,12 @@ class Call:
     def arguments(self) -> str:
         """What was last approved, or else what the model wrote."""
         return self.approvals[-1].arguments_json if self.approvals else self.proposal.arguments
+
+    def without_bound(self, arguments_json: str) -> str:
+        """The arguments as a model may see them."""
+        if not self.bound:
+            return arguments_json
+        return jsontext.dump({k: v for k, v in jsontext.parse_object(arguments_json).items() if k not in self.bound})
 
     def failure(self, status: str, error: str) -> Observed:
         """The step that ends the call without a result."""

@@ -193,7 +193,7 @@ def _result_text(run: RunState, call: Call, *, brief: bool) -> str:
         return _NOT_MADE
     edit = ""
     if any(each.edited for each in call.approvals):
-        edit = f',"note":"A person changed the arguments to these.","arguments":{call.arguments}'
+        edit = f',"note":"A person changed the arguments to these.","arguments":{call.without_bound(call.arguments)}'
     preview = observed.preview_json
     if brief and not preview and observed.status == "ok" and jsontext.size(observed.result_json) > RECAP_WHOLE_BYTES:
         preview = previews.preview(observed.result_json, RECAP_WHOLE_BYTES)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from hermes_agent.decision.loop import steps
 from hermes_agent.decision.loop.calls import Call, Done, Proposed, Sent, Waiting, WaitRequest, WaitResponse
 from hermes_agent.decision.loop.steps import Attempted, CallStep, Entry, Observed, Replied, ToolCall
-from hermes_agent.decision.loop.waits import ChildReturned, ChildWait, Delegated, Paused
+from hermes_agent.decision.loop.waits import ApprovalAsked, ChildReturned, ChildWait, Delegated, Paused
 
 SURELY_OFFERED = 120  # The last so many selected tools fit in any request, so finding one again changes nothing.
 
@@ -40,7 +40,7 @@ class RunState:
 
     Attributes:
         worked: The seconds that count towards the timeout: not those in which no process had the run.
-        started: The first step, but with the roles that the user has now. `first_roles` are those that it gave.
+        started: The first step, but with the user's roles and claims of now. `first_roles` are those that it gave.
         unknown: The attempts of its own writes whose outcome is unknown, by call.
         crashed: By tool, the arguments of each write that failed without promising that nothing happened. It
             includes those of its parent and its session, and `own_crashes` only its own and its children's.
@@ -151,6 +151,8 @@ class RunState:
                 self._interrupt_calls(step)
             case steps.RolesChanged():
                 self.started = replace(self.started, roles=step.roles)
+            case steps.ClaimsChanged():
+                self.started = replace(self.started, claims_json=step.claims_json)
             case steps.Ended():
                 self.ended, self.end_time, self.paused = step, entry.time, None
                 self._interrupt_calls(step)
@@ -214,6 +216,9 @@ class RunState:
     def arguments(self, observed: Observed) -> str:
         return observed.arguments_json or self.call(observed).arguments
 
+    def shown_arguments(self, observed: Observed) -> str:
+        return self.call(observed).without_bound(self.arguments(observed))
+
     def observations(self) -> Iterator[Observed]:
         """The outcomes of its calls, in the model's order, whichever ended first."""
         return (observed for round_ in self.rounds for _, observed in round_.results)
@@ -241,6 +246,8 @@ class RunState:
 
     def _move(self, call: Call, step: CallStep) -> None:
         """Puts a call in the state that a step about it leads to."""
+        if isinstance(step, Observed | ApprovalAsked):
+            call.bound += step.bound
         match step:
             case Attempted():
                 call.state = Sent(step)

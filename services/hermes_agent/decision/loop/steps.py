@@ -109,6 +109,7 @@ class Started(Step, stored_as="started"):
     agent: AgentSpec
     user: str
     roles: tuple[str, ...] = ()
+    claims_json: str = field(default="", repr=False)
     actor: str = ""
     address: str = ""
     by_oidc: bool | None = None
@@ -322,11 +323,21 @@ class RolesChanged(Step, stored_as="roles_changed"):
     roles: tuple[str, ...]
 
 
+class ClaimsChanged(Step, stored_as="claims_changed"):
+    """The static token that the run began with now has these claims."""
+
+    claims_json: str = field(repr=False)
+
+
 class Observed(CallStep, stored_as="observed"):
-    """A call has ended. `arguments_json` is what the tool received, if the call got that far."""
+    """A call has ended. `arguments_json` is what the tool received, if the call got that far.
+
+    `bound` names the arguments that policy set.
+    """
 
     status: str
     arguments_json: str = ""
+    bound: tuple[str, ...] = ()
     result_json: str = ""
     preview_json: str = ""  # The model is shown this in place of a large result.
     error: str = ""

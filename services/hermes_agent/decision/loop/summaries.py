@@ -25,7 +25,8 @@ def call_list(parts: Sequence[Part], room: int, *, refs: bool = True) -> str:
                 call = made.proposal
                 if not call.builtin or call.has_effect:
                     ref = f", ref {run.ref(observed)}" if refs and observed.status == "ok" else ""
-                    line = f"{call.tool[:128]} {estimates.clipped(run.arguments(observed), 50)}: {observed.status}{ref}"
+                    arguments = estimates.clipped(run.shown_arguments(observed), 50)
+                    line = f"{call.tool[:128]} {arguments}: {observed.status}{ref}"
                     lines.append((call.has_effect, len(lines), line))
     kept = []
     for _, place, line in sorted(lines, reverse=True):
@@ -60,6 +61,6 @@ def _record(run: RunState, rounds: Sequence[Round], *, is_over: bool) -> Iterato
             yield f"The assistant said: {round_.reply.text}"
         for made, observed in round_.results:
             result = observed.preview_json or observed.result_json or f"{observed.status}: {observed.error}"
-            yield f"{made.proposal.tool} {estimates.clipped(run.arguments(observed), 200)} gave {result}"
+            yield f"{made.proposal.tool} {estimates.clipped(run.shown_arguments(observed), 200)} gave {result}"
     if is_over and run.ended and run.ended.answer:
         yield f"The assistant answered: {run.ended.answer}"

@@ -29,6 +29,7 @@ def caller(state: RunState) -> tool_pb2.CallContext:
     return tool_pb2.CallContext(
         user=started.user,
         roles=started.roles,
+        claims_json=started.claims_json,
         actor=started.actor,
         address=started.address,
         run_id=state.run_id,
@@ -44,6 +45,7 @@ def request(state: RunState, call: Call, resolvers: Sequence[str] = ()) -> CallR
     made = CallRequest(
         tool=proposal.tool,
         arguments_json=arguments,
+        rebind=bool(call.approvals or state.started.tool),
         context=caller(state),
         agent=AgentScope(patterns=agent.tools, offered_effect=effect, view=agent.view),
         attempt=call.attempt.attempt if call.attempt else "",
@@ -70,6 +72,7 @@ def step(call: Call, response: CallResponse, resolvers: Sequence[str] = ()) -> O
             **call.place,
             approval_id=new_id(),
             arguments_json=response.arguments_json,
+            bound=tuple(response.bound),
             reason=needed.reason,
             roles=tuple(resolvers if needed.outcome_ids else needed.roles),
             allow_self=needed.allow_self or bool(needed.outcome_ids),
@@ -81,6 +84,7 @@ def step(call: Call, response: CallResponse, resolvers: Sequence[str] = ()) -> O
         **call.place,
         status=outcomes.STATUS_NAMES[outcome.status],
         arguments_json=response.arguments_json,
+        bound=tuple(response.bound),
         result_json=outcome.result_json,
         error=outcome.error,
         declined=outcome.declined,

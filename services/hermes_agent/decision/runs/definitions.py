@@ -1,7 +1,7 @@
 """Makes a run's first step from the current config, if the user may start that agent or team."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 
 from hermes_agent.config import AgentSettings, Config
 from hermes_agent.config.recall import Namespace
@@ -36,6 +36,7 @@ class Identity:
     actor: str = ""
     address: str = ""
     by_oidc: bool = False
+    claims_json: str = field(default="", repr=False)
 
 
 class Definitions:
@@ -91,6 +92,7 @@ class Definitions:
             agent=agent,
             user=who.user,
             roles=who.roles,
+            claims_json=who.claims_json,
             actor=who.actor,
             address=who.address,
             by_oidc=who.by_oidc,

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Collection, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, assert_never
@@ -15,8 +15,8 @@ from hermes_agent.decision.loop import decide, previews, scripts
 from hermes_agent.decision.loop.calls import Call
 from hermes_agent.decision.loop.decide import Signal
 from hermes_agent.decision.loop.machine import IllegalTransition
-from hermes_agent.decision.loop.state import last_crashes
-from hermes_agent.decision.loop.steps import Attempted, Noted, NotRun, Observed, Prepared, Started, Step
+from hermes_agent.decision.loop.state import RunState, last_crashes
+from hermes_agent.decision.loop.steps import Attempted, Noted, NotRun, Observed, Prepared, Step
 from hermes_agent.decision.loop.toolset import Toolset
 from hermes_agent.decision.models.errors import ModelError
 from hermes_agent.decision.models.registry import Models
@@ -53,8 +53,8 @@ class RunFailed(Exception):
 class Driver:
     """Drives one run for one execution.
 
-    `configured_roles` takes a run's first step and its root's trigger, and gives the most roles that its user has
-    now, or None if that is not known. It raises NotAllowed if the user may no longer act at all.
+    `identity_changes` takes a run's state and its root's trigger, and gives the steps for what has changed of its
+    user's roles and claims. It raises NotAllowed if the user may no longer act at all.
     """
 
     def __init__(
@@ -68,11 +68,11 @@ class Driver:
         recall: Recall,
         definitions: Definitions,
         tracer: tracing.Tracer,
-        configured_roles: Callable[[Started, str], Collection[str] | None],
+        identity_changes: Callable[[RunState, str], list[Step]],
     ) -> None:
         self.journal, self._state, self._agent = journal, journal.state, journal.state.started.agent
         self._store, self._models, self._router, self._tracer = store, models, router, tracer
-        self._definitions, self._configured_roles = definitions, configured_roles
+        self._definitions, self._identity_changes = definitions, identity_changes
         self._recaller = Recaller(journal, recall, store.log, tracer)
         self._children = Children(journal, runner, definitions, store.log, self._observe)
         self._deadline = time.monotonic() + self._agent.timeout - self._state.worked
@@ -126,7 +126,7 @@ class Driver:
 
     async def _do(self, action: decide.Action) -> None:
         if isinstance(action, decide.Prepare | decide.MakeCalls | decide.AnswerBuiltin | decide.AwaitChildren):
-            await self._drop_lost_roles()
+            await self._update_identity()
         match action:
             case decide.Record(steps):
                 self._append(steps)
@@ -157,10 +157,8 @@ class Driver:
             case _:
                 assert_never(action)
 
-    async def _drop_lost_roles(self) -> None:
-        held = self._configured_roles(self._state.started, (await self._root_run()).trigger)
-        if held is not None:
-            self._append(self._state.role_change(held))
+    async def _update_identity(self) -> None:
+        self._append(self._identity_changes(self._state, (await self._root_run()).trigger))
 
     async def _unless_stopped(self, work: Callable[[], Awaitable[object]]) -> None:
         """Does work that is safe to abandon, until a signal or the timeout comes. The next action deals with that."""

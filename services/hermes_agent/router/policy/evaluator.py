@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from hermes_agent.router.catalog.selectors import ToolIndex
 from hermes_agent.router.catalog.tools import CompiledTool
 from hermes_agent.router.policy.approvals import missing_approval
+from hermes_agent.router.policy.bindings import Bindings
 from hermes_agent.router.policy.checks import ALLOW, Allow, Ask, Check, Deny, Facts, Sources, Warn
 from hermes_agent.router.policy.lint import Linter
 from hermes_agent.router.policy.rules import CompiledRule, Denial
@@ -25,6 +26,7 @@ class ToolPolicy:
         self._argument_checks = sorted((check for check in checks if check.needs_arguments), key=_stage)
         self.needs = frozenset[str]().union(*(check.needs for check in checks))
         self._early_checks = [c for c in self._argument_checks if "lookup" in self.needs and not any(_stage(c))]
+        self.bindings = (Bindings(tool, checks) or None) if "bind" in self.needs else None
         self.is_slow = any(check.is_slow for check in checks)
         self.asserts_formats = any(rule.settings.check_formats for rule in rules)
         self.granted_by = next((rule.name for rule in rules if rule.grants), "default_policy" if default_allows else "")
@@ -33,6 +35,11 @@ class ToolPolicy:
         elif not self.granted_by:
             reason = f"No rule grants `{tool.name}`, and the default policy is deny."
             self._caller_checks.append(Denial("default_policy", reason, needs_arguments=False))
+
+    @property
+    def listed(self) -> CompiledTool:
+        """The tool as models and callers know it, which is without its bound arguments."""
+        return self.bindings.listed if self.bindings else self._tool
 
     def check_caller(self, caller: CallContext) -> Deny | None:
         """Why this caller may not call the tool, whatever the arguments."""
@@ -84,6 +91,10 @@ class Policy:
         linter = Linter(rules, ToolIndex(tools if rules else ()), default_allows=default_allows)
         self.findings, self.warnings, self._rules_by_tool = linter.findings, linter.warnings, linter.rules_by_tool
         self._by_tool: dict[CompiledTool, ToolPolicy] = {}
+        for tool, own in self._rules_by_tool.items() if sum(bool(rule.settings.bind) for rule in rules) > 1 else ():
+            binding = [rule for rule in own if rule.settings.bind]
+            if len(binding) > 1 and (bindings := self.for_tool(tool).bindings) and bindings.problem:
+                self.findings.append(f"{binding[0].location}: `{binding[0].name}` {bindings.problem}")
 
     def for_tool(self, tool: CompiledTool) -> ToolPolicy:
         """Built once, so a call's cost does not grow with other tools' rules. A tool outside the set is denied."""

@@ -10,6 +10,7 @@ from hermes_agent.router.arguments.schema import Arguments, InvalidArguments
 from hermes_agent.router.catalog.tools import CompiledTool
 from hermes_agent.router.policy.history import History
 from hermes_agent.store.amounts import Charge, Usage
+from hermes_wire import jsontext
 from hermes_wire.proto.v1.tool_pb2 import CallContext
 
 _NO_ARGUMENTS = Arguments({}, "")
@@ -30,27 +31,54 @@ class Facts:
     now: float = 0
     history: History | None = None
     lookups: dict[str, dict[str, Any]] = field(default_factory=dict)  # By rule and name: a result, or a LookupFailed.
+    bound: Sequence[str] = ()  # Policy has set these arguments.
+    looked_up: frozenset[str] = frozenset()  # Of those, these come from lookups.
+
+    @property
+    def shown_arguments(self) -> str:
+        """The arguments of a call that does not run, as its caller may see them: without what a lookup found."""
+        if not self.looked_up:
+            return self.arguments.text
+        sent = jsontext.parse_object(self.arguments.text)
+        return jsontext.dump({name: value for name, value in sent.items() if name not in self.looked_up})
+
     totals: dict[str, tuple[Charge, Usage]] = field(default_factory=dict)  # These are by rule.
 
 
 def gather(call: CallRequest, tool: CompiledTool, arguments: Arguments) -> Facts:
-    approvals = call.approvals if call.approvals and call.arguments_json == arguments.text else ()
-    repeated_writes = [each for each in call.earlier_writes if _could_repeat(each, tool, arguments)]
-    return Facts(tool, call.context, arguments, call.root_run_id, approvals, repeated_writes)
+    facts = Facts(tool, call.context, root_run_id=call.root_run_id)
+    set_arguments(facts, call, arguments)
+    return facts
 
 
-def _could_repeat(write: EarlierWrite, tool: CompiledTool, arguments: Arguments) -> bool:
-    """Whether the write stands for any arguments, or the tool would receive the same ones, in any order of keys."""
+def set_arguments(facts: Facts, call: CallRequest, arguments: Arguments) -> None:
+    """Also sets the facts that hold only for exactly these arguments."""
+    facts.arguments = arguments
+    facts.approvals = call.approvals if call.approvals and call.arguments_json == arguments.text else ()
+    facts.repeated_writes = [each for each in call.earlier_writes if _could_repeat(each, facts)]
+
+
+def _could_repeat(write: EarlierWrite, facts: Facts) -> bool:
+    """Whether the write stands for any arguments, or the tool would receive the same ones, in any order of keys.
+
+    Bound arguments make no difference: the write may be stored without them, and they may change with the time.
+    """
+    arguments, bound = facts.arguments, {name: facts.arguments.values[name] for name in facts.bound}
     if not write.HasField("arguments_json") or write.arguments_json == arguments.text:
         return True
     try:
-        values = tool.schema.check(write.arguments_json).values
-    except InvalidArguments:
+        text = (
+            jsontext.dump(jsontext.parse_object(write.arguments_json or "{}") | bound)
+            if bound
+            else write.arguments_json
+        )
+        values = facts.tool.schema.check(text).values
+    except (InvalidArguments, ValueError):
         return False
-    return values == arguments.values and _canonical(values) == _canonical(arguments.values)
+    return values == arguments.values and canonical(values) == canonical(arguments.values)
 
 
-def _canonical(values: object) -> str:
+def canonical(values: object) -> str:
     """JSON with sorted keys, in which 5.0 is 5 but true is not 1."""
     plain = json.loads(json.dumps(values), parse_float=lambda text: int(n) if (n := float(text)).is_integer() else n)
     return json.dumps(plain, sort_keys=True)

@@ -11,7 +11,7 @@ from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.waits import ApprovalAsked, Decided
 from hermes_agent.decision.runs import call_requests
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
-from hermes_wire import limits, outcomes
+from hermes_wire import jsontext, limits, outcomes
 from hermes_wire.servers import Rpc
 
 
@@ -60,9 +60,16 @@ class ApprovalHandlers(ControlHandlers):
         if asked.outcome_ids and not caller.stands_for(state.started.user):
             raise forbidden("You rule on whether this call may be repeated. Only its user may change its arguments.")
         call = call_requests.request(state, state.call(asked))
-        call.arguments_json = arguments_json
+        call.arguments_json, call.rebind = arguments_json, True
         answer = await self.router.explain(call)
         if (status := outcomes.STATUS_NAMES[answer.status]) in ("invalid_arguments", "denied", "not_found"):
             refusal = f"{answer.reason} The approval is still open."
             raise BadRequest(refusal) if status == "invalid_arguments" else forbidden(refusal)
+        if answer.bound:
+            given, bound = (
+                jsontext.parse_object(arguments_json.strip() or "{}"),
+                jsontext.parse_object(answer.arguments_json),
+            )
+            if changed := [name for name in answer.bound if given.get(name, bound[name]) != bound[name]]:
+                raise forbidden(f"Policy sets `{changed[0]}`, so leave it out of the edit. The approval is still open.")
         return answer.arguments_json

@@ -10,11 +10,13 @@ REJECTED = "A person rejected this call, so it did not run."
 class ApprovalAsked(WaitRequest, stored_as="approval_asked"):
     """With `outcome_ids`, the call could repeat those writes of unknown outcome, and `admin` may decide too.
 
-    `rules` are those that the call does not meet, and to which the approval would make an exception.
+    `rules` are those that the call does not meet, and to which the approval would make an exception. `bound`
+    names the arguments that policy set.
     """
 
     approval_id: str
     arguments_json: str
+    bound: tuple[str, ...] = ()
     reason: str = ""
     outcome_ids: tuple[str, ...] = ()
     rules: tuple[str, ...] = ()

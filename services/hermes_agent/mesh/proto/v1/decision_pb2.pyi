@@ -150,6 +150,7 @@ class RunRequest(_message.Message):
     SUGGESTED_STEPS_FIELD_NUMBER: _builtins.int
     MEMORY_NAMESPACE_FIELD_NUMBER: _builtins.int
     TEAM_FIELD_NUMBER: _builtins.int
+    CLAIMS_JSON_FIELD_NUMBER: _builtins.int
     input: _builtins.str
     """What to do, in at most 1 MiB."""
     agent: _builtins.str
@@ -172,6 +173,10 @@ class RunRequest(_message.Message):
     """The memory to recall from and add to. Empty means the agent's, if it has one."""
     team: _builtins.str
     """A team of the config, instead of an agent."""
+    claims_json: _builtins.str
+    """That user's claims, as a JSON object of at most 8 KiB. A caller with a token
+    may give them only for another user, whom it may act for.
+    """
     @_builtins.property
     def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """That user's roles."""
@@ -195,10 +200,11 @@ class RunRequest(_message.Message):
         suggested_steps: _abc.Iterable[_builtins.str] | None = ...,
         memory_namespace: _builtins.str = ...,
         team: _builtins.str = ...,
+        claims_json: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "context_json", b"context_json", "input", b"input", "memory_namespace", b"memory_namespace", "request_key", b"request_key", "roles", b"roles", "session", b"session", "suggested_steps", b"suggested_steps", "team", b"team", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "claims_json", b"claims_json", "context_json", b"context_json", "input", b"input", "memory_namespace", b"memory_namespace", "request_key", b"request_key", "roles", b"roles", "session", b"session", "suggested_steps", b"suggested_steps", "team", b"team", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1131,6 +1137,7 @@ class CallToolRequest(_message.Message):
     USER_FIELD_NUMBER: _builtins.int
     ROLES_FIELD_NUMBER: _builtins.int
     REQUEST_KEY_FIELD_NUMBER: _builtins.int
+    CLAIMS_JSON_FIELD_NUMBER: _builtins.int
     tool: _builtins.str
     """The tool's name."""
     arguments_json: _builtins.str
@@ -1142,6 +1149,10 @@ class CallToolRequest(_message.Message):
     request_key: _builtins.str
     """Makes the request safe to repeat: a call with this key that reached the
     tool is not made again, and its outcome is the answer.
+    """
+    claims_json: _builtins.str
+    """That user's claims, as a JSON object of at most 8 KiB. A caller with a token
+    may give them only for another user, whom it may act for.
     """
     @_builtins.property
     def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -1156,10 +1167,11 @@ class CallToolRequest(_message.Message):
         user: _builtins.str = ...,
         roles: _abc.Iterable[_builtins.str] | None = ...,
         request_key: _builtins.str = ...,
+        claims_json: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments_json", b"arguments_json", "context_json", b"context_json", "request_key", b"request_key", "roles", b"roles", "tool", b"tool", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments_json", b"arguments_json", "claims_json", b"claims_json", "context_json", b"context_json", "request_key", b"request_key", "roles", b"roles", "tool", b"tool", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1204,6 +1216,7 @@ class Explanation(_message.Message):
     REASON_FIELD_NUMBER: _builtins.int
     ARGUMENTS_JSON_FIELD_NUMBER: _builtins.int
     RULES_FIELD_NUMBER: _builtins.int
+    BOUND_FIELD_NUMBER: _builtins.int
     status: _tool_pb2.CallStatus.ValueType
     """OK if it would be sent to the tool."""
     rule: _builtins.str
@@ -1216,6 +1229,10 @@ class Explanation(_message.Message):
     def rules(self) -> _containers.RepeatedCompositeFieldContainer[Global___RuleVerdict]:
         """Each rule that matches the tool, in the config's order."""
 
+    @_builtins.property
+    def bound(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The arguments that policy binds."""
+
     def __init__(
         self,
         *,
@@ -1224,10 +1241,11 @@ class Explanation(_message.Message):
         reason: _builtins.str = ...,
         arguments_json: _builtins.str = ...,
         rules: _abc.Iterable[Global___RuleVerdict] | None = ...,
+        bound: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments_json", b"arguments_json", "reason", b"reason", "rule", b"rule", "rules", b"rules", "status", b"status"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments_json", b"arguments_json", "bound", b"bound", "reason", b"reason", "rule", b"rule", "rules", b"rules", "status", b"status"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1293,7 +1311,7 @@ class Notice(_message.Message):
     `paused`, `resumed`, `recovered`, `retried`, `plan`, `require_tool`,
     `output`, `no_progress`, `budget`, `fallback`, `overflowed`,
     `folded`, `recalled`, `memory`, `retrieval`, `tools_away`, `restored`,
-    `roles`, `delegated` and `ended`. More may come.
+    `roles`, `claims`, `delegated` and `ended`. More may come.
     """
     text: _builtins.str
     """What happened and why, in words for a person."""

@@ -54,6 +54,7 @@ class Expression:
         named = {node.ident.name for node in cel_tree.walk(tree.expr)}
         self._fields = {each: _fields_read(tree.expr, each) for each in _JSON_OBJECTS if each in named}
         self._rule, self.needs = rule.name, frozenset(named & {"history", "lookup", "now"})
+        self.arguments = self._fields.get("arguments", set())  # It reads these arguments, or with None any.
         used = self._fields.get("lookup", set())
         self.lookups = frozenset(rule.settings.lookup if used is None else used)  # It may read these lookups.
         if unknown := sorted(self.lookups.difference(rule.settings.lookup)):

@@ -121,13 +121,13 @@ def _reach(value: Any, parts: list[str], place: paths.Path) -> Iterator[tuple[pa
         yield place, value
     elif not isinstance(value, dict):  # It could be an object sent as text, which the tool might parse.
         raise Violation(f"{paths.name(place)} must be an object")
-    elif any(key != parts[0] and _loose_key(key) == _loose_key(parts[0]) for key in value):
+    elif any(key != parts[0] and loose_key(key) == loose_key(parts[0]) for key in value):
         raise Violation(f"{paths.name((*place, parts[0]))} must be given under exactly that name, and once")
     else:
         yield from _reach(value.get(parts[0]), parts[1:], (*place, parts[0]))
 
 
-def _loose_key(key: str) -> str:
+def loose_key(key: str) -> str:
     """A key as the laxest JSON parsers compare it: Go's ignores case, and C's stop at a NUL."""
     return key.partition("\0")[0].casefold()
 

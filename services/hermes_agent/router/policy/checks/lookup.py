@@ -25,9 +25,9 @@ class LookupCheck(Check):
 
     def __init__(self, rule: RuleConfig) -> None:
         super().__init__(rule)
-        self._lookups = {name: _Lookup(name, rule) for name in rule.settings.lookup}
-        self.needs = frozenset({"lookup"}).union(*(each.needs for each in self._lookups.values()))
-        order = graphlib.TopologicalSorter({name: each.uses for name, each in self._lookups.items()})
+        self.lookups = {name: _Lookup(name, rule) for name in rule.settings.lookup}
+        self.needs = frozenset({"lookup"}).union(*(each.needs for each in self.lookups.values()))
+        order = graphlib.TopologicalSorter({name: each.uses for name, each in self.lookups.items()})
         try:
             order.prepare()
         except graphlib.CycleError as error:
@@ -41,16 +41,19 @@ class LookupCheck(Check):
             raise rule.error(f"has a chain of {len(self._levels)} lookups, and the limit is {MAX_DEPTH}", "lookup")
 
     async def gather(self, facts: Facts, sources: Sources) -> None:
-        found = facts.lookups.setdefault(self.rule, {})
         for level in self._levels:
-            results = await tasks.all_of(self._lookups[name].make(facts, sources) for name in level)
-            found.update(zip(level, results, strict=True))
+            await tasks.all_of(self.make(name, facts, sources) for name in level)
+
+    async def make(self, name: str, facts: Facts, sources: Sources) -> None:
+        """Adds one lookup's result to the facts, unless a `bind` has already needed it."""
+        if name not in (found := facts.lookups.setdefault(self.rule, {})):
+            found[name] = await self.lookups[name].make(facts, sources)
 
     def evaluate(self, facts: Facts) -> Verdict:
         return ALLOW
 
     def lint(self, catalog: LintCatalog) -> Mistakes:
-        for lookup in self._lookups.values():
+        for lookup in self.lookups.values():
             yield from ((mistake, tool) for mistake in lookup.mistakes(catalog) for tool in catalog.tools)
             for expression in lookup.arguments.values():
                 yield from expression.lint(catalog)

@@ -151,6 +151,7 @@ class CallRequest(_message.Message):
     EARLIER_WRITES_FIELD_NUMBER: _builtins.int
     ROOT_RUN_ID_FIELD_NUMBER: _builtins.int
     QUOTA_HELD_BY_FIELD_NUMBER: _builtins.int
+    REBIND_FIELD_NUMBER: _builtins.int
     tool: _builtins.str
     """The tool's name."""
     arguments_json: _builtins.str
@@ -169,6 +170,10 @@ class CallRequest(_message.Message):
     """The topmost run above `context.run_id`, or that run itself."""
     quota_held_by: _builtins.str
     """From the answer to the attempt just before. This one takes no quota of its own."""
+    rebind: _builtins.bool
+    """The arguments are stored ones, not what a model or a caller has just given.
+    Any that policy binds are then set anew, and are not refused.
+    """
     @_builtins.property
     def context(self) -> _tool_pb2.CallContext:
         """Who calls."""
@@ -207,10 +212,11 @@ class CallRequest(_message.Message):
         earlier_writes: _abc.Iterable[Global___EarlierWrite] | None = ...,
         root_run_id: _builtins.str = ...,
         quota_held_by: _builtins.str = ...,
+        rebind: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_seconds_left", b"_seconds_left", "_start_within", b"_start_within", "agent", b"agent", "context", b"context", "seconds_left", b"seconds_left", "start_within", b"start_within"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seconds_left", b"_seconds_left", "_start_within", b"_start_within", "agent", b"agent", "approvals", b"approvals", "arguments_json", b"arguments_json", "attempt", b"attempt", "context", b"context", "earlier_writes", b"earlier_writes", "quota_held_by", b"quota_held_by", "root_run_id", b"root_run_id", "seconds_left", b"seconds_left", "start_within", b"start_within", "store_id", b"store_id", "tool", b"tool", "trace", b"trace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seconds_left", b"_seconds_left", "_start_within", b"_start_within", "agent", b"agent", "approvals", b"approvals", "arguments_json", b"arguments_json", "attempt", b"attempt", "context", b"context", "earlier_writes", b"earlier_writes", "quota_held_by", b"quota_held_by", "rebind", b"rebind", "root_run_id", b"root_run_id", "seconds_left", b"seconds_left", "start_within", b"start_within", "store_id", b"store_id", "tool", b"tool", "trace", b"trace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__seconds_left: _TypeAlias = _typing.Literal["seconds_left"]  # noqa: Y015
     _WhichOneofArgType__seconds_left: _TypeAlias = _typing.Literal["_seconds_left", b"_seconds_left"]  # noqa: Y015
@@ -400,6 +406,7 @@ class CallResponse(_message.Message):
     TOOLS_AWAY_FIELD_NUMBER: _builtins.int
     QUOTA_HELD_BY_FIELD_NUMBER: _builtins.int
     MAY_HAVE_ACTED_FIELD_NUMBER: _builtins.int
+    BOUND_FIELD_NUMBER: _builtins.int
     arguments_json: _builtins.str
     """The arguments after coercion and defaults. Empty if it did not get that far."""
     next: _executor_pb2.Next.ValueType
@@ -423,6 +430,10 @@ class CallResponse(_message.Message):
     def approval(self) -> Global___NeededApproval:
         """With APPROVAL_REQUIRED: the approval that is needed."""
 
+    @_builtins.property
+    def bound(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The arguments that policy has bound, which a model is not shown."""
+
     def __init__(
         self,
         *,
@@ -434,10 +445,11 @@ class CallResponse(_message.Message):
         tools_away: _builtins.bool = ...,
         quota_held_by: _builtins.str = ...,
         may_have_acted: _builtins.bool = ...,
+        bound: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "outcome", b"outcome"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "arguments_json", b"arguments_json", "may_have_acted", b"may_have_acted", "next", b"next", "outcome", b"outcome", "quota_held_by", b"quota_held_by", "rule", b"rule", "tools_away", b"tools_away"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "arguments_json", b"arguments_json", "bound", b"bound", "may_have_acted", b"may_have_acted", "next", b"next", "outcome", b"outcome", "quota_held_by", b"quota_held_by", "rule", b"rule", "tools_away", b"tools_away"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

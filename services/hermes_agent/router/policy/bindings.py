@@ -1,0 +1,136 @@
+"""The arguments that all rules together bind for one tool: hides them, refuses them from callers, and sets them."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from hermes_agent.mesh import exact_json
+from hermes_agent.router.arguments import hiding
+from hermes_agent.router.arguments.schema import Arguments, InvalidArguments, Schema
+from hermes_agent.router.catalog.tools import CompiledTool
+from hermes_agent.router.policy.checks import Check, Facts, Sources
+from hermes_agent.router.policy.checks.bind import BindCheck, Node, dependencies, order
+from hermes_agent.router.policy.checks.constraint import loose_key
+from hermes_agent.router.policy.checks.lookup import LookupCheck
+from hermes_agent.router.policy.facts import canonical
+from hermes_agent.router.policy.values import Violation
+from hermes_wire import jsontext, limits, tasks
+from hermes_wire.proto.v1 import tool_pb2
+
+
+@dataclass(eq=False)
+class Unbound(Exception):
+    """An argument cannot be bound, so the call is denied. `reason` is for the model, and never has the value."""
+
+    rule: str
+    reason: str
+
+
+class Bindings:
+    """It is false if no argument is bound. `problem` is a fault that only rules together have, and denies each call."""
+
+    def __init__(self, tool: CompiledTool, checks: Sequence[Check]) -> None:
+        self._tool = tool
+        self._binders: dict[str, list[BindCheck]] = {}
+        for check in (each for each in checks if isinstance(each, BindCheck)):
+            for name in check.names_in(tool):
+                self._binders.setdefault(name, []).append(check)
+        self._lookups = {check.rule: check for check in checks if isinstance(check, LookupCheck)}
+        self._levels: list[list[Node]] = []
+        self.problem = ""
+        graph = dependencies(self._binders, self._lookups)
+        try:
+            self._levels = order(graph)
+        except ValueError as error:
+            self.problem = f"with the other rules for `{tool.name}` {error}."
+        looked_up: set[Node] = set()
+        for node in (node for level in self._levels for node in level):
+            if node[0] or graph[node] & looked_up:
+                looked_up.add(node)
+        self._looked_up = frozenset(name for rule, name in looked_up if not rule)
+
+    def __bool__(self) -> bool:
+        return bool(self._binders)
+
+    @property
+    def first_rule(self) -> str:
+        return next(iter(self._binders.values()))[0].rule
+
+    @cached_property
+    def listed(self) -> CompiledTool:
+        """The tool as models and callers know it."""
+        spec = tool_pb2.Tool()
+        spec.CopyFrom(self._tool.spec)
+        try:
+            spec.parameters_json = jsontext.dump(hiding.without(self._tool.schema.root, self._binders))
+            return CompiledTool(spec, hashlib.sha256(spec.SerializeToString()).digest())
+        except (ValueError, TypeError, AttributeError, RecursionError):  # The tool's own schema still has its say.
+            spec.parameters_json = '{"type":"object"}'
+            return CompiledTool(spec, hashlib.sha256(spec.SerializeToString()).digest())
+
+    def unbound(self, text: str, *, is_stored: bool) -> str:
+        """A call's other arguments. Only a stored call may hold bound ones. Raises InvalidArguments."""
+        given = _parsed(text)
+        bound = {loose_key(name): name for name in self._binders}
+        for key in (key for key in given if loose_key(key) in bound):
+            is_bound = key in self._binders
+            if not (is_stored if is_bound else key in self._tool.schema.names):
+                name = key if is_bound else bound[loose_key(key)]
+                raise InvalidArguments(f"`{name}` is set by policy. Leave it out, and make the call again.")
+        if self._binders.keys().isdisjoint(given):
+            return text
+        return exact_json.dump({key: value for key, value in given.items() if key not in self._binders}, allow_nan=True)
+
+    async def work_out(self, facts: Facts, sources: Sources) -> None:
+        """Adds each value to the arguments in `facts`, and makes the lookups that those need. Raises Unbound."""
+        if self.problem:
+            reason = f"`{self._tool.name}` is denied until an operator mends the policy: `{self.first_rule}` "
+            raise Unbound(self.first_rule, reason + self.problem)
+        for level in self._levels:
+            values = {name: self._value(name, facts) for rule, name in level if not rule}
+            facts.arguments = Arguments(facts.arguments.values | values, facts.arguments.text)
+            await tasks.all_of(self._lookups[rule].make(name, facts, sources) for rule, name in level if rule)
+        facts.bound, facts.looked_up = tuple(self._binders), self._looked_up
+
+    def whole(self, facts: Facts, schema: Schema, text: str) -> Arguments:
+        """The arguments for the tool. They keep the order that `text` has, as an approval needs. Raises Unbound."""
+        values = jsontext.parse_object(facts.arguments.text) | {k: facts.arguments.values[k] for k in self._binders}
+        try:
+            return schema.check(jsontext.dump({key: values[key] for key in _parsed(text) if key in values} | values))
+        except InvalidArguments:
+            names = "`, `".join(self._binders)
+            reason = f"Policy denies this call: with what it sets for `{names}`, the arguments do not fit the tool."
+            raise Unbound(self.first_rule, reason) from None
+
+    def _value(self, name: str, facts: Facts) -> Any:
+        first, *others = self._binders[name]
+        value = _evaluate(first, name, facts)
+        for check in others:
+            if canonical(_evaluate(check, name, facts)) != canonical(value):
+                raise Unbound(check.rule, f"Policy denies this call: two rules set `{name}` to different values.")
+        return value
+
+
+def _evaluate(check: BindCheck, name: str, facts: Facts) -> Any:
+    expression = check.expressions[name]
+    try:
+        if (value := expression.value(facts)) is not None:
+            return jsontext.parse(jsontext.dump(value))
+        problem = "is null"
+    except Violation as violation:
+        problem = str(violation)
+    except (TypeError, ValueError):
+        problem = "gives no JSON value"
+    # A message stands alone, so that the caller cannot tell a record that is missing from somebody else's.
+    why = check.message or f"it sets `{name}` to `{expression.source}`, which {problem}."
+    raise Unbound(check.rule, f"Policy denies this call: {why}")
+
+
+def _parsed(text: str) -> dict[str, Any]:
+    """The arguments as they were sent. Text that is no object has none, and the schema's check says why."""
+    try:
+        return exact_json.parse_object(text.strip()) if len(text) <= limits.JSON_BYTES else {}
+    except ValueError:
+        return {}
