@@ -41,6 +41,9 @@ Context = Annotated[
     str | None,
     Option("--context", metavar="JSON", help="An object for the prompt and the tools, which the model cannot alter."),
 ]
+Session = Annotated[
+    str | None, Option("--session", metavar="NAME", help="The user's session whose history policy sees.")
+]
 Insecure = Annotated[bool, Option("--insecure", help="Listen beyond loopback although callers are not authenticated.")]
 RequestKey = Annotated[
     str | None, Option("--request-key", metavar="KEY", help="Makes the command safe to repeat: it is carried out once.")

@@ -27,6 +27,7 @@ class PlannedCall:
     tool: str
     arguments: str
     who: Who
+    session: str | None
 
 
 def list_tools(ctx: CommandContext) -> None:
@@ -43,13 +44,15 @@ def list_tools(ctx: CommandContext) -> None:
             output.line(("warning: ", "yellow"), printable(problem), console=output.err)
 
 
-def plan(name: str | None, arguments: str, file: Path | None, who: Who) -> list[PlannedCall | Call]:
+def plan(
+    name: str | None, arguments: str, file: Path | None, who: Who, session: str | None
+) -> list[PlannedCall | Call]:
     """The calls to make, with a whole file checked first. A Call in the list is one that is refused already."""
     if (name is None) == (file is None):
         raise SetupError("Give either a tool's name and arguments, or --batch FILE.")
     if file is None:
-        return [PlannedCall(name or "", arguments, who)]
-    return [_planned_call(place, line, who) for place, line in batch.read(file)]
+        return [PlannedCall(name or "", arguments, who, session)]
+    return [_planned_call(place, line, who, session) for place, line in batch.read(file)]
 
 
 def call(
@@ -68,7 +71,9 @@ def call(
                 made = each
             else:
                 own_key = f"{key}.{number}" if key and batched else key
-                made = client.call_tool(each.tool, each.arguments, context=given, request_key=own_key, **each.who)
+                made = client.call_tool(
+                    each.tool, each.arguments, context=given, session=each.session, request_key=own_key, **each.who
+                )
             succeeded = succeeded and made.status == "ok"
             if ctx.as_json:
                 output.print_json(made)
@@ -83,25 +88,26 @@ def call(
     return succeeded
 
 
-def _planned_call(place: str, line: Any, who: Who) -> PlannedCall | Call:
+def _planned_call(place: str, line: Any, who: Who, session: str | None) -> PlannedCall | Call:
     if line is batch.TOO_DEEP:
         return Call(tool="", arguments=None, status="invalid_arguments", error=f"{place}: {_TOO_DEEP}")
     if not isinstance(line, dict) or not isinstance(tool := line.get("tool"), str):
         raise SetupError(f'{place}: a line must be like {{"tool": "NAME", "arguments": {{}}}}.')
-    if unknown := line.keys() - {"tool", "arguments", "user", "claims"}:
-        raise SetupError(
-            f"{place}: `{min(unknown)[:64]}` is not a known key. The keys are tool, arguments, user and claims."
-        )
+    if unknown := line.keys() - {"tool", "arguments", "user", "claims", "session"}:
+        known = "tool, arguments, user, claims and session"
+        raise SetupError(f"{place}: `{min(unknown)[:64]}` is not a known key. The keys are {known}.")
     user = who.get("user") if line.get("user") is None else line["user"]
-    if user is not None and not (isinstance(user, str) and user.isprintable() and 0 < len(user) <= 256):
-        raise SetupError(f"{place}: `user` must be text of 1 to 256 characters, with no control characters.")
+    session = (session or None) if line.get("session") is None else line["session"]
+    for key, name in (("user", user), ("session", session)):
+        if name is not None and not (isinstance(name, str) and name.isprintable() and 0 < len(name) <= 256):
+            raise SetupError(f"{place}: `{key}` must be text of 1 to 256 characters, with no control characters.")
     if not isinstance(claims := line.get("claims", who.get("claims")), dict | None):
         raise SetupError(f"{place}: `claims` must be an object.")
     try:
         arguments = exact_json.dump(line.get("arguments", {}), allow_nan=True)
     except RecursionError:
         return Call(tool=tool, arguments=None, status="invalid_arguments", error=_TOO_DEEP)
-    return PlannedCall(tool.encode(errors="replace").decode(), arguments, who | Who(user=user, claims=claims))
+    return PlannedCall(tool.encode(errors="replace").decode(), arguments, who | Who(user=user, claims=claims), session)
 
 
 def _describe(tool: ToolInfo) -> None:

@@ -15,6 +15,7 @@ from hermes_agent.cli.options import (
     Json,
     Project,
     RequestKey,
+    Session,
 )
 
 if TYPE_CHECKING:
@@ -53,15 +54,17 @@ def call_tool(
     name: Annotated[str | None, Argument(metavar="NAME", help="The tool.")] = None,
     arguments: Annotated[str, Argument(metavar="JSON", help="Its arguments.")] = "{}",
     batch: Annotated[
-        Path | None, Option(metavar="FILE", help="Make the call on each line: {tool, arguments} and optionally user.")
+        Path | None,
+        Option(metavar="FILE", help="Make the call on each line: {tool, arguments} and optionally user and session."),
     ] = None,
     context: Context = None,
+    session: Session = None,
     request_key: RequestKey = None,
 ) -> int:
     """Call a tool with no model, under the same validation and policy."""
     from hermes_agent.cli import tool_calls
 
-    planned = tool_calls.plan(name, arguments, batch, ctx.who)
+    planned = tool_calls.plan(name, arguments, batch, ctx.who, session)
     succeeded = tool_calls.call(ctx, planned, context, batched=bool(batch), key=request_key)
     return 0 if succeeded or batch else FAILED
 
@@ -130,13 +133,14 @@ def explain_call(
     arguments: Annotated[str, Argument(metavar="JSON", help="Its arguments.")] = "{}",
     agent: Annotated[str | None, Option(metavar="NAME", help="As a call by this agent, not a direct one.")] = None,
     context: Context = None,
+    session: Session = None,
 ) -> int:
     """Show which rule decides a call, without making it. Exits 0 if it would run."""
     from hermes_agent.cli import output, policy_explain, tasks
 
     given = tasks.parse_context(context)
     with ctx.client() as client:
-        answer = client.explain_call(name, arguments, context=given, agent=agent, **ctx.who)
+        answer = client.explain_call(name, arguments, context=given, session=session, agent=agent, **ctx.who)
     output.print_json(answer) if ctx.as_json else policy_explain.show(answer)
     return 0 if answer.allowed else FAILED
 

@@ -29,6 +29,7 @@ class TaskOptions(Who, total=False):
 
     Attributes:
         context: Reaches the prompt and the tools, and the model cannot alter it.
+        typed: What a person typed, if the task also holds other text. Only this is `input` to a `from` constraint.
         suggested_steps: How you would go about the task. The model is shown them, and may depart from them.
         memory_namespace: The memory to recall from and add to, in place of the agent's.
         request_key: A second request with this key gives the first one's run, and starts nothing.
@@ -38,6 +39,7 @@ class TaskOptions(Who, total=False):
 
     session: str | None
     context: Mapping[str, Any] | None
+    typed: str | None
     suggested_steps: Sequence[str] | None
     memory_namespace: str | None
     request_key: str | None

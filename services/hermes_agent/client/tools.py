@@ -136,18 +136,21 @@ class ToolOperations(BaseClient):
         arguments: Mapping[str, Any] | str = "{}",
         *,
         context: Mapping[str, Any] | None = None,
+        session: str | None = None,
         request_key: str | None = None,
         **who: Unpack[Who],
     ) -> Call:
         """Call one tool with no model, under the same validation and policy. `arguments` may be JSON text.
 
         A call that is refused says so in its `status`. With a `request_key` it is safe to repeat, and is repeated if
-        the connection breaks.
+        the connection breaks. With a `session`, policy sees that session's history, and the call is added to it.
         """
         if (size := jsontext.size(text := arguments_json(arguments))) > limits.JSON_BYTES:
             error = limits.arguments_too_large(size)
             return Call(tool=tool, arguments=None, status="invalid_arguments", error=error)
-        request = build("CallTool", who, tool=tool, arguments=text, context=context or {}, request_key=request_key)
+        request = build(
+            "CallTool", who, tool=tool, arguments=text, context=context or {}, session=session, request_key=request_key
+        )
         return await self._call("CallTool", request, Call, who, retry=bool(request_key))
 
     @Operation(route="POST /tools/explain")
@@ -157,11 +160,12 @@ class ToolOperations(BaseClient):
         arguments: Mapping[str, Any] | str = "{}",
         *,
         context: Mapping[str, Any] | None = None,
+        session: str | None = None,
         agent: str | None = None,
         **who: Unpack[Who],
     ) -> Explanation:
         """Say what validation and policy would make of a call, by `agent` or else a direct one. Nothing runs."""
-        call = build("CallTool", who, tool=tool, arguments=arguments, context=context or {})
+        call = build("CallTool", who, tool=tool, arguments=arguments, context=context or {}, session=session)
         return await self._call("ExplainCall", build("ExplainCall", {}, call=call, agent=agent), Explanation, who)
 
     @Operation("GetCatalog", "GET /catalog")

@@ -46,9 +46,9 @@ async def get_model(model: str, caller: Caller) -> Response:
 @router.post("/chat/completions", responses=sse.DESCRIBED)
 async def complete_chat(chat: Chat, caller: Caller, request: Request) -> Response:
     """Runs the user's last message as a task. The completion's id is `chatcmpl-` and the run's."""
-    task = conversation.task(chat.messages)
+    task, typed = conversation.task(chat.messages), conversation.typed(chat.messages)
     await _check_model(chat.model, caller)
-    run = await request.app.state.chat_retries.start(caller, chat.model, task, request.headers)
+    run = await request.app.state.chat_retries.start(caller, chat.model, task, typed, request.headers)
     console = (request.app.state.console_url or str(request.base_url)).rstrip("/")
     if chat.stream:
         chunks = _chunks(chat, run, caller, console)

@@ -27,7 +27,7 @@ class ChatRetries:
     def __init__(self) -> None:
         self._keys: OrderedDict[bytes, tuple[str, float]] = OrderedDict()
 
-    async def start(self, caller: Forwarded, model: str, task: str, headers: Mapping[str, str]) -> Run:
+    async def start(self, caller: Forwarded, model: str, task: str, typed: str, headers: Mapping[str, str]) -> Run:
         if not (key := headers.get("idempotency-key")):
             digest = hashlib.sha256(bodies.dump([headers.get("authorization"), caller.who, model, task])).digest()
             key, since = self._keys.get(digest, ("", 0))
@@ -39,6 +39,7 @@ class ChatRetries:
                 key = self._new_key(digest)
         who = caller.who
         options = RunOptions(request_key=key, user=who["user"], roles=who["roles"], claims=who["claims"])
+        options["typed"] = None if typed == task else typed
         if model.startswith("team:"):
             options["team"] = model.removeprefix("team:")
         else:

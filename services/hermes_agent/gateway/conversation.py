@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import BaseModel, Field
 
 from hermes_agent.gateway.errors import Refusal
-from hermes_wire import jsontext
+from hermes_wire import jsontext, limits
 
 EARLIER_BYTES = 64 * 1024
 
@@ -44,6 +44,18 @@ def task(messages: Sequence[ChatMessage]) -> str:
         return last.text
     kept, whole = _newest(earlier)
     return f"{last.text}\n\n{_EARLIER}{'' if whole else '. Its beginning is left out'}:\n[{','.join(kept)}]"
+
+
+def typed(messages: Sequence[ChatMessage]) -> str:
+    """What the user wrote in the newest messages. The other roles' are no person's input."""
+    *earlier, last = [each for each in messages if each.role == "user"]
+    kept, room = [last.text], EARLIER_BYTES
+    for each in reversed(earlier):
+        if (room := room - jsontext.size(each.text) - 2) < 0:
+            break
+        kept.append(each.text)
+    text = "\n\n".join(reversed(kept))
+    return text if jsontext.size(text) <= limits.TASK_BYTES else last.text
 
 
 def _newest(messages: Sequence[ChatMessage]) -> tuple[list[str], bool]:

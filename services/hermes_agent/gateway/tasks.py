@@ -20,6 +20,7 @@ class Task(Body):
     team: str | None = None
     session: str | None = None
     context: dict[str, Any] | None = None
+    typed: str | None = None
     suggested_steps: Annotated[list[str] | None, Field(fail_fast=True)] = None
     memory_namespace: str | None = None
     request_key: str | None = None

@@ -12,8 +12,10 @@ from hermes_agent.router import gate
 from hermes_agent.router.audit import Audit
 from hermes_agent.router.catalog.catalog import Catalog, Tools, Variant
 from hermes_agent.router.catalog.outages import Outages
+from hermes_agent.router.catalog.tools import CompiledTool
 from hermes_agent.router.forwarder import Forwarder, RoomTaken, max_wait
 from hermes_agent.router.gate import Permit, Refused
+from hermes_agent.router.histories import Histories, HistoryNotStored
 from hermes_agent.router.live_sources import LiveSources
 from hermes_agent.router.lookups import Lookups
 from hermes_agent.router.policy.current import CurrentPolicy
@@ -34,6 +36,7 @@ class Calls:
     outages: Outages
     limiter: RateLimiter
     tally: Tally
+    histories: Histories
     audit: Audit
     forwarder: Forwarder
     tracer: tracing.Tracer
@@ -45,9 +48,8 @@ class Calls:
         return self.catalog.offered if call.context.run_id else self.catalog.tools
 
     def sources(self, call: CallRequest) -> LiveSources:
-        return LiveSources(
-            call, Lookups(call, self.catalog.offered, self.forwarder, self.audit, self.tracer), self.tally
-        )
+        lookups = Lookups(call, self.catalog.offered, self.forwarder, self.audit, self.tracer)
+        return LiveSources(call, lookups, self.tally, self.histories)
 
     async def route(self, call: CallRequest, name: str, span: Span) -> CallResponse:
         """Answers one call. `name` is for metrics: the tool's if it is in the catalog, and else `unknown`."""
@@ -55,6 +57,8 @@ class Calls:
         while True:
             try:
                 return await self._judge_and_forward(call, name, span, began)
+            except HistoryNotStored:
+                return _try_again("Policy needs the run's history, which is not stored yet.", needs_history=True)
             except RoomTaken:  # Another call got through, so the rounds end when the room or the contenders do.
                 if time.monotonic() - began >= max_wait(call):
                     return _try_again("Other calls took the room of a total first. Nothing ran.")
@@ -119,6 +123,7 @@ class Calls:
                 call, permit.variant, arguments, waited, audit_json, deferred, totals
             )
         response.bound.extend(permit.facts.bound)
+        _describe(response, permit.variant.tool)
         if response.next:
             self.limiter.quota.invalidate(permit.charges)
         if response.outcome.status == CALL_STATUS_UNAVAILABLE:
@@ -155,11 +160,28 @@ class Calls:
         if facts and not (refusal.approval and call.context.run_id):  # Only an approver is shown what a lookup found.
             text = facts.shown_arguments
         bound = facts.bound if facts else ()
-        return CallResponse(
+        response = CallResponse(
             outcome=outcome, arguments_json=text, approval=refusal.approval, rule=refusal.rule, bound=bound
         )
+        if variants := self.tools(call).get(call.tool):
+            _describe(response, facts.tool if facts else variants[0].tool)
+        return response
 
 
-def _try_again(reason: str, *, tools_away: bool = False, quota_held_by: str = "") -> CallResponse:
+def _describe(response: CallResponse, tool: CompiledTool) -> None:
+    """Adds what a history keeps of the call's tool."""
+    response.effect = tool.effect
+    response.tags.extend(tool.spec.tags)
+
+
+def _try_again(
+    reason: str, *, tools_away: bool = False, needs_history: bool = False, quota_held_by: str = ""
+) -> CallResponse:
     outcome = outcomes.failure("unavailable", reason)
-    return CallResponse(outcome=outcome, next=NEXT_TRY_AGAIN, tools_away=tools_away, quota_held_by=quota_held_by)
+    return CallResponse(
+        outcome=outcome,
+        next=NEXT_TRY_AGAIN,
+        tools_away=tools_away,
+        needs_history=needs_history,
+        quota_held_by=quota_held_by,
+    )

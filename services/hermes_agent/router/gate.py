@@ -16,7 +16,7 @@ from hermes_agent.router.policy.bindings import Bindings, Unbound
 from hermes_agent.router.policy.checks import Allow, Deny
 from hermes_agent.router.policy.evaluator import Policy, ToolPolicy
 from hermes_agent.router.policy.facts import Facts, gather, set_arguments
-from hermes_agent.router.policy.sources import LookupFailed, SourceAway, Sources
+from hermes_agent.router.policy.sources import HistoryTooLong, LookupFailed, SourceAway, Sources
 from hermes_agent.router.rate_limits.quota import Bucket
 from hermes_agent.store.amounts import Charge
 from hermes_wire.outcomes import Status
@@ -110,6 +110,8 @@ async def _check_with_state(call: CallRequest, variant: Variant, rules: ToolPoli
         if denial := await _run(is_slow, rules.deny_early, facts):
             raise Refused("denied", denial.reason, denial.rule, facts)
         await rules.gather(facts, sources)
+    except HistoryTooLong as error:
+        raise Refused("denied", str(error), "history", facts) from None
     except SourceAway as error:
         raise Refused("unavailable", f"{error} Nothing ran.", "store", facts, may_pass_later=True) from None
     return await _run(is_slow, _judge, facts, variant, rules)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest
+from hermes_agent.router.histories import Histories
 from hermes_agent.router.lookups import Lookups
 from hermes_agent.router.policy.history import History
 from hermes_agent.router.tally import Tally
@@ -18,6 +19,7 @@ class LiveSources:
     call: CallRequest
     lookups: Lookups
     tally: Tally
+    histories: Histories
 
     def now(self) -> float:
         return time.time()
@@ -29,4 +31,4 @@ class LiveSources:
         return await self.tally.usage(self.call, charge)
 
     async def history(self) -> History:
-        raise NotImplementedError
+        return await self.histories.of(self.call)

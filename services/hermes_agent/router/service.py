@@ -23,6 +23,7 @@ from hermes_agent.router.catalog import snapshots
 from hermes_agent.router.catalog.catalog import Catalog, Instance
 from hermes_agent.router.catalog.outages import Outages
 from hermes_agent.router.forwarder import Forwarder
+from hermes_agent.router.histories import Histories
 from hermes_agent.router.listings import Listings
 from hermes_agent.router.policy.current import CurrentPolicy
 from hermes_agent.router.rate_limiter import RateLimiter
@@ -163,6 +164,5 @@ class Router(router_pb2_grpc.RouterServiceServicer):
         outages = Outages(self._catalog, snapshots.Snapshots(store.database), self._consul, self._static, transient)
         await outages.load()
         warm_at = time.monotonic() + (0 if self._embedded else WARM_UP_SECONDS)
-        return Calls(
-            self._catalog, self._current, outages, limiter, tally, audit, forwarder, self._tracer, store.id, warm_at
-        )
+        parts = (self._catalog, self._current, outages, limiter, tally, Histories(store, self._catalog), audit)
+        return Calls(*parts, forwarder, self._tracer, store.id, warm_at)

@@ -43,6 +43,12 @@ def task(text: str) -> str:
     return text
 
 
+def typed(text: str) -> str:
+    if (size := jsontext.size(text)) > limits.TASK_BYTES:
+        raise BadRequest(f"What was typed is too long: {limits.excess(size, limits.TASK_BYTES)}.")
+    return text
+
+
 def suggested_steps(steps: Sequence[str]) -> tuple[str, ...]:
     if len(steps) > SUGGESTED_STEPS or any(len(step) > STEP_CHARACTERS for step in steps):
         raise BadRequest(

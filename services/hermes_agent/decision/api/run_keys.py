@@ -28,11 +28,12 @@ class RunKey:
 
     def repeats(self, digest: str, earlier: Started) -> bool:
         """Whether this request repeats the earlier one: it is identical, or would start the same run."""
-        if digest == self.stored.digest:
+        if digest == self.stored.digest and earlier.typed == self._started.typed:
             return True
         scopes = [memory.scope(self._namespace, user) for user in (earlier.user, None)] if self._namespace else [""]
         return (
             digest.partition(":")[0] == self._exact.digest
+            and earlier.typed == self._started.typed
             and earlier.memory_scope in scopes
             and bool(earlier.team) == bool(self._started.team)
             and (not self._names_roles or set(earlier.roles) == set(self._started.roles))

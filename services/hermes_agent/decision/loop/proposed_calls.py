@@ -16,7 +16,7 @@ def admit(reply: Replied, toolset: Toolset, state: RunState, history: Sequence[R
     """Returns the reply with each call under its tool's own name, and marked if it must not be made."""
     tools = [toolset.find(call.tool) for call in reply.calls]
     calls = [
-        replace(call, tool=tool.name, effect=tool.effect, builtin=tool.builtin) if tool else call
+        replace(call, tool=tool.name, effect=tool.effect, tags=tool.tags, builtin=tool.builtin) if tool else call
         for call, tool in zip(reply.calls, tools, strict=True)
     ]
     if calls and reply.finish_reason in ("length", "content_filter"):

@@ -22,7 +22,8 @@ def reply(state: RunState, catalog: Toolset) -> Replied:
     schema, payload = jsontext.parse_object(tool.parameters_json), exact_json.parse_object(started.input)
     if schema.get("properties") or schema.get("additionalProperties") is False:
         payload = {key: value for key, value in payload.items() if key in schema.get("properties", ())}
-    return Replied(calls=(ToolCall(tool=started.tool, arguments=exact_json.dump(payload), effect=tool.effect),))
+    call = ToolCall(tool=started.tool, arguments=exact_json.dump(payload), effect=tool.effect, tags=tool.tags)
+    return Replied(calls=(call,))
 
 
 def conclusion(state: RunState) -> list[Step]:

@@ -92,6 +92,7 @@ class Started(Step, stored_as="started"):
     """The first step of every run: the task, who asked, and the agent that does it.
 
     Attributes:
+        typed: What a person typed, if the caller said that `input` also holds other text.
         by_oidc: Whether the caller's token came from the OIDC issuer. None if that is not known.
         memory_scope: The part of long-term memory that it reads and adds to, if any. A fact lasts for `fact_seconds`.
         team: For a team's run, which has no model: its stages, each of steps that run at once.
@@ -108,6 +109,7 @@ class Started(Step, stored_as="started"):
     input: str
     agent: AgentSpec
     user: str
+    typed: str | None = None
     roles: tuple[str, ...] = ()
     claims_json: str = field(default="", repr=False)
     actor: str = ""
@@ -135,6 +137,13 @@ class Started(Step, stored_as="started"):
     @property
     def trace_id(self) -> str:
         return self.traceparent[3:35]
+
+    @property
+    def typed_input(self) -> str:
+        """What a person typed. A delegated task and a message's payload are not that, and a schedule's input is."""
+        if self.parent or not (self.trigger or "schedule:").startswith("schedule:"):
+            return ""
+        return self.input if self.typed is None else self.typed
 
     @property
     def is_scripted(self) -> bool:
@@ -187,6 +196,7 @@ class ToolCall:
         id: The model's own, which may be empty or repeated. Nothing is keyed on it.
         tool: The tool's own name, or the name as written if no such tool was offered.
         effect: None if no such tool was offered.
+        tags: The tool's tags as it was offered. None if it was not, and in format 1.
         cut: The call is logged, and neither made nor shown to the model again.
         truncated: The reply was stopped in this call, so it is answered but never made.
         builtin: The decision service answers it.
@@ -198,6 +208,7 @@ class ToolCall:
     tool: str
     arguments: str = "{}"
     effect: Effect | None = None
+    tags: tuple[str, ...] | None = None
     cut: bool = False
     truncated: bool = False
     builtin: bool = False
@@ -343,6 +354,7 @@ class Observed(CallStep, stored_as="observed"):
     error: str = ""
     declined: bool = False  # The tool failed, and promised that nothing happened.
     rule: str = ""  # The router refused the call by this rule.
+    tags: tuple[str, ...] | None = None  # These are the tool's tags, if they have changed since it was offered.
 
 
 class Ended(Step, stored_as="ended"):

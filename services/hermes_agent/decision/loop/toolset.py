@@ -21,6 +21,7 @@ _SAFE = re.compile(rf"[A-Za-z_][A-Za-z0-9_-]{{0,{NAME_LENGTH - 1}}}")  # Gemini 
 class OfferedTool(Tool):
     effect: Effect
     builtin: bool = False
+    tags: tuple[str, ...] = ()
 
 
 class Toolset:

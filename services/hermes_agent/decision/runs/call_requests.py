@@ -89,6 +89,7 @@ def step(call: Call, response: CallResponse, resolvers: Sequence[str] = ()) -> O
         error=outcome.error,
         declined=outcome.declined,
         rule=response.rule,
+        tags=tuple(response.tags) if response.effect and tuple(response.tags) != call.proposal.tags else None,
     )
 
 

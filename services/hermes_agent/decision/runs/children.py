@@ -96,6 +96,7 @@ class Children:
 
     async def _start(self, call: Call, started: Started) -> None:
         run_id, fence = call.child_id or new_id(), self._journal.lease.fence()
+        await self._journal.keep_history()
         self._journal.append(Delegated(**call.place, run_id=run_id))
         await self._journal.commit()
         try:

@@ -1,22 +1,24 @@
 """Calls with no model. With a request key, the attempt is stored before it is sent, so a repeat only asks about it."""
 
 import asyncio
+import contextlib
 import logging
 import random
 import time
 from collections.abc import Coroutine
+from typing import Any, TypeVar
 
 from google.protobuf import json_format
 
 from hermes_agent.decision.runs.router_client import RouterClient
-from hermes_agent.decision.runs.store import RequestKey, RunStore
+from hermes_agent.decision.runs.store import RequestKey, RunStore, histories
 from hermes_agent.decision.runs.store.outcomes import of_direct_call
 from hermes_agent.mesh.proto.internal.v1.executor_pb2 import NEXT_TRY_AGAIN
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest, CallResponse
-from hermes_agent.store import StoreError
+from hermes_agent.store import StoreError, history
 from hermes_agent.store.ids import new_id
 from hermes_wire import outcomes, tracing
-from hermes_wire.proto.v1.tool_pb2 import CALL_STATUS_OUTCOME_UNKNOWN
+from hermes_wire.proto.v1.tool_pb2 import CALL_STATUS_OUTCOME_UNKNOWN, EFFECT_READ
 
 log = logging.getLogger("hermes.runs")
 
@@ -24,6 +26,8 @@ TRY_AGAIN_SECONDS = 5
 STORE_RETRY_SECONDS = 20
 # Asking about an attempt that has not reached the ledger rules it out, so another request's gets this long to arrive.
 HEAD_START_SECONDS = 2
+
+T = TypeVar("T")
 
 _REACHED_THE_TOOL = ("ok", "error", "timeout", "outcome_unknown")
 
@@ -35,10 +39,31 @@ class KeyReused(Exception):
 class DirectCalls:
     def __init__(self, store: RunStore, router: RouterClient) -> None:
         self._store, self._router = store, router
-        self._background: set[asyncio.Task[None]] = set()  # Work that outlasts its caller.
+        self._background: set[asyncio.Task[Any]] = set()  # Work that outlasts its caller.
 
     async def make(self, call: CallRequest, request: RequestKey, parent: tracing.Carrier) -> CallResponse:
         """Raises KeyReused or StoreError. A key is used up only by a call that reached its tool."""
+        if not call.history_id:
+            return await self._attempts(call, request, parent)
+        return await asyncio.shield(self._in_background(self._in_session(call, request, parent)))
+
+    async def _in_session(self, call: CallRequest, request: RequestKey, parent: tracing.Carrier) -> CallResponse:
+        """Makes the call, and adds it to its history. A read that cannot be added is not answered."""
+        response = await self._attempts(call, request, parent)
+        adding = self._in_background(self._add_to_history(call, response))
+        await asyncio.wait([adding], timeout=STORE_RETRY_SECONDS)
+        if not adding.done() and response.effect == EFFECT_READ:
+            raise StoreError("The store does not answer, so the call cannot be added to its session's history.")
+        return response
+
+    async def _add_to_history(self, call: CallRequest, response: CallResponse) -> None:
+        key = history.Key(call.history_id, call.context.user, is_session=True)
+        while True:
+            with contextlib.suppress(StoreError):
+                return await histories.add_direct_call(self._store.database, key, call, response)
+            await asyncio.sleep(0.5)
+
+    async def _attempts(self, call: CallRequest, request: RequestKey, parent: tracing.Carrier) -> CallResponse:
         began, tries = time.monotonic(), 0
         while True:
             call.attempt = new_id()
@@ -69,6 +94,8 @@ class DirectCalls:
             response = await self._router.settle(call, parent)
         finally:
             await self._open_outcome(call, response)
+            if call.history_id:
+                await asyncio.wait([self._in_background(self._add_to_history(call, response))], timeout=1)
 
     async def _noted(self, call: CallRequest, response: CallResponse) -> CallResponse:
         if response.outcome.status == CALL_STATUS_OUTCOME_UNKNOWN:
@@ -88,9 +115,10 @@ class DirectCalls:
                     break
                 await asyncio.sleep(0.5)
 
-    def _in_background(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
+    def _in_background(self, work: Coroutine[None, None, T]) -> asyncio.Task[T]:
         self._background.add(task := asyncio.create_task(work))
         task.add_done_callback(self._background.discard)
+        task.add_done_callback(lambda done: done.cancelled() or done.exception())  # Its caller may have gone.
         return task
 
     async def _once_for_key(self, call: CallRequest, request: RequestKey, parent: tracing.Carrier) -> CallResponse:

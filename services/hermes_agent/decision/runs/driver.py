@@ -30,7 +30,7 @@ from hermes_agent.decision.runs.definitions import Definitions, NotAllowed
 from hermes_agent.decision.runs.journal import Journal, LeaseLost
 from hermes_agent.decision.runs.recaller import Recaller
 from hermes_agent.decision.runs.router_client import RouterClient, ToolsAway, new_span_id
-from hermes_agent.decision.runs.store import RunStore, SessionHeld, lineage
+from hermes_agent.decision.runs.store import RunStore, SessionHeld
 from hermes_agent.mesh.links import LinkError
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest
 from hermes_agent.store import StoreError
@@ -80,7 +80,6 @@ class Driver:
         self._interruptible: asyncio.Timeout | None = None
         self._toolset: Toolset | None = None
         self._asking: Asker | None = None
-        self._root: lineage.Root | None = None
         self._quota_held: dict[Call, str] = {}  # The attempt of each call that has waited for its rate limit.
         self._outage, self._retries = "", 0  # What part of the mesh is away, and how often in a row it was tried.
         self._announced: set[str] = set()  # The reasons to wait that watchers have been told.
@@ -158,7 +157,7 @@ class Driver:
                 assert_never(action)
 
     async def _update_identity(self) -> None:
-        self._append(self._identity_changes(self._state, (await self._root_run()).trigger))
+        self._append(self._identity_changes(self._state, (await self.journal.root()).trigger))
 
     async def _unless_stopped(self, work: Callable[[], Awaitable[object]]) -> None:
         """Does work that is safe to abandon, until a signal or the timeout comes. The next action deals with that."""
@@ -258,7 +257,9 @@ class Driver:
         request.start_within = self._seconds_left()
         if not call.proposal.has_effect:  # A call with an effect gets its whole timeout, so that its outcome is known.
             request.seconds_left = request.start_within + 1
-        response = await self._router.call(request, span_id=call.attempt.span_id)
+        response = await self._router.call(
+            request, span_id=call.attempt.span_id, keep_history=self.journal.keep_history
+        )
         step = call_requests.step(call, response, self._definitions.config.unknown_outcomes.roles)
         if response.quota_held_by:
             self._quota_held[call] = response.quota_held_by
@@ -275,19 +276,16 @@ class Driver:
 
     async def _request(self, call: Call) -> CallRequest:
         """The attempt's own commit has just said whether the user has unknown outcomes, so most calls read nothing."""
-        state, root = self._state, await self._root_run()
+        state, root = self._state, await self.journal.root()
         request = call_requests.request(state, call, self._definitions.config.unknown_outcomes.roles)
         request.root_run_id, request.quota_held_by = root.run_id, self._quota_held.pop(call, "")
+        request.history_id = await self.journal.history_id()
         if call.proposal.effect == "write":
             outcomes, user = self._store.outcomes, state.started.user
             request.earlier_writes.extend(await outcomes.unsettled_writes(user, request.tool))
             if state.unknown or self.journal.user_has_outcomes:
                 request.earlier_writes.extend(await outcomes.earlier_writes(user, request.tool, root))
         return request
-
-    async def _root_run(self) -> lineage.Root:
-        self._root = self._root or await lineage.root(self._store.database, self._state)
-        return self._root
 
     async def _observe(self, step: Step, began: float) -> None:
         """Appends a call's step. A large result gets its preview now, so that every later prompt shows it alike."""

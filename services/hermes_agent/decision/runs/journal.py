@@ -4,14 +4,14 @@ import asyncio
 import logging
 import random
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import dataclass
 
 from hermes_agent.decision.loop.decide import Signal
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import Entry, Noted, Overflowed, Step, TokensSpent
-from hermes_agent.decision.runs.store import Lease, commits
-from hermes_agent.store import Conflict, Database, Row, Statement, StoreError
+from hermes_agent.decision.runs.store import Lease, commits, histories, lineage
+from hermes_agent.store import Conflict, Database, Row, Statement, StoreError, history
 from hermes_agent.store.restore_detector import RestoreDetector
 
 log = logging.getLogger("hermes.runs")
@@ -58,11 +58,13 @@ class Journal:
         self._draft: list[str] = []
         self._changed = asyncio.Event()
         self._closed = False
+        self._keeps_history = histories.is_shared(self.state)
+        self._root: lineage.Root | None = None
 
     async def create(self, creation: Sequence[Statement]) -> None:
         """Stores the step that the journal was made with. Raises StoreError, or Conflict for a used request key."""
         first = commits.statements(self.state, [(self.stored[0], "pending")], self.lease, release=False)
-        await self._database.write([*creation, *first])
+        await self._database.write([*creation, *first, *await self._history_statements(self.stored)])
         self._note_commit()
 
     def append(self, step: Step, latency: float = 0) -> None:
@@ -79,6 +81,22 @@ class Journal:
             task = asyncio.ensure_future(self._commit(release, alongside))
             task.add_done_callback(lambda done: done.cancelled() or done.exception())  # Its caller may have gone.
             await asyncio.shield(task)
+
+    async def root(self) -> lineage.Root:
+        self._root = self._root or await lineage.root(self._database, self.state)
+        return self._root
+
+    async def history_id(self) -> str:
+        """The id of the run's history, if that is stored."""
+        return (await self._history_key()).id if self._keeps_history else ""
+
+    async def keep_history(self) -> str:
+        """Stores the run's history so far, and from now on with each commit. Returns its id. Raises StoreError."""
+        async with self._committing:
+            if not self._keeps_history:
+                await histories.catch_up(self._database, self.state, self.stored)
+                self._keeps_history = True
+        return await self.history_id()
 
     def write(self, text: str) -> None:
         self._draft.append(text)
@@ -120,13 +138,21 @@ class Journal:
                 raise self.failure
             if not (changes := list(self._unstored)) and not release:
                 return
-            statements = commits.statements(self.state, changes, self.lease, release=release)
-            await self._write([*statements, *alongside], self.state.seq)
+            statements, seq = commits.statements(self.state, changes, self.lease, release=release), self.state.seq
+            noting = await self._history_statements(entry for entry, _ in changes)
+            await self._write([*statements, *alongside, *noting], seq)
             del self._unstored[: len(changes)]
             self.stored += [entry for entry, _ in changes]
             self._note_commit()
             self._draft = []
             self._notify()
+
+    async def _history_key(self) -> history.Key:
+        return (await self.root()).history_key(self.state.started.user)
+
+    async def _history_statements(self, entries: Iterable[Entry]) -> list[Statement]:
+        new = list(histories.of_steps(self.state, entries)) if self._keeps_history else []
+        return history.append(await self._history_key(), new) if new else []
 
     async def _write(self, statements: list[Statement], seq: int) -> None:
         began, is_retry = time.monotonic(), False

@@ -2,7 +2,7 @@
 
 import random
 import secrets
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from typing import cast
 
@@ -76,16 +76,28 @@ class RouterClient:
         return await self._link.call(self._stub.GetCatalog, router_pb2.GetCatalogRequest(), timeout=LIST_SECONDS)
 
     async def explain(self, request: CallRequest) -> decision_pb2.Explanation:
+        request.store_id = self._store_id
         return await self._link.call(self._stub.Explain, request, timeout=LIST_SECONDS)
 
     async def call(
-        self, request: CallRequest, *, span_id: str = "", parent: tracing.Carrier | None = None
+        self,
+        request: CallRequest,
+        *,
+        span_id: str = "",
+        parent: tracing.Carrier | None = None,
+        keep_history: Callable[[], Awaitable[str]] | None = None,
     ) -> CallResponse:
-        """Send one attempt, and settle it if it is left in doubt. The answer is final, or invites a new attempt."""
+        """Send one attempt, and settle it if it is left in doubt. The answer is final, or invites a new attempt.
+
+        If policy needs a run's history, `keep_history` stores that and gives its id.
+        """
         with self._span(request, span_id, parent) as span:
             request.trace.update(tracing.carrier())
             request.store_id = self._store_id
             response = await self._send(request)
+            if response.needs_history and keep_history:
+                request.history_id = await keep_history()
+                response = await self._send(request)
             if response.next == NEXT_SETTLE:
                 await self._settle(request, response)
             _record(span, request, response)
@@ -157,4 +169,5 @@ def _record(span: Span, request: CallRequest, response: CallResponse) -> None:
 
 
 def _offered(tool: tool_pb2.Tool) -> OfferedTool:
-    return OfferedTool(tool.name, tool.description, tool.parameters_json, cast(Effect, specs.EFFECT_NAMES[tool.effect]))
+    effect = cast(Effect, specs.EFFECT_NAMES[tool.effect])
+    return OfferedTool(tool.name, tool.description, tool.parameters_json, effect, tags=tuple(tool.tags))

@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass, field
 
+NOT_KEPT = "?"  # It stands for a text that is deleted, or too large and old. It is not JSON, so no check can read it.
+
 
 @dataclass(frozen=True, slots=True)
 class PastCall:
-    """A call that has ended. `result_json` is empty unless its status is `ok`."""
+    """A call that has ended. `result_json` is empty unless its status is `ok`. Either text may be NOT_KEPT."""
 
     tool: str
     arguments_json: str
@@ -14,6 +16,7 @@ class PastCall:
     effect: str
     tags: tuple[str, ...]
     time: float
+    bound: tuple[str, ...] = ()  # Policy set these arguments, and the model did not.
 
 
 @dataclass(eq=False)

@@ -19,6 +19,10 @@ class SourceAway(Exception):
     """The store does not answer, so the call cannot be judged now. The message is for the model."""
 
 
+class HistoryTooLong(Exception):
+    """The history is over its limit, so the call is denied. The message is for the model."""
+
+
 class Sources(Protocol):
     """The state of the world, for judging one call once. Each method may raise SourceAway."""
 
@@ -31,4 +35,5 @@ class Sources(Protocol):
     async def usage(self, charge: Charge) -> Usage:
         """How much of the charge's count is used in its window. It charges nothing."""
 
-    async def history(self) -> History: ...
+    async def history(self) -> History:
+        """Raises HistoryTooLong."""

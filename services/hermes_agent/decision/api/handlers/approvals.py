@@ -10,6 +10,7 @@ from hermes_agent.decision.api.requests import BadRequest
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.waits import ApprovalAsked, Decided
 from hermes_agent.decision.runs import call_requests
+from hermes_agent.decision.runs.store import histories
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from hermes_wire import jsontext, limits, outcomes
 from hermes_wire.servers import Rpc
@@ -61,6 +62,7 @@ class ApprovalHandlers(ControlHandlers):
             raise forbidden("You rule on whether this call may be repeated. Only its user may change its arguments.")
         call = call_requests.request(state, state.call(asked))
         call.arguments_json, call.rebind = arguments_json, True
+        call.history_id = await histories.stored_for(self.store.database, state)
         answer = await self.router.explain(call)
         if (status := outcomes.STATUS_NAMES[answer.status]) in ("invalid_arguments", "denied", "not_found"):
             refusal = f"{answer.reason} The approval is still open."

@@ -41,6 +41,7 @@ class StartHandlers(Handlers):
         started = replace(
             started,
             session=requests.name("session", request.session),
+            typed=requests.typed(request.typed) if request.HasField("typed") else None,
             context_json=requests.context(request.context_json),
             suggested_steps=requests.suggested_steps(request.suggested_steps),
         )

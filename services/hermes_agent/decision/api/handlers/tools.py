@@ -6,7 +6,7 @@ from hermes_agent.decision.api.handlers.base import Handlers
 from hermes_agent.decision.runs.recaller import TOOLS_OFFERED
 from hermes_agent.mesh.proto.internal.v1 import router_pb2
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
-from hermes_agent.store import ids
+from hermes_agent.store import history, ids
 from hermes_wire import tracing
 from hermes_wire.servers import Rpc
 
@@ -37,7 +37,8 @@ class ToolHandlers(Handlers):
     async def CallTool(self, request: pb.CallToolRequest, caller: Caller, rpc: Rpc) -> pb.Call:
         self.callers.permit_direct_call(caller)
         call = _direct_call(request, caller)
-        key = requests.key(request.request_key, call.tool, call.arguments_json, call.context.context_json)
+        same = (call.tool, call.arguments_json, call.context.context_json, *filter(None, [request.session]))
+        key = requests.key(request.request_key, *same)
         response = await self.direct.make(call, key, tracing.from_metadata(rpc))
         return pb.Call(
             tool=call.tool,
@@ -63,4 +64,7 @@ def _direct_call(request: pb.CallToolRequest, caller: Caller) -> router_pb2.Call
     context = caller.context()
     context.call_key, context.context_json = ids.new_id(), requests.context(request.context_json)
     tool = request.tool[: requests.NAME_CHARACTERS]  # A name that is cut is still too long to be any tool's.
-    return router_pb2.CallRequest(tool=tool, arguments_json=request.arguments_json, context=context)
+    history_id = history.Key.of(caller.user, requests.name("session", request.session), "").id
+    return router_pb2.CallRequest(
+        tool=tool, arguments_json=request.arguments_json, context=context, history_id=history_id
+    )

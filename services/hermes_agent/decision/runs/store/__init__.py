@@ -1,4 +1,4 @@
-"""Everything that is stored about runs. No SQL outside this package names its tables.
+"""Everything that is stored about runs. No SQL outside this package names its tables, but for `store.history`.
 
 Any method that reads or writes may raise StoreError.
 """

@@ -1,6 +1,6 @@
-"""The part of the migration to format 2 that SQL cannot do: reading old runs' problems and unknown outcomes."""
+"""The part of the migration to format 2 that SQL cannot do: old runs' problems, unknown outcomes and histories."""
 
-from hermes_agent.decision.runs.store import outcomes
+from hermes_agent.decision.runs.store import histories, outcomes
 from hermes_agent.decision.runs.store.steplog import StepLog
 from hermes_agent.store import Database, Statement
 
@@ -20,3 +20,4 @@ async def backfill(database: Database) -> None:
             noting = "UPDATE runs SET problems = ? WHERE run_id = ? AND problems IS NULL"
             statements.append(Statement(noting, (" ".join(state.problems if state else ()), run_id)))
         await database.write(statements)
+    await histories.backfill(database)

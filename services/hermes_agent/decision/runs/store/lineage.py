@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from hermes_agent.decision.loop.state import RunState
-from hermes_agent.store import Database
+from hermes_agent.store import Database, history
 
 # Takes a run's id, and gives one row: the topmost run, and in `lineage` the ids on the way up to it.
 ROOT_SQL = """WITH RECURSIVE above (run_id, parent, session, trigger, lineage) AS (
@@ -20,6 +20,9 @@ class Root:
     run_id: str
     session: str
     trigger: str
+
+    def history_key(self, user: str) -> history.Key:
+        return history.Key.of(user, self.session, self.run_id)
 
 
 async def root_trigger(database: Database, run_id: str) -> str:

@@ -4,10 +4,10 @@ import contextlib
 
 from hermes_agent.decision.loop import decide
 from hermes_agent.decision.loop.steps import Restored
-from hermes_agent.decision.runs.store import commits
+from hermes_agent.decision.runs.store import commits, histories, lineage
 from hermes_agent.decision.runs.store.leases import Lease
 from hermes_agent.decision.runs.store.steplog import StepLog
-from hermes_agent.store import Conflict, Database, Statement
+from hermes_agent.store import Conflict, Database, Statement, history
 
 AT_ONCE = 200
 EPOCH_LEAP = 1000  # A live process may hold a later epoch than the restored store has.
@@ -34,5 +34,9 @@ async def _pause(database: Database, lease: Lease, cutoff: str) -> int:
     ]
     taking = "UPDATE runs SET epoch = ?, woken = 0, paused_for = ? WHERE run_id = ? AND paused_for < ? RETURNING 1"
     taken = Statement(taking, (lease.epoch, cutoff, lease.run_id, cutoff), required=True)
-    await database.write([taken, *commits.statements(state, changes, lease, release=True)])
+    statements = [taken, *commits.statements(state, changes, lease, release=True)]
+    if histories.is_shared(state):
+        entries = list(histories.of_steps(state, (entry for entry, _ in changes)))
+        statements += history.append((await lineage.root(database, state)).history_key(state.started.user), entries)
+    await database.write(statements)
     return len(state.unknown) - known

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 
+from hermes_agent.decision.runs.store import histories
 from hermes_agent.store import Database, Statement, StoreError
 from hermes_agent.store.totals import Totals
 
@@ -41,7 +42,9 @@ async def delete_old(database: Database, keep_seconds: float) -> None:
                     Statement(orphaned, (run_id, run_id)),
                 )
             ]
+            + histories.forgetting([run_id for (run_id,) in rows])
         )
+    await histories.delete_old(database, keep_seconds)
     await database.write(
         [
             Statement("DELETE FROM calls WHERE attempted_at < {now} - ?", [keep_seconds]),

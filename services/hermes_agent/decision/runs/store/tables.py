@@ -4,6 +4,8 @@ A released format is never edited: a change is a new entry, whose statements bri
 The store's LAST_FORMATS counts the entries.
 """
 
+from hermes_agent.store import history
+
 FORMATS = [
     [
         # Any process may claim a run whose `due` has passed. For one that is held, that is the end of its lease; for
@@ -79,5 +81,10 @@ FORMATS = [
         )""",
         "CREATE INDEX outcomes_by_owner ON unknown_outcomes (owner, tool)",
         "CREATE INDEX outcomes_open ON unknown_outcomes (outcome_id) WHERE resolution = ''",
+        *history.TABLES,
+        # The topmost runs of format 1 whose steps have yet to be added to a history.
+        "CREATE TABLE history_backlog (run_id TEXT PRIMARY KEY)",
+        """INSERT INTO history_backlog SELECT run_id FROM runs WHERE parent = '' AND session <> ''
+            UNION SELECT up.run_id FROM runs JOIN runs AS up ON up.run_id = runs.parent WHERE up.parent = ''""",
     ],
 ]

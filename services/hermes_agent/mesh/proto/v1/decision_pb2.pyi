@@ -151,6 +151,7 @@ class RunRequest(_message.Message):
     MEMORY_NAMESPACE_FIELD_NUMBER: _builtins.int
     TEAM_FIELD_NUMBER: _builtins.int
     CLAIMS_JSON_FIELD_NUMBER: _builtins.int
+    TYPED_FIELD_NUMBER: _builtins.int
     input: _builtins.str
     """What to do, in at most 1 MiB."""
     agent: _builtins.str
@@ -177,6 +178,10 @@ class RunRequest(_message.Message):
     """That user's claims, as a JSON object of at most 8 KiB. A caller with a token
     may give them only for another user, whom it may act for.
     """
+    typed: _builtins.str
+    """What a person typed, if `input` also holds other text. Only this counts as
+    `input` for a `from` constraint. At most 1 MiB, and empty means nothing.
+    """
     @_builtins.property
     def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """That user's roles."""
@@ -201,12 +206,15 @@ class RunRequest(_message.Message):
         memory_namespace: _builtins.str = ...,
         team: _builtins.str = ...,
         claims_json: _builtins.str = ...,
+        typed: _builtins.str | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_typed", b"_typed", "typed", b"typed"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "claims_json", b"claims_json", "context_json", b"context_json", "input", b"input", "memory_namespace", b"memory_namespace", "request_key", b"request_key", "roles", b"roles", "session", b"session", "suggested_steps", b"suggested_steps", "team", b"team", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_typed", b"_typed", "agent", b"agent", "claims_json", b"claims_json", "context_json", b"context_json", "input", b"input", "memory_namespace", b"memory_namespace", "request_key", b"request_key", "roles", b"roles", "session", b"session", "suggested_steps", b"suggested_steps", "team", b"team", "typed", b"typed", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__typed: _TypeAlias = _typing.Literal["typed"]  # noqa: Y015
+    _WhichOneofArgType__typed: _TypeAlias = _typing.Literal["_typed", b"_typed"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__typed) -> _WhichOneofReturnType__typed | None: ...
 
 Global___RunRequest: _TypeAlias = RunRequest  # noqa: Y015
 
@@ -1138,6 +1146,7 @@ class CallToolRequest(_message.Message):
     ROLES_FIELD_NUMBER: _builtins.int
     REQUEST_KEY_FIELD_NUMBER: _builtins.int
     CLAIMS_JSON_FIELD_NUMBER: _builtins.int
+    SESSION_FIELD_NUMBER: _builtins.int
     tool: _builtins.str
     """The tool's name."""
     arguments_json: _builtins.str
@@ -1154,6 +1163,10 @@ class CallToolRequest(_message.Message):
     """That user's claims, as a JSON object of at most 8 KiB. A caller with a token
     may give them only for another user, whom it may act for.
     """
+    session: _builtins.str
+    """The user's session whose history policy reads, and to which the call is
+    added. Without one, the history is empty.
+    """
     @_builtins.property
     def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """That user's roles."""
@@ -1168,10 +1181,11 @@ class CallToolRequest(_message.Message):
         roles: _abc.Iterable[_builtins.str] | None = ...,
         request_key: _builtins.str = ...,
         claims_json: _builtins.str = ...,
+        session: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments_json", b"arguments_json", "claims_json", b"claims_json", "context_json", b"context_json", "request_key", b"request_key", "roles", b"roles", "tool", b"tool", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments_json", b"arguments_json", "claims_json", b"claims_json", "context_json", b"context_json", "request_key", b"request_key", "roles", b"roles", "session", b"session", "tool", b"tool", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -152,6 +152,7 @@ class CallRequest(_message.Message):
     ROOT_RUN_ID_FIELD_NUMBER: _builtins.int
     QUOTA_HELD_BY_FIELD_NUMBER: _builtins.int
     REBIND_FIELD_NUMBER: _builtins.int
+    HISTORY_ID_FIELD_NUMBER: _builtins.int
     tool: _builtins.str
     """The tool's name."""
     arguments_json: _builtins.str
@@ -173,6 +174,10 @@ class CallRequest(_message.Message):
     rebind: _builtins.bool
     """The arguments are stored ones, not what a model or a caller has just given.
     Any that policy binds are then set anew, and are not refused.
+    """
+    history_id: _builtins.str
+    """The stored history that policy may read. Empty for a direct call with no
+    session, and for a run that has not stored its history.
     """
     @_builtins.property
     def context(self) -> _tool_pb2.CallContext:
@@ -213,10 +218,11 @@ class CallRequest(_message.Message):
         root_run_id: _builtins.str = ...,
         quota_held_by: _builtins.str = ...,
         rebind: _builtins.bool = ...,
+        history_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_seconds_left", b"_seconds_left", "_start_within", b"_start_within", "agent", b"agent", "context", b"context", "seconds_left", b"seconds_left", "start_within", b"start_within"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seconds_left", b"_seconds_left", "_start_within", b"_start_within", "agent", b"agent", "approvals", b"approvals", "arguments_json", b"arguments_json", "attempt", b"attempt", "context", b"context", "earlier_writes", b"earlier_writes", "quota_held_by", b"quota_held_by", "rebind", b"rebind", "root_run_id", b"root_run_id", "seconds_left", b"seconds_left", "start_within", b"start_within", "store_id", b"store_id", "tool", b"tool", "trace", b"trace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seconds_left", b"_seconds_left", "_start_within", b"_start_within", "agent", b"agent", "approvals", b"approvals", "arguments_json", b"arguments_json", "attempt", b"attempt", "context", b"context", "earlier_writes", b"earlier_writes", "history_id", b"history_id", "quota_held_by", b"quota_held_by", "rebind", b"rebind", "root_run_id", b"root_run_id", "seconds_left", b"seconds_left", "start_within", b"start_within", "store_id", b"store_id", "tool", b"tool", "trace", b"trace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__seconds_left: _TypeAlias = _typing.Literal["seconds_left"]  # noqa: Y015
     _WhichOneofArgType__seconds_left: _TypeAlias = _typing.Literal["_seconds_left", b"_seconds_left"]  # noqa: Y015
@@ -407,6 +413,9 @@ class CallResponse(_message.Message):
     QUOTA_HELD_BY_FIELD_NUMBER: _builtins.int
     MAY_HAVE_ACTED_FIELD_NUMBER: _builtins.int
     BOUND_FIELD_NUMBER: _builtins.int
+    NEEDS_HISTORY_FIELD_NUMBER: _builtins.int
+    EFFECT_FIELD_NUMBER: _builtins.int
+    TAGS_FIELD_NUMBER: _builtins.int
     arguments_json: _builtins.str
     """The arguments after coercion and defaults. Empty if it did not get that far."""
     next: _executor_pb2.Next.ValueType
@@ -422,6 +431,12 @@ class CallResponse(_message.Message):
     """
     may_have_acted: _builtins.bool
     """As in Report."""
+    needs_history: _builtins.bool
+    """With TRY_AGAIN: policy needs the run's history. The router has done nothing,
+    so the same attempt may be sent again with a `history_id`.
+    """
+    effect: _tool_pb2.Effect.ValueType
+    """The tool's effect, for the call's history. Unset if there is no such tool."""
     @_builtins.property
     def outcome(self) -> _tool_pb2.Outcome:
         """The outcome."""
@@ -433,6 +448,10 @@ class CallResponse(_message.Message):
     @_builtins.property
     def bound(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The arguments that policy has bound, which a model is not shown."""
+
+    @_builtins.property
+    def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The tool's tags."""
 
     def __init__(
         self,
@@ -446,10 +465,13 @@ class CallResponse(_message.Message):
         quota_held_by: _builtins.str = ...,
         may_have_acted: _builtins.bool = ...,
         bound: _abc.Iterable[_builtins.str] | None = ...,
+        needs_history: _builtins.bool = ...,
+        effect: _tool_pb2.Effect.ValueType = ...,
+        tags: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "outcome", b"outcome"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "arguments_json", b"arguments_json", "bound", b"bound", "may_have_acted", b"may_have_acted", "next", b"next", "outcome", b"outcome", "quota_held_by", b"quota_held_by", "rule", b"rule", "tools_away", b"tools_away"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "arguments_json", b"arguments_json", "bound", b"bound", "effect", b"effect", "may_have_acted", b"may_have_acted", "needs_history", b"needs_history", "next", b"next", "outcome", b"outcome", "quota_held_by", b"quota_held_by", "rule", b"rule", "tags", b"tags", "tools_away", b"tools_away"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
