@@ -212,3 +212,9 @@ def test_faults_in_a_subscriber(project, subscriber, fault):
 def test_patterns_overlap_if_a_type_matches_both():
     assert all(overlap(*pair) for pair in [("a.*", "*.b"), ("a.b", "a.*"), ("*", ""), ("a*x*c", "ab*")])
     assert not any(overlap(*pair) for pair in [("a.*", "b.*"), ("*.a", "*.b"), ("a.b", "b.*"), ("a*", "")])
+
+
+async def test_a_payload_does_not_set_an_argument_that_policy_binds(one_bus, desk):
+    await one_bus.start(subscribers={"s": NOTE}, tool_policies=[{"tools": ["note"], "bind": {"n": "7"}}])
+    assert (await one_bus.send("a", {"n": 1, "other": 2}))[0].state == "done"
+    assert desk.seen == [("s", 7)]

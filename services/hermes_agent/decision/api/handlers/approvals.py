@@ -67,11 +67,14 @@ class ApprovalHandlers(ControlHandlers):
         if (status := outcomes.STATUS_NAMES[answer.status]) in ("invalid_arguments", "denied", "not_found"):
             refusal = f"{answer.reason} The approval is still open."
             raise BadRequest(refusal) if status == "invalid_arguments" else forbidden(refusal)
-        if answer.bound:
-            given, bound = (
-                jsontext.parse_object(arguments_json.strip() or "{}"),
-                jsontext.parse_object(answer.arguments_json),
-            )
-            if changed := [name for name in answer.bound if given.get(name, bound[name]) != bound[name]]:
-                raise forbidden(f"Policy sets `{changed[0]}`, so leave it out of the edit. The approval is still open.")
-        return answer.arguments_json
+        return _with_bound_as_asked(answer, arguments_json, asked) if answer.bound else answer.arguments_json
+
+
+def _with_bound_as_asked(answer: pb.Explanation, edit: str, asked: ApprovalAsked) -> str:
+    """The checked edit, with the bound values that the approver saw. If policy now sets others, it asks again."""
+    given, seen = jsontext.parse_object(edit.strip() or "{}"), jsontext.parse_object(asked.arguments_json)
+    if changed := [name for name in answer.bound if name in given and given[name] != seen.get(name)]:
+        raise forbidden(f"Policy sets `{changed[0]}`, so an edit cannot change it. The approval is still open.")
+    checked = jsontext.parse_object(answer.arguments_json)
+    sources = {name: seen if name in answer.bound else checked for name in checked}
+    return jsontext.dump({name: source[name] for name, source in sources.items() if name in source})
