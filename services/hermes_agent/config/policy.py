@@ -22,6 +22,12 @@ RuleName = Annotated[
 ]
 
 
+Source = Annotated[
+    str,
+    values.matching(r"input|context|tool:[^\s:]{1,256}|tag:\S{1,256}", "must be input, context, tool:NAME or tag:NAME"),
+]
+
+
 class RateLimit(Section):
     rate: values.Rate
     per: Literal["tool", "user", "run"] = "tool"
@@ -35,12 +41,13 @@ class Constraint(Section):
     sql_functions: tuple[Name, ...] = ()
     one_of: tuple[values.Choice, ...] | None = None
     pattern: str | None = None
+    sources: Annotated[tuple[Source, ...], Field(min_length=1, max_length=64)] = Field((), alias="from")
     optional: bool = False
 
     @model_validator(mode="after")
     def _constrains(self) -> Self:
         if not self.model_fields_set - {"optional", "sql_functions"}:
-            raise ValueError("needs one of hosts, under, sql, one_of and pattern")
+            raise ValueError("needs one of hosts, under, sql, one_of, pattern and from")
         if self.sql_functions and not self.sql:
             raise ValueError("has `sql_functions` without `sql: read_only`")
         return self

@@ -14,8 +14,9 @@ from hermes_agent.router.policy.spelling import meant_value
 from hermes_agent.router.policy.values import Violation
 from hermes_agent.router.policy.values.choices import Hosts, OneOf, Pattern
 from hermes_agent.router.policy.values.folders import Under
+from hermes_agent.router.policy.values.origins import Origins
 
-MAX_SLOW_VALUES = 1000  # One argument may hold this many values under `under` or `sql`.
+MAX_SLOW_VALUES = 1000  # One argument may hold this many values under `under`, `sql` or `from`.
 MAX_SQL_CHARACTERS = 65_536  # This is for all of an argument's statements together.
 
 _TEXT_KEYS = ("pattern", "hosts", "under", "sql")  # Only text can pass these constraints.
@@ -31,11 +32,13 @@ class ConstraintCheck(Check):
         super().__init__(rule)
         self._constraints = [_ArgumentConstraint(path, rule) for path in rule.settings.arguments]
         self.is_slow = any(constraint.is_slow for constraint in self._constraints)
+        if any(each.origins and each.origins.needs_history for each in self._constraints):
+            self.needs = frozenset({"history"})
 
     def evaluate(self, facts: Facts) -> Verdict | Unmet:
         try:
             for constraint in self._constraints:
-                constraint.check(facts.arguments.values, facts.tool.schema.names)
+                constraint.check(facts)
         except Violation as violation:
             return Unmet(str(violation))
         return ALLOW
@@ -48,7 +51,8 @@ class _ArgumentConstraint:
     def __init__(self, path: str, rule: RuleConfig) -> None:
         self._path, self._parts = path, path.split(".")
         self._settings = settings = rule.settings.arguments[path]
-        self.is_slow = settings.under is not None or settings.sql is not None
+        self.origins = Origins(settings.sources) if settings.sources else None
+        self.is_slow = settings.under is not None or settings.sql is not None or bool(self.origins)
         if not all(self._parts) or set(path) & set("[]*"):
             raise rule.error("must be a name, or names joined by dots. Lists need no mark", "arguments", path)
         self._tests: list[Callable[[object], None]] = []
@@ -58,9 +62,9 @@ class _ArgumentConstraint:
             except ValueError as error:
                 raise rule.error(error, "arguments", path, key) from None
 
-    def check(self, arguments: dict[str, Any], declared: Collection[str]) -> None:
-        """Raises Violation, with the value's path in front. `declared` are the schema's top-level names."""
-        found = list(self._values(arguments, declared))
+    def check(self, facts: Facts) -> None:
+        """Raises Violation, with the value's path in front."""
+        found = list(self._values(facts.arguments.values, facts.tool.schema.names))
         if self.is_slow and len(found) > MAX_SLOW_VALUES:
             raise Violation(f"`{self._path}` must hold at most {MAX_SLOW_VALUES:,} values")
         if len(found) > 1 and self._settings.sql and sum(len(str(value)) for _, value in found) > MAX_SQL_CHARACTERS:
@@ -71,10 +75,14 @@ class _ArgumentConstraint:
                     raise Violation("must be given, because policy constrains it")
                 for test in () if value is _ABSENT else self._tests:
                     test(value)
+                if self.origins and value is not _ABSENT:
+                    self.origins.check(value, facts)
             except Violation as violation:
                 raise Violation(f"{paths.name(place)} {violation}") from None
 
     def lint(self, catalog: LintCatalog) -> Mistakes:
+        for mistake in self.origins.mistakes(catalog) if self.origins else ():
+            yield from ((mistake, tool) for tool in catalog.tools)
         reached = {tool: tool.schema.shapes.at_dotted_path(self._path) for tool in catalog.tools}
         without = [tool for tool, shape in reached.items() if shape.listed is False]
         if len(without) == len(reached) and catalog.lists_arguments:
