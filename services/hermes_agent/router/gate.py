@@ -1,17 +1,15 @@
 """Decides whether a call may happen: find the tool, check the caller, coerce and validate, check the arguments."""
 
-import asyncio
 import difflib
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
 from dataclasses import dataclass
-from typing import TypeVar
 
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest, NeededApproval
 from hermes_agent.router.arguments.schema import QUICK_CHARACTERS, InvalidArguments, Schema
 from hermes_agent.router.catalog.catalog import Tools, Variant
 from hermes_agent.router.catalog.selectors import selector
 from hermes_agent.router.catalog.tools import CompiledTool
+from hermes_agent.router.policy import threads
 from hermes_agent.router.policy.bindings import Bindings, Unbound
 from hermes_agent.router.policy.checks import Allow, Deny
 from hermes_agent.router.policy.evaluator import Policy, ToolPolicy
@@ -20,14 +18,10 @@ from hermes_agent.router.policy.sources import HistoryTooLong, LookupFailed, Sou
 from hermes_agent.router.rate_limits.quota import Bucket
 from hermes_agent.store.amounts import Charge
 from hermes_wire.outcomes import Status
-from hermes_wire.threads import DaemonPool
 
 MAX_TOOLS_FOR_HINT = 500  # In a larger catalog, looking for a similar name would take too long.
 
-T = TypeVar("T")
 SourcesFor = Callable[[CallRequest], Sources]
-
-_THREADS = DaemonPool(8)  # Slow checks have their own threads, so that they hold up no reload.
 
 
 @dataclass(eq=False)
@@ -66,7 +60,7 @@ async def permit(call: CallRequest, tools: Tools, policy: Policy, sources: Sourc
             _check_caller(call, variant.tool, rules)
             if rules.needs:
                 return await _check_with_state(call, variant, rules, sources(call))
-            return await _run(_is_slow(call, variant, rules), _check_arguments, call, variant, rules)
+            return await threads.run(_is_slow(call, variant, rules), _check_arguments, call, variant, rules)
         except Refused as refusal:
             refusals.append(refusal)
     raise refusals[0]
@@ -100,21 +94,21 @@ def _check_caller(call: CallRequest, tool: CompiledTool, rules: ToolPolicy) -> N
 
 async def _check_with_state(call: CallRequest, variant: Variant, rules: ToolPolicy, sources: Sources) -> Permit:
     is_slow = _is_slow(call, variant, rules)
-    facts = await _run(is_slow, _read_arguments, call, variant, rules)
+    facts = await threads.run(is_slow, _read_arguments, call, variant, rules)
     facts.now = sources.now()
     try:
         if "history" in rules.needs:
             facts.history = await sources.history()
         if rules.bindings:
             await _bind(call, facts, rules, rules.bindings, sources)
-        if denial := await _run(is_slow, rules.deny_early, facts):
+        if denial := await threads.run(is_slow, rules.deny_early, facts):
             raise Refused("denied", denial.reason, denial.rule, facts)
         await rules.gather(facts, sources)
     except HistoryTooLong as error:
         raise Refused("denied", str(error), "history", facts) from None
     except SourceAway as error:
         raise Refused("unavailable", f"{error} Nothing ran.", "store", facts, may_pass_later=True) from None
-    return await _run(is_slow, _judge, facts, variant, rules)
+    return await threads.run(is_slow, _judge, facts, variant, rules)
 
 
 async def _bind(call: CallRequest, facts: Facts, rules: ToolPolicy, bindings: Bindings, sources: Sources) -> None:
@@ -125,7 +119,7 @@ async def _bind(call: CallRequest, facts: Facts, rules: ToolPolicy, bindings: Bi
 
     try:
         await bindings.work_out(facts, sources)
-        await _run(bool(call.earlier_writes) or len(call.arguments_json) > QUICK_CHARACTERS, complete)
+        await threads.run(bool(call.earlier_writes) or len(call.arguments_json) > QUICK_CHARACTERS, complete)
     except Unbound as error:
         _wait_for_lookups(facts, error.rule, shown=None)
         raise Refused("denied", error.reason, error.rule) from None
@@ -137,13 +131,6 @@ def _schema(tool: CompiledTool, rules: ToolPolicy) -> Schema:
 
 def _is_slow(call: CallRequest, variant: Variant, rules: ToolPolicy) -> bool:
     return rules.is_slow or bool(call.earlier_writes) or not rules.listed.schema.is_quick(call.arguments_json)
-
-
-async def _run(is_slow: bool, work: Callable[..., T], *arguments: object) -> T:
-    if not is_slow:
-        return work(*arguments)
-    running: Future[T] = _THREADS.submit(work, *arguments)
-    return await asyncio.wrap_future(running)
 
 
 def _check_arguments(call: CallRequest, variant: Variant, rules: ToolPolicy) -> Permit:

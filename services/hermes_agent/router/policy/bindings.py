@@ -10,6 +10,7 @@ from hermes_agent.mesh import exact_json
 from hermes_agent.router.arguments import hiding
 from hermes_agent.router.arguments.schema import Arguments, InvalidArguments, Schema
 from hermes_agent.router.catalog.tools import CompiledTool
+from hermes_agent.router.policy import threads
 from hermes_agent.router.policy.checks import Check, Facts, Sources
 from hermes_agent.router.policy.checks.bind import BindCheck, Node, dependencies, order
 from hermes_agent.router.policy.checks.constraint import loose_key
@@ -89,7 +90,8 @@ class Bindings:
             reason = f"`{self._tool.name}` is denied until an operator mends the policy: `{self.first_rule}` "
             raise Unbound(self.first_rule, reason + self.problem)
         for level in self._levels:
-            values = {name: self._value(name, facts) for rule, name in level if not rule}
+            is_slow = facts.history is not None
+            values = {name: await threads.run(is_slow, self._value, name, facts) for rule, name in level if not rule}
             facts.arguments = Arguments(facts.arguments.values | values, facts.arguments.text)
             await tasks.all_of(self._lookups[rule].make(name, facts, sources) for rule, name in level if rule)
         facts.bound, facts.looked_up = tuple(self._binders), self._looked_up
@@ -117,12 +119,10 @@ def _evaluate(check: BindCheck, name: str, facts: Facts) -> Any:
     expression = check.expressions[name]
     try:
         if (value := expression.value(facts)) is not None:
-            return jsontext.parse(jsontext.dump(value))
+            return value
         problem = "is null"
     except Violation as violation:
         problem = str(violation)
-    except (TypeError, ValueError):
-        problem = "gives no JSON value"
     # A message stands alone, so that the caller cannot tell a record that is missing from somebody else's.
     why = check.message or f"it sets `{name}` to `{expression.source}`, which {problem}."
     raise Unbound(check.rule, f"Policy denies this call: {why}")

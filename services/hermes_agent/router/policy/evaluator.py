@@ -27,7 +27,7 @@ class ToolPolicy:
         self.needs = frozenset[str]().union(*(check.needs for check in checks))
         self._early_checks = [c for c in self._argument_checks if "lookup" in self.needs and not any(_stage(c))]
         self.bindings = (Bindings(tool, checks) or None) if "bind" in self.needs else None
-        self.is_slow = any(check.is_slow for check in checks)
+        self.is_slow = "history" in self.needs or any(check.is_slow for check in checks)
         self.asserts_formats = any(rule.settings.check_formats for rule in rules)
         self.granted_by = next((rule.name for rule in rules if rule.grants), "default_policy" if default_allows else "")
         if any(isinstance(check, Denial) for check in self._caller_checks):

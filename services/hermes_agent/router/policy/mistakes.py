@@ -50,8 +50,8 @@ def unknown_argument(steps: Steps, shape: Shape) -> Mistake:
     return Mistake(f"names the argument `{shapes.name(steps)}`, which {{tools}} does not have", remedy)
 
 
-def wrong_type(name: str, shape: Shape, used_as: Collection[str]) -> Mistake:
-    what = f"uses `{name}` as {kinds_text(used_as)}, but it is {kinds_text(shape.kinds)} in {{tools}}"
+def wrong_type(name: str, shape: Shape, used_as: Collection[str], within: str = " in {tools}") -> Mistake:
+    what = f"uses `{name}` as {kinds_text(used_as)}, but it is {kinds_text(shape.kinds)}{within}"
     return Mistake(what, f"Check it as {kinds_text(shape.kinds)}.")
 
 

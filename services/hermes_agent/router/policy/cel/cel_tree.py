@@ -4,7 +4,8 @@ The CEL library gives it only as the bytes of a `cel.expr.CheckedExpr`, and ship
 declares the fields that we read, by their numbers in CEL's specification. Protobuf carries the others along unchanged.
 """
 
-from collections.abc import Iterator
+import copy
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from google.protobuf import any_pb2, descriptor_pb2, descriptor_pool, message_factory
@@ -47,6 +48,7 @@ def _declare() -> Any:
 
 
 _Checked = _declare()
+_Expr = type(_Checked().expr)
 
 
 def parse(serialized: bytes) -> Node:
@@ -61,9 +63,77 @@ def serialize(checked: Node) -> bytes:
 
 def walk(node: Node) -> Iterator[Node]:
     """Yields every expression at or under a node."""
-    if node.DESCRIPTOR.name == "Expr":
-        yield node
+    yield node
+    for child in children(node):
+        yield from walk(child)
+
+
+def children(node: Node) -> Iterator[Node]:
+    """Yields the expressions directly under a node."""
     for field, value in node.ListFields():
         if field.message_type:
             for child in value if field.is_repeated else [value]:
-                yield from walk(child)
+                yield from [child] if child.DESCRIPTOR.name == "Expr" else children(child)
+
+
+def operands(node: Node) -> list[Node]:
+    """The arguments of a call, after the target if it is a method's."""
+    return [node.call.target] * node.call.HasField("target") + [*node.call.args]
+
+
+def free_names(node: Node) -> set[str]:
+    """The variables that an expression reads and does not bind, if `rename_loop_variables` has been applied."""
+    nodes = list(walk(node))
+    bound = {name for each in nodes for name in (each.loop.variable, each.loop.accumulator)}
+    return {each.ident.name for each in nodes} - bound - {""}
+
+
+def fields_read(root: Node, variable: str) -> set[str] | None:
+    """The fields of a variable that are read, or None unless every mention of it selects one by name."""
+    nodes = list(walk(root))
+    fields = [node.select.field for node in nodes if node.select.operand.ident.name == variable]
+    return set(fields) if len(fields) == sum(node.ident.name == variable for node in nodes) else None
+
+
+def rename_loop_variables(checked: Node) -> None:
+    """Gives each loop's variable a name of its own, so that none hides another variable."""
+    renamed = set()
+    for node in reversed([each for each in walk(checked.expr) if each.HasField("loop")]):
+        old, node.loop.variable = node.loop.variable, f"@{node.id}"
+        for each in walk(node.loop.step):
+            if each.ident.name == old:
+                each.ident.name = node.loop.variable
+                renamed.add(each.id)
+    for node in walk(checked.expr):
+        if node.ident.name.startswith("."):  # `.user` is the variable that a loop's `user` hid.
+            node.ident.name = node.ident.name[1:]
+            renamed.add(node.id)
+    forget_references(checked, renamed)
+
+
+def forget_references(checked: Node, nodes: Collection[int]) -> None:
+    """Drops what the checker resolved these nodes to, which would override a change to them."""
+    for index in reversed(range(len(checked.references))):
+        if checked.references[index].id in nodes:
+            del checked.references[index]
+
+
+def substitute(root: Node, variable: str, value: Node) -> Node:
+    """A copy of an expression, with another in place of a variable."""
+    result = copy.deepcopy(root)
+    for node in [each for each in walk(result) if each.ident.name == variable]:
+        node.CopyFrom(value)
+    return result
+
+
+def new(**fields: Any) -> Node:
+    """A node that the checker has not seen, such as `new(ident={"name": "user"})`."""
+    return _Expr(**fields)
+
+
+def call(function: str, *arguments: Node) -> Node:
+    return new(call={"function": function, "args": arguments})
+
+
+def list_of(*elements: Node) -> Node:
+    return new(list={"elements": elements})

@@ -2,18 +2,20 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Set
 
 from hermes_agent.router.arguments import shapes
-from hermes_agent.router.arguments.shapes import KINDS, LIST, NULL, OBJECT, TEXT, UNKNOWN, Shape
+from hermes_agent.router.arguments.shapes import NULL, OBJECT, TEXT, UNKNOWN, Shape
 from hermes_agent.router.catalog.tools import CompiledTool
+from hermes_agent.router.policy.cel.state_lint import past_argument
+from hermes_agent.router.policy.cel.strictness import Places, shape_of
 from hermes_agent.router.policy.cel.usage import Comparison, Guards, Read, Term, Usage, Value
 from hermes_agent.router.policy.mistakes import LintCatalog, Mistake, Mistakes, kinds_text, unknown_argument, wrong_type
 from hermes_agent.router.policy.spelling import meant_value
 
 _CASES = {"lowerAscii": bytes.lower, "upperAscii": bytes.upper}  # Like CEL's functions, these change only ASCII.
 
-_Places = Mapping[Read, Shape]  # This gives one tool's shape for each place in the arguments that is read.
+Wanted = Set[str] | Mapping[CompiledTool, Set[str]]  # These are kinds of value, for all tools or for each.
 
 
 class ExpressionLinter:
@@ -26,9 +28,11 @@ class ExpressionLinter:
         alike: defaultdict[tuple[Shape, ...], list[CompiledTool]] = defaultdict(list)
         for tool in catalog.tools:
             alike[tuple(map(tool.schema.shapes.at, paths))].append(tool)
-        self._groups = [(dict(zip(reads, found, strict=True)), group) for found, group in alike.items()]
+        past = {read: shape_of(read, {}) for read in usage.reads if read.variable == "history"}
+        past |= {read: past_argument(read, catalog.index) for read in past if read.field == "arguments"}
+        self._groups = [(dict(zip(reads, found, strict=True)) | past, group) for found, group in alike.items()]
         self._anywhere = {read: shapes.either(places[read] for places, _ in self._groups) for read in reads}
-        self._anywhere[Read("agent")] = Shape(frozenset({TEXT}), agents)
+        self._anywhere |= past | {Read("agent"): Shape(frozenset({TEXT}), agents)}
         self._compared: defaultdict[Term, set[Value]] = defaultdict(set)
         for comparison in usage.comparisons:
             for own, others in ((comparison.left, comparison.right), (comparison.right, comparison.left)):
@@ -47,8 +51,22 @@ class ExpressionLinter:
             for mistake, guards in (*self._names(places), *self._uses(places), *self._comparisons(places)):
                 yield from ((mistake, tool) for tool in tools if matters(guards, tool.name))
 
-    def _names(self, places: _Places) -> Iterator[tuple[Mistake, Guards]]:
-        for read in places if self._catalog.lists_arguments else ():
+    def wrong_results(self, wanted: Wanted, subject: str) -> Mistakes:
+        """Finds the tools for which the result cannot be of a wanted kind. `subject` names the expression."""
+        is_literal = any(isinstance(term, Value) and term.literal is not None for term in self._usage.results)
+        for places, tools in self._groups:
+            given = shapes.either(shape_of(term, places) for term in self._usage.results)
+            for tool in tools if given.typed else ():
+                kinds = (wanted[tool] if isinstance(wanted, Mapping) else wanted) - {NULL}
+                if kinds and given.kinds.isdisjoint(kinds):
+                    what = f"has {subject}, which is {kinds_text(given.kinds)} for {{tools}}"
+                    # A tool's schema may yet read a text such as "42" as what it spells.
+                    may_fit = TEXT in given.kinds and not is_literal
+                    yield Mistake(what, f"It must be {kinds_text(kinds)}.", is_warning=may_fit), tool
+
+    def _names(self, places: Places) -> Iterator[tuple[Mistake, Guards]]:
+        reads = [read for read in places if read.variable == "arguments"]
+        for read in reads if self._catalog.lists_arguments else ():
             parent = Read(read.variable, read.steps[:-1])
             if self._anywhere[read].listed is not False or not isinstance(read.steps[-1], str):
                 continue
@@ -60,13 +78,13 @@ class ExpressionLinter:
                     continue  # `"a" in arguments.tags` looks for an item, not for a name.
             yield from ((unknown_argument(read.steps, self._anywhere[read]), each) for each in self._usage.reads[read])
 
-    def _uses(self, places: _Places) -> Iterator[tuple[Mistake, Guards]]:
+    def _uses(self, places: Places) -> Iterator[tuple[Mistake, Guards]]:
         for use in self._usage.uses:
             shape = places.get(use.read, UNKNOWN)
             if shape.typed and not shape.kinds & use.kinds and not self._meant_for_another(use.read, shape, use.kinds):
-                yield wrong_type(shapes.name(use.read.steps), shape, use.kinds), use.guards
+                yield wrong_type(_name(use.read), shape, use.kinds, _within(use.read)), use.guards
 
-    def _comparisons(self, places: _Places) -> Iterator[tuple[Mistake, Guards]]:
+    def _comparisons(self, places: Places) -> Iterator[tuple[Mistake, Guards]]:
         for each in self._usage.comparisons:
             for own, others in ((each.left, each.right), (each.right, each.left)):
                 for term in own:
@@ -74,8 +92,8 @@ class ExpressionLinter:
                     if mistake := next(filter(None, found), None):
                         yield mistake, each.guards
 
-    def _mismatch(self, comparison: Comparison, term: Term, other: Term, places: _Places) -> Mistake | None:
-        shape, theirs = _shape(term, places), _shape(other, places)
+    def _mismatch(self, comparison: Comparison, term: Term, other: Term, places: Places) -> Mistake | None:
+        shape, theirs = shape_of(term, places), shape_of(other, places)
         if not (shape.typed and theirs.typed):
             return None
         if comparison.equality and isinstance(other, Value) and (mistake := self._misspelt(comparison, term, other)):
@@ -87,13 +105,13 @@ class ExpressionLinter:
                 what = f"compares {kinds_text(shape.kinds)} with {_shown(other, theirs)}"
                 return Mistake(what, "Compare like with like.")
             return None
-        name = f"`{shapes.name(term.steps)}`"
+        name = f"`{_name(term)}`"
         if not (shape.kinds & theirs.kinds) - {NULL}:
             if self._meant_for_another(term, shape, theirs.kinds) or self._also_spelt(term, shape, other):
                 return None
             if other in places and other in comparison.left:
                 return None  # The same pair is reported from its other side.
-            what = f"compares {name}, which is {kinds_text(shape.kinds)} in {{tools}}, with {_shown(other, theirs)}"
+            what = f"compares {name}, which is {kinds_text(shape.kinds)}{_within(term)}, with {_shown(other, theirs)}"
             return Mistake(what, f"Compare it with {kinds_text(shape.kinds)}.")
         return None
 
@@ -102,15 +120,16 @@ class ExpressionLinter:
         if not isinstance(text := other.literal, str):
             return None
         if isinstance(term, Read):
-            name = shapes.name(term.steps) or term.variable
+            name, within = _name(term), _within(term)
             meant = meant_value(text, self._anywhere.get(term, UNKNOWN).values)
         elif term.cased_by:
-            name, meant = f"{term.cased_by}()", _CASES[term.cased_by](text.encode()).decode()
+            name, within = f"{term.cased_by}()", " in {tools}"
+            meant = _CASES[term.cased_by](text.encode()).decode()
         else:
             return None
         if meant is None or Value(TEXT, meant) in (*comparison.left, *comparison.right):
             return None
-        what = f"compares `{name}` with {_shown(other, UNKNOWN)}, which it cannot be in {{tools}}"
+        what = f"compares `{name}` with {_shown(other, UNKNOWN)}, which it cannot be{within}"
         return Mistake(what, f"Did you mean {_shown(Value(TEXT, meant), UNKNOWN)}?")
 
     def _meant_for_another(self, read: Read, shape: Shape, kinds: frozenset[str]) -> bool:
@@ -128,37 +147,19 @@ class ExpressionLinter:
         return str(other.literal).lower() in {str(literal).lower() for literal in fitting}
 
 
-def unchecked_comparisons(usage: Usage, places: _Places) -> Iterator[tuple[int, frozenset[str]]]:
-    """Yields each equality whose types the schema leaves open, with the kinds of value that it may mix in a call.
-
-    Those are the kinds that the schema declares, and those that the expression itself provides for.
-    """
-    equalities = [each for each in usage.comparisons if each.equality and each.node]
-    for comparison in equalities:
-        terms = (*comparison.left, *comparison.right)
-        if any(all(term == Value(NULL) for term in side) for side in (comparison.left, comparison.right)):
-            continue
-        found = [_shape(term, places) for term in terms]
-        kinds = {kind for shape in found if shape.kinds != KINDS for kind in shape.kinds} - {NULL}
-        if all(shape.kinds != KINDS for shape in found) and len(kinds) <= 1 and not kinds & {LIST, OBJECT}:
-            continue
-        reads = {term for term in terms if isinstance(term, Read)}
-        for other in equalities:
-            if not reads.isdisjoint(both := (*other.left, *other.right)):
-                kinds.update(term.kind for term in both if isinstance(term, Value))
-        yield comparison.node, frozenset(kinds)
+def _name(read: Read) -> str:
+    path = shapes.name(read.steps)
+    return f"history{path}" if read.variable == "history" else path or read.variable
 
 
-def _shape(term: Term, places: _Places) -> Shape:
-    if isinstance(term, Value):
-        return Shape(frozenset({term.kind})) if term.kind else UNKNOWN
-    # The keys of `arguments` and `context` are text too.
-    if term in (Read("tool"), Read("agent")) or term.steps == (shapes.ITEM,):
-        return Shape(frozenset({TEXT}))
-    return places.get(term, UNKNOWN)
+def _within(read: Read) -> str:
+    """The words that say whose schema gives a place its shape."""
+    if read.field == "arguments":
+        return f" in `{'`, `'.join(sorted(read.tools))}`"
+    return "" if read.variable == "history" else " in {tools}"
 
 
 def _shown(term: Term, shape: Shape) -> str:
     if isinstance(term, Read):
-        return f"`{shapes.name(term.steps) or term.variable}`, which is {kinds_text(shape.kinds)}"
+        return f"`{_name(term)}`, which is {kinds_text(shape.kinds)}"
     return term.kind if term.literal is None else f"`{json.dumps(term.literal, ensure_ascii=False)[:80]}`"

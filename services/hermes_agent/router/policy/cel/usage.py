@@ -3,12 +3,15 @@
 The CEL checker takes every argument for a value of any type. This follows each one through the checked tree instead.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from hermes_agent.router.arguments.shapes import BOOLEAN, ITEM, KIND_OF, LIST, MEMBER, NUMBER, OBJECT, TEXT, Steps
+from hermes_agent.router.arguments.shapes import BOOLEAN, ITEM, KIND_OF, LIST, MEMBER, NULL, NUMBER, OBJECT, TEXT, Steps
 from hermes_agent.router.policy.cel import cel_tree
 from hermes_agent.router.policy.cel.cel_tree import Node
+
+TIMESTAMP, DURATION = "a timestamp", "a duration"
+WHOLE = 2  # This last step of a path means that all of the value there is used.
 
 
 @dataclass(frozen=True)
@@ -17,6 +20,12 @@ class Read:
 
     variable: str
     steps: Steps = ()
+    tools: frozenset[str] = frozenset()  # In `history`, the expression has tested that the entry is of one of these.
+
+    @property
+    def field(self) -> str | int | None:
+        """The field of an entry of `history` that the place is in."""
+        return self.steps[1] if self.variable == "history" and len(self.steps) > 1 else None
 
 
 @dataclass(frozen=True)
@@ -60,10 +69,11 @@ class Use:
 
 _ANYTHING: Terms = (Value(""),)
 _PRIMITIVES = {1: BOOLEAN, 2: NUMBER, 3: NUMBER, 4: NUMBER, 5: TEXT, 6: "bytes"}
-_WELL_KNOWN = {2: "a timestamp", 3: "a duration"}
+_WELL_KNOWN = {2: TIMESTAMP, 3: DURATION}
 _TEXT_METHODS = (
     "contains startsWith endsWith matches lowerAscii upperAscii trim split replace substring charAt indexOf lastIndexOf"
 )
+_VARIABLES = ("arguments", "context", "claims", "lookup", "history", "tool", "agent")
 _AS_GLOB = {"startsWith": "{}*", "endsWith": "*{}", "contains": "*{}*"}
 _FIRST_OPERAND = {
     **dict.fromkeys(_TEXT_METHODS.split(), (TEXT,)),
@@ -84,13 +94,19 @@ class Usage:
         self.uses: list[Use] = []
         self.tool_names: set[str] = set()  # These are the texts that `tool` is compared with.
         self.tool_globs: set[str] = set()  # `tool.startsWith("pay")` adds `pay*`.
+        self.past_tool_globs: set[str] = set()  # These are the same for the `tool` of an entry of `history`.
         self.type_tested: set[Term] = set()
         self.sought: set[Term] = set()  # `"a" in x` reads the place `x.a` only if `x` is an object.
+        self._extents: set[Read] = set()
         self._types = {entry.id: entry.type for entry in checked.types}
-        variables = {name: (Read(name),) for name in ("arguments", "context", "claims", "lookup", "tool", "agent")}
-        self.results = self._terms(checked.expr, variables, ())
+        self.results = self._terms(checked.expr, {name: (Read(name),) for name in _VARIABLES}, ())
+        self._consume(self.results)
         if is_condition:
             self._use(self.results, (BOOLEAN,), ())
+
+    def paths(self, variable: str) -> frozenset[Steps]:
+        """The paths to all that the expression can tell about a variable."""
+        return frozenset(read.steps for read in (*self.reads, *self._extents) if read.variable == variable)
 
     def _terms(self, node: Node, scope: Mapping[str, Terms], guards: Guards) -> Terms:
         if node.HasField("constant") and (fields := node.constant.ListFields()):
@@ -107,6 +123,7 @@ class Usage:
         if node.HasField("map"):
             keys = _merge(self._terms(entry.key, scope, guards) for entry in node.map.entries)
             values = _merge(self._terms(entry.value, scope, guards) for entry in node.map.entries)
+            self._consume(keys)
             return (Value(OBJECT, None, keys, values),)
         if node.HasField("loop"):
             loop, over = node.loop, self._terms(node.loop.range, scope, guards)
@@ -121,8 +138,14 @@ class Usage:
 
     def _call(self, node: Node, scope: Mapping[str, Terms], guards: Guards) -> Terms:
         """Notes how a call uses its operands. Returns its result's terms, if they say more than the checker's type."""
-        function, nodes = node.call.function, [node.call.target] * node.call.HasField("target") + [*node.call.args]
-        operands = [self._terms(each, scope, guards + _guards(function, nodes, n)) for n, each in enumerate(nodes)]
+        function, nodes = node.call.function, cel_tree.operands(node)
+        operands = [
+            self._terms(each, _narrowed(scope, function, nodes, n), guards + _guards(function, nodes, n))
+            for n, each in enumerate(nodes)
+        ]
+        self._note_extents(function, operands, guards)
+        if function == "_-_" and any(map(_is_time, operands)):
+            return (Value(DURATION),) if all(map(_is_time, operands)) else ()
         if function in _FIRST_OPERAND:
             self._use(operands[0], _FIRST_OPERAND[function], guards)
         if function in _EVERY_OPERAND:
@@ -144,16 +167,45 @@ class Usage:
                 return _merge(operands[1:])
             case "startsWith" | "endsWith" | "contains" if operands[0] == (Read("tool"),):
                 self.tool_globs.update(map(_AS_GLOB[function].format, _literal_texts(operands[1])))
+            case "startsWith" | "endsWith" | "contains" if any(_is_field(term, "tool") for term in operands[0]):
+                self.past_tool_globs.update(map(_AS_GLOB[function].format, _literal_texts(operands[1])))
             case "lowerAscii" | "upperAscii":
                 return (Value(TEXT, cased_by=function),)
             case "dyn":
                 return operands[0]
             case "type":
                 self.type_tested.update(operands[0])
-            case "_+_" if any(isinstance(term, Value) and term.kind == LIST for term in _merge(operands)):
+            case "_+_" if _has_list(_merge(operands)):
                 items = self._step(_merge(operands), ITEM, guards)
                 return (Value(LIST, None, items, items),)
         return ()
+
+    def _note_extents(self, function: str, operands: list[Terms], guards: Guards) -> None:
+        """Notes how much of its operands a call depends on, apart from what it only passes on."""
+        match function:
+            case "dyn" | "type":
+                pass
+            case "_==_" | "_!=_" if (Value(NULL),) in operands:
+                pass
+            case "_+_" if _has_list(_merge(operands)):
+                pass
+            case "size":
+                self._extents.update(_under(term, ITEM) for term in operands[0] if isinstance(term, Read))
+            case "_[_]":
+                self._consume(operands[1])
+            case "_?_:_":
+                self._consume(operands[0])
+            case "@in":
+                self._consume(operands[0] + self._step(operands[1], ITEM, guards))
+            case _:
+                self._consume(_merge(operands))
+
+    def _consume(self, terms: Terms) -> None:
+        for term in terms:
+            if isinstance(term, Read):
+                self._extents.add(_under(term, WHOLE))
+            else:
+                self._consume(_merge((term.items, term.members)))
 
     def _compare(self, comparison: Comparison) -> None:
         """Notes a comparison, and if it is with a list, also that of their items."""
@@ -161,7 +213,7 @@ class Usage:
         sides = (comparison.left, comparison.right)
         if comparison.equality and (Read("tool"),) in sides:
             self.tool_names.update(_literal_texts(_merge(sides)))
-        if any(isinstance(term, Value) and term.kind == LIST for term in _merge(sides)):
+        if _has_list(_merge(sides)):
             left, right = (self._step(side, MEMBER, comparison.guards) for side in sides)
             self._compare(replace(comparison, node=0, left=left, right=right))
 
@@ -169,7 +221,7 @@ class Usage:
         found: list[Terms] = []
         for term in terms:
             if isinstance(term, Read):
-                self.reads.setdefault(read := Read(term.variable, (*term.steps, step)), []).append(guards)
+                self.reads.setdefault(read := _under(term, step), []).append(guards)
                 found.append((read,))
             else:
                 found.append(_ANYTHING if not term.kind else term.items if step == ITEM else term.members)
@@ -183,19 +235,70 @@ def _merge(several: Iterable[Terms]) -> Terms:
     return tuple(dict.fromkeys(term for terms in several for term in terms))
 
 
+def _under(read: Read, step: str | int) -> Read:
+    return replace(read, steps=(*read.steps, step))
+
+
+def _has_list(terms: Terms) -> bool:
+    return any(isinstance(term, Value) and term.kind == LIST for term in terms)
+
+
+def _is_field(term: Term, name: str) -> bool:
+    return isinstance(term, Read) and term.field == name and len(term.steps) == 2
+
+
+def _is_time(terms: Terms) -> bool:
+    return all(_is_field(term, "time") or term == Value(TIMESTAMP) for term in terms)
+
+
 def _literal_texts(terms: Terms) -> list[str]:
     return [term.literal for term in terms if isinstance(term, Value) and isinstance(term.literal, str)]
 
 
-def _guards(function: str, operands: list[Node], index: int) -> Guards:
-    """The test that can make this operand irrelevant, if it is of `tool`, which alone is known before a call."""
+def _tests(function: str, operands: list[Node], index: int) -> Iterator[tuple[Node, bool]]:
+    """Yields the test that can make this operand irrelevant, if there is one, with the value that does so."""
     if function in ("_&&_", "_||_"):
-        test, decisive = operands[1 - index], function == "_||_"
+        yield operands[1 - index], function == "_||_"
     elif function == "_?_:_" and index:
-        test, decisive = operands[0], index == 2
-    else:
-        return ()
-    return ((test.id, decisive),) if any(node.ident.name == "tool" for node in cel_tree.walk(test)) else ()
+        yield operands[0], index == 2
+
+
+def _guards(function: str, operands: list[Node], index: int) -> Guards:
+    """Such a test, if it is of `tool`, which alone is known before a call."""
+    return tuple(
+        (test.id, decisive)
+        for test, decisive in _tests(function, operands, index)
+        if any(node.ident.name == "tool" for node in cel_tree.walk(test))
+    )
+
+
+def _narrowed(scope: Mapping[str, Terms], function: str, operands: list[Node], index: int) -> Mapping[str, Terms]:
+    """The scope of an operand, in which each entry of `history` has the tools for which the operand matters."""
+    for test, decisive in _tests(function, operands, index):
+        for name, terms in scope.items():
+            entries = [term for term in terms if isinstance(term, Read) and term.variable == "history"]
+            is_entry = len(entries) == len(terms) and all(len(entry.steps) == 1 for entry in entries)
+            if is_entry and (tools := _tools_implied(test, not decisive, name)):
+                scope = {**scope, name: tuple(replace(entry, tools=tools) for entry in entries)}
+    return scope
+
+
+def _tools_implied(test: Node, value: bool, entry: str) -> frozenset[str]:
+    """The tools, one of which the entry is of if the test has this value. It is empty if the test does not say."""
+    function, operands = test.call.function, cel_tree.operands(test)
+    if function == "!_":
+        return _tools_implied(operands[0], not value, entry)
+    if function in ("_&&_", "_||_"):
+        left, right = (_tools_implied(each, value, entry) for each in operands)
+        if (function == "_&&_") == value:
+            return left & right or left | right
+        return left and right and left | right
+    if function in (("_==_", "@in") if value else ("_!=_",)):
+        for own, other in (operands, operands[::-1]):
+            names = [each.constant.string for each in other.list.elements or [other]]
+            if own.select.field == "tool" and own.select.operand.ident.name == entry and all(names):
+                return frozenset(names)
+    return frozenset()
 
 
 def _checked_value(checked: Node | None) -> Value:

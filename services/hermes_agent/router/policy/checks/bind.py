@@ -53,7 +53,8 @@ class BindCheck(Check):
                 if shape.listed is False and (not having or name.casefold() in map(str.casefold, shape.others)):
                     yield unknown_argument((name,), shape if having else shapes.either(found.values())), tool
             if having:
-                yield from expression.lint(replace(catalog, tools=having))
+                kinds = {tool: found[tool].kinds for tool in having}
+                yield from expression.lint(replace(catalog, tools=having), wanted=kinds)
 
 
 def dependencies(binders: Mapping[str, list[BindCheck]], lookups: Mapping[str, LookupCheck]) -> dict[Node, set[Node]]:

@@ -6,8 +6,10 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from hermes_agent.router.arguments import shapes
 from hermes_agent.router.arguments.shapes import Shape
 from hermes_agent.router.catalog.tools import CompiledTool
+from hermes_agent.router.policy import threads
 from hermes_agent.router.policy.checks import ALLOW, Check, Facts, RuleConfig, Sources, Verdict
 from hermes_agent.router.policy.mistakes import LintCatalog, Mistake, Mistakes
 from hermes_agent.router.policy.sources import LookupFailed
@@ -55,8 +57,8 @@ class LookupCheck(Check):
     def lint(self, catalog: LintCatalog) -> Mistakes:
         for lookup in self.lookups.values():
             yield from ((mistake, tool) for mistake in lookup.mistakes(catalog) for tool in catalog.tools)
-            for expression in lookup.arguments.values():
-                yield from expression.lint(catalog)
+            for name, expression in lookup.arguments.items():
+                yield from expression.lint(catalog, wanted=lookup.kinds_taken(name, catalog))
 
 
 class _Lookup:
@@ -76,7 +78,7 @@ class _Lookup:
     async def make(self, facts: Facts, sources: Sources) -> Any:
         """The result, or a LookupFailed."""
         try:
-            arguments = {key: expression.value(facts) for key, expression in self.arguments.items()}
+            arguments = await threads.run("history" in self.needs, self._arguments_for, facts)
             return await sources.look_up(self._rule, self._name, self._tool, arguments)
         except Violation:
             return LookupFailed("has an argument that cannot be worked out")
@@ -92,6 +94,13 @@ class _Lookup:
             if tool.effect != EFFECT_READ or tool.spec.requires_confirmation:
                 yield Mistake(f"{uses}, which is not a `read` tool that needs no confirmation", "Name one that is.")
             yield from (Mistake(f"{uses}, which {problem}") for problem in self._misfits(tool, catalog))
+
+    def kinds_taken(self, argument: str, catalog: LintCatalog) -> frozenset[str]:
+        variants = catalog.index.named.get(self._tool, ())
+        return shapes.either(tool.schema.shapes.at((argument,)) for tool in variants).kinds
+
+    def _arguments_for(self, facts: Facts) -> dict[str, Any]:
+        return {key: expression.value(facts) for key, expression in self.arguments.items()}
 
     def _misfits(self, tool: CompiledTool, catalog: LintCatalog) -> Iterator[str]:
         required = tool.schema.root.get("required")

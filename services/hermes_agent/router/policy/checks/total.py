@@ -8,7 +8,8 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import Any, TypeVar
 
-from hermes_agent.router.policy import quantities
+from hermes_agent.router.arguments.shapes import KINDS, NUMBER, TEXT
+from hermes_agent.router.policy import quantities, threads
 from hermes_agent.router.policy.checks import Allow, Check, Facts, RuleConfig, Sources, Unmet, Verdict
 from hermes_agent.router.policy.mistakes import LintCatalog, Mistakes
 from hermes_agent.router.policy.values import Violation
@@ -38,7 +39,7 @@ class TotalCheck(Check):
         self._scope = rule.settings.name or [sorted(set(rule.settings.tools)), *sources]
 
     async def gather(self, facts: Facts, sources: Sources) -> None:
-        if isinstance(charge := self._charge(facts), Charge):
+        if isinstance(charge := await threads.run("history" in self.needs, self._charge, facts), Charge):
             facts.totals[self.rule] = charge, await sources.usage(charge)
 
     def evaluate(self, facts: Facts) -> Verdict | Unmet:
@@ -61,8 +62,10 @@ class TotalCheck(Check):
         return as_text(max(EXACT.subtract(charge.most, usage.used), Decimal(0)))
 
     def lint(self, catalog: LintCatalog) -> Mistakes:
-        for expression in self._expressions:
-            yield from expression.lint(catalog)
+        amount = {NUMBER, TEXT}  # An amount may be decimal text.
+        for term, kinds in ((self._of, amount), (self._max, amount), (self._key, KINDS)):
+            if term and term.expression:
+                yield from term.expression.lint(catalog, wanted=kinds)
 
     def _charge(self, facts: Facts) -> Charge | Unmet:
         try:

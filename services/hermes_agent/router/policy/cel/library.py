@@ -1,0 +1,89 @@
+"""Compiles and runs trees with the CEL library, and converts the values that it gives but does not take."""
+
+import copy
+import functools
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+from typing import Any
+
+from cel_expr_python import cel
+from cel_expr_python.ext import ext_strings
+from google.protobuf.duration_pb2 import Duration
+from google.protobuf.timestamp_pb2 import Timestamp
+
+from hermes_agent.router.policy.cel import cel_tree, equality
+from hermes_agent.router.policy.cel.cel_tree import Node
+
+QUERY = "query_history"  # This takes a query's number and the values of the loop variables that it reads.
+QUERY_PARAMETERS = [cel.Type.INT, cel.Type.LIST]
+
+_OBJECT = cel.Type.Map(cel.Type.STRING, cel.Type.DYN)
+_VARIABLES = {
+    **dict.fromkeys(("tool", "user", "agent"), cel.Type.STRING),
+    **dict.fromkeys(("arguments", "context", "claims", "lookup"), _OBJECT),
+    "roles": cel.Type.List(cel.Type.STRING),
+    "history": cel.Type.List(_OBJECT),
+    "now": cel.Type.TIMESTAMP,
+}
+
+
+class Failed(Exception):
+    """An expression gave an error."""
+
+
+class TooManySteps(Failed):
+    """An expression took more loop steps than the library allows."""
+
+
+class Program:
+    """One expression of a checked tree. The names that only rewriting can add to a tree start with `@`."""
+
+    def __init__(self, checked: Node, root: Node) -> None:
+        tree = copy.deepcopy(checked)
+        tree.expr.CopyFrom(root)
+        added = frozenset(name for name in cel_tree.free_names(root) if name.startswith("@"))
+        self._compiled = _for_running(added).deserialize(cel_tree.serialize(tree))
+
+    def run(self, variables: Mapping[str, Any], functions: Sequence[cel.Function] = ()) -> Any:
+        """Raises Failed."""
+        try:
+            result = self._compiled.eval(data=variables, functions=functions)
+        except RuntimeError:
+            raise TooManySteps from None
+        if result.type() == cel.Type.ERROR:
+            raise Failed
+        return result.plain_value()
+
+
+@functools.cache
+def for_compiling() -> cel.Env:
+    """It lacks the functions that rewriting adds, so no policy can call them by name."""
+    return cel.NewEnv(variables=_VARIABLES, extensions=[ext_strings.ExtStrings()])
+
+
+@functools.lru_cache(maxsize=256)
+def _for_running(added: frozenset[str]) -> cel.Env:
+    query = cel.CelExtension(QUERY, [cel.FunctionDecl(QUERY, [cel.Overload(QUERY, cel.Type.DYN, QUERY_PARAMETERS)])])
+    extensions = [ext_strings.ExtStrings(), equality.extension(), query]
+    return cel.NewEnv(variables=_VARIABLES | dict.fromkeys(added, cel.Type.DYN), extensions=extensions)
+
+
+def timestamp(seconds: float) -> Timestamp:
+    """It has whole microseconds, which is all that survives when the library hands it to Python."""
+    whole, microseconds = divmod(round(seconds * 1_000_000), 1_000_000)
+    return Timestamp(seconds=whole, nanos=microseconds * 1000)
+
+
+def as_input(value: Any) -> Any:
+    """A value that the library gave, in the form in which it takes it."""
+    if isinstance(value, list):
+        return list(map(as_input, value))
+    if isinstance(value, dict):
+        return {key: as_input(item) for key, item in value.items()}
+    if isinstance(value, datetime):
+        (moment := Timestamp()).FromDatetime(value)
+        return moment
+    if isinstance(value, timedelta):
+        (duration := Duration()).FromTimedelta(value)
+        return duration
+    return bytes(value) if isinstance(value, bytearray) else value
