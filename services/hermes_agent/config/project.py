@@ -60,6 +60,7 @@ class Config:
     """
 
     reloads = True  # Services watch the files of a config that reloads.
+    shares_totals = True  # If false, each topmost run has counts of its own.
 
     default_policy = _LazySection[Literal["allow", "deny"]]()
     discovery = _LazySection[Discovery]()

@@ -12,6 +12,7 @@ class IsolatedConfig(Config):
     """Agents, tools and policies are the project's. Callers need no token, since only this process can call."""
 
     reloads = False
+    shares_totals = False
 
     def __init__(self, folder: Path, state: Path) -> None:
         super().__init__(folder)

@@ -35,6 +35,11 @@ class _Sequence:
         self._used.add(chosen := next((at for at in matching if at not in self._used), matching[-1]))
         return self._entries[chosen]
 
+    def peek(self, tool: str, arguments: Any) -> ExpectedCall | None:
+        """The matching entry that was handed out last, or else the first. It uses none up."""
+        matching = [at for at, each in enumerate(self._entries) if each.matches(tool, arguments)]
+        return self._entries[max(self._used.intersection(matching), default=matching[0])] if matching else None
+
 
 class Script:
     """One run of a case: how its calls are answered, and what was seen of them."""
@@ -50,15 +55,15 @@ class Script:
         """The stubbed outcome, or None if the call is really to be made. One that the evaluation approved never is."""
         self.has_effect[tool] = has_effect
         entry = self._answers.take(tool, arguments)
-        if entry and entry.error:
-            failure = outcomes.failure("error", entry.error)
-            failure.declined = True
-            return failure
-        if entry and entry.is_answered:
-            return _ok(entry.result)
+        if outcome := _given(entry):
+            return outcome
         if (has_effect and not self._real_writes) or self.asked_approval(tool, arguments):
             return _ok(DONE)
         return None
+
+    def look_up(self, tool: str, arguments: Any) -> tool_pb2.Outcome | None:
+        """What a rule's lookup finds: the same as the model's read would, or None if it is really to be made."""
+        return _given(self._answers.peek(tool, arguments))
 
     def decide(self, tool: str, arguments: Any, *, has_effect: bool) -> bool | None:
         """Whether to approve. None if the call would really run, which takes a person."""
@@ -83,7 +88,11 @@ class StubExecutor(Executor):
         call = request.invoke
         script = await self._script_of(call.context.run_id)
         has_effect = request.effect != tool_pb2.EFFECT_READ
-        outcome = script.answer(call.tool, jsontext.parse(call.arguments_json), has_effect=has_effect)
+        arguments = jsontext.parse(call.arguments_json)
+        if has_effect or call.context.call_key.startswith(f"{call.context.run_id}."):
+            outcome = script.answer(call.tool, arguments, has_effect=has_effect)
+        else:  # A lookup has a key of its own, which is no call of the run's.
+            outcome = script.look_up(call.tool, arguments)
         if outcome is None:
             return await super().Execute(request, context)
         if request.totals and reports.may_have_acted(outcome):
@@ -95,6 +104,15 @@ class StubExecutor(Executor):
                 await Totals(self._store.database).give_back(call.attempt, charges_of(request))
             return reports.try_again("A rate limit has no room. Nothing ran.")
         return Report(outcome=outcome)
+
+
+def _given(entry: ExpectedCall | None) -> tool_pb2.Outcome | None:
+    """The entry's `error` or `result`, if it has one."""
+    if entry and entry.error:
+        failure = outcomes.failure("error", entry.error)
+        failure.declined = True
+        return failure
+    return _ok(entry.result) if entry and entry.is_answered else None
 
 
 def _ok(result: Any) -> tool_pb2.Outcome:

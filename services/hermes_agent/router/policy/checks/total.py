@@ -34,6 +34,7 @@ class TotalCheck(Check):
         self._key = _Term(total.key, rule, "key") if total.key else None
         self._expressions = [term.expression for term in (self._of, self._max, self._key) if term and term.expression]
         self.needs = frozenset({"total"}).union(*(each.needs for each in self._expressions))
+        self._is_shared = rule.config.shares_totals
         # The count outlasts an edit of `max` or `over`, and a move of the rule.
         sources = (" ".join(source.split()) for source in (total.of, total.key or ""))
         self._scope = rule.settings.name or [sorted(set(rule.settings.tools)), *sources]
@@ -73,7 +74,8 @@ class TotalCheck(Check):
             key = self._key.read(facts, quantities.key) if self._key else None
         except Violation as violation:
             return Unmet(str(violation), is_final=True)  # A call that cannot be counted must not run.
-        counter = hashlib.sha256(json.dumps([self._scope, key]).encode()).hexdigest()[:32]
+        owner = [self._scope, key] if self._is_shared else [self._scope, key, facts.root_run_id]
+        counter = hashlib.sha256(json.dumps(owner).encode()).hexdigest()[:32]
         charge = Charge(counter, amount, Window.at(facts.now, self._over, self._timezone))
         try:
             return replace(charge, most=self._max.read(facts, quantities.amount))
