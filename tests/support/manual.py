@@ -11,6 +11,7 @@ PAGES = [
     *sorted(DOCS.glob("*.md")),
     ROOT / "examples/README.md",
     ROOT / "examples/go/README.md",
+    ROOT / "examples/shop_support/README.md",
 ]
 
 

@@ -15,15 +15,15 @@ from hermes_wire.redact import printable
 RELOAD_SECONDS = 10
 POLL_SECONDS = 0.25
 
-_NOT_LOADED = "The project's running mesh has not loaded the `tool_policies` that its files now have."
+NOT_LOADED = "The project's running mesh has not loaded the `tool_policies` that its files now have."
 
 
 def check(ctx: CommandContext) -> int:
     logging.disable(logging.WARNING)  # An embedded router would log what the report says.
     with ctx.client() as client:
-        current = not ctx.address or ctx.address != serve_lock.find(ctx.project) or _reloaded(client, ctx)
+        current = has_saved_rules(client, ctx)
         catalog = client.get_catalog()
-    problems = [*catalog.policy_problems, *([] if current else [_NOT_LOADED])]
+    problems = [*catalog.policy_problems, *([] if current else [NOT_LOADED])]
     warnings = [problem for problem in catalog.problems if problem not in problems]
     if ctx.as_json:
         output.print_json({"ok": not problems, "problems": problems, "warnings": warnings})
@@ -37,8 +37,10 @@ def check(ctx: CommandContext) -> int:
     return FAILED if problems else 0
 
 
-def _reloaded(client: Client, ctx: CommandContext) -> bool:
+def has_saved_rules(client: Client, ctx: CommandContext) -> bool:
     """Waits until the project's own mesh has the rules of its files, or a check just after a save would miss them."""
+    if not ctx.address or ctx.address != serve_lock.find(ctx.project):
+        return True
     saved = [jsontext.parse(overview.rule_message(rule).settings_json) for rule in compile_rules(ctx.config)]
     deadline = time.monotonic() + RELOAD_SECONDS
     while [rule.settings for rule in client.get_catalog().rules] != saved:

@@ -151,3 +151,25 @@ def check_policy(ctx: "CommandContext") -> int:
     from hermes_agent.cli import policy_check
 
     return policy_check.check(ctx)
+
+
+@mesh_command(policy, "test", user=None)
+def test_policy(
+    ctx: "CommandContext", file: Annotated[Path, Argument(metavar="FILE", help="YAML with a list of `cases`.")]
+) -> int:
+    """Judge test cases by the policy, and run nothing. Exits 1 if one fails."""
+    from hermes_agent.cli import policy_trials
+
+    return policy_trials.test(ctx, file)
+
+
+@mesh_command(policy, "replay", user=None)
+def replay_policy(
+    ctx: "CommandContext",
+    file: Annotated[Path, Argument(metavar="FILE", help="The new policy, in place of config.yaml's.")],
+    since: Annotated[str | None, Option(metavar="DURATION", help="How far back, such as 7d. Default: all.")] = None,
+) -> int:
+    """Show which past calls a new policy would judge otherwise, and run nothing. Exits 1 if it has a mistake."""
+    from hermes_agent.cli import policy_trials
+
+    return policy_trials.replay(ctx, file, since)

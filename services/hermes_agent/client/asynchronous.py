@@ -11,12 +11,19 @@ from hermes_agent.client.outcomes import OutcomeOperations
 from hermes_agent.client.schedules import ScheduleOperations
 from hermes_agent.client.tasks import TaskOperations
 from hermes_agent.client.tools import ToolOperations
+from hermes_agent.client.trials import TrialOperations
 from hermes_agent.mesh.links import Metadata
 from hermes_wire.tls import Tls
 
 
 class AllOperations(
-    TaskOperations, OutcomeOperations, ToolOperations, FactOperations, EventOperations, ScheduleOperations
+    TaskOperations,
+    OutcomeOperations,
+    ToolOperations,
+    TrialOperations,
+    FactOperations,
+    EventOperations,
+    ScheduleOperations,
 ):
     """The methods that both clients have."""
 

@@ -122,18 +122,19 @@ def _scalar(value: object) -> Scalar:
     return str(value)
 
 
-def _json(value: Any) -> Any:
+def as_json(value: Any) -> Any:
+    """A part of a YAML file as a JSON value."""
     if isinstance(value, dict):
-        return {key: _json(item) for key, item in value.items()}
+        return {key: as_json(item) for key, item in value.items()}
     if isinstance(value, list):
-        return list(map(_json, value))
+        return list(map(as_json, value))
     return _scalar(value) if isinstance(value, str) else value
 
 
 def _json_object(value: object) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise ValueError("must be a mapping of keys to values")
-    return cast(dict[str, Any], _json(value))
+    return cast(dict[str, Any], as_json(value))
 
 
 def _schema(schema: dict[str, Any]) -> dict[str, Any]:

@@ -41,7 +41,7 @@ class _Slot:
 
 class Histories:
     def __init__(self, store: Store, catalog: Catalog) -> None:
-        self._store, self._catalog = store, catalog
+        self.store, self._catalog = store, catalog
         self._slots: OrderedDict[str, _Slot] = OrderedDict()
         self._bytes = 0
 
@@ -51,7 +51,7 @@ class Histories:
             if call.context.run_id:
                 raise HistoryNotStored
             return History()
-        if call.store_id != self._store.id:
+        if call.store_id != self.store.id:
             raise SourceAway(
                 "Policy needs this call's history, and the router's `store` is not the decision service's."
             )
@@ -66,7 +66,7 @@ class Histories:
             self._count(history_id, slot)
 
     async def _refreshed(self, history_id: str, cached: _Cached) -> _Cached:
-        tail = await history.read(self._store.database, history_id, cached.length)
+        tail = await history.read(self.store.database, history_id, cached.length)
         if tail.length > history.MAX_ENTRIES:
             raise HistoryTooLong(
                 f"Policy cannot judge this call, because its history has over {history.MAX_ENTRIES:,} entries. "
@@ -78,7 +78,7 @@ class Histories:
         if new := tail.entries[bool(cached.last) :]:
             size = sum(ENTRY_BYTES + (entry.bytes if entry.body else 0) for entry in new)
             calls, inputs, unknown = (
-                await asyncio.to_thread(self._decode, new) if size > QUICK_BYTES else self._decode(new)
+                await asyncio.to_thread(self.decode, new) if size > QUICK_BYTES else self.decode(new)
             )
             cached.history.calls += calls
             cached.history.inputs += inputs
@@ -87,7 +87,7 @@ class Histories:
             cached.bytes += size
         return cached
 
-    def _decode(self, entries: Sequence[Entry]) -> tuple[list[PastCall], list[str], set[str]]:
+    def decode(self, entries: Sequence[Entry]) -> tuple[list[PastCall], list[str], set[str]]:
         """The calls and the inputs among the entries, and the tools whose tags are not known."""
         calls, inputs, unknown = [], [], set()
         for entry in entries:

@@ -5,6 +5,7 @@ import contextlib
 import time
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
+from functools import cached_property
 from typing import TYPE_CHECKING, Self
 
 from opentelemetry.trace import SpanKind
@@ -35,6 +36,7 @@ from hermes_wire.servers import Rpc
 
 if TYPE_CHECKING:
     from hermes_agent.router.catalog.discovery import ConsulWatch
+    from hermes_agent.router.trials.service import Trials
 
 DISCOVERY_SECONDS = 2
 WARM_UP_SECONDS = 15
@@ -100,6 +102,18 @@ class Router(router_pb2_grpc.RouterServiceServicer):
 
     async def Explain(self, request: CallRequest, context: Rpc) -> decision_pb2.Explanation:
         return await explanation.explain(request, self._calls)
+
+    async def TestPolicy(self, request: router_pb2.TestPolicyRequest, context: Rpc) -> decision_pb2.PolicyTestReport:
+        return await self._trials.test(request, context)
+
+    async def ReplayPolicy(self, events: object, context: Rpc) -> decision_pb2.PolicyReplayReport:
+        return await self._trials.replay(context)
+
+    @cached_property
+    def _trials(self) -> "Trials":
+        from hermes_agent.router.trials.service import Trials  # Most routers never need it.
+
+        return Trials(self._catalog, self._current, self._calls.histories)
 
     async def Settle(self, request: executor_pb2.SettleRequest, context: Rpc) -> executor_pb2.Report:
         report = await self._calls.forwarder.settle(request)

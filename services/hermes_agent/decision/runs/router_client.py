@@ -2,7 +2,7 @@
 
 import random
 import secrets
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from typing import cast
 
@@ -23,6 +23,7 @@ from hermes_wire.proto.v1 import tool_pb2
 
 LIST_SECONDS = 30
 SETTLE_SECONDS = 40
+TRIAL_SECONDS = 3600  # A test or a replay of policy may take this long.
 SLACK_SECONDS = 10  # It waits this long past a call's deadline, so that the router's own answer arrives first.
 TOOLSETS_KEPT = 256
 FIRST_BACKOFF_SECONDS = 0.05
@@ -78,6 +79,33 @@ class RouterClient:
     async def explain(self, request: CallRequest) -> decision_pb2.Explanation:
         request.store_id = self._store_id
         return await self._link.call(self._stub.Explain, request, timeout=LIST_SECONDS)
+
+    async def test(self, request: router_pb2.TestPolicyRequest) -> decision_pb2.PolicyTestReport:
+        return await self._link.call(self._stub.TestPolicy, request, timeout=TRIAL_SECONDS)
+
+    async def replay(
+        self, file_name: str, text: str, events: AsyncIterator[router_pb2.ReplayEvent]
+    ) -> decision_pb2.PolicyReplayReport:
+        """Raises LinkError, or whatever the events do."""
+        failures: list[Exception] = []
+        start = router_pb2.ReplayStart(file_name=file_name, text=text, store_id=self._store_id)
+
+        async def stream() -> AsyncIterator[router_pb2.ReplayEvent]:
+            yield router_pb2.ReplayEvent(start=start)
+            try:
+                async for event in events:
+                    yield event
+            except Exception as error:  # gRPC would only cancel the call, and lose the cause.
+                failures.append(error)
+
+        # The router answers only at a stream's end, so a replay of nothing finds a bad file before the store is read.
+        await self._link.call(self._stub.ReplayPolicy, [router_pb2.ReplayEvent(start=start)], timeout=TRIAL_SECONDS)
+        report: decision_pb2.PolicyReplayReport = await self._link.call(
+            self._stub.ReplayPolicy, stream(), timeout=TRIAL_SECONDS
+        )
+        if failures:
+            raise failures[0]
+        return report
 
     async def call(
         self,

@@ -20,7 +20,7 @@ class CurrentPolicy:
     def __init__(self, config: Config, catalog: Catalog) -> None:
         """Raises ConfigError."""
         self._first, self._catalog = config, catalog
-        self._policy = self._compile(config)
+        self.config, self._policy = config, self._compile(config)
         self._built_for: object = None  # This is the `Catalog.offered` that the policy was last compared with.
         self._restart_notices: list[str] = []
         self._logged: set[str] = set()
@@ -44,7 +44,7 @@ class CurrentPolicy:
         changed = [key for key in _NEED_RESTART if getattr(config, key) != getattr(self._first, key)]
 
         def commit() -> None:
-            self._policy, self._built_for = policy, None
+            self.config, self._policy, self._built_for = config, policy, None
             self._restart_notices = [f"A change of `{key}` needs a restart of the router." for key in changed]
             for problem in self._restart_notices:
                 log.warning("%s", problem)

@@ -10,6 +10,7 @@ from hermes_agent.decision.api.handlers import (
     schedules,
     start,
     tools,
+    trials,
 )
 
 
@@ -23,5 +24,6 @@ class AllHandlers(
     schedules.ScheduleHandlers,
     start.StartHandlers,
     tools.ToolHandlers,
+    trials.TrialHandlers,
 ):
     pass

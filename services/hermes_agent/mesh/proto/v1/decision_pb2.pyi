@@ -1266,6 +1266,308 @@ class Explanation(_message.Message):
 Global___Explanation: _TypeAlias = Explanation  # noqa: Y015
 
 @_typing.final
+class TestPolicyRequest(_message.Message):
+    """Asks to try the policy on test cases."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    USER_FIELD_NUMBER: _builtins.int
+    ROLES_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    FILE_NAME_FIELD_NUMBER: _builtins.int
+    user: _builtins.str
+    """The user to act for. The comment on DecisionService says who may name one."""
+    text: _builtins.str
+    """YAML or JSON with the key `cases`, of at most 4 MiB."""
+    file_name: _builtins.str
+    """What errors and locations call the text."""
+    @_builtins.property
+    def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """That user's roles."""
+
+    def __init__(
+        self,
+        *,
+        user: _builtins.str = ...,
+        roles: _abc.Iterable[_builtins.str] | None = ...,
+        text: _builtins.str = ...,
+        file_name: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["file_name", b"file_name", "roles", b"roles", "text", b"text", "user", b"user"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TestPolicyRequest: _TypeAlias = TestPolicyRequest  # noqa: Y015
+
+@_typing.final
+class PolicyTestReport(_message.Message):
+    """How a policy did on test cases."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PASSED_FIELD_NUMBER: _builtins.int
+    FAILED_FIELD_NUMBER: _builtins.int
+    CASES_FIELD_NUMBER: _builtins.int
+    PROBLEMS_FIELD_NUMBER: _builtins.int
+    passed: _builtins.int
+    """How many cases passed."""
+    failed: _builtins.int
+    """How many did not."""
+    @_builtins.property
+    def cases(self) -> _containers.RepeatedCompositeFieldContainer[Global___PolicyCaseResult]:
+        """In the file's order."""
+
+    @_builtins.property
+    def problems(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The mistakes in the policy's rules."""
+
+    def __init__(
+        self,
+        *,
+        passed: _builtins.int = ...,
+        failed: _builtins.int = ...,
+        cases: _abc.Iterable[Global___PolicyCaseResult] | None = ...,
+        problems: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cases", b"cases", "failed", b"failed", "passed", b"passed", "problems", b"problems"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PolicyTestReport: _TypeAlias = PolicyTestReport  # noqa: Y015
+
+@_typing.final
+class PolicyCaseResult(_message.Message):
+    """How a policy did on one test case."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    LOCATION_FIELD_NUMBER: _builtins.int
+    EXPECT_FIELD_NUMBER: _builtins.int
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    RULE_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
+    FAILURE_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The case's name."""
+    location: _builtins.str
+    """Where it is written, as FILE:LINE."""
+    expect: _builtins.str
+    """What it expects."""
+    outcome: _builtins.str
+    """`allowed`, `denied`, `approval_required`, `invalid_arguments`, or `unjudged`."""
+    rule: _builtins.str
+    """What decided."""
+    reason: _builtins.str
+    """Why the call would be refused, as the model would be told."""
+    failure: _builtins.str
+    """Why the case failed. Empty if it passed."""
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The rules that only warn of the call."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        location: _builtins.str = ...,
+        expect: _builtins.str = ...,
+        outcome: _builtins.str = ...,
+        rule: _builtins.str = ...,
+        reason: _builtins.str = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
+        failure: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["expect", b"expect", "failure", b"failure", "location", b"location", "name", b"name", "outcome", b"outcome", "reason", b"reason", "rule", b"rule", "warnings", b"warnings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PolicyCaseResult: _TypeAlias = PolicyCaseResult  # noqa: Y015
+
+@_typing.final
+class ReplayPolicyRequest(_message.Message):
+    """Asks to try another policy on past calls."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    USER_FIELD_NUMBER: _builtins.int
+    ROLES_FIELD_NUMBER: _builtins.int
+    TEXT_FIELD_NUMBER: _builtins.int
+    FILE_NAME_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
+    user: _builtins.str
+    """The user to act for. The comment on DecisionService says who may name one."""
+    text: _builtins.str
+    """YAML or JSON of at most 4 MiB, whose `tool_policies` and `default_policy`
+    stand in for those of config.yaml.
+    """
+    file_name: _builtins.str
+    """What errors and locations call the text."""
+    since: _builtins.str
+    """How far back to go, such as `7d`. Empty means all that the store has."""
+    @_builtins.property
+    def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """That user's roles."""
+
+    def __init__(
+        self,
+        *,
+        user: _builtins.str = ...,
+        roles: _abc.Iterable[_builtins.str] | None = ...,
+        text: _builtins.str = ...,
+        file_name: _builtins.str = ...,
+        since: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["file_name", b"file_name", "roles", b"roles", "since", b"since", "text", b"text", "user", b"user"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReplayPolicyRequest: _TypeAlias = ReplayPolicyRequest  # noqa: Y015
+
+@_typing.final
+class PolicyReplayReport(_message.Message):
+    """What another policy would have made of past calls."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class UnjudgedCausesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    CALLS_FIELD_NUMBER: _builtins.int
+    UNJUDGED_FIELD_NUMBER: _builtins.int
+    CHANGED_FIELD_NUMBER: _builtins.int
+    CHANGED_COUNT_FIELD_NUMBER: _builtins.int
+    WARNED_FIELD_NUMBER: _builtins.int
+    WARNED_COUNT_FIELD_NUMBER: _builtins.int
+    UNJUDGED_CAUSES_FIELD_NUMBER: _builtins.int
+    PROBLEMS_FIELD_NUMBER: _builtins.int
+    calls: _builtins.int
+    """How many calls were replayed."""
+    unjudged: _builtins.int
+    """How many of them could not be judged."""
+    changed_count: _builtins.int
+    """How many there are in all."""
+    warned_count: _builtins.int
+    """How many there are in all."""
+    @_builtins.property
+    def changed(self) -> _containers.RepeatedCompositeFieldContainer[Global___ReplayedCall]:
+        """The calls that would end otherwise, oldest first: the first 1,000."""
+
+    @_builtins.property
+    def warned(self) -> _containers.RepeatedCompositeFieldContainer[Global___ReplayedCall]:
+        """The calls that a rule would only warn of, oldest first: the first 1,000."""
+
+    @_builtins.property
+    def unjudged_causes(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """The number of unjudged calls for each cause."""
+
+    @_builtins.property
+    def problems(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The mistakes in the new policy's rules."""
+
+    def __init__(
+        self,
+        *,
+        calls: _builtins.int = ...,
+        unjudged: _builtins.int = ...,
+        changed: _abc.Iterable[Global___ReplayedCall] | None = ...,
+        changed_count: _builtins.int = ...,
+        warned: _abc.Iterable[Global___ReplayedCall] | None = ...,
+        warned_count: _builtins.int = ...,
+        unjudged_causes: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        problems: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calls", b"calls", "changed", b"changed", "changed_count", b"changed_count", "problems", b"problems", "unjudged", b"unjudged", "unjudged_causes", b"unjudged_causes", "warned", b"warned", "warned_count", b"warned_count"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PolicyReplayReport: _TypeAlias = PolicyReplayReport  # noqa: Y015
+
+@_typing.final
+class ReplayedCall(_message.Message):
+    """A past call, as another policy judges it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_ID_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    USER_FIELD_NUMBER: _builtins.int
+    TOOL_FIELD_NUMBER: _builtins.int
+    ARGUMENTS_JSON_FIELD_NUMBER: _builtins.int
+    WAS_FIELD_NUMBER: _builtins.int
+    NOW_FIELD_NUMBER: _builtins.int
+    RULE_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    run_id: _builtins.str
+    """Its run. Empty for a direct call."""
+    user: _builtins.str
+    """For whom."""
+    tool: _builtins.str
+    """The tool's name."""
+    arguments_json: _builtins.str
+    """Its arguments. Empty if they are over 8 KiB, or are not valid JSON."""
+    was: _builtins.str
+    """`allowed`, `denied` or `approval_required`, which an approved call also was."""
+    now: _builtins.str
+    """The same, under the new policy."""
+    rule: _builtins.str
+    """What decides under the new policy, or the rule that warns."""
+    reason: _builtins.str
+    """Why, as the model would be told."""
+    @_builtins.property
+    def time(self) -> _timestamp_pb2.Timestamp:
+        """When it was made."""
+
+    def __init__(
+        self,
+        *,
+        run_id: _builtins.str = ...,
+        time: _timestamp_pb2.Timestamp | None = ...,
+        user: _builtins.str = ...,
+        tool: _builtins.str = ...,
+        arguments_json: _builtins.str = ...,
+        was: _builtins.str = ...,
+        now: _builtins.str = ...,
+        rule: _builtins.str = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments_json", b"arguments_json", "now", b"now", "reason", b"reason", "rule", b"rule", "run_id", b"run_id", "time", b"time", "tool", b"tool", "user", b"user", "was", b"was"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReplayedCall: _TypeAlias = ReplayedCall  # noqa: Y015
+
+@_typing.final
 class RuleVerdict(_message.Message):
     """What one rule of `tool_policies` makes of a call."""
 

@@ -191,6 +191,16 @@ class DecisionServiceStub:
                 request_serializer=hermes_dot_v1_dot_decision__pb2.ListToolsRequest.SerializeToString,
                 response_deserializer=hermes_dot_v1_dot_decision__pb2.Catalog.FromString,
                 _registered_method=True)
+        self.TestPolicy = channel.unary_unary(
+                '/hermes.v1.DecisionService/TestPolicy',
+                request_serializer=hermes_dot_v1_dot_decision__pb2.TestPolicyRequest.SerializeToString,
+                response_deserializer=hermes_dot_v1_dot_decision__pb2.PolicyTestReport.FromString,
+                _registered_method=True)
+        self.ReplayPolicy = channel.unary_unary(
+                '/hermes.v1.DecisionService/ReplayPolicy',
+                request_serializer=hermes_dot_v1_dot_decision__pb2.ReplayPolicyRequest.SerializeToString,
+                response_deserializer=hermes_dot_v1_dot_decision__pb2.PolicyReplayReport.FromString,
+                _registered_method=True)
         self.SearchTools = channel.unary_unary(
                 '/hermes.v1.DecisionService/SearchTools',
                 request_serializer=hermes_dot_v1_dot_decision__pb2.SearchToolsRequest.SerializeToString,
@@ -459,6 +469,22 @@ class DecisionServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def TestPolicy(self, request, context):
+        """Judges test cases by the policy in force. It runs no tool, makes no lookup,
+        uses no quota and writes no audit record. It needs `admin`.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReplayPolicy(self, request, context):
+        """Judges past calls by another policy, and reports those that would end
+        otherwise. Like TestPolicy, it changes nothing and needs `admin`.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def SearchTools(self, request, context):
         """Ranks the tools that the user and an agent may call, as a run would for a task.
         """
@@ -639,6 +665,16 @@ def add_DecisionServiceServicer_to_server(servicer, server):
                     servicer.GetCatalog,
                     request_deserializer=hermes_dot_v1_dot_decision__pb2.ListToolsRequest.FromString,
                     response_serializer=hermes_dot_v1_dot_decision__pb2.Catalog.SerializeToString,
+            ),
+            'TestPolicy': grpc.unary_unary_rpc_method_handler(
+                    servicer.TestPolicy,
+                    request_deserializer=hermes_dot_v1_dot_decision__pb2.TestPolicyRequest.FromString,
+                    response_serializer=hermes_dot_v1_dot_decision__pb2.PolicyTestReport.SerializeToString,
+            ),
+            'ReplayPolicy': grpc.unary_unary_rpc_method_handler(
+                    servicer.ReplayPolicy,
+                    request_deserializer=hermes_dot_v1_dot_decision__pb2.ReplayPolicyRequest.FromString,
+                    response_serializer=hermes_dot_v1_dot_decision__pb2.PolicyReplayReport.SerializeToString,
             ),
             'SearchTools': grpc.unary_unary_rpc_method_handler(
                     servicer.SearchTools,
@@ -1422,6 +1458,60 @@ class DecisionService:
             '/hermes.v1.DecisionService/GetCatalog',
             hermes_dot_v1_dot_decision__pb2.ListToolsRequest.SerializeToString,
             hermes_dot_v1_dot_decision__pb2.Catalog.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def TestPolicy(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hermes.v1.DecisionService/TestPolicy',
+            hermes_dot_v1_dot_decision__pb2.TestPolicyRequest.SerializeToString,
+            hermes_dot_v1_dot_decision__pb2.PolicyTestReport.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReplayPolicy(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hermes.v1.DecisionService/ReplayPolicy',
+            hermes_dot_v1_dot_decision__pb2.ReplayPolicyRequest.SerializeToString,
+            hermes_dot_v1_dot_decision__pb2.PolicyReplayReport.FromString,
             options,
             channel_credentials,
             insecure,

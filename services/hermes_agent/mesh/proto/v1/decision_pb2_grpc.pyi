@@ -148,6 +148,14 @@ class DecisionServiceStub:
     """Returns every tool, whoever may call it, with the servers and the policy.
     It needs `admin`.
     """
+    TestPolicy: _grpc.UnaryUnaryMultiCallable[_decision_pb2.TestPolicyRequest, _decision_pb2.PolicyTestReport]
+    """Judges test cases by the policy in force. It runs no tool, makes no lookup,
+    uses no quota and writes no audit record. It needs `admin`.
+    """
+    ReplayPolicy: _grpc.UnaryUnaryMultiCallable[_decision_pb2.ReplayPolicyRequest, _decision_pb2.PolicyReplayReport]
+    """Judges past calls by another policy, and reports those that would end
+    otherwise. Like TestPolicy, it changes nothing and needs `admin`.
+    """
     SearchTools: _grpc.UnaryUnaryMultiCallable[_decision_pb2.SearchToolsRequest, _decision_pb2.SearchToolsResponse]
     """Ranks the tools that the user and an agent may call, as a run would for a task."""
     AddFact: _grpc.UnaryUnaryMultiCallable[_decision_pb2.AddFactRequest, _decision_pb2.Fact]
@@ -282,6 +290,14 @@ class DecisionServiceAsyncStub(DecisionServiceStub):
     GetCatalog: _aio.UnaryUnaryMultiCallable[_decision_pb2.ListToolsRequest, _decision_pb2.Catalog]  # type: ignore[assignment]
     """Returns every tool, whoever may call it, with the servers and the policy.
     It needs `admin`.
+    """
+    TestPolicy: _aio.UnaryUnaryMultiCallable[_decision_pb2.TestPolicyRequest, _decision_pb2.PolicyTestReport]  # type: ignore[assignment]
+    """Judges test cases by the policy in force. It runs no tool, makes no lookup,
+    uses no quota and writes no audit record. It needs `admin`.
+    """
+    ReplayPolicy: _aio.UnaryUnaryMultiCallable[_decision_pb2.ReplayPolicyRequest, _decision_pb2.PolicyReplayReport]  # type: ignore[assignment]
+    """Judges past calls by another policy, and reports those that would end
+    otherwise. Like TestPolicy, it changes nothing and needs `admin`.
     """
     SearchTools: _aio.UnaryUnaryMultiCallable[_decision_pb2.SearchToolsRequest, _decision_pb2.SearchToolsResponse]  # type: ignore[assignment]
     """Ranks the tools that the user and an agent may call, as a run would for a task."""
@@ -576,6 +592,26 @@ class DecisionServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_decision_pb2.Catalog, _abc.Awaitable[_decision_pb2.Catalog]]:
         """Returns every tool, whoever may call it, with the servers and the policy.
         It needs `admin`.
+        """
+
+    @_abc_1.abstractmethod
+    def TestPolicy(
+        self,
+        request: _decision_pb2.TestPolicyRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_decision_pb2.PolicyTestReport, _abc.Awaitable[_decision_pb2.PolicyTestReport]]:
+        """Judges test cases by the policy in force. It runs no tool, makes no lookup,
+        uses no quota and writes no audit record. It needs `admin`.
+        """
+
+    @_abc_1.abstractmethod
+    def ReplayPolicy(
+        self,
+        request: _decision_pb2.ReplayPolicyRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_decision_pb2.PolicyReplayReport, _abc.Awaitable[_decision_pb2.PolicyReplayReport]]:
+        """Judges past calls by another policy, and reports those that would end
+        otherwise. Like TestPolicy, it changes nothing and needs `admin`.
         """
 
     @_abc_1.abstractmethod

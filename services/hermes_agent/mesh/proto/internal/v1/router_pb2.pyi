@@ -476,3 +476,218 @@ class CallResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___CallResponse: _TypeAlias = CallResponse  # noqa: Y015
+
+@_typing.final
+class TestPolicyRequest(_message.Message):
+    """Asks to try the policy on test cases."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class AgentsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___AgentScope: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___AgentScope | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    TEXT_FIELD_NUMBER: _builtins.int
+    FILE_NAME_FIELD_NUMBER: _builtins.int
+    AGENTS_FIELD_NUMBER: _builtins.int
+    text: _builtins.str
+    """The file of cases."""
+    file_name: _builtins.str
+    """What errors and locations call it."""
+    @_builtins.property
+    def agents(self) -> _containers.MessageMap[_builtins.str, Global___AgentScope]:
+        """The agents that a case may name."""
+
+    def __init__(
+        self,
+        *,
+        text: _builtins.str = ...,
+        file_name: _builtins.str = ...,
+        agents: _abc.Mapping[_builtins.str, Global___AgentScope] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agents", b"agents", "file_name", b"file_name", "text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TestPolicyRequest: _TypeAlias = TestPolicyRequest  # noqa: Y015
+
+@_typing.final
+class ReplayEvent(_message.Message):
+    """One message of a replay."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    START_FIELD_NUMBER: _builtins.int
+    CALL_FIELD_NUMBER: _builtins.int
+    ENTRY_FIELD_NUMBER: _builtins.int
+    FINISHED_RUN_ID_FIELD_NUMBER: _builtins.int
+    finished_run_id: _builtins.str
+    """The run that such a history belongs to has no more calls."""
+    @_builtins.property
+    def start(self) -> Global___ReplayStart:
+        """The policy to try."""
+
+    @_builtins.property
+    def call(self) -> Global___MadeCall:
+        """A call to judge."""
+
+    @_builtins.property
+    def entry(self) -> Global___HistoryEntry:
+        """The next entry of a history that is not stored."""
+
+    def __init__(
+        self,
+        *,
+        start: Global___ReplayStart | None = ...,
+        call: Global___MadeCall | None = ...,
+        entry: Global___HistoryEntry | None = ...,
+        finished_run_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["call", b"call", "entry", b"entry", "finished_run_id", b"finished_run_id", "kind", b"kind", "start", b"start"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["call", b"call", "entry", b"entry", "finished_run_id", b"finished_run_id", "kind", b"kind", "start", b"start"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["start", "call", "entry", "finished_run_id"]  # noqa: Y015
+    _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
+
+Global___ReplayEvent: _TypeAlias = ReplayEvent  # noqa: Y015
+
+@_typing.final
+class ReplayStart(_message.Message):
+    """The policy that a replay tries."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TEXT_FIELD_NUMBER: _builtins.int
+    FILE_NAME_FIELD_NUMBER: _builtins.int
+    STORE_ID_FIELD_NUMBER: _builtins.int
+    text: _builtins.str
+    """The file that stands in for config.yaml."""
+    file_name: _builtins.str
+    """What errors and locations call it."""
+    store_id: _builtins.str
+    """As in ExecuteRequest."""
+    def __init__(
+        self,
+        *,
+        text: _builtins.str = ...,
+        file_name: _builtins.str = ...,
+        store_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["file_name", b"file_name", "store_id", b"store_id", "text", b"text"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ReplayStart: _TypeAlias = ReplayStart  # noqa: Y015
+
+@_typing.final
+class MadeCall(_message.Message):
+    """A past call, and what became of it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CALL_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    WAS_FIELD_NUMBER: _builtins.int
+    APPROVED_FIELD_NUMBER: _builtins.int
+    REACHED_TOOL_FIELD_NUMBER: _builtins.int
+    HAPPENED_FIELD_NUMBER: _builtins.int
+    time: _builtins.float
+    """When it was judged, in seconds since the epoch."""
+    was: _builtins.str
+    """`allowed`, `denied` or `approval_required`."""
+    approved: _builtins.bool
+    """A person approved it."""
+    reached_tool: _builtins.bool
+    """It was sent to its tool, so it counts towards rate limits."""
+    happened: _builtins.bool
+    """It has or may have had its effect, so it counts towards totals."""
+    @_builtins.property
+    def call(self) -> Global___CallRequest:
+        """The call, without its approvals."""
+
+    def __init__(
+        self,
+        *,
+        call: Global___CallRequest | None = ...,
+        time: _builtins.float = ...,
+        was: _builtins.str = ...,
+        approved: _builtins.bool = ...,
+        reached_tool: _builtins.bool = ...,
+        happened: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["call", b"call"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approved", b"approved", "call", b"call", "happened", b"happened", "reached_tool", b"reached_tool", "time", b"time", "was", b"was"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MadeCall: _TypeAlias = MadeCall  # noqa: Y015
+
+@_typing.final
+class HistoryEntry(_message.Message):
+    """An ended call or an input of a run that shares its history with no other."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_ID_FIELD_NUMBER: _builtins.int
+    TIME_FIELD_NUMBER: _builtins.int
+    TOOL_FIELD_NUMBER: _builtins.int
+    STATUS_FIELD_NUMBER: _builtins.int
+    EFFECT_FIELD_NUMBER: _builtins.int
+    TAGS_JSON_FIELD_NUMBER: _builtins.int
+    BODY_JSON_FIELD_NUMBER: _builtins.int
+    run_id: _builtins.str
+    """The run."""
+    time: _builtins.float
+    """In seconds since the epoch."""
+    tool: _builtins.str
+    """Empty for an input."""
+    status: _builtins.str
+    """The call's status, or `input`."""
+    effect: _builtins.str
+    """The tool's effect. Empty if it was not noted."""
+    tags_json: _builtins.str
+    """The tool's tags. Empty if they were not noted."""
+    body_json: _builtins.str
+    """The fields of its step."""
+    def __init__(
+        self,
+        *,
+        run_id: _builtins.str = ...,
+        time: _builtins.float = ...,
+        tool: _builtins.str = ...,
+        status: _builtins.str = ...,
+        effect: _builtins.str = ...,
+        tags_json: _builtins.str = ...,
+        body_json: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["body_json", b"body_json", "effect", b"effect", "run_id", b"run_id", "status", b"status", "tags_json", b"tags_json", "time", b"time", "tool", b"tool"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___HistoryEntry: _TypeAlias = HistoryEntry  # noqa: Y015

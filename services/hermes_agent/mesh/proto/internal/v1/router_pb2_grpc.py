@@ -60,6 +60,16 @@ class RouterServiceStub:
                 request_serializer=hermes_dot_internal_dot_v1_dot_router__pb2.CallRequest.SerializeToString,
                 response_deserializer=hermes_dot_v1_dot_decision__pb2.Explanation.FromString,
                 _registered_method=True)
+        self.TestPolicy = channel.unary_unary(
+                '/hermes.internal.v1.RouterService/TestPolicy',
+                request_serializer=hermes_dot_internal_dot_v1_dot_router__pb2.TestPolicyRequest.SerializeToString,
+                response_deserializer=hermes_dot_v1_dot_decision__pb2.PolicyTestReport.FromString,
+                _registered_method=True)
+        self.ReplayPolicy = channel.stream_unary(
+                '/hermes.internal.v1.RouterService/ReplayPolicy',
+                request_serializer=hermes_dot_internal_dot_v1_dot_router__pb2.ReplayEvent.SerializeToString,
+                response_deserializer=hermes_dot_v1_dot_decision__pb2.PolicyReplayReport.FromString,
+                _registered_method=True)
         self.Settle = channel.unary_unary(
                 '/hermes.internal.v1.RouterService/Settle',
                 request_serializer=hermes_dot_internal_dot_v1_dot_executor__pb2.SettleRequest.SerializeToString,
@@ -104,6 +114,22 @@ class RouterServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def TestPolicy(self, request, context):
+        """Judges test cases by the policy in force, and changes nothing. A file with
+        an error gives INVALID_ARGUMENT.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReplayPolicy(self, request_iterator, context):
+        """Judges past calls by another policy, and changes nothing. The first event is
+        the `start`, and the others come in the order of their times.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Settle(self, request, context):
         """Passes to the executor, past catalog, policy and limits.
         """
@@ -133,6 +159,16 @@ def add_RouterServiceServicer_to_server(servicer, server):
                     servicer.Explain,
                     request_deserializer=hermes_dot_internal_dot_v1_dot_router__pb2.CallRequest.FromString,
                     response_serializer=hermes_dot_v1_dot_decision__pb2.Explanation.SerializeToString,
+            ),
+            'TestPolicy': grpc.unary_unary_rpc_method_handler(
+                    servicer.TestPolicy,
+                    request_deserializer=hermes_dot_internal_dot_v1_dot_router__pb2.TestPolicyRequest.FromString,
+                    response_serializer=hermes_dot_v1_dot_decision__pb2.PolicyTestReport.SerializeToString,
+            ),
+            'ReplayPolicy': grpc.stream_unary_rpc_method_handler(
+                    servicer.ReplayPolicy,
+                    request_deserializer=hermes_dot_internal_dot_v1_dot_router__pb2.ReplayEvent.FromString,
+                    response_serializer=hermes_dot_v1_dot_decision__pb2.PolicyReplayReport.SerializeToString,
             ),
             'Settle': grpc.unary_unary_rpc_method_handler(
                     servicer.Settle,
@@ -252,6 +288,60 @@ class RouterService:
             '/hermes.internal.v1.RouterService/Explain',
             hermes_dot_internal_dot_v1_dot_router__pb2.CallRequest.SerializeToString,
             hermes_dot_v1_dot_decision__pb2.Explanation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def TestPolicy(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hermes.internal.v1.RouterService/TestPolicy',
+            hermes_dot_internal_dot_v1_dot_router__pb2.TestPolicyRequest.SerializeToString,
+            hermes_dot_v1_dot_decision__pb2.PolicyTestReport.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReplayPolicy(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/hermes.internal.v1.RouterService/ReplayPolicy',
+            hermes_dot_internal_dot_v1_dot_router__pb2.ReplayEvent.SerializeToString,
+            hermes_dot_v1_dot_decision__pb2.PolicyReplayReport.FromString,
             options,
             channel_credentials,
             insecure,

@@ -51,6 +51,14 @@ class RouterServiceStub:
     """Makes the checks of Call, and neither forwards nor uses quota. The agent's
     `offered_effect` is not looked at.
     """
+    TestPolicy: _grpc.UnaryUnaryMultiCallable[_router_pb2.TestPolicyRequest, _decision_pb2.PolicyTestReport]
+    """Judges test cases by the policy in force, and changes nothing. A file with
+    an error gives INVALID_ARGUMENT.
+    """
+    ReplayPolicy: _grpc.StreamUnaryMultiCallable[_router_pb2.ReplayEvent, _decision_pb2.PolicyReplayReport]
+    """Judges past calls by another policy, and changes nothing. The first event is
+    the `start`, and the others come in the order of their times.
+    """
     Settle: _grpc.UnaryUnaryMultiCallable[_executor_pb2.SettleRequest, _executor_pb2.Report]
     """Passes to the executor, past catalog, policy and limits."""
 
@@ -74,6 +82,14 @@ class RouterServiceAsyncStub(RouterServiceStub):
     Explain: _aio.UnaryUnaryMultiCallable[_router_pb2.CallRequest, _decision_pb2.Explanation]  # type: ignore[assignment]
     """Makes the checks of Call, and neither forwards nor uses quota. The agent's
     `offered_effect` is not looked at.
+    """
+    TestPolicy: _aio.UnaryUnaryMultiCallable[_router_pb2.TestPolicyRequest, _decision_pb2.PolicyTestReport]  # type: ignore[assignment]
+    """Judges test cases by the policy in force, and changes nothing. A file with
+    an error gives INVALID_ARGUMENT.
+    """
+    ReplayPolicy: _aio.StreamUnaryMultiCallable[_router_pb2.ReplayEvent, _decision_pb2.PolicyReplayReport]  # type: ignore[assignment]
+    """Judges past calls by another policy, and changes nothing. The first event is
+    the `start`, and the others come in the order of their times.
     """
     Settle: _aio.UnaryUnaryMultiCallable[_executor_pb2.SettleRequest, _executor_pb2.Report]  # type: ignore[assignment]
     """Passes to the executor, past catalog, policy and limits."""
@@ -119,6 +135,26 @@ class RouterServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_decision_pb2.Explanation, _abc.Awaitable[_decision_pb2.Explanation]]:
         """Makes the checks of Call, and neither forwards nor uses quota. The agent's
         `offered_effect` is not looked at.
+        """
+
+    @_abc_1.abstractmethod
+    def TestPolicy(
+        self,
+        request: _router_pb2.TestPolicyRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_decision_pb2.PolicyTestReport, _abc.Awaitable[_decision_pb2.PolicyTestReport]]:
+        """Judges test cases by the policy in force, and changes nothing. A file with
+        an error gives INVALID_ARGUMENT.
+        """
+
+    @_abc_1.abstractmethod
+    def ReplayPolicy(
+        self,
+        request_iterator: _MaybeAsyncIterator[_router_pb2.ReplayEvent],
+        context: _ServicerContext,
+    ) -> _typing.Union[_decision_pb2.PolicyReplayReport, _abc.Awaitable[_decision_pb2.PolicyReplayReport]]:
+        """Judges past calls by another policy, and changes nothing. The first event is
+        the `start`, and the others come in the order of their times.
         """
 
     @_abc_1.abstractmethod

@@ -1,0 +1,146 @@
+"""The store's past calls, in the order that they were made, as the router takes them for a replay of policy."""
+
+import heapq
+import itertools
+import time
+from collections.abc import AsyncGenerator, Iterator, Sequence
+
+from hermes_agent.decision.loop.calls import Call
+from hermes_agent.decision.loop.state import RunState
+from hermes_agent.decision.loop.steps import Attempted, Entry, NotRun, Observed
+from hermes_agent.decision.loop.waits import ApprovalAsked
+from hermes_agent.decision.runs import call_requests
+from hermes_agent.decision.runs.store import RunStore, codec, histories, lineage, past_calls
+from hermes_agent.mesh.proto.internal.v1.router_pb2 import (
+    CallRequest,
+    EarlierWrite,
+    HistoryEntry,
+    MadeCall,
+    ReplayEvent,
+)
+from hermes_wire import jsontext
+from hermes_wire.proto.v1.tool_pb2 import CallContext
+
+# A run's id is made a moment before its first step, perhaps on another machine, so ids are only nearly in order.
+SKEW_SECONDS = 5
+
+_VERDICTS = {"denied": "denied", "rate_limited": "denied", "approval_required": "approval_required"}
+_REACHED_THE_TOOL = ("ok", "error", "timeout", "outcome_unknown")
+
+Timed = tuple[float, ReplayEvent]
+
+
+async def since(store: RunStore, start: float) -> AsyncGenerator[ReplayEvent]:
+    """The events from `start` until now. Raises StoreError."""
+    until = time.time()
+    direct = past_calls.direct_calls(store.database, start, until)
+    upcoming = await anext(direct, None)
+    async for moment, event in _of_runs(store, start, until):
+        while upcoming and upcoming.time <= moment:
+            if made := _direct(upcoming):
+                yield ReplayEvent(call=made)
+            upcoming = await anext(direct, None)
+        if event.WhichOneof("kind"):
+            yield event
+
+
+async def _of_runs(store: RunStore, start: float, until: float) -> AsyncGenerator[Timed]:
+    """Merges the runs' events, and ends with an empty one at `until`. It holds only those of runs that overlap."""
+    waiting: list[tuple[float, int, ReplayEvent]] = []
+    order = itertools.count()
+    async for run_id, start_time in past_calls.runs(store.database, start, until):
+        while waiting and waiting[0][0] < start_time - SKEW_SECONDS:
+            moment, _, event = heapq.heappop(waiting)
+            yield moment, event
+        for moment, event in await _of_run(store, run_id, start, until):
+            heapq.heappush(waiting, (moment, next(order), event))
+    for moment, _, event in sorted(waiting):
+        yield moment, event
+    yield until, ReplayEvent()
+
+
+async def _of_run(store: RunStore, run_id: str, start: float, until: float) -> list[Timed]:
+    if not (entries := await store.log.entries(run_id)):
+        return []
+    state = RunState(run_id, entries[0])
+    made = [each for each in _calls(state, entries[1:]) if start <= each.time <= until]
+    if not made:
+        return []
+    root, is_stored = await lineage.root(store.database, state), histories.is_shared(state)
+    unknown = {attempted.attempt for attempted in state.unknown.values()}
+    for each in made:
+        each.call.root_run_id = root.run_id
+        each.call.history_id = root.history_key(state.started.user).id if is_stored else ""
+        if each.call.attempt in unknown and await past_calls.did_not_happen(store.database, each.call.attempt):
+            each.happened = each.reached_tool = False
+    events, last = [(each.time, ReplayEvent(call=each)) for each in made], max(each.time for each in made)
+    if is_stored:
+        return events
+    sent = [(entry.time, ReplayEvent(entry=entry)) for entry in _history(state, entries) if entry.time < last]
+    return [*sent, *events, (last, ReplayEvent(finished_run_id=run_id))]
+
+
+def _calls(state: RunState, entries: Sequence[Entry]) -> list[MadeCall]:
+    """Applies the entries, and returns each call that policy judged, as of its last attempt."""
+    made: dict[Call, MadeCall] = {}
+    asked: dict[Call, list[ApprovalAsked]] = {}
+    for entry in entries:
+        state.apply(entry)
+        if not isinstance(step := entry.step, Attempted | NotRun | ApprovalAsked | Observed):
+            continue
+        call = state.call(step)
+        if isinstance(step, Attempted):
+            request = call_requests.request(state, call)
+            request.ClearField("approvals")
+            # An unknown outcome that the call could repeat asks for approval under any policy.
+            for outcome_id in (each for ask in asked.get(call, ()) for each in ask.outcome_ids):
+                request.earlier_writes.add(outcome_id=outcome_id)
+            was = "approval_required" if call in asked else "allowed"
+            made[call] = MadeCall(
+                call=request, time=entry.time, was=was, approved=bool(call.approvals), reached_tool=True, happened=True
+            )
+        elif call not in made:
+            continue
+        elif isinstance(step, ApprovalAsked):
+            asked.setdefault(call, []).append(step)
+            made[call].was, made[call].reached_tool, made[call].happened = "approval_required", False, False
+            made[call].call.earlier_writes.extend(EarlierWrite(outcome_id=each) for each in step.outcome_ids)
+        elif isinstance(step, NotRun) or step.status == "not_found" or step.rule in ("schema", "catalog"):
+            del made[call]
+        else:
+            _note_ending(made[call], call, step)
+    return list(made.values())
+
+
+def _note_ending(made: MadeCall, call: Call, step: Observed) -> None:
+    made.call.arguments_json = step.arguments_json or made.call.arguments_json
+    if step.rule and not (made.approved and step.status == "rate_limited"):
+        made.was = _VERDICTS.get(step.status, made.was)
+    made.reached_tool = made.reached_tool and step.status in _REACHED_THE_TOOL
+    made.happened = made.reached_tool and (step.status == "ok" or (call.proposal.has_effect and not step.declined))
+
+
+def _history(state: RunState, entries: Sequence[Entry]) -> Iterator[HistoryEntry]:
+    for entry in histories.of_steps(state, entries):
+        yield HistoryEntry(
+            run_id=state.run_id,
+            time=entry.time,
+            tool=entry.tool,
+            status=entry.status,
+            effect=entry.effect or "",
+            tags_json=entry.tags or "",
+            body_json=entry.body or codec.encode(entries[entry.seq - entries[0].seq].step)[1],
+        )
+
+
+def _direct(call: past_calls.DirectCall) -> MadeCall | None:
+    if call.status not in (*_VERDICTS, *_REACHED_THE_TOOL):
+        return None
+    arguments_json, context = jsontext.parse_object(call.body)["arguments_json"], CallContext(user=call.user)
+    return MadeCall(
+        call=CallRequest(tool=call.tool, arguments_json=arguments_json, context=context, history_id=call.history_id),
+        time=call.time,
+        was=_VERDICTS.get(call.status, "allowed"),
+        reached_tool=call.status in _REACHED_THE_TOOL,
+        happened=call.status in ("ok", "outcome_unknown"),
+    )

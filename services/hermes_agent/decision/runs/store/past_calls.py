@@ -1,0 +1,51 @@
+"""Pages through the runs and the direct calls that a replay of policy judges."""
+
+from collections.abc import AsyncGenerator
+from typing import NamedTuple
+
+from hermes_agent.store import Database
+
+RUNS_AT_ONCE = 200
+CALLS_AT_ONCE = 50
+
+
+class DirectCall(NamedTuple):
+    """A direct call in a session. `body` is as in a history's entry."""
+
+    time: float
+    history_id: str
+    user: str
+    tool: str
+    status: str
+    body: str
+
+
+async def runs(database: Database, since: float, until: float) -> AsyncGenerator[tuple[str, float]]:
+    """The id and start of each run that was open at some time between these, oldest first."""
+    sql = """SELECT run_id, start_time FROM runs WHERE run_id > ? AND start_time <= ?
+        AND (end_time IS NULL OR end_time >= ?) ORDER BY run_id LIMIT ?"""
+    after = ""
+    while rows := await database.read(sql, after, until, since, RUNS_AT_ONCE):
+        for after, start_time in rows:
+            yield after, start_time
+
+
+async def direct_calls(database: Database, since: float, until: float) -> AsyncGenerator[DirectCall]:
+    """Those whose arguments are still kept, oldest first. Each body is read by itself, since it may be large."""
+    page = """SELECT time, history_id, number FROM history_entries WHERE seq < 0 AND body IS NOT NULL
+        AND time >= ? AND time <= ? AND (time, history_id, number) > (?, ?, ?)
+        ORDER BY time, history_id, number LIMIT ?"""
+    one = """SELECT entry.time, entry.history_id, owner, tool, status, body FROM history_entries AS entry
+        JOIN histories ON histories.history_id = entry.history_id
+        WHERE entry.history_id = ? AND number = ? AND body IS NOT NULL"""
+    last = (since, "", 0)
+    while rows := await database.read(page, last[0], until, *last, CALLS_AT_ONCE):
+        for last in rows:
+            for row in await database.read(one, *last[1:]):
+                yield DirectCall(*row)
+
+
+async def did_not_happen(database: Database, attempt: str) -> bool:
+    """Whether a person has resolved this write's unknown outcome so."""
+    sql = "SELECT 1 FROM unknown_outcomes WHERE outcome_id = ? AND resolution = 'not-happened'"
+    return bool(await database.read(sql, attempt))
