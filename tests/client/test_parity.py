@@ -131,6 +131,8 @@ def test_the_blocking_client_has_each_method_in_blocking_form():
 async def test_http_reaches_every_field_of_every_rpc(project, sent):
     def value(name, schema, variant):
         kind = schema.get("anyOf", [schema])[0]["type"]
+        if name == "claims" and kind == "string":
+            return '{"a":1}'
         if name in VALUES:
             return VALUES[name][variant % len(VALUES[name])]
         return not variant if kind == "boolean" else BY_SCHEMA[kind]
@@ -160,7 +162,7 @@ def test_a_declared_command_has_a_group_and_all_that_its_route_takes():
     for operation in (each for each in OPERATIONS if each.command):
         assert f"command hermes {operation.command}" in commands
     filters = {line.rpartition("?")[2] for line in surface._http() if line.startswith("http GET /v1/runs ?")}
-    for name in filters - {"page_token"}:
+    for name in filters - {"page_token", "claims"}:  # Every route takes claims, and only calls use them.
         assert f"command hermes runs list --{name.replace('_', '-')}" in commands
 
 

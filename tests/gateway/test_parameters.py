@@ -31,7 +31,9 @@ async def test_a_filter_that_could_not_apply_is_refused(project):
             status, answer = await door.get(f"/v1/{query}")
             assert status == 400 and fault in answer["error"]["message"], query
         status, answer = await door.post("/v1/events/m/replay", {"publisher": "ana"})
-        assert status == 400 and "takes no body. Its query parameters are publisher" in answer["error"]["message"]
+        assert (
+            status == 400 and "takes no body. Its query parameters are claims, publisher" in answer["error"]["message"]
+        )
 
 
 async def test_what_clients_and_browsers_add_is_let_through(project, model):

@@ -163,3 +163,14 @@ async def test_a_doubtful_write_is_not_repeated_although_a_bound_value_differs(b
     await client.run("Pay.", session="s", **ANA)
     run = await client.run("Again.", session="s", **ANA)
     assert (run.state, len(bank.paid)) == ("paused", 1) and "repeat" in run.approvals[0].reason
+
+
+@pytest.mark.parametrize("is_bound", [True, False])
+async def test_a_result_vouches_for_a_bound_value_and_not_for_the_models(bank, model, is_bound):
+    profile = echo("profile", {"type": "object", "properties": {"customer": {"type": "string"}}})
+    rules = [{"tools": ["pay"], "arguments": {"customer": {"from": ["tool:profile"]}}}]
+    client = await bank.start(*rules, *[OWN | {"tools": ["profile"]}] * is_bound, tools=[profile])
+    given = {} if is_bound else {"customer": "C-77"}
+    model.script(call("profile", **given), call("pay", name="acme", customer="C-77"), "Done.")
+    run = await client.run("Pay.", **ANA)
+    assert [each.status for each in run.calls] == ["ok", "ok" if is_bound else "denied"]

@@ -9,6 +9,7 @@ from typing import Any
 from hermes_agent.mesh import exact_json
 from hermes_agent.router.arguments import hiding
 from hermes_agent.router.arguments.schema import Arguments, InvalidArguments, Schema
+from hermes_agent.router.arguments.shapes import KIND_OF
 from hermes_agent.router.catalog.tools import CompiledTool
 from hermes_agent.router.policy import threads
 from hermes_agent.router.policy.checks import Check, Facts, Sources
@@ -102,8 +103,8 @@ class Bindings:
         try:
             return schema.check(jsontext.dump({key: values[key] for key in _parsed(text) if key in values} | values))
         except InvalidArguments:
-            names = "`, `".join(self._binders)
-            reason = f"Policy denies this call: with what it sets for `{names}`, the arguments do not fit the tool."
+            names = ", ".join(f"`{name}` ({KIND_OF[type(values[name])]})" for name in self._binders)
+            reason = f"Policy denies this call: with what it sets for {names}, the arguments do not fit the tool."
             raise Unbound(self.first_rule, reason) from None
 
     def _value(self, name: str, facts: Facts) -> Any:
