@@ -1,7 +1,10 @@
 """The samples of the pages that no other test runs. The model is scripted."""
 
 import asyncio
+import json
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 from hermes_agent import Agent
 from hermes_agent.cli import scaffold
@@ -43,3 +46,26 @@ def test_evaluation_cases(project, model):
     project.write("cases.jsonl", *samples("evaluations.md", "jsonl"))
     model.script(call("current_time", timezone="Asia/Tokyo"), "It is Friday.", "Hello.")
     assert project.json("eval", "cases.jsonl", "--concurrency", "1", env=model.env)["passed"] == 2
+
+
+def test_an_outside_judge(project):
+    """A stand-in answers for Open Policy Agent, in the form of its data API."""
+
+    class Judge(BaseHTTPRequestHandler):
+        def do_POST(self):
+            asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["input"]
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps({"result": True} if asked["arguments"]["amount"] < 5 else {}).encode())
+
+    project.write("tools/opa.py", *samples("lookups.md", "python"))
+    project.write(
+        "tools/pay.py", "from hermes_tools import tool\n@tool(description='Pay.')\ndef pay(amount: int): pass"
+    )
+    project.write("config.yaml", samples("lookups.md", "yaml")[1])
+    with HTTPServer(("127.0.0.1", 0), Judge) as judge:
+        threading.Thread(target=judge.serve_forever, daemon=True).start()
+        env = {"OPA_URL": f"http://127.0.0.1:{judge.server_port}"}
+        calls = [project.json("tools", "call", "pay", f'{{"amount": {n}}}', env=env, code=n // 9) for n in (1, 9)]
+        judge.shutdown()
+    assert [(each["status"], each["rule"]) for each in calls] == [("ok", None), ("denied", "opa")]

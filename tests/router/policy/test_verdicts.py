@@ -1,0 +1,100 @@
+"""A rule's `name`, `message` and `otherwise`."""
+
+import pytest
+
+from hermes_agent.config import Config, ConfigError
+from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest, GivenApproval
+from hermes_agent.router.catalog.tools import compile_tools
+from hermes_agent.router.policy.checks import Allow, Ask, Deny
+from hermes_agent.router.policy.evaluator import Policy
+from hermes_agent.router.policy.facts import gather
+from hermes_agent.router.policy.rules import compile_rules
+from hermes_wire.proto.v1.tool_pb2 import CallContext, Tool
+
+(PAY,), _ = compile_tools([Tool(name="pay", parameters_json='{"properties": {"amount": {"type": "number"}}}')])
+SMALL = {"name": "small", "when": "arguments.amount < 5"}
+LEAD = {"ask": {"roles": ["lead"]}}
+
+
+@pytest.fixture
+def judge(project):
+    def judge(*rules, approvals=()):
+        project.configure(tool_policies=[{"tools": ["pay"], **rule} for rule in rules])
+        policy = Policy(compile_rules(Config(project.path)), [PAY], default_allows=True).for_tool(PAY)
+        call = CallRequest(context=CallContext(user="ana"), arguments_json='{"amount":9}', approvals=approvals)
+        facts = gather(call, PAY, PAY.schema.check(call.arguments_json))
+        return policy.check_caller(call.context) or policy.check_arguments(facts)
+
+    return judge
+
+
+@pytest.mark.parametrize(
+    ("keys", "reason"),
+    [
+        (SMALL, "Policy denies this call: Pay less."),
+        ({"arguments": {"amount": {"one_of": [1]}}}, "Policy denies this call: `amount` must be one of [1]. Pay less."),
+        ({"allow_users": []}, "User `ana` may not call `pay`. Pay less."),
+    ],
+)
+def test_a_refusal_has_the_rules_name_and_message(judge, keys, reason):
+    assert judge({**keys, "name": "small", "message": "Pay less.", "otherwise": "deny"}) == Deny("small", reason)
+
+
+def test_a_rule_on_trial_warns_and_leaves_the_others_in_force(judge):
+    trial = {**SMALL, "otherwise": "warn"}
+    assert judge(trial) == Allow([], ["small"])
+    assert isinstance(judge(trial, {"when": "false"}), Deny)
+    assert isinstance(judge({**trial, "allow_users": ["bo"]}), Deny)
+
+
+@pytest.mark.parametrize("slip", [{"when": "arguments.amont < 5"}, {"tools": ["Pay"]}])
+def test_a_mistake_in_a_rule_on_trial_closes_nothing_unless_the_rule_also_guards(judge, slip):
+    assert judge({**SMALL, "otherwise": "warn", **slip}) == Allow([], ["small"])
+    assert isinstance(judge({**SMALL, "otherwise": "warn", "allow_users": ["ana"], **slip}), Deny)
+    assert isinstance(judge({**SMALL, "otherwise": "ask", **slip}), Deny)
+
+
+def test_an_approval_makes_an_exception_only_to_the_rules_that_its_approver_was_told_of(judge):
+    rules = [{"require_approval": True}, {**SMALL, "otherwise": "ask", "message": "It is a lot."}]
+    asked = judge(*rules)
+    assert "It is a lot." in asked.approval.reason and asked.approval.rules == ["small"]
+    assert isinstance(judge(*rules, approvals=[GivenApproval(user="ana", rules=["small"])]), Allow)
+    assert judge(*rules, approvals=[GivenApproval(user="ana")]).rule == "small"
+
+
+def test_each_role_rules_on_its_own_exceptions(judge):
+    audit = {"name": "audited", "when": "false", "otherwise": {"ask": {"roles": ["auditor"], "expires": "1h"}}}
+    rules = [{**SMALL, "otherwise": LEAD}, audit, {"name": "also", "when": "false", "otherwise": LEAD}]
+    first = judge(*rules).approval
+    assert (first.roles, first.rules) == (["lead"], ["small", "also"])
+    lead = GivenApproval(user="lu", roles=["lead"], rules=first.rules)
+    second = judge(*rules, approvals=[lead]).approval
+    assert (second.roles, second.rules, second.expires_seconds) == (["auditor"], ["audited"], 3600)
+    own = GivenApproval(user="ana", roles=["auditor"], rules=second.rules)
+    assert isinstance(judge(*rules, approvals=[lead, own]), Ask)
+    own.user = "al"
+    assert isinstance(judge(*rules, approvals=[lead, own]), Allow)
+
+
+def test_a_named_rule_keeps_its_rate_limits_count_when_its_tools_change(judge):
+    def counter(**keys):
+        return judge({"rate_limit": {"rate": "1/day", "per": "user"}, **keys}).charges[0].counter
+
+    assert counter(name="a") == counter(name="a", tools=["p*"]) != counter(name="b")
+
+
+@pytest.mark.parametrize(
+    ("rules", "words"),
+    [
+        ([SMALL, SMALL], "is also the name of the rule at"),
+        ([{"name": "schema"}], "must be none of"),
+        ([{"name": "tool_policies[3]"}], "such as own-orders"),
+        ([{**SMALL, "otherwise": "allow"}], "must be deny, warn, ask"),
+        ([{**SMALL, "otherwise": {}}], "must be deny, warn, ask"),
+        ([{**SMALL, "otherwise": {"ask": {"role": ["lead"]}}}], "Did you mean `roles`"),
+        ([{"allow_roles": ["staff"], "otherwise": "warn"}], "only for a rule with"),
+    ],
+)
+def test_config_errors(judge, rules, words):
+    with pytest.raises(ConfigError, match=words):
+        judge(*rules)
