@@ -25,20 +25,21 @@ class ToolQueues:
         return sum(queue.waiting for queue in list(self._queues.values()))
 
     @asynccontextmanager
-    async def slot(self, request: ExecuteRequest) -> AsyncIterator[None]:
-        """Holds one of the tool's slots, for which users take turns. Raises Overloaded."""
+    async def slot(self, request: ExecuteRequest) -> AsyncIterator[bool]:
+        """Holds one of the tool's slots, for which users take turns, and tells whether it waited. Raises Overloaded."""
         key = (request.server, request.invoke.tool)
         if (queue := self._queues.get(key)) is None:
             queue = self._queues[key] = FairQueue(0, max_waiting=limits.QUEUED_PER_TOOL, max_bytes=QUEUED_BYTES)
         queue.slots = min(request.max_concurrency or limits.CALLS_PER_TOOL, limits.CALLS_PER_TOOL)
+        waits = queue.is_busy
         try:
             async with queue.slot(
                 request.invoke.context.user,
-                size=request.ByteSize() if queue.is_busy else 0,
+                size=request.ByteSize() if waits else 0,
                 seconds=request.queue_seconds,
                 around_wait=lambda: self._tracer.waiting("max_concurrency"),
             ):
-                yield
+                yield waits
         except QueueFull:
             bound = f"{limits.QUEUED_PER_TOOL:,} calls or {QUEUED_BYTES // limits.MIB} MiB"
             raise _overloaded(request, queue, f"its queue of {bound} is full") from None

@@ -81,6 +81,17 @@ class Executor(executor_pb2_grpc.ExecutorServiceServicer):
             conventions.record_outcome(span, report.outcome)
             return report
 
+    async def ReserveSlot(self, request: ExecuteRequest, context: Rpc) -> None:  # type: ignore[override]
+        attributes = conventions.call_attributes(request.invoke.tool, request.invoke.context)
+        try:
+            async with AsyncExitStack() as stack:
+                with self._tracer.span("reserve slot", attributes, parent=request.trace, kind=SpanKind.SERVER):
+                    has_waited = await stack.enter_async_context(self._queues.slot(request))
+                await context.write(executor_pb2.Reservation(has_waited=has_waited))
+                await asyncio.Event().wait()  # The caller's hanging up cancels this.
+        except Overloaded as error:
+            await context.write(executor_pb2.Reservation(refusal=str(error)))
+
     async def Settle(self, request: executor_pb2.SettleRequest, context: Rpc) -> Report:
         await self._check_store(request.store_id, request.attempt, context)
         attributes = conventions.caller_attributes(request.context) | {conventions.CALL_KEY: request.context.call_key}
@@ -96,7 +107,8 @@ class Executor(executor_pb2_grpc.ExecutorServiceServicer):
     async def _queue_and_send(self, request: ExecuteRequest, span: Span) -> Report:
         """Waits for a slot, and sends. Once sent, any call but a read runs to its end even if its caller goes."""
         async with AsyncExitStack() as stack:
-            await stack.enter_async_context(self._queues.slot(request))
+            if not request.has_slot:
+                await stack.enter_async_context(self._queues.slot(request))
             sending = self._send(request, span, stack.pop_all())
         if request.effect == tool_pb2.EFFECT_READ:
             return await sending

@@ -2,10 +2,12 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 
 from opentelemetry.trace import Span
 
+from hermes_agent.mesh.links import LinkError
 from hermes_agent.mesh.proto.internal.v1.executor_pb2 import NEXT_TRY_AGAIN
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest, CallResponse
 from hermes_agent.router import gate
@@ -56,14 +58,17 @@ class Calls:
         began = time.monotonic()
         while True:
             try:
-                return await self._judge_and_forward(call, name, span, began)
+                async with AsyncExitStack() as held:
+                    return await self._judge_and_forward(call, name, span, began, held)
             except HistoryNotStored:
                 return _try_again("Policy needs the run's history, which is not stored yet.", needs_history=True)
             except RoomTaken:  # Another call got through, so the rounds end when the room or the contenders do.
                 if time.monotonic() - began >= max_wait(call):
                     return _try_again("Other calls took the room of a total first. Nothing ran.")
 
-    async def _judge_and_forward(self, call: CallRequest, name: str, span: Span, began: float) -> CallResponse:
+    async def _judge_and_forward(
+        self, call: CallRequest, name: str, span: Span, began: float, held: AsyncExitStack
+    ) -> CallResponse:
         permit: Permit | None = None
 
         async def permit_again() -> Sequence[Bucket]:
@@ -83,6 +88,10 @@ class Calls:
             has_waited = due and await self.limiter.take(call.attempt, due, max_wait(call), permit_again)
             if has_waited and call.context.run_id:
                 return _try_again("The call has waited for its turn.", quota_held_by=call.attempt)
+            if permit.slot == "reserved":
+                call.quota_held_by = call.quota_held_by or (call.attempt if due else "")  # A refusal gives it back.
+                if await self._reserve_slot(call, permit, began, held):
+                    await permit_again()
         except Refused as refusal:
             span.set_attribute(conventions.RULE, refusal.rule)
             return await self._refuse(call, name, refusal, permit)
@@ -99,6 +108,17 @@ class Calls:
             if isinstance(error, RoomTaken):
                 raise
             return _try_again(f"{error} Nothing ran.")
+
+    async def _reserve_slot(self, call: CallRequest, permit: Permit, began: float, held: AsyncExitStack) -> bool:
+        """Holds a slot of the tool, and returns whether the call had to wait for it. Raises Refused."""
+        reserving = self.forwarder.reserve_slot(call, permit.variant, time.monotonic() - began)
+        try:
+            reservation = await held.enter_async_context(reserving)
+        except LinkError as error:
+            raise Refused("unavailable", f"{error} Nothing ran.", permit.granted_by, may_pass_later=True) from None
+        if reservation.refusal:
+            raise Refused("unavailable", reservation.refusal, permit.granted_by)
+        return reservation.has_waited
 
     def _split_charges(self, call: CallRequest, permit: Permit) -> tuple[Sequence[Bucket], Sequence[Bucket]]:
         """The charges that the router must make now, and those that are left to the ledger's commit."""
@@ -120,7 +140,7 @@ class Calls:
             audit_json, waited = jsontext.dump(record) if effect == EFFECT_WRITE else "", time.monotonic() - began
             totals = permit.totals if effect == EFFECT_WRITE else ()
             response = await self.forwarder.forward(
-                call, permit.variant, arguments, waited, audit_json, deferred, totals
+                call, permit.variant, arguments, waited, audit_json, deferred, totals, slot=permit.slot
             )
         response.bound.extend(permit.facts.bound)
         _describe(response, permit.variant.tool)
@@ -154,8 +174,12 @@ class Calls:
             return _try_again(f"No tool server offers `{call.tool}` now.", tools_away=True)
         if refusal.may_pass_later:
             return _try_again(refusal.reason, tools_away=True)
-        if refusal.status == "unavailable" and permit and (call.approvals or self.limiter.in_store):
-            return _try_again(refusal.reason)  # The counts cannot be reached, and runs wait for their store.
+        if (
+            refusal.status == "unavailable"
+            and permit
+            and (call.approvals or (permit.charges and self.limiter.in_store))
+        ):
+            return _try_again(refusal.reason)  # An approval is not used up, and runs wait for the store of the counts.
         outcome = outcomes.failure(refusal.status, refusal.reason)
         if facts and not (refusal.approval and call.context.run_id):  # Only an approver is shown what a lookup found.
             text = facts.shown_arguments

@@ -1,8 +1,13 @@
 """Hands a permitted call to the executor, once."""
 
+import asyncio
 import math
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import replace
+from typing import Literal
+
+import grpc
 
 from hermes_agent.mesh import reports
 from hermes_agent.mesh.links import Link, LinkError
@@ -45,6 +50,30 @@ class Forwarder:
             return CallResponse(outcome=report.outcome, next=report.next)
         return None
 
+    @asynccontextmanager
+    async def reserve_slot(
+        self, call: CallRequest, variant: Variant, waited: float
+    ) -> AsyncIterator[executor_pb2.Reservation]:
+        """Waits for one of the tool's slots, and holds it unless it is refused. Raises LinkError."""
+        request = executor_pb2.ExecuteRequest(
+            invoke=tool_pb2.InvokeRequest(tool=variant.tool.name, context=call.context),
+            server=variant.server,
+            max_concurrency=variant.tool.spec.max_concurrency,
+            queue_seconds=_queue_seconds(call, variant, waited),
+            trace=tracing.carrier(),
+        )
+        stream = self._stub.ReserveSlot(request, metadata=self._link.credentials())
+        try:
+            try:
+                reservation = await stream.read()
+            except (grpc.aio.AioRpcError, asyncio.CancelledError) as error:
+                raise self._link.explain(error) from None
+            if not isinstance(reservation, executor_pb2.Reservation):
+                raise self._link.lost()
+            yield reservation
+        finally:
+            stream.cancel()
+
     async def forward(
         self,
         call: CallRequest,
@@ -54,10 +83,13 @@ class Forwarder:
         audit_json: str = "",
         charges: Sequence[Bucket] = (),
         totals: Sequence[Charge] = (),
+        *,
+        slot: Literal["queue", "reserved", "free"] = "queue",
     ) -> CallResponse:
         """Sends a call that has `waited` so many seconds. The ledger enters a write's record and charges with it.
 
-        Raises RoomTaken, if there are `totals`.
+        It may `queue` for a slot, or has one `reserved`, or is refused unless one is `free`. Raises RoomTaken, if there
+        are `totals`.
         """
         tool = variant.tool
         endpoints = [endpoint for endpoint in variant.endpoints if endpoint.up] or variant.endpoints
@@ -77,7 +109,8 @@ class Forwarder:
             replicas=replicas,
             seconds_left=seconds,
             max_concurrency=tool.spec.max_concurrency,
-            queue_seconds=min(max(tool.timeout, QUEUE_SECONDS), max_wait(call) - waited),
+            queue_seconds=_queue_seconds(call, variant, waited) if slot == "queue" else 0,
+            has_slot=slot == "reserved",
             store_id=call.store_id,
             audit_json=audit_json,
             limits=[executor_pb2.Limit(counter=b.counter, most=b.most, seconds=b.seconds) for b in charges],
@@ -106,6 +139,10 @@ class Forwarder:
             return await self._link.call(self._stub.Settle, request, timeout=SETTLE_SECONDS)
         except LinkError as error:
             return reports.for_failed_settle(error, "executor")
+
+
+def _queue_seconds(call: CallRequest, variant: Variant, waited: float) -> float:
+    return min(max(variant.tool.timeout, QUEUE_SECONDS), max_wait(call) - waited)
 
 
 def _as_message(charge: Charge) -> executor_pb2.TotalCharge:

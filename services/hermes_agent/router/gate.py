@@ -3,6 +3,7 @@
 import difflib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest, NeededApproval
 from hermes_agent.router.arguments.schema import QUICK_CHARACTERS, InvalidArguments, Schema
@@ -18,6 +19,7 @@ from hermes_agent.router.policy.sources import HistoryTooLong, LookupFailed, Sou
 from hermes_agent.router.rate_limits.quota import Bucket
 from hermes_agent.store.amounts import Charge
 from hermes_wire.outcomes import Status
+from hermes_wire.proto.v1.tool_pb2 import EFFECT_READ
 
 MAX_TOOLS_FOR_HINT = 500  # In a larger catalog, looking for a similar name would take too long.
 
@@ -46,6 +48,13 @@ class Permit:
     charges: Sequence[Bucket]
     warnings: Sequence[str]
     totals: Sequence[Charge]
+
+    @property
+    def slot(self) -> Literal["queue", "reserved", "free"]:
+        """How the call gets one of its tool's slots. An effect that rests on lookups may not queue while they age."""
+        if not self.facts.lookups or self.variant.tool.effect == EFFECT_READ:
+            return "queue"
+        return "reserved" if self.variant.tool.spec.max_concurrency else "free"
 
 
 async def permit(call: CallRequest, tools: Tools, policy: Policy, sources: SourcesFor) -> Permit:

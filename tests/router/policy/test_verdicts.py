@@ -42,14 +42,14 @@ def test_a_refusal_has_the_rules_name_and_message(judge, keys, reason):
 
 def test_a_rule_on_trial_warns_and_leaves_the_others_in_force(judge):
     trial = {**SMALL, "otherwise": "warn"}
-    assert judge(trial) == Allow([], ["small"])
+    assert judge(trial).warnings == ["small"]
     assert isinstance(judge(trial, {"when": "false"}), Deny)
     assert isinstance(judge({**trial, "allow_users": ["bo"]}), Deny)
 
 
 @pytest.mark.parametrize("slip", [{"when": "arguments.amont < 5"}, {"tools": ["Pay"]}])
 def test_a_mistake_in_a_rule_on_trial_closes_nothing_unless_the_rule_also_guards(judge, slip):
-    assert judge({**SMALL, "otherwise": "warn", **slip}) == Allow([], ["small"])
+    assert judge({**SMALL, "otherwise": "warn", **slip}).warnings == ["small"]
     assert isinstance(judge({**SMALL, "otherwise": "warn", "allow_users": ["ana"], **slip}), Deny)
     assert isinstance(judge({**SMALL, "otherwise": "ask", **slip}), Deny)
 

@@ -45,6 +45,32 @@ NEXT_SETTLE: Next.ValueType  # 2
 Global___Next: _TypeAlias = Next  # noqa: Y015
 
 @_typing.final
+class Reservation(_message.Message):
+    """How a wait for a slot ended."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HAS_WAITED_FIELD_NUMBER: _builtins.int
+    REFUSAL_FIELD_NUMBER: _builtins.int
+    has_waited: _builtins.bool
+    """Whether all slots were taken when the wait began."""
+    refusal: _builtins.str
+    """Why no slot is held, for the model. Empty if one is."""
+    def __init__(
+        self,
+        *,
+        has_waited: _builtins.bool = ...,
+        refusal: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["has_waited", b"has_waited", "refusal", b"refusal"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Reservation: _TypeAlias = Reservation  # noqa: Y015
+
+@_typing.final
 class Report(_message.Message):
     """What is known of a call."""
 
@@ -179,6 +205,7 @@ class ExecuteRequest(_message.Message):
     STORE_ID_FIELD_NUMBER: _builtins.int
     LIMITS_FIELD_NUMBER: _builtins.int
     AUDIT_JSON_FIELD_NUMBER: _builtins.int
+    HAS_SLOT_FIELD_NUMBER: _builtins.int
     TOTALS_FIELD_NUMBER: _builtins.int
     effect: _tool_pb2.Effect.ValueType
     """The tool's effect."""
@@ -196,6 +223,8 @@ class ExecuteRequest(_message.Message):
     """
     audit_json: _builtins.str
     """For a write: the router's audit record, which the ledger keeps with it."""
+    has_slot: _builtins.bool
+    """ReserveSlot holds a slot for it, so it does not queue."""
     @_builtins.property
     def invoke(self) -> _tool_pb2.InvokeRequest:
         """What the tool server gets, less its `process_id`."""
@@ -234,11 +263,12 @@ class ExecuteRequest(_message.Message):
         store_id: _builtins.str = ...,
         limits: _abc.Iterable[Global___Limit] | None = ...,
         audit_json: _builtins.str = ...,
+        has_slot: _builtins.bool = ...,
         totals: _abc.Iterable[Global___TotalCharge] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["invoke", b"invoke"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit_json", b"audit_json", "effect", b"effect", "invoke", b"invoke", "limits", b"limits", "max_concurrency", b"max_concurrency", "queue_seconds", b"queue_seconds", "replicas", b"replicas", "seconds_left", b"seconds_left", "server", b"server", "store_id", b"store_id", "totals", b"totals", "trace", b"trace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit_json", b"audit_json", "effect", b"effect", "has_slot", b"has_slot", "invoke", b"invoke", "limits", b"limits", "max_concurrency", b"max_concurrency", "queue_seconds", b"queue_seconds", "replicas", b"replicas", "seconds_left", b"seconds_left", "server", b"server", "store_id", b"store_id", "totals", b"totals", "trace", b"trace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

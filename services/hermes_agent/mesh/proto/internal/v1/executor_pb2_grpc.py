@@ -40,6 +40,11 @@ class ExecutorServiceStub:
                 request_serializer=hermes_dot_internal_dot_v1_dot_executor__pb2.ExecuteRequest.SerializeToString,
                 response_deserializer=hermes_dot_internal_dot_v1_dot_executor__pb2.Report.FromString,
                 _registered_method=True)
+        self.ReserveSlot = channel.unary_stream(
+                '/hermes.internal.v1.ExecutorService/ReserveSlot',
+                request_serializer=hermes_dot_internal_dot_v1_dot_executor__pb2.ExecuteRequest.SerializeToString,
+                response_deserializer=hermes_dot_internal_dot_v1_dot_executor__pb2.Reservation.FromString,
+                _registered_method=True)
         self.Settle = channel.unary_unary(
                 '/hermes.internal.v1.ExecutorService/Settle',
                 request_serializer=hermes_dot_internal_dot_v1_dot_executor__pb2.SettleRequest.SerializeToString,
@@ -54,6 +59,15 @@ class ExecutorServiceServicer:
     def Execute(self, request, context):
         """Sends a write to one replica, once; a read or an idempotent call may be
         tried three times. Whatever happens, the answer is a well-formed Outcome.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ReserveSlot(self, request, context):
+        """Waits in a tool's queue, answers once, and holds the slot until the caller
+        hangs up. So a call can be judged again after its wait, and then be sent
+        with `has_slot`. Only the fields that concern the queue are read.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -74,6 +88,11 @@ def add_ExecutorServiceServicer_to_server(servicer, server):
                     servicer.Execute,
                     request_deserializer=hermes_dot_internal_dot_v1_dot_executor__pb2.ExecuteRequest.FromString,
                     response_serializer=hermes_dot_internal_dot_v1_dot_executor__pb2.Report.SerializeToString,
+            ),
+            'ReserveSlot': grpc.unary_stream_rpc_method_handler(
+                    servicer.ReserveSlot,
+                    request_deserializer=hermes_dot_internal_dot_v1_dot_executor__pb2.ExecuteRequest.FromString,
+                    response_serializer=hermes_dot_internal_dot_v1_dot_executor__pb2.Reservation.SerializeToString,
             ),
             'Settle': grpc.unary_unary_rpc_method_handler(
                     servicer.Settle,
@@ -109,6 +128,33 @@ class ExecutorService:
             '/hermes.internal.v1.ExecutorService/Execute',
             hermes_dot_internal_dot_v1_dot_executor__pb2.ExecuteRequest.SerializeToString,
             hermes_dot_internal_dot_v1_dot_executor__pb2.Report.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReserveSlot(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/hermes.internal.v1.ExecutorService/ReserveSlot',
+            hermes_dot_internal_dot_v1_dot_executor__pb2.ExecuteRequest.SerializeToString,
+            hermes_dot_internal_dot_v1_dot_executor__pb2.Reservation.FromString,
             options,
             channel_credentials,
             insecure,

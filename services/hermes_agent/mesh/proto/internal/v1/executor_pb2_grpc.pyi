@@ -37,6 +37,11 @@ class ExecutorServiceStub:
     """Sends a write to one replica, once; a read or an idempotent call may be
     tried three times. Whatever happens, the answer is a well-formed Outcome.
     """
+    ReserveSlot: _grpc.UnaryStreamMultiCallable[_executor_pb2.ExecuteRequest, _executor_pb2.Reservation]
+    """Waits in a tool's queue, answers once, and holds the slot until the caller
+    hangs up. So a call can be judged again after its wait, and then be sent
+    with `has_slot`. Only the fields that concern the queue are read.
+    """
     Settle: _grpc.UnaryUnaryMultiCallable[_executor_pb2.SettleRequest, _executor_pb2.Report]
     """Finds out what became of a write, from the ledger and the process that it
     names. Starts nothing. An attempt that was not sent can never be afterwards.
@@ -50,6 +55,11 @@ class ExecutorServiceAsyncStub(ExecutorServiceStub):
     Execute: _aio.UnaryUnaryMultiCallable[_executor_pb2.ExecuteRequest, _executor_pb2.Report]  # type: ignore[assignment]
     """Sends a write to one replica, once; a read or an idempotent call may be
     tried three times. Whatever happens, the answer is a well-formed Outcome.
+    """
+    ReserveSlot: _aio.UnaryStreamMultiCallable[_executor_pb2.ExecuteRequest, _executor_pb2.Reservation]  # type: ignore[assignment]
+    """Waits in a tool's queue, answers once, and holds the slot until the caller
+    hangs up. So a call can be judged again after its wait, and then be sent
+    with `has_slot`. Only the fields that concern the queue are read.
     """
     Settle: _aio.UnaryUnaryMultiCallable[_executor_pb2.SettleRequest, _executor_pb2.Report]  # type: ignore[assignment]
     """Finds out what became of a write, from the ledger and the process that it
@@ -67,6 +77,17 @@ class ExecutorServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_executor_pb2.Report, _abc.Awaitable[_executor_pb2.Report]]:
         """Sends a write to one replica, once; a read or an idempotent call may be
         tried three times. Whatever happens, the answer is a well-formed Outcome.
+        """
+
+    @_abc_1.abstractmethod
+    def ReserveSlot(
+        self,
+        request: _executor_pb2.ExecuteRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_executor_pb2.Reservation], _abc.AsyncIterator[_executor_pb2.Reservation]]:
+        """Waits in a tool's queue, answers once, and holds the slot until the caller
+        hangs up. So a call can be judged again after its wait, and then be sent
+        with `has_slot`. Only the fields that concern the queue are read.
         """
 
     @_abc_1.abstractmethod
