@@ -87,7 +87,8 @@ class Server:
 class Cluster:
     """`parts` holds what a fault can strike, by name. Each process's output ends up in the folder's logs/."""
 
-    def __init__(self, folder, model, *, resend):
+    def __init__(self, folder, model, *, resend, most_tips):
+        self.most_tips = most_tips
         self.parts, self.effects_file = {}, folder / "effects.jsonl"
         self._project, self._model, self._resend = Project(folder), model, resend
 
@@ -137,6 +138,10 @@ class Cluster:
         sql = "SELECT count(*) FROM runs WHERE end_time IS NULL AND state <> 'paused'"
         return int(self._postgres.psql(sql, self._database))
 
+    def counted_tips(self):
+        """The count of the one total, as decimal text."""
+        return self._postgres.psql("SELECT used FROM totals", self._database).strip() or "0"
+
     def miscounts(self, effects):
         """Payments that a rate limit did not count, and restores that the services believed in."""
         charges, restores = (
@@ -159,7 +164,10 @@ class Cluster:
             discovery={"consul": "http://${TO_CONSUL}"},
             services={role: f"${{TO_{role.upper()}:-{free_address()}}}" for role in SERVICES},
             runs={"lease": LEASE_SECONDS},
-            tool_policies=[{"tools": ["pay"], "rate_limit": {"rate": "1000000/day"}}],  # never reached, always counted
+            tool_policies=[
+                {"tools": ["pay", "tip"], "rate_limit": {"rate": "1000000/day"}},  # never reached, always counted
+                {"tools": ["tip"], "total": {"of": "arguments.amount", "max": str(self.most_tips)}},
+            ],
             agents={"default": {"max_steps": 50, "timeout": "1h"}},  # so that a stuck run cannot pass as timed out
         )
 

@@ -3,6 +3,7 @@
 import json
 from collections import Counter, defaultdict
 from dataclasses import dataclass
+from decimal import Decimal
 
 LOST = "runs lost"
 REPEATED = "writes repeated"
@@ -10,6 +11,8 @@ FALSE_OK = "writes reported ok that did not happen"
 FALSE_NOT_RUN = "writes reported as not run that did happen"
 UNACCOUNTED = "writes that no log accounts for"
 MISINFORMED = "clients left waiting, or told other than the log says"
+OVER_TOTAL = "totals exceeded"
+MISCOUNTED = "totals that differ from what happened"
 VIOLATIONS = (LOST, REPEATED, FALSE_OK, FALSE_NOT_RUN, UNACCOUNTED, MISINFORMED)
 
 _SEALED = "The call was lost on its way"  # how Settle says "not run"
@@ -61,6 +64,26 @@ def violations(acknowledged, told, logs, effects):
             found[FALSE_NOT_RUN].append(key)
     found[UNACCOUNTED] = [key for key in by_key if key not in every_call or every_call[key].status is None]
     return found
+
+
+def tips(effects):
+    return sum((Decimal(effect["amount"]) for effect in effects if "amount" in effect), Decimal(0))
+
+
+def total_violations(most, counted, resolved, effects):
+    """How the shared total has failed, by kind.
+
+    Args:
+        most: Its maximum.
+        counted: The store's count once the runs had come to rest.
+        resolved: The same, after each unknown outcome was resolved as the tools' record says.
+        effects: The tools' record.
+    """
+    paid, counted, resolved = tips(effects), Decimal(counted), Decimal(resolved)
+    over = [f"{what} {sum_} of {most}" for what, sum_ in (("paid", paid), ("counted", counted)) if sum_ > most]
+    wrong = [f"paid {paid}, and counted {counted} with the unknown outcomes"] * (counted < paid)
+    wrong += [f"paid {paid}, and counted {resolved} with none unknown"] * (resolved != paid)
+    return {OVER_TOTAL: over, MISCOUNTED: wrong}
 
 
 def ending(log):

@@ -1,4 +1,4 @@
-"""The tool that the runs call. It guards against nothing: each call that reaches it is one more payment."""
+"""The tools that the runs call. They guard against nothing: each call that reaches one may be one more payment."""
 
 import asyncio
 import json
@@ -7,16 +7,29 @@ import random
 import secrets
 import time
 
-from hermes_tools import ToolContext, tool
+from hermes_tools import ToolContext, ToolError, tool
 
 
 @tool(timeout=5)
 async def pay(intent: str, context: ToolContext) -> str:
     """Make a payment, and return its receipt."""
+    return await _pay(context, intent=intent)
+
+
+@tool(timeout=5)
+async def tip(intent: str, amount: float, context: ToolContext) -> str:
+    """Pay a tip, and return its receipt. Most are declined, so that amounts are often given back."""
+    if random.random() < 0.7:
+        await asyncio.sleep(random.uniform(0, 0.3))
+        raise ToolError("The tip is declined.")
+    return await _pay(context, intent=intent, amount=str(amount))
+
+
+async def _pay(context, **what):
     began, receipt = time.time(), secrets.token_hex(8)
     before, after = random.uniform(0, 0.15), random.uniform(0.05, 0.3)
     await asyncio.sleep(before)
-    effect = {"call_key": context.call_key, "intent": intent, "receipt": receipt, "by": os.environ["CHAOS_NAME"]}
+    effect = {"call_key": context.call_key, **what, "receipt": receipt, "by": os.environ["CHAOS_NAME"]}
     await asyncio.to_thread(_record, effect | {"began": began, "until": time.time() + after})
     await asyncio.sleep(after)
     return receipt

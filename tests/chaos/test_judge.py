@@ -1,3 +1,5 @@
+from decimal import Decimal
+
 import pytest
 
 from tests.chaos import judge
@@ -68,6 +70,24 @@ def test_a_run_that_does_not_come_to_rest_is_lost(logs):
 @pytest.mark.parametrize("told", [{}, {"run": ("failed", [("ok", "receipt")])}, {"run": ("succeeded", [])}])
 def test_a_client_must_be_told_what_the_log_says(told):
     assert kinds({"run": log(ATTEMPTED, observed("ok"), ENDED)}, [effect()], told) == {judge.MISINFORMED}
+
+
+@pytest.mark.parametrize(
+    ("amounts", "counted", "resolved", "expected"),
+    [
+        (["0.1", "0.2"], "0.3", "0.3", set()),
+        (["0.1"], "0.3", "0.1", set()),
+        (["0.1", "0.2", "0.1"], "0.4", "0.4", {judge.OVER_TOTAL}),
+        (["0.1"], "0.4", "0.1", {judge.OVER_TOTAL}),
+        (["0.1"], "0.3", "0.3", {judge.MISCOUNTED}),
+        (["0.1", "0.2"], "0.1", "0.3", {judge.MISCOUNTED}),
+        (["0.1", "0.2"], "0.3", "0.2", {judge.MISCOUNTED}),
+    ],
+)
+def test_the_total_is_held_against_the_effects(amounts, counted, resolved, expected):
+    effects = [effect(), *(effect(amount=amount) for amount in amounts)]
+    found = judge.total_violations(Decimal("0.3"), counted, resolved, effects)
+    assert {kind for kind, cases in found.items() if cases} == expected
 
 
 def test_the_figures_come_from_the_steps():

@@ -6,17 +6,19 @@ import json
 import time
 from collections import Counter
 from dataclasses import asdict, dataclass
+from decimal import Decimal
 
 from hermes_agent.client import AsyncClient, HermesError
 from tests.chaos import faults, judge
 from tests.chaos.cluster import START_SECONDS, Cluster
 from tests.chaos.command import listed, verdict
-from tests.chaos.workload import Workload, decide
+from tests.chaos.workload import Workload, decide, insist
 from tests.support.scripted_model import ScriptedModel
 from tests.support.waiting import eventually_async
 
 RUNS_AT_ONCE = 12
 REST_SECONDS = 60
+TIPS_PER_FAULT = Decimal("0.15")  # The total is then reached about halfway.
 
 ERRORS = "crashes, and errors that a client should never see"
 
@@ -31,12 +33,14 @@ class Result:
     acknowledged: int
     endings: Counter
     effects: int
+    tips: Decimal
+    most_tips: Decimal
     figures: Counter
 
     @property
     def passed(self):
-        """A trial in which no write went through has shown nothing."""
-        return not any(self.violations.values()) and self.figures["calls ok"] > 0
+        """A trial in which no write went through, or none met the total, has shown nothing."""
+        return not any(self.violations.values()) and min(self.figures["calls ok"], self.figures["calls denied"]) > 0
 
     def __str__(self):
         count = self.figures
@@ -46,6 +50,7 @@ class Result:
             f"  while a tool was at work on a write: {self.faults_in_writes}",
             f"runs acknowledged: {self.acknowledged}; stored: {self.endings.total()} ({listed(self.endings)})",
             f"effects in the tools' record: {self.effects}",
+            f"tips in it: {self.tips}, under a total of {self.most_tips}",
             f"calls: {sum(statuses.values())} ({listed(statuses)})",
             f"  outcome_unknown that did happen: {count['unknown and happened']}",
             f"takeovers: {count['takeovers']}",
@@ -64,10 +69,13 @@ async def run(folder, seed, count, *, resend=False):
     planned, workload = faults.plan(seed, count), Workload()
     with contextlib.closing(ScriptedModel()) as model:
         model.always(decide)
-        async with Cluster(folder, model, resend=resend) as cluster:
+        async with Cluster(folder, model, resend=resend, most_tips=count * TIPS_PER_FAULT) as cluster:
             struck, errors = await _under_load(cluster, workload, planned)
             logs, effects = cluster.logs(), cluster.effects()
             errors += cluster.crashes() + cluster.miscounts(effects)
+            counted = cluster.counted_tips()
+            await _resolve_tips(cluster, effects)
+            of_total = judge.total_violations(cluster.most_tips, counted, cluster.counted_tips(), effects)
     (folder / "steps.json").write_text(json.dumps(logs))
     timed = [asdict(fault) | {"struck": at} for fault, at in zip(planned, struck, strict=True)]
     (folder / "faults.json").write_text(json.dumps(timed))
@@ -77,12 +85,14 @@ async def run(folder, seed, count, *, resend=False):
         for run_id, seen in workload.told.items()
     }
     return Result(
-        violations=judge.violations(workload.acknowledged, told, logs, effects) | {ERRORS: errors},
+        violations=judge.violations(workload.acknowledged, told, logs, effects) | of_total | {ERRORS: errors},
         faults=Counter(f"restart {each.target}" if each.kind == "restart" else each.kind for each in planned),
         faults_in_writes=sum(any(each["began"] <= at <= each["until"] for each in effects) for at in struck),
         acknowledged=len(workload.acknowledged),
         endings=Counter(f"{judge.ending(log)} {log[-1].get('error', '')[:70]}".strip() for log in logs.values()),
         effects=len(effects),
+        tips=judge.tips(effects),
+        most_tips=cluster.most_tips,
         figures=judge.figures(logs, effects),
     )
 
@@ -97,6 +107,9 @@ async def _under_load(cluster, workload, planned):
         workers = [asyncio.create_task(workload.work(clients[number % 2])) for number in range(RUNS_AT_ONCE)]
         try:
             struck = await faults.inflict(planned, cluster)
+            deadline = time.monotonic() + REST_SECONDS  # A busy machine may not have reached the total yet.
+            while not workload.has_reached_the_total() and time.monotonic() < deadline:
+                await asyncio.sleep(0.5)
             workload.stopping, deadline = True, time.monotonic() + REST_SECONDS
             await asyncio.wait(workers, timeout=REST_SECONDS)
             while cluster.unfinished() and time.monotonic() < deadline:
@@ -106,6 +119,16 @@ async def _under_load(cluster, workload, planned):
                 worker.cancel()
             ends = await asyncio.gather(*workers, return_exceptions=True)
     return struck, [f"client: {end!r} {getattr(end, 'code', '')}" for end in ends if isinstance(end, Exception)]
+
+
+async def _resolve_tips(cluster, effects):
+    """Resolves each tip's unknown outcome, as a person who reads the tools' record would."""
+    paid = {effect["intent"] for effect in effects}
+    async with AsyncClient(cluster.parts["client-1>decision"].address) as client:
+        for outcome in await insist(client.list_outcomes):
+            if outcome.tool == "tip":
+                resolution = "happened" if outcome.arguments["intent"] in paid else "not-happened"
+                await insist(client.resolve_outcome, outcome.outcome_id, resolution)
 
 
 async def has_tools(client):

@@ -3,25 +3,33 @@
 import asyncio
 import itertools
 import json
+import random
 from collections import defaultdict
 
 from hermes_agent.client import HermesError
 from tests.support.scripted_model import call
 
-WRITES_PER_RUN = 4
+PAYMENTS_PER_RUN = 4
+TIPS = (0.1, 0.2, 0.7)
 MOST_TRIES = 3
 
 
 def decide(request):
-    """Makes each of a task's payments, one or two to a reply. It repeats one only when told that nothing ran."""
+    """Makes each of a task's payments and its tip, one or two to a reply. It repeats one only if told that nothing ran."""
     (task,) = request.texts("user")
     made = [each["function"] for message in request.messages for each in message.get("tool_calls") or ()]
     statuses = defaultdict(list)
     for function, observation in zip(made, request.observations, strict=True):
         statuses[json.loads(function["arguments"])["intent"]].append(observation["status"])
-    intents = [f"{task}/{number}" for number in range(WRITES_PER_RUN)]
+    intents = [f"{task}/{number}" for number in range(PAYMENTS_PER_RUN)] + [f"{task}/tip"]
     due = [each for each in intents if set(statuses[each]) <= {"unavailable"} and len(statuses[each]) < MOST_TRIES]
-    return [call("pay", intent=intent) for intent in due[: 1 + len(made) % 2]] or "Done."
+    return [_write(intent) for intent in due[: 1 + len(made) % 2]] or "Done."
+
+
+def _write(intent):
+    if intent.endswith("/tip"):
+        return call("tip", intent=intent, amount=random.Random(intent).choice(TIPS))
+    return call("pay", intent=intent)
 
 
 class Workload:
@@ -31,6 +39,9 @@ class Workload:
         self.acknowledged, self.told = {}, {}
         self.stopping = False
         self._numbers = itertools.count(1)
+
+    def has_reached_the_total(self):
+        return any(each.status == "denied" for run in self.told.values() for each in run.calls)
 
     async def work(self, client):
         """One run after another. A write after an unknown outcome waits for approval, and is given it."""
