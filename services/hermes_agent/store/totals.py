@@ -39,8 +39,8 @@ _LOCK = """INSERT INTO totals VALUES (?, '0', 1, {now}) ON CONFLICT (counter) DO
 _CATCH_UP = "UPDATE totals SET time = ? WHERE counter = ? AND time < ?"
 _LAPSED = """COALESCE((SELECT running FROM total_charges AS old WHERE old.counter = totals.counter AND old.time < START
     ORDER BY old.time DESC, old.number DESC LIMIT 1), '0')"""
-_HAS_ROOM = f"""SELECT 1 FROM (SELECT used, {_LAPSED} AS lapsed FROM totals WHERE counter = ?) AS sums
-    WHERE {{decimal: used + ? <= lapsed + ?}}"""
+_FITS = "{decimal: used + ? <= lapsed + ?}"
+_HAS_ROOM = f"SELECT 1 FROM (SELECT used, {_LAPSED} AS lapsed FROM totals WHERE counter = ?) AS sums WHERE {_FITS}"
 _ADD = "UPDATE totals SET used = {decimal: used + ?} WHERE counter = ?"
 _ENTER = """INSERT INTO total_charges SELECT ?, counter, ?, ?, used, time, issued, time + ? FROM totals
     WHERE counter = ?"""
@@ -71,7 +71,7 @@ def charge_statements(attempt: str, charges: Sequence[Charge], call_key: str | N
 
 
 def is_no_room(conflict: Conflict) -> bool:
-    return conflict.statement is not None and conflict.statement.sql.endswith(_HAS_ROOM.rpartition("\n")[2])
+    return conflict.statement is not None and _FITS in conflict.statement.sql
 
 
 def give_back_statements(holder: str, by: Literal["attempt", "call_key"] = "attempt") -> list[Statement]:
@@ -141,15 +141,13 @@ class Totals:
 
         `open_attempts` is a SELECT of the attempts that may yet be given back, whose charges stay.
         """
-        due = f"""(attempt, counter) IN (SELECT attempt, counter FROM total_charges WHERE exact_until < ?
-            AND attempt NOT IN ({open_attempts}) ORDER BY exact_until, attempt, counter LIMIT {MERGE_AT_ONCE})"""
-        mark = f"UPDATE total_charges SET exact_until = 0 WHERE {due} RETURNING 1"
+        due = f"FROM total_charges WHERE exact_until < {{now}} - ? AND attempt NOT IN ({open_attempts})"
+        mark = f"""UPDATE total_charges SET exact_until = 0
+            WHERE (attempt, counter) IN (SELECT attempt, counter {due} ORDER BY exact_until LIMIT {MERGE_AT_ONCE})"""
         delete = f"""DELETE FROM total_charges AS old WHERE exact_until = 0 AND EXISTS (
             SELECT 1 FROM total_charges AS later WHERE later.counter = old.counter AND later.number > old.number
-            AND later.time >= old.time AND later.time < (CAST(round(old.time / {DAY} - 0.5) AS BIGINT) + 1) * {DAY})"""
+            AND later.time >= old.time AND later.time < (round(old.time / {DAY} - 0.5) + 1) * {DAY})"""
         keep = "UPDATE total_charges SET exact_until = NULL WHERE exact_until = 0"
-        [(now,)] = await self._database.read("SELECT {now}")
-        # After a further day, the charge that takes a deleted one's place has left the window too.
-        statements = [Statement(mark, [now - max(margin_seconds, DAY)]), Statement(delete), Statement(keep)]
-        while (await self._database.write(statements))[0]:
-            pass
+        margin = max(margin_seconds, DAY)  # By then the charge that takes a deleted one's place has lapsed too.
+        while await self._database.read(f"SELECT 1 {due} LIMIT 1", margin):
+            await self._database.write([Statement(mark, [margin]), Statement(delete), Statement(keep)])

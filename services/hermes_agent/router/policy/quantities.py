@@ -9,6 +9,7 @@ from hermes_agent.router.policy.values import Violation
 from hermes_agent.store.amounts import DIGITS, EXACT, as_text
 
 NUMBER = re.compile(r"[+-]?([0-9]{1,60}(\.[0-9]{0,60})?|\.[0-9]{1,60})([eE][+-]?[0-9]{1,3})?")
+SMALLEST = Decimal(f"1e-{DIGITS}")
 
 _PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,59})(\.[0-9]{1,60})?")
 
@@ -26,9 +27,18 @@ def amount(value: Any) -> Decimal:
     """A number that a total can hold. Raises Violation."""
     if (found := number(value)) < 0:
         raise Violation("is negative")
-    if found >= 10**DIGITS or EXACT.quantize(found, Decimal(f"1e-{DIGITS}")) != found:
+    if found >= 10**DIGITS or EXACT.quantize(found, SMALLEST) != found:
         raise Violation(f"has more than {DIGITS} digits before or after its point")
     return found
+
+
+def long_integers_as_text(value: Any) -> Any:
+    """The value with text in place of each integer that CEL's 64 bits cannot hold."""
+    if isinstance(value, list):
+        return [long_integers_as_text(item) for item in value]
+    if isinstance(value, dict):
+        return {name: long_integers_as_text(item) for name, item in value.items()}
+    return str(value) if isinstance(value, int) and abs(value) >= 2**63 else value
 
 
 def key(value: Any) -> str:

@@ -3,6 +3,7 @@
 import contextlib
 import copy
 import re
+from collections.abc import Callable
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -28,10 +29,17 @@ _NO_HISTORY = History()
 
 
 class Expression:
-    def __init__(self, source: str, rule: RuleConfig, *keys: str, is_condition: bool = True) -> None:
+    def __init__(
+        self,
+        source: str,
+        rule: RuleConfig,
+        *keys: str,
+        is_condition: bool = True,
+        rewrite: Callable[[cel_tree.Node], None] | None = None,
+    ) -> None:
         """Compiles the source, which is at these keys of the rule. A condition must give true or false.
 
-        Raises ConfigError.
+        `rewrite` may change the compiled tree in place. Raises ConfigError.
         """
         self.source = " ".join(source.split())[:500]  # This is for messages.
         try:
@@ -45,6 +53,8 @@ class Expression:
         if is_condition and compiled.return_type() not in (cel.Type.BOOL, cel.Type.DYN):
             raise rule.error("must give true or false", *keys)
         cel_tree.rename_loop_variables(tree)
+        if rewrite:
+            rewrite(tree.expr)
         self._rule, self._keys, self._usage = rule, keys, Usage(tree, is_condition=is_condition)
         self._variables = Variables(tree.expr, self._usage)
         self.needs = frozenset(self._variables.names & {"history", "lookup", "now"})

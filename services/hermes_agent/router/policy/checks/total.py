@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable
 from dataclasses import replace
 from decimal import Decimal
-from typing import Any, TypeVar
+from typing import Any
 
 from hermes_agent.router.arguments.shapes import KINDS, NUMBER, TEXT
 from hermes_agent.router.policy import quantities, threads
@@ -14,8 +14,6 @@ from hermes_agent.router.policy.checks import Allow, Check, Facts, RuleConfig, S
 from hermes_agent.router.policy.mistakes import LintCatalog, Mistakes
 from hermes_agent.router.policy.values import Violation
 from hermes_agent.store.amounts import EXACT, Charge, Usage, Window, as_text
-
-T = TypeVar("T")
 
 _UNITS = (("days", 86400), ("hours", 3600), ("minutes", 60))
 
@@ -70,15 +68,15 @@ class TotalCheck(Check):
 
     def _charge(self, facts: Facts) -> Charge | Unmet:
         try:
-            amount = self._of.read(facts, quantities.amount)
-            key = self._key.read(facts, quantities.key) if self._key else None
+            amount = self._of.read(facts)
+            key = self._key.read(facts) if self._key else None
         except Violation as violation:
             return Unmet(str(violation), is_final=True)  # A call that cannot be counted must not run.
         owner = [self._scope, key] if self._is_shared else [self._scope, key, facts.root_run_id]
         counter = hashlib.sha256(json.dumps(owner).encode()).hexdigest()[:32]
         charge = Charge(counter, amount, Window.at(facts.now, self._over, self._timezone))
         try:
-            return replace(charge, most=self._max.read(facts, quantities.amount))
+            return replace(charge, most=self._max.read(facts))
         except Violation as violation:
             return Unmet(str(violation), totals=[charge])
 
@@ -89,23 +87,33 @@ class _Term:
     def __init__(self, source: str, rule: RuleConfig, name: str) -> None:
         self._name, self._source = {"of": "amount", "max": "maximum"}.get(name, name), source.strip()
         self._has_message = bool(rule.settings.message)
+        self._convert: Callable[[Any], Any] = quantities.key if name == "key" else quantities.amount
         self.expression = None
-        if not quantities.NUMBER.fullmatch(self._source):
-            from hermes_agent.router.policy.cel.expression import Expression  # The CEL library is slow to import.
-
-            self.expression = Expression(source, rule, "total", name, is_condition=False)
-        elif name != "key":
+        if quantities.NUMBER.fullmatch(self._source):
             try:
-                quantities.amount(self._source)
+                self._convert(self._source)
             except Violation as violation:
                 raise rule.error(violation, "total", name) from None
+            return
+        # The CEL library is slow to import.
+        from hermes_agent.router.policy.cel import arithmetic
+        from hermes_agent.router.policy.cel.expression import Expression
 
-    def read(self, facts: Facts, convert: Callable[[Any], T]) -> T:
-        """Raises Violation, with a whole clause for the model."""
+        rewrite, self._convert = (None, self._convert) if name == "key" else (arithmetic.to_formula, arithmetic.amount)
+        self.expression = Expression(source, rule, "total", name, is_condition=False, rewrite=rewrite)
+
+    def read(self, facts: Facts) -> Any:
+        """The amount or the key. Raises Violation, with a whole clause for the model."""
         if not self.expression:
-            return convert(self._source)
+            return self._convert(self._source)
         try:
-            return convert(self.expression.value(facts))
+            try:
+                value = self.expression.value(facts)
+            except Violation:
+                arguments = replace(facts.arguments, values=quantities.long_integers_as_text(facts.arguments.values))
+                lookups = quantities.long_integers_as_text(facts.lookups)
+                value = self.expression.value(replace(facts, arguments=arguments, lookups=lookups))
+            return self._convert(value)
         except Violation as violation:
             # A message stands alone, so that the caller cannot tell a record that is missing from somebody else's.
             is_hidden = self._has_message and self.expression.lookups
