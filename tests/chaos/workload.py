@@ -15,7 +15,7 @@ MOST_TRIES = 3
 
 
 def decide(request):
-    """Makes each of a task's payments and its tip, one or two to a reply. It repeats one only if told that nothing ran."""
+    """Makes a task's payments and its tip, one or two to a reply. It repeats one only if told that nothing ran."""
     (task,) = request.texts("user")
     made = [each["function"] for message in request.messages for each in message.get("tool_calls") or ()]
     statuses = defaultdict(list)
