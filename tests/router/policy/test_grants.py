@@ -20,6 +20,8 @@ RESTRICTING = [
     {"when": "true"},
     {"when": "true", "otherwise": "warn"},
     {"lookup": {}},
+    {"total": {"max": 1}},
+    {"bind": {}},
     {"message": "No."},
     {"check_formats": True},
     {"check_formats": False},
