@@ -165,6 +165,16 @@ async def test_arithmetic_is_decimal(routing, of, arguments, expected):
     assert await left(await routing.start(tool_policies=[rule() | {"name": "sum"}])) == expected
 
 
+async def test_arithmetic_takes_any_mix_of_declared_numbers_and_its_names_are_checked(routing):
+    kinds = {"price": {"type": "string"}, "count": {"type": "integer"}, "fee": {"type": "number"}}
+    tools = [echo(name, {"type": "object", "properties": kinds}) for name in ("buy", "slip")]
+    rules = [rule("buy", of="arguments.price * arguments.count + arguments.fee"), rule("slip", of="arguments.fe * 2")]
+    router = await routing.start(*tools, tool_policies=rules)
+    order = {"price": "1.10", "count": 3, "fee": 1.7}
+    assert [await router.status("buy", order) for _ in range(3)] == ["ok", "ok", "denied"]
+    assert "Did you mean `fee`?" in await router.problems()
+
+
 async def test_a_key_has_one_count_however_it_is_written_and_is_not_stored(routing):
     router = await routing.start(
         spend(), tool_policies=[{"tools": ["write"], "total": {"max": 1, "key": "arguments.k"}}]

@@ -26,6 +26,11 @@ _OPERATORS: dict[str, Callable[..., Decimal]] = {
 _VALUE = "value"  # Its one operand is what CEL has worked out.
 
 
+def is_used(node: Node) -> bool:
+    """Whether an expression's result can be that of arithmetic."""
+    return any(map(is_used, node.call.args[1:])) if node.call.function == "_?_:_" else node.call.function in _OPERATORS
+
+
 def to_formula(node: Node) -> None:
     """Rewrites an expression in place."""
     function = node.call.function

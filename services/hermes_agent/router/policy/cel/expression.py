@@ -55,6 +55,7 @@ class Expression:
         cel_tree.rename_loop_variables(tree)
         if rewrite:
             rewrite(tree.expr)
+        self.root = tree.expr
         self._rule, self._keys, self._usage = rule, keys, Usage(tree, is_condition=is_condition)
         self._variables = Variables(tree.expr, self._usage)
         self.needs = frozenset(self._variables.names & {"history", "lookup", "now"})

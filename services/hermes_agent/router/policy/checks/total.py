@@ -3,7 +3,7 @@
 import hashlib
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from dataclasses import replace
 from decimal import Decimal
 from typing import Any
@@ -61,10 +61,9 @@ class TotalCheck(Check):
         return as_text(max(EXACT.subtract(charge.most, usage.used), Decimal(0)))
 
     def lint(self, catalog: LintCatalog) -> Mistakes:
-        amount = {NUMBER, TEXT}  # An amount may be decimal text.
-        for term, kinds in ((self._of, amount), (self._max, amount), (self._key, KINDS)):
+        for term in (self._of, self._max, self._key):
             if term and term.expression:
-                yield from term.expression.lint(catalog, wanted=kinds)
+                yield from term.expression.lint(catalog, wanted=term.kinds)
 
     def _charge(self, facts: Facts) -> Charge | Unmet:
         try:
@@ -88,6 +87,7 @@ class _Term:
         self._name, self._source = {"of": "amount", "max": "maximum"}.get(name, name), source.strip()
         self._has_message = bool(rule.settings.message)
         self._convert: Callable[[Any], Any] = quantities.key if name == "key" else quantities.amount
+        self.kinds: Set[str] | None = KINDS if name == "key" else {NUMBER, TEXT}  # An amount may be decimal text.
         self.expression = None
         if quantities.NUMBER.fullmatch(self._source):
             try:
@@ -99,8 +99,10 @@ class _Term:
         from hermes_agent.router.policy.cel import arithmetic
         from hermes_agent.router.policy.cel.expression import Expression
 
-        rewrite, self._convert = (None, self._convert) if name == "key" else (arithmetic.to_formula, arithmetic.amount)
-        self.expression = Expression(source, rule, "total", name, is_condition=False, rewrite=rewrite)
+        self.expression = Expression(source, rule, "total", name, is_condition=False)
+        if name != "key" and arithmetic.is_used(self.expression.root):
+            self.expression = Expression(source, rule, "total", name, is_condition=False, rewrite=arithmetic.to_formula)
+            self._convert, self.kinds = arithmetic.amount, None
 
     def read(self, facts: Facts) -> Any:
         """The amount or the key. Raises Violation, with a whole clause for the model."""
