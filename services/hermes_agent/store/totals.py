@@ -77,15 +77,19 @@ def is_no_room(conflict: Conflict) -> bool:
 def give_back_statements(holder: str, by: Literal["attempt", "call_key"] = "attempt") -> list[Statement]:
     """Statements that undo the charges of an attempt or a call. Run a second time, they change nothing."""
     own = f"FROM total_charges AS own WHERE own.{by} = ?"
+    # The range of times adds nothing to the join, but without it PostgreSQL reads every charge.
+    in_range = f"""later.time BETWEEN (SELECT min(time) {own})
+        AND (SELECT max(time) FROM totals WHERE counter IN (SELECT counter {own}))"""
     statements = (
         f"""INSERT INTO totals SELECT counter, '0', 0, 0 {own} ORDER BY counter
             ON CONFLICT (counter) DO UPDATE SET issued = totals.issued""",
         f"""UPDATE total_charges AS later SET running = {{decimal: later.running - own.amount}} {own}
-            AND later.counter = own.counter AND later.time >= own.time AND later.number > own.number""",
+            AND later.counter = own.counter AND later.time >= own.time AND later.number > own.number
+            AND {in_range}""",
         f"UPDATE totals SET used = {{decimal: used - own.amount}} {own} AND own.counter = totals.counter",
         f"DELETE FROM total_charges WHERE {by} = ?",
     )
-    return [Statement(sql, [holder]) for sql in statements]
+    return [Statement(sql, [holder] * sql.count("?")) for sql in statements]
 
 
 def _lock_statements(charges: Iterable[Charge]) -> list[Statement]:
