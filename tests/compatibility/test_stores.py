@@ -84,3 +84,19 @@ def test_a_store_holds_no_path_or_user_of_the_machine_that_made_it(file):
     content = file.read_bytes()
     assert not re.findall(rb"/(?:tmp|home|root|var|Users)/|unix:|OWNER TO", content)
     assert set(re.findall(rb'"(?:user|actor|by)":"([^"]+)"', content)) == {USER.encode()}
+
+
+async def test_a_session_of_format_1_has_its_history(earlier_store, project, routing, model):
+    looked = 'history.exists(c, c.tool == "look" && c.effect == "read" && c.tags == [] && c.arguments.item == "茶")'
+    rule = {"tools": ["reserve"], "when": looked, "arguments": {"item": {"from": ["input"]}}}
+    project.configure(tool_policies=[rule])
+    client = await start_shop(routing, model, [])
+    for session, item, allowed in [("shopping", "tea", True), ("shopping", "gold", False), ("other", "tea", False)]:
+        assert (await client.explain_call("reserve", {"item": item}, session=session)).allowed == allowed
+
+
+@pytest.mark.parametrize("earlier_store", [troubles], indirect=True, ids=["troubles"])
+async def test_a_history_of_format_1_has_the_calls_of_children(earlier_store, project, routing, model):
+    project.configure(tool_policies=[{"tools": ["refund"], "when": '!history.exists(c, c.tool == "transfer")'}])
+    client = await troubles.start_bank(routing, model, [])
+    assert [(await client.explain_call("refund", session=name)).allowed for name in ("team", "new")] == [False, True]
