@@ -147,12 +147,12 @@ async def test_a_schedule_has_an_input_and_a_message_has_none(project, routing, 
             *TOOLS,
             tool_policies=[KNOWN],
             schedules={"rent": {"cron": "0 0 1 1 *", "agent": "a", "input": "Pay A-1."}},
-            events={"subscribers": {"desk": {"agent": "b"}}},
+            subscribers={"desk": {"events": ["bill"], "agent": "b"}},
         )
     )
     cast.script(a=[PAY], b=[PAY])
     await client.trigger_schedule("rent")
-    await client.publish({"to": "A-1"}, to="desk")
+    await client.publish("bill", {"to": "A-1"})
 
     async def problems():
         return {each.agent: each.problems for each in await client.list_runs() if each.state == "succeeded"}
@@ -264,6 +264,16 @@ async def test_going_past_a_limit_allows_nothing(project, either_store, cast):
         assert (await client.call_tool("find", session="s")).status == "ok"
         refused = await client.call_tool("pay", {"to": "A-1"}, session="s")
         assert (refused.status, refused.rule) == ("denied", "history") and "new session" in refused.error
+
+
+@pytest.mark.parametrize("found", ["c.result == null", "has(c.result)", "has(c.arguments.padding)"])
+async def test_a_condition_on_what_is_no_longer_kept_is_not_met(project, cast, found):
+    project.configure(tool_policies=[{"tools": ["pay"], "when": f"!history.exists(c, {found})"}])
+    async with mesh(project, TOOLS) as running, opened(project) as store:
+        assert await allows(running.client)
+        await running.client.call_tool("find", session="s")
+        await retention.delete_old(store.database, -1)
+        assert not await allows(running.client)
 
 
 async def test_a_source_that_names_no_tool_is_a_mistake(project, cast):
