@@ -97,3 +97,8 @@ def test_a_query_that_cannot_be_sent_is_named(tmp_path, query, cause):
     (file := tmp_path / "queries.jsonl").write_text(f'{{"query": "a"}}\n{json.dumps({"query": query})}')
     with pytest.raises(SetupError, match=f"queries.jsonl:2: .*{cause}"):
         tool_search.queries(None, file)
+
+
+def test_a_line_may_name_its_own_session(tmp_path):
+    (file := tmp_path / "calls.jsonl").write_text('{"tool": "a"}\n{"tool": "a", "session": "own"}')
+    assert [each.session for each in tool_calls.plan(None, "{}", file, {}, "given")] == ["given", "own"]
