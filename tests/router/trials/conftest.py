@@ -1,6 +1,6 @@
 import pytest
 
-from hermes_tools import ToolError, tool
+from hermes_tools import OutcomeUnknown, ToolError, tool
 
 
 @pytest.fixture
@@ -36,5 +36,7 @@ def shop(ran, orders):
         ran.append("refund")
         if order_id == "closed":
             raise ToolError("The order is closed.")
+        if order_id == "lost":
+            raise OutcomeUnknown("The bank did not answer.")
 
     return [get_order, browse, refund]

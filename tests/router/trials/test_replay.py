@@ -6,7 +6,8 @@ import yaml
 
 from hermes_agent import HermesError
 from hermes_agent.decision.runs.store import past_calls
-from hermes_agent.router.trials import past, replay
+from hermes_agent.router.trials import past, replay, service
+from hermes_agent.store import StoreError
 from tests.support.mesh import mesh
 from tests.support.scripted_model import call
 
@@ -84,6 +85,43 @@ async def test_a_lookup_is_the_sessions_latest_read_or_the_call_is_unjudged(proj
         report = await replayed(running.client, OWN, CAP)
     assert changes(report) == [(99, "allowed", "denied", "cap"), (3, "allowed", "denied", "own")]
     assert report.unjudged_causes == {"`own` looks up `order`, and the session had made no such read.": 2}
+
+
+async def test_an_unjudged_call_that_happened_counts_towards_a_total(project, model, shop):
+    paid = {"name": "paid", "tools": ["refund"], "lookup": ORDER, "total": CAP["total"] | {"max": "lookup.order.paid"}}
+    model.script(refund(60), call("get_order", order_id="A"), refund(41), refund(40), "Done.")
+    async with mesh(project, shop) as running:
+        await running.client.run("Go.", user="ana")
+        report = await replayed(running.client, paid)
+    assert (report.unjudged, changes(report)) == (1, [(41, "allowed", "denied", "paid")])
+
+
+async def test_a_write_of_unknown_outcome_counts_until_it_is_known_not_to_have_happened(project, model, shop):
+    model.script(refund(9, "lost"), "Done.", refund(2), "Done.")
+    async with mesh(project, shop) as running:
+        client = running.client
+        for user in ("ana", "bo"):
+            await client.run("Go.", user=user)
+        shared = CAP | {"total": {"of": "arguments.amount", "max": 10}}
+        assert changes(await replayed(client, shared)) == [(2, "allowed", "denied", "cap")]
+        (outcome,) = await client.list_outcomes()
+        await client.resolve_outcome(outcome.outcome_id, "not-happened")
+        assert not (await replayed(client, shared)).changed
+
+
+async def test_a_store_that_fails_halfway_gives_no_report_and_a_busy_router_says_so(project, shop, monkeypatch):
+    async def failing(*_):
+        raise StoreError("The store is away.")
+        yield
+
+    async with mesh(project, shop) as running:
+        monkeypatch.setattr(past_calls, "runs", failing)
+        with pytest.raises(HermesError, match="The store is away"):
+            await replayed(running.client)
+        monkeypatch.setattr(service, "AT_ONCE", 0)
+        with pytest.raises(HermesError, match="Try again later") as raised:
+            await replayed(running.client)
+        assert raised.value.code == "RESOURCE_EXHAUSTED"
 
 
 async def test_history_comes_from_before_since_and_from_children(project, model, shop, either_store, monkeypatch):

@@ -9,7 +9,7 @@ from typing import Any
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest
 from hermes_agent.router import gate
 from hermes_agent.router.catalog.catalog import Tools
-from hermes_agent.router.policy.checks import Allow, Deny, Facts, Warn
+from hermes_agent.router.policy.checks import Allow, Deny, Facts, Unmet, Warn
 from hermes_agent.router.policy.evaluator import Policy
 from hermes_agent.router.policy.history import History
 from hermes_agent.router.policy.sources import LookupFailed
@@ -99,6 +99,8 @@ def _review(found: Judgement, facts: Facts, policy: Policy, sources: TrialSource
             if not isinstance(verdict, Deny):
                 buckets += verdict.charges
                 totals += verdict.totals
+            elif doubt and "total" in check.needs and isinstance(unmet := check.evaluate(facts), Unmet):
+                totals += unmet.totals  # The amount may be known where the maximum is not.
             if doubt and not (only_warns and check.is_requirement):
                 doubts[rule.name] = doubt
             elif isinstance(verdict, Deny):
