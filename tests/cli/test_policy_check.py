@@ -36,5 +36,10 @@ def test_check_of_a_running_mesh_sees_a_change_that_was_just_saved(project):
     project.configure(tool_policies=[{"tools": ["Pay"], "allow_users": []}])
     (problem,) = project.json("policy", "check", code=1)["problems"]
     assert "names `Pay`, which matches no tool, and may mean `pay`" in problem
+    project.configure(tool_policies=[])
+    project.write("cases.yaml", "cases: [{tool: pay, arguments: {account: A}, expect: denied}]")
+    project.run("policy", "test", "cases.yaml", code=1)
+    project.configure(default_policy="deny")
+    project.run("policy", "test", "cases.yaml")
     project.configure(tool_policies=[{"tools": ["pay"], "when": "user != 5"}])
     assert "`tool_policies[0].when` is not valid CEL" in project.run("policy", "check", code=2).stderr

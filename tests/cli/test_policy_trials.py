@@ -38,4 +38,4 @@ def test_a_replay_groups_the_calls_that_change(project, model):
     title, line, summary = project.run("policy", "replay", "next.yaml", "--since", "7d").stdout.splitlines()
     assert title == "allowed → denied, by open: 1"
     assert line.endswith(f'{run["run_id"]}  ana  pay {{"account": "X"}}')
-    assert summary == "2 call(s) replayed: 1 changed, 0 warned of, 0 unjudged."
+    assert summary == "2 call(s) replayed: 1 changed, 0 warning(s), 0 unjudged."

@@ -15,7 +15,7 @@ from hermes_wire.redact import printable
 RELOAD_SECONDS = 10
 POLL_SECONDS = 0.25
 
-NOT_LOADED = "The project's running mesh has not loaded the `tool_policies` that its files now have."
+NOT_LOADED = "The project's running mesh has not loaded the policy that its files now have."
 
 
 def check(ctx: CommandContext) -> int:
@@ -43,8 +43,10 @@ def has_saved_rules(client: Client, ctx: CommandContext) -> bool:
         return True
     saved = [jsontext.parse(overview.rule_message(rule).settings_json) for rule in compile_rules(ctx.config)]
     deadline = time.monotonic() + RELOAD_SECONDS
-    while [rule.settings for rule in client.get_catalog().rules] != saved:
+    while True:
+        catalog = client.get_catalog()
+        if [rule.settings for rule in catalog.rules] == saved and catalog.default_policy == ctx.config.default_policy:
+            return True
         if time.monotonic() > deadline:
             return False
         time.sleep(POLL_SECONDS)
-    return True

@@ -69,7 +69,7 @@ def _show_replay(report: PolicyReplayReport) -> None:
         _show_group(title, calls)
     for cause, count in sorted(report.unjudged_causes.items()):
         output.line((f"unjudged: {count:,}", "yellow"), f". {output.brief(cause, 500)}")
-    counts = f"{report.changed_count:,} changed, {report.warned_count:,} warned of, {report.unjudged:,} unjudged"
+    counts = f"{report.changed_count:,} changed, {report.warned_count:,} warning(s), {report.unjudged:,} unjudged"
     output.line(f"{report.calls:,} call(s) replayed: {counts}.")
     if report.changed_count + report.warned_count > len(report.changed) + len(report.warned):
         output.line(("Only the oldest are listed. A shorter --since shows later ones.", "dim"))

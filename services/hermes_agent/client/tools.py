@@ -76,6 +76,7 @@ class Catalog:
     rules: list[Rule]
     problems: list[str]
     policy_problems: list[str]
+    default_policy: str
 
 
 @dataclass(frozen=True, kw_only=True)

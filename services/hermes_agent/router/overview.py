@@ -9,6 +9,7 @@ from hermes_wire import jsontext
 
 def catalog_message(catalog: Catalog, policy: Policy, problems: list[str]) -> pb.Catalog:
     message = pb.Catalog(problems=problems, policy_problems=policy.findings)
+    message.default_policy = "allow" if policy.default_allows else "deny"
     for main, *_ in catalog.tools.values():
         tool_policy = policy.for_tool(main.tool)
         message.tools.add(

@@ -2,12 +2,13 @@
 
 import asyncio
 from collections import OrderedDict, deque
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from hermes_agent.router.arguments.schema import InvalidArguments
 from hermes_agent.router.catalog.tools import CompiledTool
-from hermes_agent.router.histories import ENTRY_BYTES, Histories
+from hermes_agent.router.histories import ENTRY_BYTES, QUICK_BYTES, Histories
 from hermes_agent.router.policy.facts import canonical
 from hermes_agent.router.policy.history import NOT_KEPT, History, PastCall
 from hermes_agent.store import history
@@ -57,10 +58,10 @@ class Pasts:
         reached = []
         while past.later and past.later[0].time < time:
             reached.append(past.later.popleft())
-        if reached:
-            calls, inputs, _ = await asyncio.to_thread(self._histories.decode, reached)
-            past.history.calls += calls
-            past.history.inputs += inputs
+        decode, is_large = self._histories.decode, _size(reached) > QUICK_BYTES
+        calls, inputs, _ = await asyncio.to_thread(decode, reached) if is_large else decode(reached)
+        past.history.calls += calls
+        past.history.inputs += inputs
         return past
 
     async def _load(self, history_id: str) -> Past:
@@ -68,10 +69,14 @@ class Pasts:
             tail = await history.read(self._histories.store.database, history_id, 0)
             if tail.length > history.MAX_ENTRIES:
                 raise NotKnown(f"The session's history has over {history.MAX_ENTRIES:,} entries.")
-            size = ENTRY_BYTES + sum(ENTRY_BYTES + len(entry.body or "") for entry in tail.entries)
+            size = ENTRY_BYTES + _size(tail.entries)
             self._stored[history_id] = Past(deque(sorted(tail.entries, key=lambda entry: entry.time)), bytes=size)
             self._bytes += size
         self._stored.move_to_end(history_id)
         while self._bytes > CACHE_BYTES and len(self._stored) > 1:
             self._bytes -= self._stored.popitem(last=False)[1].bytes
         return self._stored[history_id]
+
+
+def _size(entries: Iterable[history.Entry]) -> int:
+    return sum(ENTRY_BYTES + len(entry.body or "") for entry in entries)

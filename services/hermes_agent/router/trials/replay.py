@@ -83,7 +83,7 @@ class Replay:
             report.changed_count += 1
             if len(report.changed) < MAX_LISTED:
                 report.changed.append(_listed(made, found.outcome, found.rule, found.reason))
-        report.warned_count += bool(found.warnings)
+        report.warned_count += len(found.warnings)
         for rule, reason in found.warnings.items():
             if len(report.warned) < MAX_LISTED:
                 report.warned.append(_listed(made, found.outcome, rule, reason))

@@ -1000,6 +1000,9 @@ class Catalog(_message.Message):
     RULES_FIELD_NUMBER: _builtins.int
     PROBLEMS_FIELD_NUMBER: _builtins.int
     POLICY_PROBLEMS_FIELD_NUMBER: _builtins.int
+    DEFAULT_POLICY_FIELD_NUMBER: _builtins.int
+    default_policy: _builtins.str
+    """`allow` or `deny`."""
     @_builtins.property
     def tools(self) -> _containers.RepeatedCompositeFieldContainer[Global___GovernedTool]:
         """Sorted by name."""
@@ -1030,10 +1033,11 @@ class Catalog(_message.Message):
         rules: _abc.Iterable[Global___PolicyRule] | None = ...,
         problems: _abc.Iterable[_builtins.str] | None = ...,
         policy_problems: _abc.Iterable[_builtins.str] | None = ...,
+        default_policy: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["policy_problems", b"policy_problems", "problems", b"problems", "replicas", b"replicas", "rules", b"rules", "tools", b"tools"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["default_policy", b"default_policy", "policy_problems", b"policy_problems", "problems", b"problems", "replicas", b"replicas", "rules", b"rules", "tools", b"tools"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1481,7 +1485,7 @@ class PolicyReplayReport(_message.Message):
 
     @_builtins.property
     def warned(self) -> _containers.RepeatedCompositeFieldContainer[Global___ReplayedCall]:
-        """The calls that a rule would only warn of, oldest first: the first 1,000."""
+        """A call for each warning that a rule would give, oldest first: the first 1,000."""
 
     @_builtins.property
     def unjudged_causes(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
