@@ -27,7 +27,7 @@ class PlannedCall:
     tool: str
     arguments: str
     who: Who
-    session: str | None
+    session: str | None = None
 
 
 def list_tools(ctx: CommandContext) -> None:
@@ -45,7 +45,7 @@ def list_tools(ctx: CommandContext) -> None:
 
 
 def plan(
-    name: str | None, arguments: str, file: Path | None, who: Who, session: str | None
+    name: str | None, arguments: str, file: Path | None, who: Who, session: str | None = None
 ) -> list[PlannedCall | Call]:
     """The calls to make, with a whole file checked first. A Call in the list is one that is refused already."""
     if (name is None) == (file is None):

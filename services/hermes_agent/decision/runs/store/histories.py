@@ -78,13 +78,14 @@ async def stored_for(database: Database, state: RunState) -> str:
 async def backfill(database: Database) -> None:
     """Makes the histories of a store of format 1. Any number of processes may do this at once."""
     step_log = StepLog(database)
-    while rows := await database.read("SELECT run_id FROM history_backlog ORDER BY run_id LIMIT ?", AT_ONCE):
+    oldest = """SELECT marked.run_id, owner, session FROM history_backlog AS marked
+        LEFT JOIN runs ON runs.run_id = marked.run_id ORDER BY marked.run_id LIMIT ?"""
+    while rows := await database.read(oldest, AT_ONCE):
         taking = "DELETE FROM history_backlog WHERE run_id = ? RETURNING 1"
-        statements = [Statement(taking, row, required=True) for row in rows]
-        for (run_id,) in rows:
-            if root := await step_log.state(run_id):
-                entries = sorted(await _with_descendants(step_log, run_id), key=lambda entry: entry.time)
-                statements += history.append(history.Key.of(root.started.user, root.started.session, run_id), entries)
+        statements = [Statement(taking, row[:1], required=True) for row in rows]
+        for run_id, user, session in rows:
+            entries = sorted(await _with_descendants(step_log, run_id), key=lambda entry: entry.time)
+            statements += history.append(history.Key.of(user, session, run_id), entries)
         with contextlib.suppress(Conflict):
             await database.write(statements)
 

@@ -27,7 +27,7 @@ class Origins:
         places = [_place(source) for source in dict.fromkeys(sources)]
         self._refusal = f"must be copied exactly from {' or '.join(places)}"
         if any(":" in source for source in sources):
-            self._refusal += ". Look it up first, and do not make it up"
+            self._refusal += ". Call that tool first, then try again with the value that it returns"
 
     def check(self, value: Any, facts: Facts) -> None:
         """Raises Violation."""
