@@ -25,8 +25,8 @@ def orders(tmp_path):
 )
 def test_a_file_reads_the_same_however_it_was_saved(orders, layout):
     assert orders(layout.format(*LINES)) == [
-        PlannedCall("echo", '{"text":"北京\u2028"}', {"user": "ana", "roles": None}),
-        PlannedCall("ping", "{}", {"user": "bo", "roles": None}),
+        PlannedCall("echo", '{"text":"北京\u2028"}', {"user": "ana", "claims": None}),
+        PlannedCall("ping", "{}", {"user": "bo", "claims": None}),
     ]
 
 
