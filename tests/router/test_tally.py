@@ -69,8 +69,8 @@ async def test_callers_that_contend_are_let_through_or_denied(either_store, rout
 
 async def test_only_a_call_that_may_have_had_its_effect_counts(either_store, routing):
     counted = {
-        "write": {"declines": False, "crashes": True, "unknown": True, "times-out": True},
-        "idempotent": {"declines": False, "crashes": True, "times-out declines": True, "times-out": True},
+        "write": {"declines": False, "crashes": False, "unknown": True, "times-out": True},
+        "idempotent": {"declines": False, "crashes": False, "times-out declines": True, "times-out": True},
         "read": {"declines": False, "crashes": False, "times-out declines": False, "": True},
     }
     router = await routing.start(*map(spend, counted), tool_policies=[rule(name) for name in counted])

@@ -95,7 +95,7 @@ class StubExecutor(Executor):
             outcome = script.look_up(call.tool, arguments)
         if outcome is None:
             return await super().Execute(request, context)
-        if request.totals and reports.may_have_acted(outcome):
+        if request.totals and reports.counts_in_totals(outcome):
             is_charged = await Totals(self._store.database).take(call.attempt, charges_of(request))
             if not is_charged:
                 return reports.no_room()

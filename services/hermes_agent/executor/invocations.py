@@ -64,7 +64,8 @@ async def invoke_with_retries(
             last = await invoke(request, connection, deadline)
         connection.report(failed=last.failed)
         outcome = last.outcome
-        may_have_acted |= reports.may_have_acted(outcome) or (last.unanswered and not last.unsent)
+        is_in_doubt = (outcome.transient and not outcome.declined) or (last.unanswered and not last.unsent)
+        may_have_acted |= is_in_doubt or reports.counts_in_totals(outcome)
         backoff = FIRST_BACKOFF_SECONDS * 2 ** (len(tried) - 1) * random.uniform(0.5, 1.5)
         if not (last.failed and len(tried) <= RETRIES and time.monotonic() + 2 * backoff < deadline):
             break

@@ -93,7 +93,7 @@ class Writes:
 
     async def _square_totals(self, attempt: str, report: Report) -> Report:
         """Gives back the amounts of a write that did not happen. Until that is stored, the write stays unsettled."""
-        if reports.may_have_acted(report.outcome):
+        if reports.counts_in_totals(report.outcome):
             return report
         try:
             await self._ledger.give_back(attempt, None if report.next else _as_json(report.outcome))

@@ -24,10 +24,9 @@ def no_room() -> Report:
     return report
 
 
-def may_have_acted(outcome: Outcome) -> bool:
-    """Whether a tool that ended so may have had its effect. One that crashed, unlike one that declined, may have."""
-    status = outcomes.STATUS_NAMES[outcome.status]
-    return status in ("ok", "outcome_unknown", "timeout") or (status == "error" and not outcome.declined)
+def counts_in_totals(outcome: Outcome) -> bool:
+    """Whether a call that ended so counts towards a total. An error does not, as nobody could ever give it back."""
+    return outcomes.STATUS_NAMES[outcome.status] in ("ok", "outcome_unknown", "timeout")
 
 
 def for_failed_call(error: LinkError, service: str, *, may_write: bool) -> Report:
