@@ -64,8 +64,8 @@ async def invoke_with_retries(
             last = await invoke(request, connection, deadline)
         connection.report(failed=last.failed)
         outcome = last.outcome
-        is_in_doubt = (outcome.transient and not outcome.declined) or (last.unanswered and not last.unsent)
-        may_have_acted |= is_in_doubt or reports.counts_in_totals(outcome)
+        broke_off = last.unanswered or (last.failed and outcome.status == tool_pb2.CALL_STATUS_ERROR)
+        may_have_acted |= (broke_off and not last.unsent) or reports.counts_in_totals(outcome)
         backoff = FIRST_BACKOFF_SECONDS * 2 ** (len(tried) - 1) * random.uniform(0.5, 1.5)
         if not (last.failed and len(tried) <= RETRIES and time.monotonic() + 2 * backoff < deadline):
             break

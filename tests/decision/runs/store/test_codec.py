@@ -5,7 +5,7 @@ from hermes_agent.decision.runs.store import codec
 # Stores and exports hold these names. One may be added, and none changed or removed.
 STORED_KINDS = """
     started claimed prepared recalled found replied told noted folded spent overflowed attempted not_run observed
-    approval_asked delegated returned decided paused resumed retried restored roles_changed ended
+    approval_asked delegated returned decided paused resumed retried restored roles_changed claims_changed ended
 """
 
 

@@ -38,6 +38,7 @@ async def test_every_kind_of_step_reads_back_as_it_was_written(new_journal, runs
         Ended(state="failed"),
         steps.Retried(crashed={"pay": ["{}"]}),
         steps.RolesChanged(roles=("a",)),
+        steps.ClaimsChanged(claims_json='{"team":"a"}'),
         steps.Restored(),
     )
     log, run_id = StepLog(runs_database), journal.state.run_id
