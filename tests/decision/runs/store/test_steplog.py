@@ -44,7 +44,7 @@ async def test_every_kind_of_step_reads_back_as_it_was_written(new_journal, runs
     log, run_id = StepLog(runs_database), journal.state.run_id
     assert {type(entry.step) for entry in journal.stored} == set(steps.KINDS.values())
     assert await log.entries(run_id) == journal.stored
-    assert [entry.seq for entry in await log.entries(run_id, after_seq=23)] == [24, 25]
+    assert [entry.seq for entry in await log.entries(run_id, after_seq=24)] == [25, 26]
     assert vars(await log.state(run_id)) == vars(journal.state)
 
 
