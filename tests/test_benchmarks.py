@@ -2,7 +2,7 @@
 
 import sys
 
-from benchmarks import router_scale, standard_run, store_scale
+from benchmarks import policy_cost, router_scale, standard_run, store_scale
 
 
 def test_the_standard_run_is_checked_and_its_spans_arrive(monkeypatch, capsys):
@@ -17,6 +17,13 @@ async def test_the_router_passes_every_call(monkeypatch, capsys):
         monkeypatch.setattr(router_scale, name, small)
     await router_scale.main()
     assert "Ratio" in capsys.readouterr().out
+
+
+async def test_every_call_meets_its_rule_about_state(monkeypatch, capsys):
+    for name, small in {"EARLY": 4, "LATE": 12, "ROUNDS": 1, "BATCH": 2, "PLAIN_CALLS": 3}.items():
+        monkeypatch.setattr(policy_cost, name, small)
+    await policy_cost.main()
+    assert "the same id" in capsys.readouterr().out
 
 
 async def test_the_stores_queries_find_what_they_must(monkeypatch, capsys):
