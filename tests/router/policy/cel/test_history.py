@@ -1,16 +1,19 @@
 """`history` in CEL: what it gives, and that the work for a call does not grow with the session."""
 
 import gc
+import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from hermes_agent.router.policy.cel.history import scope
+from hermes_agent.router.policy.cel.history.program import HistoryProgram
 from hermes_agent.router.policy.cel.library import Program
 from hermes_agent.router.policy.history import History
 from hermes_agent.router.policy.values import Violation
 from tests.support.expressions import FAILS, NOW, answer, compiler, facts, past
+from tests.support.routing import echo
 
 
 @pytest.fixture
@@ -59,6 +62,7 @@ def test_the_work_for_a_call_does_not_grow_with_the_session(compiled, monkeypatc
     def work_at(length):
         for number in range(len(history.calls), length):
             arguments = {"id": str(10**18 + number), "shop": "north"}
+            arguments |= {"lines": [number] * (number % 3), "memo": None if number % 2 else "a"}
             history.calls.append(past("get", arguments, arguments, ago=-number))
             if number >= length - 2:
                 runs.clear()
@@ -128,3 +132,21 @@ def test_a_loops_variable_may_have_any_name(compiled):
     assert compiled("[[1, 2]].all(history, size(history) == 2) && size(history) == 1").holds(given)
     assert compiled("history.exists(arguments, arguments.arguments.id == .arguments.id)").holds(given)
     assert compiled("[5].all(x, history.map(c, x).all(y, [6].all(x, y == 5)))").holds(given)
+
+
+async def test_history_is_never_read_on_the_routers_event_loop(routing, monkeypatch):
+    threads, run = [], HistoryProgram.run
+    monkeypatch.setattr(HistoryProgram, "run", lambda *given: threads.append(threading.current_thread()) or run(*given))
+    rule = {
+        "tools": ["pay"],
+        "lookup": {"seen": {"tool": "echo", "arguments": {"n": "size(history)"}}},
+        "bind": {"n": "size(history)"},
+        "total": {"of": "size(history)", "max": 5},
+        "when": "lookup.seen.n == size(history)",
+    }
+    caller = routing.caller(
+        await routing.start_all(echo(), echo("pay", {"type": "object", "properties": {"n": {}}}), tool_policies=[rule])
+    )
+    assert [(await caller.call_tool("pay", session="s")).result for _ in range(2)] == [{"n": 0}, {"n": 1}]
+    assert len(threads) == 8
+    assert threading.current_thread() not in threads

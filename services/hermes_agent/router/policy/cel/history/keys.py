@@ -4,6 +4,7 @@ import contextlib
 import math
 from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
+from types import NoneType
 from typing import Any, Generic, TypeVar
 
 from hermes_agent.router.policy.cel.projection import Unreadable
@@ -71,13 +72,20 @@ class ByKey(Generic[T]):
 
 def _compare_alike(form: Hashable, other: Hashable) -> bool:
     """Whether the forms settle the comparison of two values that are neither the same nor alike."""
-    if form == other or None in (form, other):
+    if form == other or None in (form, other) or _are_unequal(form, other):
         return True
-    if isinstance(form, frozenset) and isinstance(other, frozenset):
-        return {name for name, _ in form} != {name for name, _ in other}
+    are_objects = isinstance(form, frozenset) and isinstance(other, frozenset)
+    return not (are_objects or isinstance(form, tuple) or isinstance(other, tuple))
+
+
+def _are_unequal(form: Hashable, other: Hashable) -> bool:
+    """Whether the forms differ somewhere in length, in keys or in being null, which outweighs any error elsewhere."""
     if isinstance(form, tuple) and isinstance(other, tuple):
-        return len(form) != len(other)
-    return not (isinstance(form, tuple) or isinstance(other, tuple))
+        return len(form) != len(other) or any(map(_are_unequal, form, other))
+    if isinstance(form, frozenset) and isinstance(other, frozenset):
+        ours, theirs = dict(form), dict(other)
+        return ours.keys() != theirs.keys() or any(_are_unequal(ours[name], theirs[name]) for name in ours)
+    return form != other and NoneType in (form, other) and object not in (type(form), type(other))
 
 
 def _frozen(value: Any, leaf: Callable[[Any], Any]) -> Any:
