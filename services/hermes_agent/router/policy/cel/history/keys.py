@@ -78,7 +78,7 @@ def _compare_alike(form: Hashable, other: Hashable) -> bool:
     return not (are_objects or isinstance(form, tuple) or isinstance(other, tuple))
 
 
-def _are_unequal(form: Hashable, other: Hashable) -> bool:
+def _are_unequal(form: Any, other: Any) -> bool:
     """Whether the forms differ somewhere in length, in keys or in being null, which outweighs any error elsewhere."""
     if isinstance(form, tuple) and isinstance(other, tuple):
         return len(form) != len(other) or any(map(_are_unequal, form, other))
