@@ -7,6 +7,7 @@ from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest
 from hermes_agent.mesh.proto.v1.decision_pb2 import Explanation, RuleVerdict
 from hermes_agent.router import gate
 from hermes_agent.router.calls import Calls
+from hermes_agent.router.permits import Refused
 from hermes_agent.router.policy.approvals import is_given
 from hermes_agent.router.policy.checks import Ask, Check, Deny, Sources, Warn
 from hermes_agent.router.policy.checks.total import TotalCheck
@@ -29,7 +30,7 @@ async def explain(call: CallRequest, calls: Calls) -> Explanation:
         if permit.charges:
             await calls.limiter.peek(permit.charges)
         answer = Explanation(status=outcomes.STATUS_NUMBERS["ok"], rule=permit.granted_by)
-    except gate.Refused as refusal:
+    except Refused as refusal:
         facts = refusal.facts or facts
         answer = Explanation(status=outcomes.STATUS_NUMBERS[refusal.status], rule=refusal.rule, reason=refusal.reason)
     if facts:

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 
 from hermes_agent.mesh import metrics
-from hermes_agent.router.gate import Refused
+from hermes_agent.router.permits import Refused
 from hermes_agent.router.rate_limits.quota import Bucket, Quota, Shortage
 from hermes_agent.router.rate_limits.redis_counters import RedisCounters
 from hermes_agent.store import StoreError

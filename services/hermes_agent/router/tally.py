@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Sequence
 
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest, CallResponse
 from hermes_agent.router.forwarder import RoomTaken
-from hermes_agent.router.gate import Permit
+from hermes_agent.router.permits import Permit
 from hermes_agent.router.policy.sources import SourceAway
 from hermes_agent.store import StoreError
 from hermes_agent.store.amounts import Charge, Usage

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from hermes_agent.router.arguments.schema import Schema
 from hermes_agent.router.catalog.selectors import ToolIndex
 from hermes_agent.router.catalog.tools import CompiledTool
 from hermes_agent.router.policy.approvals import missing_approval
@@ -28,7 +29,7 @@ class ToolPolicy:
         self._early_checks = [c for c in self._argument_checks if "lookup" in self.needs and not any(_stage(c))]
         self.bindings = (Bindings(tool, checks) or None) if "bind" in self.needs else None
         self.is_slow = "history" in self.needs or any(check.is_slow for check in checks)
-        self.asserts_formats = any(rule.settings.check_formats for rule in rules)
+        self._asserts_formats = any(rule.settings.check_formats for rule in rules)
         self.granted_by = next((rule.name for rule in rules if rule.grants), "default_policy" if default_allows else "")
         if any(isinstance(check, Denial) for check in self._caller_checks):
             self.granted_by = ""
@@ -40,6 +41,10 @@ class ToolPolicy:
     def listed(self) -> CompiledTool:
         """The tool as models and callers know it, which is without its bound arguments."""
         return self.bindings.listed if self.bindings else self._tool
+
+    def schema_of(self, tool: CompiledTool) -> Schema:
+        """The schema of the tool or of its `listed` form, which also checks formats if a rule asks for that."""
+        return tool.schema.with_formats if self._asserts_formats else tool.schema
 
     def check_caller(self, caller: CallContext) -> Deny | None:
         """Why this caller may not call the tool, whatever the arguments."""

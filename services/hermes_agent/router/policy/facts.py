@@ -31,6 +31,7 @@ class Facts:
     now: float = 0
     history: History | None = None
     lookups: dict[str, dict[str, Any]] = field(default_factory=dict)  # By rule and name: a result, or a LookupFailed.
+    totals: dict[str, tuple[Charge, Usage]] = field(default_factory=dict)  # These are by rule.
     bound: Sequence[str] = ()  # Policy has set these arguments.
     looked_up: frozenset[str] = frozenset()  # Of those, these come from lookups.
 
@@ -41,8 +42,6 @@ class Facts:
             return self.arguments.text
         sent = jsontext.parse_object(self.arguments.text)
         return jsontext.dump({name: value for name, value in sent.items() if name not in self.looked_up})
-
-    totals: dict[str, tuple[Charge, Usage]] = field(default_factory=dict)  # These are by rule.
 
 
 def gather(call: CallRequest, tool: CompiledTool, arguments: Arguments) -> Facts:

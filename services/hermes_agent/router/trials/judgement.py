@@ -9,6 +9,7 @@ from typing import Any
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest
 from hermes_agent.router import gate
 from hermes_agent.router.catalog.catalog import Tools
+from hermes_agent.router.permits import Refused
 from hermes_agent.router.policy.checks import Allow, Deny, Facts, Unmet, Warn
 from hermes_agent.router.policy.evaluator import Policy
 from hermes_agent.router.policy.history import History
@@ -71,7 +72,7 @@ async def judge(call: CallRequest, tools: Tools, policy: Policy, sources: TrialS
         permit = await gate.permit(call, tools, policy, lambda _: sources)
         found = Judgement("allowed", permit.granted_by, "", permit.facts, buckets=permit.charges, totals=permit.totals)
         is_plain = not permit.warnings
-    except gate.Refused as refusal:
+    except Refused as refusal:
         found, is_plain = Judgement(refusal.status, refusal.rule, refusal.reason, refusal.facts), False
     if found.facts and found.facts.arguments.text and (not is_plain or sources.blind):
         await asyncio.to_thread(_review, found, found.facts, policy, sources)
