@@ -1,18 +1,38 @@
 """Exact decimal amounts, and the windows of time in which they are added up."""
 
 import decimal
+import json
+import re
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 from decimal import Decimal
+from typing import Any
 from zoneinfo import ZoneInfo
 
 DIGITS = 30  # An amount has at most this many digits before its point, and as many after it.
 EXACT = decimal.Context(prec=4 * DIGITS)  # Python's own context rounds to 28 digits.
 
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,59})(\.[0-9]{1,60})?")
+
 
 def as_text(amount: Decimal) -> str:
     """The shortest form that has no exponent."""
     return f"{EXACT.normalize(amount):f}" if amount else "0"
+
+
+def key_text(value: Any) -> str:
+    """The key of a count, as a text that is the same for 5, 5.0 and "5". Raises ValueError."""
+    if isinstance(value, list):
+        return json.dumps([key_text(item) for item in value])
+    if isinstance(value, dict):
+        return json.dumps({key_text(name): key_text(item) for name, item in value.items()}, sort_keys=True)
+    if isinstance(value, bool) or (isinstance(value, str) and not _PLAIN_NUMBER.fullmatch(value)):
+        return json.dumps(value)
+    if not isinstance(value, int | float | str | Decimal):
+        raise ValueError("is null" if value is None else "is not text, a number, or a list of them")
+    if not (number := Decimal(str(value))).is_finite():
+        raise ValueError("is not a number")
+    return as_text(number)
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
+from hermes_agent.cel.json_values import TEXT
 from hermes_agent.mesh import exact_json
 from hermes_agent.mesh.exact_json import LongNumber
 from hermes_agent.router.arguments.paths import Path
-from hermes_agent.router.arguments.shapes import ITEM, TEXT, Shapes
+from hermes_agent.router.arguments.shapes import ITEM, Shapes
 
 
 def changed(written: Any, value: Any, shapes: Shapes, path: Path = ()) -> Iterator[Path]:

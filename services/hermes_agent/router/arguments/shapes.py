@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from hermes_agent.cel.json_values import BOOLEAN, KIND_OF, KINDS, LIST, NULL, NUMBER, OBJECT, TEXT
 from hermes_wire import jsontext
 
 ITEM = 0  # This step leads to what a loop or `in` visits: the items of a list, or the keys of an object.
@@ -13,9 +14,6 @@ NESTED_LISTS = 3  # A dotted path is followed through this many lists in a row.
 
 Steps = tuple[str | int, ...]  # Each step is a property's name, ITEM or MEMBER.
 
-TEXT, NUMBER, BOOLEAN, LIST, OBJECT, NULL = "text", "a number", "a boolean", "a list", "an object", "null"
-KINDS = frozenset({TEXT, NUMBER, BOOLEAN, LIST, OBJECT, NULL})
-KIND_OF = {str: TEXT, int: NUMBER, float: NUMBER, bool: BOOLEAN, list: LIST, dict: OBJECT, type(None): NULL}
 _MORE_NAMES = ("additionalProperties", "$ref", "allOf", "anyOf", "oneOf")
 _TYPES = {
     "string": TEXT,

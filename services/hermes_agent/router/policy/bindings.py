@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from hermes_agent.cel.json_values import KIND_OF
 from hermes_agent.mesh import exact_json
 from hermes_agent.router.arguments import hiding
 from hermes_agent.router.arguments.schema import Arguments, InvalidArguments, Schema
-from hermes_agent.router.arguments.shapes import KIND_OF
 from hermes_agent.router.catalog.tools import CompiledTool
 from hermes_agent.router.policy import threads
 from hermes_agent.router.policy.checks import Check, Facts, Sources

@@ -4,8 +4,9 @@ import difflib
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 
+from hermes_agent.cel.json_values import NULL
 from hermes_agent.router.arguments import shapes
-from hermes_agent.router.arguments.shapes import NULL, Shape, Steps
+from hermes_agent.router.arguments.shapes import Shape, Steps
 from hermes_agent.router.catalog.selectors import ToolIndex
 from hermes_agent.router.catalog.tools import CompiledTool
 from hermes_wire.redact import printable

@@ -1,17 +1,14 @@
 """Reads what a total's expressions give: exact amounts, and the keys that tell its counts apart."""
 
-import json
 import re
 from decimal import Decimal
 from typing import Any
 
 from hermes_agent.router.policy.values import Violation
-from hermes_agent.store.amounts import DIGITS, EXACT, as_text
+from hermes_agent.store.amounts import DIGITS, EXACT, key_text
 
 NUMBER = re.compile(r"[+-]?([0-9]{1,60}(\.[0-9]{0,60})?|\.[0-9]{1,60})([eE][+-]?[0-9]{1,3})?")
 SMALLEST = Decimal(f"1e-{DIGITS}")
-
-_PLAIN_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,59})(\.[0-9]{1,60})?")
 
 
 def number(value: Any) -> Decimal:
@@ -43,12 +40,7 @@ def long_integers_as_text(value: Any) -> Any:
 
 def key(value: Any) -> str:
     """A text that is the same for 5, 5.0 and "5". Raises Violation."""
-    if isinstance(value, list):
-        return json.dumps([key(item) for item in value])
-    if isinstance(value, dict):
-        return json.dumps({key(name): key(item) for name, item in value.items()}, sort_keys=True)
-    if isinstance(value, bool) or (isinstance(value, str) and not _PLAIN_NUMBER.fullmatch(value)):
-        return json.dumps(value)
-    if not isinstance(value, int | float | str | Decimal):
-        raise Violation("is null" if value is None else "is not text, a number, or a list of them")
-    return as_text(number(value))
+    try:
+        return key_text(value)
+    except ValueError as error:
+        raise Violation(str(error)) from None

@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from hermes_agent.cel.library import Program
 from hermes_agent.router.policy.cel.history import scope
 from hermes_agent.router.policy.cel.history.program import HistoryProgram
-from hermes_agent.router.policy.cel.library import Program
 from hermes_agent.router.policy.history import History
 from hermes_agent.router.policy.values import Violation
 from tests.support.expressions import FAILS, NOW, answer, compiler, facts, past

@@ -7,7 +7,9 @@ import random
 
 import pytest
 
-from hermes_agent.router.policy.cel import equality, library, projection
+from hermes_agent.cel import equality, library
+from hermes_agent.cel.json_values import is_plain
+from hermes_agent.router.policy.cel import projection
 from hermes_agent.router.policy.cel.history.entries import Entries
 from hermes_agent.router.policy.cel.strictness import open_comparisons
 from hermes_agent.router.policy.history import History
@@ -73,7 +75,7 @@ def plainly(compiled, *, has_odd_values):
             value = program.run(compiled._variables.of(given, {}) | {"history": history})
         except library.Failed:
             return FAILS
-        return value if projection.is_plain(value) else FAILS
+        return value if is_plain(value) else FAILS
 
     return run
 

@@ -8,9 +8,9 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
+from hermes_agent.cel import cel_tree
+from hermes_agent.cel.cel_tree import Node
 from hermes_agent.router.policy import quantities
-from hermes_agent.router.policy.cel import cel_tree
-from hermes_agent.router.policy.cel.cel_tree import Node
 from hermes_agent.router.policy.values import Violation
 from hermes_agent.store.amounts import DIGITS, EXACT
 

@@ -2,19 +2,17 @@
 
 import contextlib
 import copy
-import re
 from collections.abc import Callable
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from cel_expr_python import cel
-from google.protobuf.message import DecodeError
-
+from hermes_agent.cel import cel_tree, equality, library
+from hermes_agent.cel.json_values import is_plain
+from hermes_agent.cel.library import Failed, Program, TooManySteps
 from hermes_agent.router.catalog.tools import CompiledTool
-from hermes_agent.router.policy.cel import cel_tree, equality, library, projection, state_lint
+from hermes_agent.router.policy.cel import projection, state_lint
 from hermes_agent.router.policy.cel.history.entries import Entries
 from hermes_agent.router.policy.cel.history.program import HistoryProgram
-from hermes_agent.router.policy.cel.library import Failed, Program, TooManySteps
 from hermes_agent.router.policy.cel.lint import ExpressionLinter, Wanted
 from hermes_agent.router.policy.cel.strictness import open_comparisons
 from hermes_agent.router.policy.cel.usage import Guards, Usage
@@ -43,16 +41,9 @@ class Expression:
         """
         self.source = " ".join(source.split())[:500]  # This is for messages.
         try:
-            compiled = library.for_compiling().compile(source)
-            self._tree = tree = cel_tree.parse(compiled.serialize())
-        except RuntimeError as error:
-            cause = re.sub(r"^.*?<input>:\d+:| \(in container ''\)", "", str(error).partition("\n")[0])
-            raise rule.error(f"is not valid CEL, at column {cause[:300]}", *keys) from None
-        except DecodeError:
-            raise rule.error("is nested too deeply", *keys) from None
-        if is_condition and compiled.return_type() not in (cel.Type.BOOL, cel.Type.DYN):
-            raise rule.error("must give true or false", *keys)
-        cel_tree.rename_loop_variables(tree)
+            self._tree = tree = library.checked_tree(source, is_condition=is_condition)
+        except ValueError as error:
+            raise rule.error(str(error), *keys) from None
         if rewrite:
             rewrite(tree.expr)
         self.root = tree.expr
@@ -79,7 +70,7 @@ class Expression:
 
     def value(self, facts: Facts) -> Any:
         """What it gives for the call, which is JSON. Raises Violation."""
-        if not projection.is_plain(value := self._evaluate(facts)):
+        if not is_plain(value := self._evaluate(facts)):
             raise Violation("gives no JSON value")
         return value
 

@@ -4,8 +4,9 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Set
 
+from hermes_agent.cel.json_values import NULL, OBJECT, TEXT
 from hermes_agent.router.arguments import shapes
-from hermes_agent.router.arguments.shapes import NULL, OBJECT, TEXT, UNKNOWN, Shape
+from hermes_agent.router.arguments.shapes import UNKNOWN, Shape
 from hermes_agent.router.catalog.tools import CompiledTool
 from hermes_agent.router.policy.cel.state_lint import past_argument
 from hermes_agent.router.policy.cel.strictness import Places, shape_of

@@ -1,21 +1,14 @@
 """The part of a JSON value that an expression reads. What it does not read can neither break it nor slow it."""
 
-import math
 from typing import Any
 
-from google.protobuf.empty_pb2 import Empty
-
+from hermes_agent.cel import cel_tree
+from hermes_agent.cel.cel_tree import Node
+from hermes_agent.cel.json_values import UNREADABLE, has_plain_keys, is_plain
 from hermes_agent.router.arguments.shapes import ITEM, MEMBER, Steps
-from hermes_agent.router.policy.cel import cel_tree
-from hermes_agent.router.policy.cel.cel_tree import Node
 from hermes_agent.router.policy.cel.usage import WHOLE
 
 VARIABLES = ("claims", "history", "lookup")  # CEL sees these only through a projection.
-
-# This stands for a value that CEL would misread. Any use of it is an error in CEL, once equality is strict and
-# `guard_type_tests` has been applied.
-Unreadable = Empty
-UNREADABLE = Unreadable()
 
 
 class Projection:
@@ -45,7 +38,7 @@ class Projection:
             return value if is_plain(value) else UNREADABLE if self.reads_every else type(value)()
         # `has` would miss a name that is there in another case, though some parsers take the two for one.
         in_another_case = any(key.casefold() in self._folded for key in value.keys() - self.names)
-        if in_another_case or (self.reads_every and not _has_plain_keys(value)):
+        if in_another_case or (self.reads_every and not has_plain_keys(value)):
             return UNREADABLE
         return {key: self.member(key).of(value[key]) for key in value if self.reads_every or key in self.names}
 
@@ -55,23 +48,6 @@ class Projection:
         if steps not in self._under:
             self._under[steps] = Projection(frozenset(path[1:] for path in self._paths if path and path[0] in steps))
         return self._under[steps]
-
-
-def is_plain(value: Any) -> bool:
-    """Whether it is JSON that CEL reads as everyone does. The CEL library ends a string at its first NUL."""
-    if isinstance(value, str):
-        return "\0" not in value
-    if isinstance(value, list):
-        return all(map(is_plain, value))
-    if isinstance(value, dict):
-        return _has_plain_keys(value) and all(map(is_plain, value.values()))
-    if isinstance(value, int):
-        return -(2**63) <= value < 2**64
-    return value is None or (isinstance(value, float) and math.isfinite(value))
-
-
-def _has_plain_keys(value: dict[Any, Any]) -> bool:
-    return len({key.casefold() for key in value if isinstance(key, str) and "\0" not in key}) == len(value)
 
 
 def guard_type_tests(checked: Node) -> None:

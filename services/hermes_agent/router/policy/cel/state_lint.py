@@ -4,8 +4,9 @@ import difflib
 from collections.abc import Collection, Iterator
 from typing import Any
 
+from hermes_agent.cel.json_values import OBJECT
 from hermes_agent.router.arguments import shapes
-from hermes_agent.router.arguments.shapes import OBJECT, Shape
+from hermes_agent.router.arguments.shapes import Shape
 from hermes_agent.router.catalog.selectors import ToolIndex
 from hermes_agent.router.policy.cel.history.entries import FIELDS
 from hermes_agent.router.policy.cel.usage import Guards, Read, Usage, Value

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 
-from hermes_agent.router.arguments.shapes import ITEM, KINDS, LIST, NULL, OBJECT, TEXT, UNKNOWN, Shape
+from hermes_agent.cel.json_values import KINDS, LIST, NULL, OBJECT, TEXT
+from hermes_agent.router.arguments.shapes import ITEM, UNKNOWN, Shape
 from hermes_agent.router.catalog.tools import CompiledTool
 from hermes_agent.router.policy.cel import projection
 from hermes_agent.router.policy.cel.history import entries

@@ -6,9 +6,10 @@ The CEL checker takes every argument for a value of any type. This follows each 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
-from hermes_agent.router.arguments.shapes import BOOLEAN, ITEM, KIND_OF, LIST, MEMBER, NULL, NUMBER, OBJECT, TEXT, Steps
-from hermes_agent.router.policy.cel import cel_tree
-from hermes_agent.router.policy.cel.cel_tree import Node
+from hermes_agent.cel import cel_tree
+from hermes_agent.cel.cel_tree import Node
+from hermes_agent.cel.json_values import BOOLEAN, KIND_OF, LIST, NULL, NUMBER, OBJECT, TEXT
+from hermes_agent.router.arguments.shapes import ITEM, MEMBER, Steps
 
 TIMESTAMP, DURATION = "a timestamp", "a duration"
 WHOLE = 2  # This last step of a path means that all of the value there is used.

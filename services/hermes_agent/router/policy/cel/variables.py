@@ -3,10 +3,11 @@
 from collections.abc import Collection
 from typing import Any
 
+from hermes_agent.cel import cel_tree, library
+from hermes_agent.cel.cel_tree import Node
+from hermes_agent.cel.json_values import UNREADABLE
 from hermes_agent.router.arguments.shapes import Steps
-from hermes_agent.router.policy.cel import cel_tree, library
-from hermes_agent.router.policy.cel.cel_tree import Node
-from hermes_agent.router.policy.cel.projection import UNREADABLE, Projection
+from hermes_agent.router.policy.cel.projection import Projection
 from hermes_agent.router.policy.cel.usage import Usage
 from hermes_agent.router.policy.facts import Facts
 from hermes_agent.router.policy.values import Violation

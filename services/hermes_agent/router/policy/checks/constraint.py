@@ -5,9 +5,10 @@ from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import Any
 
+from hermes_agent.cel.json_values import KIND_OF, TEXT
 from hermes_agent.config import Constraint
 from hermes_agent.router.arguments import paths, shapes
-from hermes_agent.router.arguments.shapes import KIND_OF, TEXT, Shape
+from hermes_agent.router.arguments.shapes import Shape
 from hermes_agent.router.policy.checks import ALLOW, Check, Facts, RuleConfig, Unmet, Verdict
 from hermes_agent.router.policy.mistakes import LintCatalog, Mistake, Mistakes, kinds_text, unknown_argument, wrong_type
 from hermes_agent.router.policy.spelling import meant_value

@@ -8,7 +8,7 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
-from hermes_agent.router.arguments.shapes import KINDS, NUMBER, TEXT
+from hermes_agent.cel.json_values import KINDS, NUMBER, TEXT
 from hermes_agent.router.policy import quantities, threads
 from hermes_agent.router.policy.checks import Allow, Check, Facts, RuleConfig, Sources, Unmet, Verdict
 from hermes_agent.router.policy.mistakes import LintCatalog, Mistakes

@@ -3,8 +3,8 @@
 import itertools
 import math
 
-from hermes_agent.router.policy.cel import cel_tree, equality
-from hermes_agent.router.policy.cel.cel_tree import Node
+from hermes_agent.cel import cel_tree, equality
+from hermes_agent.cel.cel_tree import Node
 
 MAX_CLAUSES = 16  # A predicate is split into at most this many alternatives.
 

@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from typing import Any
 
-from hermes_agent.router.arguments.shapes import ITEM, LIST, MEMBER, OBJECT, TEXT, UNKNOWN, Shape, Steps
-from hermes_agent.router.policy.cel import library
-from hermes_agent.router.policy.cel.projection import UNREADABLE, Projection
+from hermes_agent.cel import library
+from hermes_agent.cel.json_values import LIST, OBJECT, TEXT, UNREADABLE
+from hermes_agent.router.arguments.shapes import ITEM, MEMBER, UNKNOWN, Shape, Steps
+from hermes_agent.router.policy.cel.projection import Projection
 from hermes_agent.router.policy.cel.usage import TIMESTAMP
 from hermes_agent.router.policy.history import PastCall
 from hermes_wire import jsontext

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from types import NoneType
 from typing import Any, Generic, TypeVar
 
-from hermes_agent.router.policy.cel.projection import Unreadable
+from hermes_agent.cel.json_values import Unreadable
 
 T = TypeVar("T")
 

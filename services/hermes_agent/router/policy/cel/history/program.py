@@ -7,12 +7,12 @@ from weakref import WeakKeyDictionary
 
 from cel_expr_python import cel
 
-from hermes_agent.router.policy.cel import cel_tree, library
-from hermes_agent.router.policy.cel.cel_tree import Node
+from hermes_agent.cel import cel_tree, library
+from hermes_agent.cel.cel_tree import Node
+from hermes_agent.cel.library import Program, TooManySteps
 from hermes_agent.router.policy.cel.history.entries import Entries
 from hermes_agent.router.policy.cel.history.queries import Query, query_for
 from hermes_agent.router.policy.cel.history.scope import Memory, Part, Scope
-from hermes_agent.router.policy.cel.library import Program, TooManySteps
 from hermes_agent.router.policy.history import History
 
 

@@ -8,12 +8,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from hermes_agent.router.policy.cel import cel_tree, equality
-from hermes_agent.router.policy.cel.cel_tree import Node
+from hermes_agent.cel import cel_tree, equality
+from hermes_agent.cel.cel_tree import Node
+from hermes_agent.cel.library import Failed
 from hermes_agent.router.policy.cel.history import conditions
 from hermes_agent.router.policy.cel.history.scope import Compile, Scope
 from hermes_agent.router.policy.cel.history.search import Search, Span
-from hermes_agent.router.policy.cel.library import Failed
 
 Query = Callable[[Scope], Any]  # It raises Failed where CEL would give an error.
 

@@ -7,9 +7,9 @@ from typing import Any
 
 from cel_expr_python import cel
 
-from hermes_agent.router.policy.cel.cel_tree import Node
+from hermes_agent.cel.cel_tree import Node
+from hermes_agent.cel.library import Failed, Program
 from hermes_agent.router.policy.cel.history.entries import Entries
-from hermes_agent.router.policy.cel.library import Failed, Program
 from hermes_agent.router.policy.history import PastCall
 
 MAX_SECONDS = 5  # This is the processor time that one evaluation may spend on entries that no index answers for.

@@ -12,11 +12,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from hermes_agent.router.policy.cel.cel_tree import Node
+from hermes_agent.cel.cel_tree import Node
+from hermes_agent.cel.library import Failed
 from hermes_agent.router.policy.cel.history import conditions
 from hermes_agent.router.policy.cel.history.keys import ERROR, ByKey, Key
 from hermes_agent.router.policy.cel.history.scope import Compile, Part, Scope
-from hermes_agent.router.policy.cel.library import Failed
 
 Span = tuple[Sequence[int], range]  # The positions at these places of the list match.
 

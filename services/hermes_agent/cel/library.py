@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Any
@@ -9,10 +10,11 @@ from typing import Any
 from cel_expr_python import cel
 from cel_expr_python.ext import ext_strings
 from google.protobuf.duration_pb2 import Duration
+from google.protobuf.message import DecodeError
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from hermes_agent.router.policy.cel import cel_tree, equality
-from hermes_agent.router.policy.cel.cel_tree import Node
+from hermes_agent.cel import cel_tree, equality
+from hermes_agent.cel.cel_tree import Node
 
 QUERY = "query_history"  # This takes a query's number and the values of the loop variables that it reads.
 QUERY_PARAMETERS = [cel.Type.INT, cel.Type.LIST]
@@ -38,10 +40,10 @@ class TooManySteps(Failed):
 class Program:
     """One expression of a checked tree. The names that only rewriting can add to a tree start with `@`."""
 
-    def __init__(self, checked: Node, root: Node) -> None:
+    def __init__(self, checked: Node, root: Node, texts: tuple[str, ...] = ()) -> None:
         tree = copy.deepcopy(checked)
         tree.expr.CopyFrom(root)
-        added = frozenset(name for name in cel_tree.free_names(root) if name.startswith("@"))
+        added = frozenset(name for name in cel_tree.free_names(root) if name.startswith("@") or name in texts)
         self._compiled = _for_running(added).deserialize(cel_tree.serialize(tree))
 
     def run(self, variables: Mapping[str, Any], functions: Sequence[cel.Function] = ()) -> Any:
@@ -55,10 +57,27 @@ class Program:
         return result.plain_value()
 
 
+def checked_tree(source: str, *, is_condition: bool, texts: tuple[str, ...] = ()) -> Node:
+    """Compiles an expression, which may also read the text variables named in `texts`. Raises ValueError."""
+    try:
+        compiled = _for_compiling(texts).compile(source)
+        tree = cel_tree.parse(compiled.serialize())
+    except RuntimeError as error:
+        cause = re.sub(r"^.*?<input>:\d+:| \(in container ''\)", "", str(error).partition("\n")[0])
+        raise ValueError(f"is not valid CEL, at column {cause[:300]}") from None
+    except DecodeError:
+        raise ValueError("is nested too deeply") from None
+    if is_condition and compiled.return_type() not in (cel.Type.BOOL, cel.Type.DYN):
+        raise ValueError("must give true or false")
+    cel_tree.rename_loop_variables(tree)
+    return tree
+
+
 @functools.cache
-def for_compiling() -> cel.Env:
+def _for_compiling(texts: tuple[str, ...]) -> cel.Env:
     """It lacks the functions that rewriting adds, so no policy can call them by name."""
-    return cel.NewEnv(variables=_VARIABLES, extensions=[ext_strings.ExtStrings()])
+    variables = _VARIABLES | dict.fromkeys(texts, cel.Type.STRING)
+    return cel.NewEnv(variables=variables, extensions=[ext_strings.ExtStrings()])
 
 
 @functools.lru_cache(maxsize=256)

@@ -6,10 +6,9 @@ from typing import Any
 
 from cel_expr_python import cel
 
-from hermes_agent.router.arguments.shapes import KIND_OF, KINDS, NULL, NUMBER, TEXT
-from hermes_agent.router.policy.cel import cel_tree
-from hermes_agent.router.policy.cel.cel_tree import Node
-from hermes_agent.router.policy.cel.projection import Unreadable
+from hermes_agent.cel import cel_tree
+from hermes_agent.cel.cel_tree import Node
+from hermes_agent.cel.json_values import KIND_OF, KINDS, NULL, NUMBER, TEXT, Unreadable
 
 _FUNCTION = "strict_equality"
 

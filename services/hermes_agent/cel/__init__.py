@@ -1,0 +1,1 @@
+"""What the router's rules and the decision service's budgets share of CEL."""
