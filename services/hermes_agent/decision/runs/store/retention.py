@@ -3,7 +3,7 @@
 import asyncio
 import logging
 
-from hermes_agent.decision.runs.store import histories
+from hermes_agent.decision.runs.store import deletion, histories
 from hermes_agent.store import Database, Statement, StoreError
 from hermes_agent.store.totals import Totals
 
@@ -32,18 +32,9 @@ async def delete_old(database: Database, keep_seconds: float) -> None:
         AND (SELECT 1 FROM runs AS above WHERE above.run_id = runs.parent) IS NULL"""
     oldest = f"SELECT run_id FROM runs WHERE {old} ORDER BY end_time LIMIT ?"
     while rows := await database.read(oldest, keep_seconds, AT_ONCE):
-        orphaned = "DELETE FROM steps WHERE run_id = ? AND NOT EXISTS (SELECT 1 FROM runs WHERE run_id = ?)"
-        await database.write(
-            [
-                statement
-                for (run_id,) in rows
-                for statement in (
-                    Statement(f"DELETE FROM runs WHERE run_id = ? AND {old}", (run_id, keep_seconds)),
-                    Statement(orphaned, (run_id, run_id)),
-                )
-            ]
-            + histories.forgetting([run_id for (run_id,) in rows])
-        )
+        deleting = f"DELETE FROM runs WHERE run_id = ? AND {old}"
+        deletes = {run_id: Statement(deleting, (run_id, keep_seconds)) for (run_id,) in rows}
+        await database.write(deletion.statements(deletes))
     await histories.delete_old(database, keep_seconds)
     await database.write(
         [
