@@ -22,6 +22,7 @@ LAST_FORMATS = {
     "ledger": 2,
     "counters": 2,
     "totals": 2,
+    "concealed": 2,
     "catalog": 2,
     "tool_vectors": 1,
     "memory": 1,

@@ -4,7 +4,7 @@ import asyncio
 import logging
 
 from hermes_agent.decision.runs.store import deletion, histories
-from hermes_agent.store import Database, Statement, StoreError
+from hermes_agent.store import Database, Statement, StoreError, concealed
 from hermes_agent.store.totals import Totals
 
 log = logging.getLogger("hermes.runs")
@@ -17,6 +17,7 @@ OPEN_OUTCOMES = "SELECT outcome_id FROM unknown_outcomes WHERE resolution = ''"
 async def keep_deleting(database: Database, keep_seconds: float) -> None:
     while True:
         try:
+            await concealed.delete_expired(database)
             await delete_old(database, keep_seconds)
             await Totals(database).merge_old(keep_seconds, OPEN_OUTCOMES)
         except StoreError as error:

@@ -1,0 +1,70 @@
+"""The table of what `conceal` takes out of results. It is the only place in the store that holds those values.
+
+The decision service adds a row with the ending of its call. The executor adds it with an outcome that it keeps.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from hermes_agent.store.database import KEYS_PER_QUERY, Database, Statement
+
+KEEP_SECONDS = 86400
+
+FORMATS = [
+    [],
+    [
+        # `run_id` is empty for a direct call. `original` is the result or the error as its tool gave it.
+        """CREATE TABLE concealed (
+            concealed_id TEXT PRIMARY KEY, owner TEXT NOT NULL, actor TEXT NOT NULL, run_id TEXT NOT NULL,
+            tool TEXT NOT NULL, original TEXT NOT NULL, fields TEXT NOT NULL, expires DOUBLE PRECISION NOT NULL
+        )""",
+        "CREATE INDEX concealed_by_run ON concealed (run_id)",
+        "CREATE INDEX concealed_by_expiry ON concealed (expires)",
+    ],
+]
+
+
+class Kept(NamedTuple):
+    """One call's row. `original_json` and `fields_json` are as in the message Concealed of executor.proto."""
+
+    id: str
+    user: str
+    actor: str
+    run_id: str
+    tool: str
+    original_json: str
+    fields_json: str
+    expires: float = 0
+
+
+def adding(kept: Kept) -> Statement:
+    """Adds a row that expires in a day. One that is there already keeps its time."""
+    sql = "INSERT INTO concealed VALUES (?, ?, ?, ?, ?, ?, ?, {now} + ?) ON CONFLICT DO NOTHING"
+    return Statement(sql, (*kept[:-1], KEEP_SECONDS))
+
+
+async def read(database: Database, ids: Sequence[str]) -> dict[str, Kept]:
+    """Those of these rows that have not expired, in the order of `ids`. Raises StoreError."""
+    sql = f"SELECT * FROM concealed WHERE concealed_id IN ({', '.join('?' * KEYS_PER_QUERY)}) AND expires > {{now}}"
+    found: dict[str, Kept] = {}
+    for start in range(0, len(ids), KEYS_PER_QUERY):
+        batch = ids[start : start + KEYS_PER_QUERY]
+        found |= {row[0]: Kept(*row) for row in await database.read(sql, *batch, *[""] * (KEYS_PER_QUERY - len(batch)))}
+    return {each: found[each] for each in ids if each in found}
+
+
+def forgetting(run_ids: Sequence[str]) -> list[Statement]:
+    """Statements to end a transaction that deletes runs. A run that was not deleted after all keeps its values."""
+    sql = "DELETE FROM concealed WHERE run_id = ? AND NOT EXISTS (SELECT 1 FROM runs WHERE run_id = ?)"
+    return [Statement(sql, (run_id, run_id)) for run_id in run_ids]
+
+
+def erasing(user: str) -> list[Statement]:
+    """Statements that delete all of a user's values, with those of direct calls."""
+    return [Statement("DELETE FROM concealed WHERE owner = ?", [user])]
+
+
+async def delete_expired(database: Database) -> None:
+    """Raises StoreError."""
+    if await database.read("SELECT 1 FROM concealed WHERE expires <= {now} LIMIT 1"):
+        await database.write([Statement("DELETE FROM concealed WHERE expires <= {now}")])
