@@ -9,10 +9,10 @@ FOLDER = "config.d"
 MAX_FILES = 500
 
 # Several files may add to these lists and mappings. Any other key may be in only one file.
-_LISTS = {("tool_policies",), ("auth", "tokens"), ("discovery", "static")}
+_LISTS = {("tool_policies",), ("auth", "tokens"), ("discovery", "static"), ("audit", "redact")}
 _MAPPINGS = {(), ("agents",), ("auth",), ("auth", "tool_servers"), ("discovery",), ("events",), ("events", "types")}
 _MAPPINGS |= {("imports",), ("memory",), ("memory", "namespaces"), ("models",), ("runs",), ("schedules",)}
-_MAPPINGS |= {("services",), ("subscribers",), ("teams",)}
+_MAPPINGS |= {("audit",), ("services",), ("subscribers",), ("teams",)}
 
 
 def files(project: Path) -> list[Path]:

@@ -20,6 +20,7 @@ from hermes_agent.config.recall import EmbeddingSettings, MemorySettings
 from hermes_agent.config.sections import (
     MAY_BE_EMPTY,
     AgentSettings,
+    AuditSettings,
     Discovery,
     GatewaySettings,
     ModelSettings,
@@ -62,6 +63,7 @@ class Config:
     reloads = True  # Services watch the files of a config that reloads.
     shares_totals = True  # If false, each topmost run has counts of its own.
 
+    audit = _LazySection[AuditSettings]()
     default_policy = _LazySection[Literal["allow", "deny"]]()
     discovery = _LazySection[Discovery]()
     embeddings = _LazySection[EmbeddingSettings | None]()

@@ -145,6 +145,14 @@ class Runs(Section):
     user_share: Annotated[float, Field(gt=0, le=1)] = 0.75
 
 
+_NOT_A_PATH = "must be an argument's name, or names with dots between, such as card.number. Lists need no index or `*`"
+
+
+class AuditSettings(Section):
+    keep: values.Timeout = 400 * 86400
+    redact: tuple[Annotated[Name, values.matching(r"[^.*\[\]]+(\.[^.*\[\]]+)*", _NOT_A_PATH)], ...] = ()
+
+
 class UnknownOutcomes(Section):
     roles: Annotated[tuple[Name, ...], Field(min_length=1)] = ()
 
@@ -166,6 +174,7 @@ class Settings(Section):
     rate_limit_store: values.RedisUrl | None = None
     store: values.PostgresUrl | None = Field(default=None, repr=False)
     runs: Runs = Field(default_factory=Runs)
+    audit: AuditSettings = Field(default_factory=AuditSettings)
     auth: Auth = Field(default_factory=Auth)
     tls: TlsFiles | None = None
     services: Services = Field(default_factory=Services)
@@ -175,4 +184,4 @@ class Settings(Section):
 
 # These sections count as absent if all their entries are commented out. `auth` and `tls` do not: they would be off.
 MAY_BE_EMPTY = {"models", "agents", "memory", "imports", "teams", "schedules", "subscribers", "events"}
-MAY_BE_EMPTY |= {"tool_policies", "runs", "services", "gateway", "discovery"}
+MAY_BE_EMPTY |= {"audit", "tool_policies", "runs", "services", "gateway", "discovery"}

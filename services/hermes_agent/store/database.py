@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Protocol
 from hermes_wire.errors import SetupError
 
 Row = tuple[Any, ...]
-Value = str | int | float | None
+Value = str | bytes | int | float | None
 
 KEYS_PER_QUERY = 64
 FORMATS_TABLE = "CREATE TABLE IF NOT EXISTS formats (component TEXT PRIMARY KEY, version INTEGER)"

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from hermes_agent.config import Config
 from hermes_agent.mesh.extras import install_hint
 from hermes_agent.store import restore_detector
+from hermes_agent.store.audit import records
 from hermes_agent.store.database import Database, Statement, StoreError, newer_format
 from hermes_agent.store.sqlite import Sqlite
 from hermes_wire.errors import SetupError
@@ -30,7 +31,10 @@ LAST_FORMATS = {
     "windows": 2,
 }
 
-_OWN_FORMATS = [["CREATE TABLE identity (one INTEGER PRIMARY KEY, store_id TEXT NOT NULL)"], restore_detector.TABLES]
+_OWN_FORMATS = [
+    ["CREATE TABLE identity (one INTEGER PRIMARY KEY, store_id TEXT NOT NULL)"],
+    [*restore_detector.TABLES, *records.TABLES],
+]
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,30 @@
+"""Deletes old audit records, and finds those whose call's ending nobody has stored. All may raise StoreError."""
+
+import time
+
+from hermes_agent.store.database import Database, Row, Statement
+
+AT_ONCE = 2000
+GIVE_UP_SECONDS = 60  # An executor has this long after a write's deadline to learn its ending.
+
+_OVERDUE = "status = 'pending' AND status <> 'ok' AND deadline < ?"
+
+
+async def overdue_writes(database: Database, seconds: float) -> list[Row]:
+    """The attempt and call id of writes that are still `pending`, this long after their deadline."""
+    sql = f"SELECT attempt, call_id FROM audit WHERE {_OVERDUE} AND attempt IS NOT NULL LIMIT ?"
+    return await database.read(sql, time.time() - seconds, AT_ONCE)
+
+
+async def give_up_on_overdue(database: Database) -> None:
+    """Marks as unknown the calls that no process has been left to report on."""
+    cutoff = time.time() - GIVE_UP_SECONDS
+    if await database.read(f"SELECT 1 FROM audit WHERE {_OVERDUE} LIMIT 1", cutoff):
+        await database.write([Statement(f"UPDATE audit SET status = 'outcome_unknown' WHERE {_OVERDUE}", [cutoff])])
+
+
+async def delete_old(database: Database, keep_seconds: float) -> None:
+    cutoff = max(0, time.time_ns() - int(keep_seconds * 1e9))
+    oldest = "SELECT time_ns FROM audit WHERE time_ns < ? ORDER BY time_ns LIMIT ?"
+    while rows := await database.read(oldest, cutoff, AT_ONCE):
+        await database.write([Statement("DELETE FROM audit WHERE time_ns >= ? AND time_ns <= ?", rows[0] + rows[-1])])
