@@ -20,7 +20,7 @@ QUERY = "query_history"  # This takes a query's number and the values of the loo
 QUERY_PARAMETERS = [cel.Type.INT, cel.Type.LIST]
 
 _OBJECT = cel.Type.Map(cel.Type.STRING, cel.Type.DYN)
-_VARIABLES = {
+VARIABLES = {
     **dict.fromkeys(("tool", "user", "agent"), cel.Type.STRING),
     **dict.fromkeys(("arguments", "context", "claims", "lookup"), _OBJECT),
     "roles": cel.Type.List(cel.Type.STRING),
@@ -76,7 +76,7 @@ def checked_tree(source: str, *, is_condition: bool, texts: tuple[str, ...] = ()
 @functools.cache
 def _for_compiling(texts: tuple[str, ...]) -> cel.Env:
     """It lacks the functions that rewriting adds, so no policy can call them by name."""
-    variables = _VARIABLES | dict.fromkeys(texts, cel.Type.STRING)
+    variables = VARIABLES | dict.fromkeys(texts, cel.Type.STRING)
     return cel.NewEnv(variables=variables, extensions=[ext_strings.ExtStrings()])
 
 
@@ -84,7 +84,7 @@ def _for_compiling(texts: tuple[str, ...]) -> cel.Env:
 def _for_running(added: frozenset[str]) -> cel.Env:
     query = cel.CelExtension(QUERY, [cel.FunctionDecl(QUERY, [cel.Overload(QUERY, cel.Type.DYN, QUERY_PARAMETERS)])])
     extensions = [ext_strings.ExtStrings(), equality.extension(), query]
-    return cel.NewEnv(variables=_VARIABLES | dict.fromkeys(added, cel.Type.DYN), extensions=extensions)
+    return cel.NewEnv(variables=VARIABLES | dict.fromkeys(added, cel.Type.DYN), extensions=extensions)
 
 
 def timestamp(seconds: float) -> Timestamp:

@@ -1,5 +1,6 @@
 """The keys of a rule of `tool_policies`."""
 
+import json
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
@@ -22,9 +23,35 @@ RuleName = Annotated[
 ]
 
 
+def _as_cel(value: Any) -> Any:
+    """A YAML list or mapping of expressions as the one expression that gives it."""
+    if isinstance(value, list):
+        return f"[{', '.join(map(_item_as_cel, value))}]"
+    if isinstance(value, dict):
+        members = (f"{json.dumps(key, ensure_ascii=False)}: {_item_as_cel(item)}" for key, item in value.items())
+        return f"{{{', '.join(members)}}}"
+    return value
+
+
+def _item_as_cel(value: Any) -> str:
+    if value is None:
+        raise ValueError("has an item with no value")
+    return str(_as_cel(value))
+
+
+CelValue = Annotated[Cel, BeforeValidator(_as_cel, str | list[Any] | dict[str, Any])]
+
+
+def _source(value: Any) -> Any:
+    if isinstance(value, dict):
+        raise ValueError("must have no space after its colon, as in tool:NAME")
+    return value
+
+
 Source = Annotated[
     str,
     values.matching(r"input|context|tool:[^\s:]{1,256}|tag:\S{1,256}", "must be input, context, tool:NAME or tag:NAME"),
+    BeforeValidator(_source),
 ]
 
 
@@ -85,7 +112,13 @@ def _switch(value: Any) -> Any:
 
 class Lookup(Section):
     tool: Name
-    arguments: dict[Name, Cel] = {}
+    arguments: dict[Name, CelValue] = {}
+
+
+def _lookups(value: Any) -> Any:
+    if isinstance(value, dict) and any(isinstance(each, str) for each in value.values()):
+        raise ValueError("must give each lookup a name and a tool, such as {order: {tool: get_order}}")
+    return value
 
 
 def _over(value: object) -> float | str:
@@ -105,7 +138,7 @@ Quantity = Annotated[Cel, WithJsonSchema({"type": ["string", "number"]})]
 class Total(Section):
     of: Quantity = "1"
     max: Quantity
-    key: Cel | None = None
+    key: CelValue | None = None
     over: Annotated[float | str | None, PlainValidator(_over, str | float)] = None
 
 
@@ -119,7 +152,7 @@ def _otherwise(value: Any) -> Any:
     words: dict[str, Any] = {"deny": None, "warn": {}, "ask": {"ask": {}}}
     if isinstance(value, str) and value in words:
         return words[value]
-    if not (isinstance(value, dict) and value):
+    if not (isinstance(value, dict) and list(value) == ["ask"] and isinstance(value["ask"], dict | None)):
         raise ValueError("must be deny, warn, ask, or such as {ask: {roles: [lead]}}")
     return value
 
@@ -132,8 +165,8 @@ class Rule(Section):
     allow_roles: tuple[Name, ...] | None = None
     allow_networks: tuple[values.Network, ...] | None = None
     rate_limit: RateLimit | None = None
-    lookup: Annotated[dict[Name, Lookup], Field(max_length=MAX_LOOKUPS)] = {}
-    bind: Annotated[dict[Name, Cel], Field(max_length=MAX_BOUND)] = {}
+    lookup: Annotated[dict[Name, Lookup], Field(max_length=MAX_LOOKUPS), BeforeValidator(_lookups)] = {}
+    bind: Annotated[dict[Name, CelValue], Field(max_length=MAX_BOUND)] = {}
     arguments: dict[Name, Constraint] = {}
     when: Cel | None = None
     total: Total | None = None
@@ -146,6 +179,12 @@ class Rule(Section):
 
     @model_validator(mode="after")
     def _has_a_requirement(self) -> Self:
-        if self.otherwise and not self.model_fields_set & {"arguments", "when", "total"}:
-            raise ValueError("has `otherwise`, which is only for a rule with `arguments`, `when` or `total`")
+        """A rule that reads as a ban and restricts nothing is refused."""
+        keys = self.model_fields_set - {"name", "tools", "excepted", "lookup"}
+        if self.otherwise and not keys & {"arguments", "when", "total"}:
+            problem = "has `otherwise`, which is only for a rule with `arguments`, `when` or `total`"
+            raise ValueError(f"{problem}. To ask about every call, use `require_approval: true`")
+        if keys and keys <= {"message", "otherwise"}:
+            problem = f"has `{min(keys)}`, and nothing that would refuse a call"
+            raise ValueError(f"{problem}. To deny every call, give it `allow_users: []`")
         return self

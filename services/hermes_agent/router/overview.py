@@ -6,6 +6,8 @@ from hermes_agent.router.policy.evaluator import Policy
 from hermes_agent.router.policy.rules import CompiledRule
 from hermes_wire import jsontext
 
+_UNITS = (("d", 86400), ("h", 3600), ("m", 60))
+
 
 def catalog_message(catalog: Catalog, policy: Policy, problems: list[str]) -> pb.Catalog:
     message = pb.Catalog(problems=problems, policy_problems=policy.findings)
@@ -24,7 +26,13 @@ def catalog_message(catalog: Catalog, policy: Policy, problems: list[str]) -> pb
 
 
 def rule_message(rule: CompiledRule) -> pb.PolicyRule:
+    """The rule, with its settings in the words of config.yaml."""
     settings = rule.settings.model_dump(mode="json", by_alias=True, exclude_unset=True, warnings=False)
     if limit := rule.settings.rate_limit:
         settings["rate_limit"]["rate"] = f"{limit.rate.calls}/{limit.rate.period}"
+    if "otherwise" in settings and settings["otherwise"] in (None, {}, {"ask": {}}):
+        settings["otherwise"] = "deny" if settings["otherwise"] is None else "ask" if settings["otherwise"] else "warn"
+    if (total := rule.settings.total) and isinstance(total.over, float):
+        unit, length = next((each for each in _UNITS if total.over % each[1] == 0), ("s", 1))
+        settings["total"]["over"] = f"{total.over / length:.15g}{unit}"
     return pb.PolicyRule(name=rule.name, location=rule.location, settings_json=jsontext.dump(settings))

@@ -5,9 +5,15 @@ import pytest
 import yaml
 
 from hermes_agent import HermesError
+from hermes_agent.config import Config
 from hermes_agent.decision.runs.store import past_calls
+from hermes_agent.router.catalog.tools import compile_tools
+from hermes_agent.router.policy.evaluator import Policy
+from hermes_agent.router.policy.rules import compile_rules
 from hermes_agent.router.trials import past, replay, service
+from hermes_agent.router.trials.candidate import with_policy
 from hermes_agent.store import StoreError
+from hermes_wire.proto.v1.tool_pb2 import Tool
 from tests.support.mesh import mesh
 from tests.support.scripted_model import call
 
@@ -183,3 +189,14 @@ async def test_the_file_stands_in_for_config_yaml_alone(project, model, shop, mo
             assert words in str(raised.value) and raised.value.code == "INVALID_ARGUMENT"
         with pytest.raises(HermesError, match="`since` must be a duration"):
             await replayed(client, since="last week")
+
+
+def test_a_replay_checks_claims_against_the_files_tokens_or_else_the_projects(project):
+    project.configure(auth={"tokens": [{"token": "t" * 32, "user": "al", "roles": ["admin"], "claims": {"shop": 1}}]})
+    rules = [{"tools": ["refund"], "when": "claims.shops == 1"}]
+    config = Config(project.path)
+    tools = compile_tools([Tool(name="refund", parameters_json="{}")])[0]
+    for sections, count in (({}, 1), ({"auth": {"oidc": {"claims": ["shops"]}}}, 0)):
+        candidate = with_policy(config, "next.yaml", yaml.safe_dump({"tool_policies": rules, **sections}))
+        findings = Policy(compile_rules(candidate), tools, default_allows=True).findings
+        assert ["Did you mean `shop`?" in each for each in findings] == [True] * count

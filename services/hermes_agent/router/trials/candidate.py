@@ -31,9 +31,10 @@ def with_policy(config: Config, file_name: str, text: str) -> Config:
         raise merged.error(*validation_errors.explain(error.errors()[0])) from None
     candidate = copy.copy(config)
     candidate.tool_policies, candidate.default_policy = settings.tool_policies, settings.default_policy
-    # The linter finds the names of the agents in the document. They may be the project's, or new in the file.
-    agents = _agents(config.document.tree) | _agents(whole)
-    candidate.document, merged.tree = merged, policy | {"agents": agents}
+    # The linter finds the agents and the claims in the document. They may be the project's, or new in the file.
+    agents = _section(config.document.tree, "agents") | _section(whole, "agents")
+    auth = _section(whole, "auth") or _section(config.document.tree, "auth")
+    candidate.document, merged.tree = merged, policy | {"agents": agents, "auth": auth}
     return candidate
 
 
@@ -48,6 +49,6 @@ def _policy_part(document: Document) -> Document:
     return part
 
 
-def _agents(tree: Tree) -> dict[str, Tree]:
-    agents = tree.get("agents") if isinstance(tree, dict) else None
-    return agents if isinstance(agents, dict) else {}
+def _section(tree: Tree, name: str) -> dict[str, Tree]:
+    section = tree.get(name) if isinstance(tree, dict) else None
+    return section if isinstance(section, dict) else {}

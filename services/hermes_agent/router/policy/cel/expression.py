@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import re
 from collections.abc import Callable
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -10,7 +11,7 @@ from hermes_agent.cel import cel_tree, equality, library
 from hermes_agent.cel.json_values import is_plain
 from hermes_agent.cel.library import Failed, Program, TooManySteps
 from hermes_agent.router.catalog.tools import CompiledTool
-from hermes_agent.router.policy.cel import projection, state_lint
+from hermes_agent.router.policy.cel import literals, projection, state_lint
 from hermes_agent.router.policy.cel.history.entries import Entries
 from hermes_agent.router.policy.cel.history.program import HistoryProgram
 from hermes_agent.router.policy.cel.lint import ExpressionLinter, Wanted
@@ -43,7 +44,7 @@ class Expression:
         try:
             self._tree = tree = library.checked_tree(source, is_condition=is_condition)
         except ValueError as error:
-            raise rule.error(str(error), *keys) from None
+            raise rule.error(f"{error}{_hint(str(error), rule)}", *keys) from None
         if rewrite:
             rewrite(tree.expr)
         self.root = tree.expr
@@ -81,6 +82,7 @@ class Expression:
         agents = document.get("agents")
         names = frozenset(agents if agents and isinstance(agents, dict) else ["default"])
         yield from (linter := ExpressionLinter(self._usage, catalog, names)).mistakes(self._matters)
+        yield from ((mistake, tool) for mistake in literals.mistakes(self.root) for tool in catalog.tools)
         if wanted is not None:
             yield from linter.wrong_results(wanted, f"`{self.source}` in `{'.'.join(self._keys)}`")
         for mistake, guards in state_lint.mistakes(self._usage, catalog.index, document.get("auth")):
@@ -129,3 +131,12 @@ class Expression:
                 if self._guards[node].run({"tool": tool}) is decisive:
                     return False
         return True
+
+
+def _hint(cause: str, rule: RuleConfig) -> str:
+    """What an undeclared name may have meant, as sentences that follow the cause, without the last full stop."""
+    if not (found := re.search(r"undeclared reference to '(\w+)", cause)) or found[1] in library.VARIABLES:
+        return ""
+    if found[1] in rule.settings.lookup:
+        return f". Write `lookup.{found[1]}`"
+    return f". The variables are {', '.join(library.VARIABLES)}, and fixed text needs quotes of its own: '\"open\"'"
