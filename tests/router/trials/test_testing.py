@@ -133,3 +133,15 @@ async def test_both_trials_need_admin_by_any_door(project, shop):
             for user, expected in (("ana", 403), ("root", 200)):
                 headers = {"Authorization": f"Bearer {token_of(user)}"}
                 assert (await door.post(f"/v1/policy/{name}", {"text": text}, headers=headers))[0] == expected
+
+
+async def test_a_failure_says_that_a_condition_could_not_be_judged_though_a_message_hides_it(project, shop):
+    lookup = {"order": {"tool": "get_order", "arguments": {"order_id": "arguments.order_id"}}}
+    rule = {"tools": ["refund"], "lookup": lookup, "when": "lookup.order.owner == user", "message": "Not yours."}
+    project.configure(tool_policies=[rule])
+    case = {"tool": "refund", "arguments": {"order_id": "A", "amount": 1}, "expect": "allowed"}
+    cases = [{**case, "lookup": {"order": {key: "bo"}}} for key in ("ownr", "owner")]
+    async with mesh(project, shop) as running:
+        report = await running.client.test_policy(yaml.safe_dump({"cases": cases}))
+    assert ["a value is missing" in each.failure for each in report.cases] == [True, False]
+    assert all(each.failure.endswith("Not yours.") for each in report.cases)

@@ -11,6 +11,7 @@ from hermes_agent.mesh.proto.v1.decision_pb2 import PolicyCaseResult, PolicyTest
 from hermes_agent.router.arguments.schema import Arguments
 from hermes_agent.router.catalog.catalog import Tools
 from hermes_agent.router.policy.checks import Allow, Facts, Unmet
+from hermes_agent.router.policy.checks.condition import ConditionCheck
 from hermes_agent.router.policy.evaluator import Policy
 from hermes_agent.router.policy.history import History, PastCall
 from hermes_agent.router.policy.rules import Denial
@@ -93,7 +94,16 @@ class PolicyTest:
             raise _BadCase(found.reason)
         if case.warnings is not None and sources.missing and found.outcome != "denied":
             raise _BadCase(next(iter(sources.missing.values())))
+        if found.outcome != case.expect and found.outcome != UNJUDGED and found.facts and found.facts.arguments.text:
+            found.reason = f"{self._hidden_problem(found.rule, found.facts)} {found.reason}".strip()
         return found
+
+    def _hidden_problem(self, name: str, facts: Facts) -> str:
+        checks = (
+            check for rule in self.policy.for_tool(facts.tool).rules if rule.name == name for check in rule.checks
+        )
+        judged = (check for check in checks if facts.is_whole or "lookup" not in check.needs)
+        return next((check.hidden_problem(facts) for check in judged if isinstance(check, ConditionCheck)), "")
 
     def _check_names(self, case: Case) -> None:
         if case.agent and case.agent not in self.agents:

@@ -26,5 +26,13 @@ class ConditionCheck(Check):
         # A message stands alone, so that the caller cannot tell a record that is missing from somebody else's.
         return Unmet("" if self.message else f"the condition `{self._condition.source}` {problem}")
 
+    def hidden_problem(self, facts: Facts) -> str:
+        """Why the condition cannot be judged, where the rule's message hides that. It is for the policy's author."""
+        try:
+            self._condition.holds(facts)
+        except Violation as violation:
+            return f"Its condition {violation}." if self.message else ""
+        return ""
+
     def lint(self, catalog: LintCatalog) -> Mistakes:
         return self._condition.lint(catalog)
