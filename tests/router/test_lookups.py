@@ -6,6 +6,7 @@ import logging
 import pytest
 
 from hermes_agent.config import Config, ConfigError
+from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest
 from hermes_agent.router import lookups
 from hermes_agent.router.policy.rules import compile_rules
 from hermes_tools import ToolContext, ToolError, tool
@@ -185,3 +186,33 @@ def test_lookups_that_cannot_be_made_are_a_config_error(project, keys, words):
     project.configure(tool_policies=[{"tools": ["refund"], **keys}])
     with pytest.raises(ConfigError, match=words):
         compile_rules(Config(project.path))
+
+
+async def test_a_value_may_be_a_list_or_a_mapping_of_expressions(routing, shop):
+    asked = []
+
+    @tool(effect="read", description="")
+    def judge(call: dict):
+        asked.append(call)
+        return True
+
+    lookup = {"judge": {"tool": "judge", "arguments": {"call": {"who": "user", 'a"b': ["arguments.id", 1, '"x"']}}}}
+    total = {"max": 1, "key": ["user", "arguments.id"]}
+    rule = {"tools": ["refund"], "lookup": lookup, "when": "lookup.judge", "total": total}
+    router = await routing.start(*shop.tools, judge, tool_policies=[rule])
+    assert [await router.status("refund", {"id": each}) for each in "ABA"] == ["ok", "ok", "denied"]
+    assert asked[0] == {"who": "ana", 'a"b': ["A", 1, "x"]}
+
+
+@pytest.mark.parametrize("otherwise", ["deny", "ask"])
+async def test_a_total_tells_nothing_of_an_order_for_which_a_lead_must_be_asked(routing, shop, otherwise):
+    shop.orders["A"]["paid"] = shop.orders["B"]["paid"] = 4711
+    rules = [{**OWN, "otherwise": {"ask": {"roles": ["lead"]}}}]
+    for amount in (1, 5000):
+        total = {"of": amount, "max": "lookup.order.paid"}
+        rules.append({"tools": ["refund"], "lookup": ORDER, "total": total, "otherwise": otherwise})
+    router = await routing.start(*shop.tools, tool_policies=rules)
+    for order, is_told in (("A", True), ("B", False)):
+        call = CallRequest(tool="refund", arguments_json=f'{{"id":"{order}"}}', context={"user": "ana"})
+        explained = await router.link.call(router.stub.Explain, call)
+        assert "over a total" in str(explained) and ("4711" in str(explained)) == is_told

@@ -1,10 +1,13 @@
 """A rule's `name`, `message` and `otherwise`."""
 
+import json
+
 import pytest
 
 from hermes_agent.config import Config, ConfigError
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest, GivenApproval
 from hermes_agent.router.catalog.tools import compile_tools
+from hermes_agent.router.overview import rule_message
 from hermes_agent.router.policy.checks import Allow, Ask, Deny
 from hermes_agent.router.policy.evaluator import Policy
 from hermes_agent.router.policy.facts import gather
@@ -98,3 +101,43 @@ def test_a_named_rule_keeps_its_rate_limits_count_when_its_tools_change(judge):
 def test_config_errors(judge, rules, words):
     with pytest.raises(ConfigError, match=words):
         judge(*rules)
+
+
+@pytest.mark.parametrize(
+    ("keys", "words"),
+    [
+        ({"otherwise": "deny"}, "give it `allow_users: []`"),
+        ({"message": "Never pay."}, "give it `allow_users: []`"),
+        ({"otherwise": "ask"}, "use `require_approval: true`"),
+        ({**SMALL, "otherwise": {"roles": ["lead"]}}, "such as {ask: {roles: [lead]}}"),
+        ({**SMALL, "otherwise": {"ask": ["lead"]}}, "such as {ask: {roles: [lead]}}"),
+        ({"lookup": {"tool": "get"}}, "must give each lookup a name and a tool"),
+        ({"lookup": {"order": {"tool": "get"}}, "when": "order.paid > 1"}, "Write `lookup.order`."),
+        ({"bind": {"amount": "EUR"}}, "fixed text needs quotes of its own"),
+        ({"arguments": {"amount": {"from": [{"tool": "get"}]}}}, "no space after its colon"),
+    ],
+)
+def test_a_slip_in_a_rule_is_told_with_its_remedy(judge, keys, words):
+    with pytest.raises(ConfigError) as caught:
+        judge(keys)
+    assert words in str(caught.value)
+
+
+def test_only_a_model_that_is_denied_is_told_what_to_call(judge):
+    sourced = {"arguments": {"amount": {"from": ["tool:pay"]}}}
+    assert "a result of `pay`. Call that tool first" in judge(sourced).reason
+    assert judge({**sourced, "otherwise": "ask"}).approval.reason.endswith("a result of `pay`.")
+
+
+def test_a_rule_is_shown_in_the_words_that_it_was_written_in(project):
+    totals = [{"max": "5", "over": over} for over in ("1d", "90m", "36h", "45s", "0.5s", "month", "7d")]
+    words = ["deny", "warn", "ask", LEAD, "deny", "warn", "ask"]
+    rules = [{"tools": ["pay"], "total": total, "otherwise": word} for total, word in zip(totals, words, strict=True)]
+    project.configure(tool_policies=rules)
+    assert [json.loads(rule_message(rule).settings_json) for rule in compile_rules(Config(project.path))] == rules
+
+
+def test_a_mapping_of_expressions_may_have_no_blank(project):
+    (project.path / "config.yaml").write_text("tool_policies: [{tools: [pay], bind: {to: {name: }}}]")
+    with pytest.raises(ConfigError, match="has an item with no value"):
+        Config(project.path)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from hermes_agent.router.arguments.schema import Schema
 from hermes_agent.router.catalog.selectors import ToolIndex
 from hermes_agent.router.catalog.tools import CompiledTool
-from hermes_agent.router.policy.approvals import missing_approval
+from hermes_agent.router.policy.approvals import is_given, missing_approval
 from hermes_agent.router.policy.bindings import Bindings
 from hermes_agent.router.policy.checks import ALLOW, Allow, Ask, Check, Deny, Facts, Sources, Warn
 from hermes_agent.router.policy.lint import Linter
@@ -75,6 +75,8 @@ class ToolPolicy:
                 return verdict
             if isinstance(verdict, Ask):
                 asks.append(verdict)
+                if verdict.approval.rules and _stage(check) == (False, True) and not is_given(verdict.approval, facts):
+                    facts.hides_lookups = True
             elif isinstance(verdict, Warn):
                 warnings[verdict.rule] = None
             charges += verdict.charges

@@ -34,6 +34,7 @@ class Facts:
     totals: dict[str, tuple[Charge, Usage]] = field(default_factory=dict)  # These are by rule.
     bound: Sequence[str] = ()  # Policy has set these arguments.
     looked_up: frozenset[str] = frozenset()  # Of those, these come from lookups.
+    hides_lookups: bool = False  # A rule that reads a lookup is not met, and nobody has made an exception yet.
 
     @property
     def shown_arguments(self) -> str:

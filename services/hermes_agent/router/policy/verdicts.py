@@ -38,7 +38,8 @@ def needed_approval(reason: str, approvers: Approvers, rules: Iterable[str] = ()
 
 
 def _otherwise(check: Check, unmet: Unmet) -> Verdict:
-    why = " ".join(filter(None, [unmet.problem and f"{unmet.problem}.", check.message]))
+    advice = "" if check.otherwise else unmet.advice
+    why = " ".join(filter(None, [unmet.problem and f"{unmet.problem}.", advice, check.message]))
     if check.otherwise and not check.otherwise.ask:
         return Warn(check.rule, f"Policy warns of this call: {why}", totals=unmet.totals)
     if check.otherwise and check.otherwise.ask and not unmet.is_final:

@@ -119,3 +119,31 @@ def test_a_result_must_be_of_the_kind_that_its_place_takes(lint):
     assert "which is a boolean" in lint({"total": {"of": "arguments.urgent", "max": 5}})[0]
     assert "which is a timestamp" in lint({"total": {"of": "arguments.amount", "max": 5, "key": "now"}})[0]
     assert "`bind.order_id`, which is a list" in lint({"bind": {"order_id": "roles"}})[0]
+
+
+@pytest.mark.parametrize(
+    ("condition", "words"),
+    [
+        ('history.all(c, now - c.time < duration("1d"))', 'a day is "24h"'),
+        ('now < timestamp("2030-01-01")', "which is no timestamp"),
+        ('now.getHours("Europe/Pariss") < 18', "which is no time zone"),
+        ('now.getDayOfWeek("Paris") < 6', "which is no time zone"),
+        ('!arguments.order_id.matches("(?!A)")', "which is no regular expression"),
+        ('matches(user, "[")', "which is no regular expression"),
+    ],
+)
+def test_text_that_its_function_cannot_read_is_a_mistake(lint, condition, words):
+    assert words in lint(condition)[0]
+
+
+def test_text_that_its_function_can_read_is_none(lint):
+    times = 'now - duration("1h30m") < timestamp("2030-01-01T00:00:00+01:00") && now.getHours("Europe/Paris") < 18'
+    assert lint(times + r' && now.getMinutes("-02:30") < 9 && user.matches("^\\pL+\"\n😀$")') == ("", "")
+
+
+def test_a_lookup_that_nothing_reads_gives_a_warning(lint):
+    order = {"tool": "get_order", "arguments": {"order_id": "arguments.order_id"}}
+    lookups = {"order": order, "other": {"tool": "get_order", "arguments": {"order_id": "lookup.order.next"}}}
+    mistakes, warnings = lint({"lookup": lookups})
+    assert not mistakes and "`other` and never reads it" in warnings and "`order`" not in warnings
+    assert lint({"lookup": lookups, "total": {"max": "lookup.other.paid"}}) == ("", "")

@@ -117,3 +117,11 @@ def test_any_whole_text_passes_and_nothing_that_the_source_lacks():
         history = History([past(text)])
         assert passes(text, history) == bool(text.strip())
         assert other in text or not passes(other, history)
+
+
+def test_a_model_is_not_told_to_repeat_the_call_that_echoed_its_value():
+    facts = Facts(None, CallContext(), history=History([past({"id": "A-17"}, {"id": "A-17"})]))
+    for value, advice in (("A-17", "that you gave that same call"), ("A-18", "Call that tool first")):
+        with pytest.raises(Violation) as caught:
+            Origins(["tool:crm.find"]).check(value, facts)
+        assert advice in caught.value.advice

@@ -56,6 +56,7 @@ class Expression:
         self.lookups = frozenset(rule.settings.lookup if used is None else used)  # It may read these lookups.
         if unknown := sorted(self.lookups.difference(rule.settings.lookup)):
             raise rule.error(f"uses `lookup.{unknown[0]}`, which is not among this rule's `lookup`", *keys)
+        rule.lookups_read.update(self.lookups)
         self._tests_lookups = used is None or any(
             node.select.test_only and node.select.operand.ident.name == "lookup" for node in cel_tree.walk(tree.expr)
         )

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 from hermes_agent.config import Config, ConfigError
@@ -62,12 +62,14 @@ class Unmet:
     """The call does not meet a requirement, and the rule's `otherwise` turns that into a verdict.
 
     `problem` is a clause for the model, or empty where the rule's `message` says enough. `totals` are charged if the
-    call runs all the same, which no approval can bring about if it `is_final`.
+    call runs all the same, which no approval can bring about if it `is_final`. `advice` is for a model that is
+    denied, and would only puzzle an approver.
     """
 
     problem: str
     totals: Sequence[Charge] = ()
     is_final: bool = False
+    advice: str = ""
 
 
 Verdict = Allow | Deny | Ask | Warn
@@ -82,6 +84,7 @@ class RuleConfig:
     settings: Rule
     config: Config
     index: int
+    lookups_read: set[str] = field(default_factory=set)  # Each expression adds to these as it is compiled.
 
     def error(self, problem: object, *keys: str) -> ConfigError:
         """The config error for a problem at these keys of the rule."""

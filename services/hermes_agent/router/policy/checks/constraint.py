@@ -41,7 +41,7 @@ class ConstraintCheck(Check):
             for constraint in self._constraints:
                 constraint.check(facts)
         except Violation as violation:
-            return Unmet(str(violation))
+            return Unmet(str(violation), advice=violation.advice)
         return ALLOW
 
     def lint(self, catalog: LintCatalog) -> Mistakes:
@@ -79,7 +79,7 @@ class _ArgumentConstraint:
                 if self.origins and value is not _ABSENT:
                     self.origins.check(value, facts)
             except Violation as violation:
-                raise Violation(f"{paths.name(place)} {violation}") from None
+                raise Violation(f"{paths.name(place)} {violation}", violation.advice) from None
 
     def lint(self, catalog: LintCatalog) -> Mistakes:
         for mistake in self.origins.mistakes(catalog) if self.origins else ():

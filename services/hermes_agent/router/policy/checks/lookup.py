@@ -27,6 +27,7 @@ class LookupCheck(Check):
 
     def __init__(self, rule: RuleConfig) -> None:
         super().__init__(rule)
+        self._read = rule.lookups_read
         self.lookups = {name: _Lookup(name, rule) for name in rule.settings.lookup}
         self.needs = frozenset({"lookup"}).union(*(each.needs for each in self.lookups.values()))
         order = graphlib.TopologicalSorter({name: each.uses for name, each in self.lookups.items()})
@@ -55,6 +56,10 @@ class LookupCheck(Check):
         return ALLOW
 
     def lint(self, catalog: LintCatalog) -> Mistakes:
+        for name in sorted(self.lookups.keys() - self._read):
+            what = f"looks up `{name}` and never reads it, so that stops no call"
+            unread = Mistake(what, f"Test `lookup.{name}` in `when`, or remove it.", is_warning=True)
+            yield from ((unread, tool) for tool in catalog.tools)
         for lookup in self.lookups.values():
             yield from ((mistake, tool) for mistake in lookup.mistakes(catalog) for tool in catalog.tools)
             for name, expression in lookup.arguments.items():

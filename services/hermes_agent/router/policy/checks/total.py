@@ -50,13 +50,15 @@ class TotalCheck(Check):
         if charge.fits(usage.used):
             return Allow(totals=[charge])
         period = {"day": " today", "month": " this month"}.get(str(self._over), "")
-        problem = f"it is over a total, of which {self.left(facts)} is left{period}{_room(charge, usage, facts.now)}"
+        problem = "it is over a total"
+        if left := self.left(facts):
+            problem += f", of which {left} is left{period}{_room(charge, usage, facts.now)}"
         return Unmet(problem, totals=[replace(charge, most=None)])
 
     def left(self, facts: Facts) -> str:
-        """What is left before this call, as decimal text. It is empty if that could not be worked out."""
+        """What is left before this call, as decimal text. It is empty if that is unknown or not for the caller."""
         charge, usage = facts.totals.get(self.rule, (None, Usage(Decimal(0))))
-        if charge is None or charge.most is None:
+        if charge is None or charge.most is None or (facts.hides_lookups and "lookup" in self.needs):
             return ""
         return as_text(max(EXACT.subtract(charge.most, usage.used), Decimal(0)))
 

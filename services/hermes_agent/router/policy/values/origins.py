@@ -16,6 +16,9 @@ from hermes_wire import jsontext
 
 BLOCK_BYTES = 32 * 1024
 
+_CALL_FIRST = "Call that tool first, then try again with the value that it returns."
+_ECHOED = "A result does not count for a value that you gave that same call. Find it another way, or ask the user."
+
 
 class Origins:
     """Passes a value that one of the sources vouches for. `needs_history` is false if the context is the only one."""
@@ -26,13 +29,12 @@ class Origins:
         self.needs_history = bool(self._from_history)
         places = [_place(source) for source in dict.fromkeys(sources)]
         self._refusal = f"must be copied exactly from {' or '.join(places)}"
-        if any(":" in source for source in sources):
-            self._refusal += ". Call that tool first, then try again with the value that it returns"
+        self._advice = _CALL_FIRST if any(":" in source for source in sources) else ""
 
     def check(self, value: Any, facts: Facts) -> None:
         """Raises Violation."""
         if not ((needle := words.needle(value)) and self._vouch(value, needle, facts)):
-            raise Violation(self._refusal)
+            raise Violation(self._refusal, self._advice)
 
     def mistakes(self, catalog: LintCatalog) -> Iterator[Mistake]:
         for source in self._sources:
@@ -42,6 +44,7 @@ class Origins:
                 yield Mistake(f"has `{source}` in `from`, which matches no tool", remedy)
 
     def _vouch(self, value: Any, needle: bytes, facts: Facts) -> bool:
+        """Raises Violation if the value is only in results that repeat it."""
         context = facts.caller.context_json
         if context and "context" in self._sources and needle in words.haystack(jsontext.parse(context)):
             return True
@@ -50,7 +53,14 @@ class Origins:
         index = _indexes.setdefault(facts.history, {}).setdefault(self._from_history, _Index(self._from_history))
         with index.lock:
             index.catch_up(facts.history)
-            return any(call is None or not is_echo(value, call) for call in index.holders(needle))
+            is_held = False
+            for call in index.holders(needle):
+                if call is None or not is_echo(value, call):
+                    return True
+                is_held = True
+        if is_held:
+            raise Violation(self._refusal, _ECHOED)
+        return False
 
 
 class _Block:
