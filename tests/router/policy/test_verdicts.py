@@ -141,3 +141,10 @@ def test_a_mapping_of_expressions_may_have_no_blank(project):
     (project.path / "config.yaml").write_text("tool_policies: [{tools: [pay], bind: {to: {name: }}}]")
     with pytest.raises(ConfigError, match="has an item with no value"):
         Config(project.path)
+
+
+def test_an_exception_to_a_rule_with_no_name_follows_the_rule_and_not_its_position(judge):
+    old, new = ({"when": f"arguments.amount < {most}", "otherwise": "ask"} for most in (5, 6))
+    given = [GivenApproval(user="ana", rules=judge(old).approval.rules)]
+    assert isinstance(judge({"when": "true"}, old, approvals=given), Allow)
+    assert "< 6" in judge(new, old, approvals=given).approval.reason

@@ -43,6 +43,6 @@ def _otherwise(check: Check, unmet: Unmet) -> Verdict:
     if check.otherwise and not check.otherwise.ask:
         return Warn(check.rule, f"Policy warns of this call: {why}", totals=unmet.totals)
     if check.otherwise and check.otherwise.ask and not unmet.is_final:
-        approval = needed_approval(f"Policy asks for it: {why}", check.otherwise.ask, [check.rule])
+        approval = needed_approval(f"Policy asks for it: {why}", check.otherwise.ask, [check.identity])
         return Ask(check.rule, approval, totals=unmet.totals)
     return Deny(check.rule, f"Policy denies this call: {why}")

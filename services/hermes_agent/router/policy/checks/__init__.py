@@ -1,5 +1,6 @@
 """The type of a check, and its verdicts. Each module of this package is one kind of check."""
 
+import hashlib
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -86,6 +87,14 @@ class RuleConfig:
     index: int
     lookups_read: set[str] = field(default_factory=set)  # Each expression adds to these as it is compiled.
 
+    @property
+    def identity(self) -> str:
+        """What an approval's exception is to. A position would not do, since another rule may take it meanwhile."""
+        if self.settings.name:
+            return self.name
+        text = self.settings.model_dump_json(include={"tools", "lookup", "arguments", "when", "total"}, warnings=False)
+        return f"#{hashlib.sha256(text.encode()).hexdigest()[:32]}"
+
     def error(self, problem: object, *keys: str) -> ConfigError:
         """The config error for a problem at these keys of the rule."""
         return self.config.document.error(("tool_policies", self.index, *keys), f"{problem}.")
@@ -104,6 +113,7 @@ class Check(ABC):
     def __init__(self, rule: RuleConfig) -> None:
         """Raises ConfigError."""
         self.rule, self.message, self.otherwise = rule.name, rule.settings.message, rule.settings.otherwise
+        self.identity = rule.identity if self.otherwise else ""
 
     async def gather(self, facts: Facts, sources: Sources) -> None:  # noqa: B027 - Most kinds have nothing to fetch.
         """Adds the facts that only this kind knows how to fetch. A rule's checks do this in their order."""
