@@ -148,3 +148,8 @@ def test_an_exception_to_a_rule_with_no_name_follows_the_rule_and_not_its_positi
     given = [GivenApproval(user="ana", rules=judge(old).approval.rules)]
     assert isinstance(judge({"when": "true"}, old, approvals=given), Allow)
     assert "< 6" in judge(new, old, approvals=given).approval.reason
+
+
+def test_a_refusal_names_the_claim_that_the_user_lacks(judge):
+    assert judge({"when": "claims.limit > 5"}).reason.endswith("the user has no claim `limit`.")
+    assert "a value is missing" in judge({"when": "!has(claims.limit) && context.limit > 5"}).reason

@@ -22,6 +22,7 @@ from hermes_agent.router.policy.checks import Facts, LintCatalog, Mistakes, Rule
 from hermes_agent.router.policy.history import History
 from hermes_agent.router.policy.sources import LookupFailed
 from hermes_agent.router.policy.values import Violation
+from hermes_wire import jsontext
 
 _UNUSABLE = "cannot be judged, because a value is missing, unreadable, too large or of another type"
 _NO_HISTORY = History()
@@ -104,7 +105,14 @@ class Expression:
         except TooManySteps:
             raise Violation("cannot be judged, because it takes too many steps") from None
         except Failed:
-            raise Violation(next(iter(problems), _UNUSABLE)) from None
+            raise Violation(problems[0] if problems else self._why_unusable(facts)) from None
+
+    def _why_unusable(self, facts: Facts) -> str:
+        """Names a claim that the expression needs and the user lacks, if there is one."""
+        selects = [node.select for node in cel_tree.walk(self.root) if node.select.operand.ident.name == "claims"]
+        needed = {each.field for each in selects} - {each.field for each in selects if each.test_only}
+        lacking = needed and needed.difference(jsontext.parse(facts.caller.claims_json or "{}"))
+        return f"cannot be judged, because the user has no claim `{min(lacking)}`" if lacking else _UNUSABLE
 
     def _program(self, tool: CompiledTool) -> Program | HistoryProgram:
         """The expression with a strict comparison wherever this tool's schema leaves the types open."""
