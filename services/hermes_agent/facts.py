@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
-__all__ = ["Fact", "FactStore"]
+__all__ = ["Fact", "FactStore", "Purgeable"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,3 +46,11 @@ class FactStore(Protocol):
         """Delete the expired facts of every scope."""
 
     async def close(self) -> None: ...
+
+
+@runtime_checkable
+class Purgeable(Protocol):
+    """What a FactStore may add, if a deleted fact stays in its files."""
+
+    async def purge(self) -> None:
+        """Take every deleted fact off the disk. It is called at the end of each erasure of a user."""

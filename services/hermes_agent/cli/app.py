@@ -23,12 +23,13 @@ from hermes_agent.cli.run_commands import approvals, outcomes, runs, sessions
 from hermes_agent.cli.store_commands import store
 from hermes_agent.cli.tool_commands import policy, tools
 from hermes_agent.cli.trigger_commands import events, schedules
+from hermes_agent.cli.user_commands import users
 
 if TYPE_CHECKING:
     from hermes_agent.cli.context import CommandContext
 
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for group in (tools, policy, runs, sessions, events, schedules, memory, approvals, outcomes, store):
+for group in (tools, policy, runs, sessions, events, schedules, memory, approvals, outcomes, users, store):
     app.add_typer(group)
 app.command("eval")(evaluate)
 

@@ -42,6 +42,7 @@ BY_COMMAND: dict[str, Callable[[Any, CommandContext], None]] = {
     "memory add": lambda fact, _: output.line(fact.fact_id),
     "memory list": show_facts,
     "outcomes list": outcomes.show_list,
+    "runs delete": lambda count, _: output.line(f"Deleted {count:,} run(s)."),
     "runs list": run_history.show_list,
     "schedules list": _show_schedules,
     "sessions reset": _show_reset,

@@ -4,6 +4,7 @@ import copy
 from typing import Self
 
 from hermes_agent.client.channel import Channel
+from hermes_agent.client.erasure import ErasureOperations
 from hermes_agent.client.events import EventOperations
 from hermes_agent.client.facts import FactOperations
 from hermes_agent.client.operations import Operation
@@ -22,6 +23,7 @@ class AllOperations(
     ToolOperations,
     TrialOperations,
     FactOperations,
+    ErasureOperations,
     EventOperations,
     ScheduleOperations,
 ):

@@ -15,7 +15,7 @@ from hermes_agent.decision.api.handlers import AllHandlers
 from hermes_agent.decision.api.roles import CurrentRoles
 from hermes_agent.decision.api.servicer import servicer
 from hermes_agent.decision.models.registry import WINDOW_FORMATS, Models
-from hermes_agent.decision.recall import tool_vectors
+from hermes_agent.decision.recall import authors, tool_vectors
 from hermes_agent.decision.recall.service import Recall
 from hermes_agent.decision.runs.definitions import Definitions
 from hermes_agent.decision.runs.direct_calls import DirectCalls
@@ -40,6 +40,7 @@ _FORMATS = {
     "totals": totals.FORMATS,
     "concealed": concealed.FORMATS,
     "tool_vectors": tool_vectors.FORMATS,
+    "fact_authors": authors.FORMATS,
     "triggers": trigger_tables.FORMATS,
     "windows": WINDOW_FORMATS,
 }

@@ -1,6 +1,7 @@
 """The histories that policy reads. Recent ones stay in memory, so a call reads only the entries that are new."""
 
 import asyncio
+import contextlib
 from collections import OrderedDict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -9,12 +10,13 @@ from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest
 from hermes_agent.router.catalog.catalog import Catalog
 from hermes_agent.router.policy.history import NOT_KEPT, History, PastCall
 from hermes_agent.router.policy.sources import HistoryTooLong, SourceAway
-from hermes_agent.store import Store, StoreError, history
+from hermes_agent.store import Store, StoreError, erasures, history
 from hermes_agent.store.history import Entry
 from hermes_wire import jsontext, limits, specs
 
 CACHE_BYTES = 128 * limits.MIB
 ENTRY_BYTES = 500  # This is about what an entry, or an empty history, takes in memory besides its texts.
+ERASURE_POLL_SECONDS = 5
 QUICK_BYTES = 64 * 1024  # More new entries than this are decoded in a thread.
 
 
@@ -64,6 +66,15 @@ class Histories:
             raise SourceAway("Policy needs this call's history, and the store does not answer.") from None
         finally:
             self._count(history_id, slot)
+
+    async def keep_forgetting(self) -> None:
+        """Empties the cache after each erasure, since a history that is not used again would stay in memory."""
+        known = 0
+        while True:
+            await asyncio.sleep(ERASURE_POLL_SECONDS)
+            with contextlib.suppress(StoreError):
+                if self._slots and (found := await erasures.finished(self.store.database)) != known:
+                    self._slots, self._bytes, known = OrderedDict(), 0, found
 
     async def _refreshed(self, history_id: str, cached: _Cached) -> _Cached:
         tail = await history.read(self.store.database, history_id, cached.length)

@@ -75,7 +75,12 @@ class Router(router_pb2_grpc.RouterServiceServicer):
             tunnels.serve(server, {"Call": (CallRequest, self.Call), "ListTools": (ListToolsRequest, self.ListTools)})
             self._calls = await self._open(stack)
             self._current.lint()
-            for loop in (self._watcher.follow(), self._current.keep_linting(), self._calls.outages.keep_updating()):
+            for loop in (
+                self._watcher.follow(),
+                self._current.keep_linting(),
+                self._calls.outages.keep_updating(),
+                self._calls.histories.keep_forgetting(),
+            ):
                 stack.push_async_callback(tasks.cancel, asyncio.create_task(loop))
             self.address = await server.start()
             stack.push_async_callback(server.stop, limits.DRAIN_SECONDS)

@@ -6,7 +6,7 @@ and `{skip_locked}` at the end of a SELECT that picks rows to claim. Exact decim
 column or a `?`.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from hermes_wire.errors import SetupError
@@ -48,7 +48,15 @@ class Database(Protocol):
     async def write(self, statements: Sequence[Statement]) -> list[list[Row]]:
         """Run the statements in one READ COMMITTED transaction. Returns each one's rows, once the commit is on disk."""
 
+    async def purge(self) -> None:
+        """Takes what has been deleted off the disk, as far as that is Hermes's to do. Raises StoreError."""
+
     async def close(self) -> None: ...
+
+
+def slots(values: Collection[object]) -> str:
+    """A `?` for each value, for `IN (...)`."""
+    return ", ".join("?" * len(values))
 
 
 async def read_by_key(database: Database, sql: str, keys: Sequence[str]) -> dict[str, Any]:

@@ -76,6 +76,9 @@ class Postgres:
                     return await _transact(connection, statements)
             return await _transact(connection, statements)
 
+    async def purge(self) -> None:
+        """Does nothing. Only VACUUM FULL would, and it locks every replica out, so that is left to the operator."""
+
     async def close(self) -> None:
         try:
             await asyncio.wait_for(self._pool.close(), 1)

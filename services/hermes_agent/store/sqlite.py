@@ -36,7 +36,7 @@ class Sqlite:
             raise SetupError(f"Cannot make the store {path}: {error.strerror}.") from None
         if sqlite3.sqlite_version_info < (3, 35):
             raise SetupError(f"Hermes needs SQLite 3.35 or newer, and this Python has {sqlite3.sqlite_version}.")
-        self.name = f"the store {path}"
+        self.name, self._path = f"the store {path}", path
         try:
             self._writer = _Worker(path, _connect(path), transactional=True)
             self._reader = _Worker(path, _connect(path), transactional=False)
@@ -61,6 +61,14 @@ class Sqlite:
 
     async def write(self, statements: Sequence[Statement]) -> list[list[Row]]:
         return await self._writer.submit(lambda connection: [_execute(connection, each) for each in statements])
+
+    async def purge(self) -> None:
+        try:
+            is_busy = await asyncio.to_thread(_rewrite, self._path)
+        except sqlite3.Error as error:
+            raise StoreError(f"The store {self._path} cannot be rewritten without what is deleted: {error}.") from None
+        if is_busy:
+            raise StoreError(f"Another program is reading {self._path}, so its WAL still holds what is deleted.")
 
     async def close(self) -> None:
         await self._reader.close()
@@ -107,9 +115,25 @@ def _connect(path: Path) -> sqlite3.Connection:
                 raise
             time.sleep(0.01)
     connection.execute("PRAGMA synchronous = FULL")
+    connection.execute("PRAGMA secure_delete = ON")
     connection.create_function("exact_sum", 3, _exact_sum, deterministic=True)
     connection.create_function("exact_at_most", 4, _exact_at_most, deterministic=True)
     return connection
+
+
+def _rewrite(path: Path) -> bool:
+    """Writes the file anew and empties its WAL. Returns whether a reader prevented the latter.
+
+    `secure_delete` is not enough: it misses the copies that moving rows between pages leaves behind.
+    """
+    with contextlib.closing(_connect(path)) as connection:
+        connection.execute("VACUUM")
+        deadline = time.monotonic() + BUSY_SECONDS
+        while (is_busy := connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]) and (
+            time.monotonic() < deadline
+        ):
+            time.sleep(0.01)  # A checkpoint does not wait for another that is under way.
+        return bool(is_busy)
 
 
 class _Worker:

@@ -27,6 +27,7 @@ LAST_FORMATS = {
     "catalog": 2,
     "tool_vectors": 1,
     "memory": 1,
+    "fact_authors": 2,
     "triggers": 2,
     "windows": 2,
 }

@@ -18,8 +18,10 @@ from hermes_agent.decision.api.requests import BadRequest
 from hermes_agent.decision.recall.embeddings import RecallError
 from hermes_agent.decision.runs.admission import Busy, Stopping
 from hermes_agent.decision.runs.definitions import NotAllowed, Undefined
+from hermes_agent.decision.runs.deleter import NotDeletable
 from hermes_agent.decision.runs.direct_calls import KeyReused
 from hermes_agent.decision.runs.store import SessionHeld, Visibility
+from hermes_agent.decision.runs.store.tombstones import RequestDeleted
 from hermes_agent.mesh.links import LinkError
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from hermes_agent.store import StoreError
@@ -71,10 +73,13 @@ def _served(handler: Callable[[Any, Caller, Rpc], Awaitable[Any]], callers: Call
             code, detail = forbidden(str(error)).code, str(error)
         except ConfigError as error:
             code, detail = grpc.StatusCode.FAILED_PRECONDITION, str(error)
-        except SessionHeld as error:
+        except (SessionHeld, NotDeletable) as error:
             code, detail = grpc.StatusCode.ABORTED, str(error)
         except KeyReused:
             code, detail = grpc.StatusCode.ALREADY_EXISTS, "The request key was used for a different request."
+        except RequestDeleted:
+            code = grpc.StatusCode.ALREADY_EXISTS
+            detail = "The request with this key has been carried out, and its record deleted. It is not repeated."
         except Busy as error:
             code, detail = grpc.StatusCode.RESOURCE_EXHAUSTED, str(error)
         except (Stopping, StoreError, LinkError, RecallError) as error:

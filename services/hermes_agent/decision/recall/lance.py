@@ -2,10 +2,12 @@
 
 import asyncio
 import dataclasses
+import fcntl
+import os
 import re
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -25,17 +27,17 @@ _FIELDS = [field.name for field in dataclasses.fields(Fact)]
 
 async def connect(folder: Path) -> "LanceFacts":
     """Opens the folder. Other processes may write to it too, so every read looks for their changes."""
-    return LanceFacts(await lancedb.connect_async(folder, read_consistency_interval=timedelta(0)))
+    return LanceFacts(await lancedb.connect_async(folder, read_consistency_interval=timedelta(0)), folder)
 
 
 class LanceFacts:
-    def __init__(self, connection: Any) -> None:
-        self._connection = connection
+    def __init__(self, connection: Any, folder: Path) -> None:
+        self._connection, self._folder = connection, folder
         self._open: dict[int, Any] = {}
-        self._writing = asyncio.Lock()
+        self._lock = asyncio.Lock()
 
     async def put(self, facts: Sequence[Fact]) -> None:
-        async with self._writing:
+        async with self._writing():
             size, tables = len(facts[0].vector), await self._tables()
             table = tables.get(size) or await self._create(size)
             rows = pyarrow.Table.from_pylist([vars(fact) for fact in facts], await table.schema())
@@ -68,12 +70,32 @@ class LanceFacts:
     async def delete_expired(self) -> None:
         await self._delete(f"expires <= {time.time()}")
 
+    async def purge(self) -> None:
+        """A deletion only marks a row, and compaction skips a file with few marks. So every row is written anew."""
+        async with self._writing(alone=True):
+            for table in (await self._tables()).values():
+                await table.update(updates_sql={"expires": "expires"})
+                await table.optimize(cleanup_older_than=timedelta(0), delete_unverified=True)
+
     async def close(self) -> None:
         self._connection.close()
 
+    @asynccontextmanager
+    async def _writing(self, *, alone: bool = False) -> AsyncIterator[None]:
+        """Processes write side by side, except with one that is `alone`, which would delete their unfinished files."""
+        async with self._lock:
+            self._folder.mkdir(parents=True, exist_ok=True)
+            handle = os.open(self._folder, os.O_RDONLY)
+            try:
+                while not _try_lock(handle, fcntl.LOCK_EX if alone else fcntl.LOCK_SH):
+                    await asyncio.sleep(0.02)
+                yield
+            finally:
+                os.close(handle)
+
     async def _delete(self, where: str) -> int:
         deleted = 0
-        async with self._writing:
+        async with self._writing():
             for table in (await self._tables()).values():
                 if found := await table.query().where(where).select(["id"]).to_arrow():
                     await table.delete(where)
@@ -93,6 +115,14 @@ class LanceFacts:
         types = {"time": seconds, "expires": seconds, "vector": vector}
         schema = pyarrow.schema([(name, types.get(name, pyarrow.string())) for name in _FIELDS])
         return await self._connection.create_table(f"facts_v{FORMAT}_{size}", schema=schema, exist_ok=True)
+
+
+def _try_lock(handle: int, mode: int) -> bool:
+    try:
+        fcntl.flock(handle, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
 
 
 def _quoted(text: str) -> str:

@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from hermes_agent.decision.recall.duplicates import say_the_same
 from hermes_agent.decision.recall.embeddings import BATCH_SIZE, Embedder, RecallError, Vector, similarity
-from hermes_agent.facts import Fact, FactStore
+from hermes_agent.facts import Fact, FactStore, Purgeable
 from hermes_wire import jsontext
 from hermes_wire.redact import describe_exception
 
@@ -20,6 +20,7 @@ CANDIDATES = 25
 RECENCY_WEIGHT = 0.1  # It is added to a similarity of up to 1.
 HALF_LIFE_SECONDS = 30 * 86400
 TIMEOUT_SECONDS = 60
+PURGE_SECONDS = 3600
 MAX_CACHED_SCOPES = 10_000
 RECHECK_SECONDS = 60  # Another process, with another model, may write to the same store.
 EXPIRY_SECONDS = 3600
@@ -28,6 +29,11 @@ EXPIRY_SECONDS = 3600
 def scope(namespace: str, user: str | None) -> str:
     """The key of one user's facts in a namespace, or with None, of a shared namespace's."""
     return hashlib.sha256(jsontext.dump([namespace, user]).encode()).hexdigest()[:32]
+
+
+def digest(scope: str, text: str) -> str:
+    """The id that a fact gets, unless it replaces another."""
+    return hashlib.sha256(f"{scope} {text}".encode()).hexdigest()[:16]
 
 
 class Memory:
@@ -40,16 +46,23 @@ class Memory:
         self._checked: dict[tuple[str, str], float] = {}  # It says when a scope last had only one model's vectors.
         self._last_expiry = 0.0
 
-    async def add(self, scope: str, text: str, ttl_seconds: float) -> Fact:
-        """Stores a fact. It replaces one that says the same by taking its id, so that no race can lose both."""
+    async def add(
+        self, scope: str, text: str, ttl_seconds: float, note: Callable[[Fact], Awaitable[None]] | None = None
+    ) -> Fact:
+        """Stores a fact. It replaces one that says the same by taking its id, so that no race can lose both.
+
+        `note` is given the fact first, so that none is stored without its author.
+        """
         vector, model = await self._vector(text)
         await self._reembed(scope, model)
         async with self._opened() as store:
             near = await store.nearest(scope, model, vector, CANDIDATES)
             duplicates = [other.id for other in near if say_the_same(text, other.text)]
-            fact_id = min(duplicates, default=hashlib.sha256(f"{scope} {text}".encode()).hexdigest()[:16])
+            fact_id = min(duplicates, default=digest(scope, text))
             expires = (now := time.time()) + ttl_seconds
             fact = Fact(id=fact_id, scope=scope, text=text, time=now, expires=expires, model=model, vector=vector)
+            if note:
+                await note(fact)
             await store.put([fact])
             await self._expire(store)
             return fact
@@ -78,6 +91,12 @@ class Memory:
     async def forget(self, scope: str, ids: Sequence[str] | None) -> int:
         async with self._opened() as store:
             return await store.delete(scope, ids)
+
+    async def purge(self) -> None:
+        """Has the store take its deleted facts off the disk, if it can."""
+        async with self._opened(PURGE_SECONDS) as store:
+            if isinstance(store, Purgeable):
+                await store.purge()
 
     async def close(self) -> None:
         try:
@@ -128,9 +147,10 @@ class Memory:
         return [replace(f, model=self._model(v), vector=v) for f, v in zip(facts, vectors, strict=True)]
 
     @asynccontextmanager
-    async def _opened(self) -> AsyncIterator[FactStore]:
+    async def _opened(self, seconds: float = 0) -> AsyncIterator[FactStore]:
+        seconds = seconds or TIMEOUT_SECONDS
         try:
-            async with asyncio.timeout(TIMEOUT_SECONDS):
+            async with asyncio.timeout(seconds):
                 async with self._connecting:
                     if self._store is None:
                         self._store = await self._connect()
@@ -138,7 +158,7 @@ class Memory:
         except RecallError:
             raise
         except TimeoutError:
-            raise RecallError(f"The memory did not answer in {TIMEOUT_SECONDS} s.") from None
+            raise RecallError(f"The memory did not answer in {seconds} s.") from None
         except Exception as error:  # The store may be the user's own class, and raise anything.
             raise RecallError(f"The memory failed: {describe_exception(error)[:500]}") from None
 

@@ -9,11 +9,12 @@ from typing import cast
 
 from hermes_agent.config import Config
 from hermes_agent.decision.recall import embeddings
+from hermes_agent.decision.recall.authors import Authors
 from hermes_agent.decision.recall.embeddings import RecallError
 from hermes_agent.decision.recall.memory import Memory
 from hermes_agent.decision.recall.retrieval import Retrieval
 from hermes_agent.decision.recall.tool_vectors import ToolVectors
-from hermes_agent.facts import FactStore
+from hermes_agent.facts import Fact, FactStore
 from hermes_agent.mesh.extras import install_hint
 from hermes_agent.store import Database
 
@@ -23,6 +24,20 @@ class Recall:
         self.embedder = embeddings.embedder(config.embeddings)
         self.retrieval = Retrieval(ToolVectors(database, self.embedder) if config.embeddings else None)
         self.memory = Memory(partial(_connect, config), self.embedder)
+        self.authors = Authors(database, config.runs.keep)
+        self._config, self._database = config, database
+
+    async def remember(self, user: str, scope: str, text: str, ttl_seconds: float) -> Fact:
+        """Stores a fact that this user has said. Raises RecallError."""
+        return await self.memory.add(scope, text, ttl_seconds, partial(self.authors.note, user))
+
+    async def has_memory(self) -> bool:
+        """Whether any fact may ever have been stored. If not, the memory's extra may be missing. Raises StoreError."""
+        if self._config.memory.store:
+            return True
+        if self._config.store:
+            return bool(await self._database.read("SELECT 1 FROM formats WHERE component = 'memory'"))
+        return (self._config.state_folder() / "memory").exists()
 
     async def close(self) -> None:
         await self.retrieval.close()

@@ -20,7 +20,7 @@ from hermes_agent.decision.runs.admission import Stopping
 from hermes_agent.decision.runs.driver import Driver
 from hermes_agent.decision.runs.journal import Journal, LeaseLost
 from hermes_agent.decision.runs.router_client import new_span_id
-from hermes_agent.decision.runs.store import Lease, RunStore, commits
+from hermes_agent.decision.runs.store import Lease, RunStore, commits, tombstones
 from hermes_agent.store import Statement, StoreError
 from hermes_wire import conventions, tracing
 
@@ -87,7 +87,8 @@ class Execution:
             own, callers = tracing.carrier().get("traceparent", ""), parent.get("traceparent", "")[:128]
             first = Entry(1, time.time(), 0, replace(started, traceparent=own, caller_traceparent=callers))
             journal = Journal(store.database, self.lease, [first], store.retry_seconds, store.restore_detector)
-            await journal.create([*alongside, commits.creation(journal.state, store.leases, request)])
+            unused = [tombstones.refusal(started.user, request.key, request.digest)] if request.key else []
+            await journal.create([*alongside, commits.creation(journal.state, store.leases, request), *unused])
             await self._drive(journal, span)
 
     async def resume(self, first_steps: Sequence[Step] = (), alongside: Sequence[Statement] = ()) -> None:

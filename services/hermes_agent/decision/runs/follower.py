@@ -9,7 +9,7 @@ from hermes_agent.decision.runs.admission import Admission
 from hermes_agent.decision.runs.executions import Executions
 from hermes_agent.decision.runs.journal import Text
 from hermes_agent.decision.runs.lease_keeper import LeaseKeeper
-from hermes_agent.decision.runs.store import RunStore
+from hermes_agent.decision.runs.store import RunStore, tombstones
 from hermes_agent.store import StoreError
 
 POLL_SECONDS = 0.2
@@ -47,4 +47,6 @@ class Follower:
             self._admission.check_running()
             if self._store.restore_detector.restores != restores:  # The steps that `state` has may be gone.
                 raise StoreError("The store has been restored. Ask for the run again.")
+            if await tombstones.is_deleted(self._store.database, run_id):
+                raise StoreError(f"Run {run_id} has been deleted.")
             await asyncio.sleep(POLL_SECONDS)

@@ -25,6 +25,11 @@ TIMEOUT_SECONDS = 30
 INPUT_TOKENS, ANSWER_TOKENS = 60, 100
 
 
+def as_recalled(task: str, answer: str) -> tuple[str, str]:
+    """A run's task and answer, from its summary, as a later run is shown them."""
+    return estimates.clipped(task, INPUT_TOKENS), estimates.clipped(answer, ANSWER_TOKENS)
+
+
 class Recaller:
     def __init__(self, journal: Journal, recall: Recall, step_log: StepLog, tracer: tracing.Tracer) -> None:
         self._journal, self._state, self._started = journal, journal.state, journal.state.started
@@ -61,7 +66,7 @@ class Recaller:
 
     async def remember(self, fact: str) -> None:
         """Raises RecallError."""
-        await self._recall.memory.add(self._started.memory_scope, fact, self._started.fact_seconds)
+        await self._recall.remember(self._started.user, self._started.memory_scope, fact, self._started.fact_seconds)
 
     async def memory(self, history: Sequence[RunState], window: int | None) -> None:
         """Appends what is remembered, within a fifth of the window: the best facts first, then the latest tasks."""
@@ -76,7 +81,7 @@ class Recaller:
             if (room := room - estimates.tokens(fact.encode())) >= 0:
                 facts.append(fact)
         for each in ended:
-            task = estimates.clipped(each.input, INPUT_TOKENS), estimates.clipped(each.answer or "", ANSWER_TOKENS)
+            task = as_recalled(each.input, each.answer or "")
             if (room := room - estimates.tokens("".join(task).encode()) - 10) >= 0:
                 tasks.append(task)
         repeated = await self._still_remembered(history, set(facts))

@@ -17,7 +17,7 @@ from hermes_agent.decision.runs.admission import Busy, Stopping
 from hermes_agent.decision.runs.definitions import Definitions, NotAllowed, Undefined
 from hermes_agent.decision.runs.journal import LeaseLost
 from hermes_agent.decision.runs.runner import Runner
-from hermes_agent.decision.runs.store import RequestKey, StepLog
+from hermes_agent.decision.runs.store import RequestKey, StepLog, tombstones
 from hermes_agent.decision.triggers import message_store, notices, results, routing, run_specs
 from hermes_agent.decision.triggers.message import Message
 from hermes_agent.decision.triggers.message_store import MessageStore
@@ -39,7 +39,9 @@ class Bus:
 
     async def publish(self, routed: Sequence[Message]) -> None:
         """Stores a routed message and its copies. Raises Conflict if the publisher has used the message's id."""
-        await self._write(self._inserts(routed))
+        first = routed[0]
+        unused = [tombstones.refusal(first.publisher, first.message_id)] if first.message_id != first.key else []
+        await self._write([*self._inserts(routed), *unused])
 
     async def replay(self, routed: Sequence[Message]) -> None:
         """Replaces a stored message with the first of these, and adds the rest. Raises Conflict if it has changed."""

@@ -10,8 +10,8 @@ import pydantic
 
 from hermes_agent.decision.runs.store.steplog import ACTIVE, PAUSED, UNFINISHED, run_is
 from hermes_agent.decision.triggers.message import Message
-from hermes_agent.store import Database, Row, Statement
-from hermes_agent.store.database import Value
+from hermes_agent.store import Database, Row, Statement, ids
+from hermes_agent.store.database import Value, slots
 
 BATCH_SIZE = 200
 POSITION_BATCH_SIZE = 2000
@@ -48,6 +48,7 @@ def claim(message: Message, limit: int) -> list[Statement]:
         lock(f"subscriber {message.subscriber}"),
         Statement(room, (message.subscriber, limit), required=True),
         update(message),
+        Statement("INSERT INTO message_runs VALUES (?, ?) ON CONFLICT DO NOTHING", (message.root, message.run_id)),
     ]
 
 
@@ -70,6 +71,10 @@ class MessageStore:
         """A chain's messages, each after its cause, whatever the clocks of the processes that made them."""
         found = await self._read(f"{_SELECT} WHERE root = ? ORDER BY key LIMIT ?", root, limit)
         return sorted(found, key=lambda message: (message.hop_count, message.copy))
+
+    async def unfinished_in(self, roots: Sequence[str]) -> list[Message]:
+        sql = f"{_SELECT} WHERE root IN ({slots(roots)}) AND state IN ('queued', 'processing') LIMIT ?"
+        return await self._read(sql, *roots, BATCH_SIZE)
 
     async def is_moving(self, root: str) -> bool:
         """Whether any message of the chain will go on without a person."""
@@ -136,6 +141,11 @@ class MessageStore:
         old = "state IN ('done', 'unclaimed', 'expired') AND due < {now} - ?"
         sql = f"DELETE FROM messages WHERE key IN (SELECT key FROM messages WHERE {old} LIMIT ?) AND {old} RETURNING 1"
         while (await self.database.write([Statement(sql, (keep_seconds, BATCH_SIZE, keep_seconds))]))[0]:
+            pass
+        ended = "root < ? AND NOT EXISTS (SELECT 1 FROM messages WHERE messages.root = message_runs.root)"
+        sql = f"""DELETE FROM message_runs WHERE root IN (SELECT root FROM message_runs WHERE {ended} LIMIT ?)
+            RETURNING 1"""
+        while (await self.database.write([Statement(sql, (ids.cutoff(keep_seconds), BATCH_SIZE))]))[0]:
             pass
 
     async def _read(self, sql: str, *values: Value) -> list[Message]:

@@ -10,7 +10,7 @@ from typing import Any
 from hermes_agent.config import Config
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.waits import ApprovalAsked
-from hermes_agent.decision.runs.store import RunStore, codec, lineage, waits
+from hermes_agent.decision.runs.store import RunStore, codec, deletion, lineage, waits
 from hermes_agent.decision.runs.store.outcomes import announcement
 from hermes_agent.decision.runs.store.steplog import LATE_SECONDS
 from hermes_agent.decision.triggers import message_store, routing, run_specs
@@ -89,8 +89,8 @@ class RunNotices:
         for run_id, seq in sorted(found - self._seen):
             if (entries := (await self._step_log.entries(run_id))[:seq]) and not await self._handles_a_notice(run_id):
                 for statements in filter(None, _of_run(config, RunState.replay(run_id, entries))):
-                    with contextlib.suppress(Conflict):  # The notice has been made already.
-                        await self._database.write(statements)
+                    with contextlib.suppress(Conflict):  # The notice has been made already, or its run deleted.
+                        await self._database.write([deletion.refusal(run_id), *statements])
         self._seen = found
         if now - since > LATE_SECONDS or not marks:
             advance = "INSERT INTO marks VALUES ('notices', ?) ON CONFLICT (name) DO UPDATE SET value = ?"

@@ -44,5 +44,7 @@ FORMATS = [
         "DROP TABLE earlier_messages",
         "CREATE UNIQUE INDEX messages_by_id ON messages (message_id, publisher)",
         *_FORMAT_1_INDEXES,
+        # Every run that a chain has led to. A message itself names only its latest.
+        "CREATE TABLE message_runs (root TEXT NOT NULL, run_id TEXT NOT NULL, PRIMARY KEY (root, run_id))",
     ],
 ]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from hermes_agent.mesh import fingerprints
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest, EarlierWrite, GivenApproval
 from hermes_agent.router.arguments.schema import Arguments, InvalidArguments
 from hermes_agent.router.catalog.tools import CompiledTool
@@ -66,6 +67,9 @@ def _could_repeat(write: EarlierWrite, facts: Facts) -> bool:
     arguments, bound = facts.arguments, {name: facts.arguments.values[name] for name in facts.bound}
     if not write.HasField("arguments_json") or write.arguments_json == arguments.text:
         return True
+    if fingerprints.is_one(write.arguments_json):
+        given = {name: value for name, value in arguments.values.items() if name not in bound}
+        return fingerprints.matches(write.arguments_json, given)
     try:
         text = (
             jsontext.dump(jsontext.parse_object(write.arguments_json or "{}") | bound)

@@ -2,6 +2,7 @@
 
 from hermes_agent.decision.api.handlers import (
     approvals,
+    erasure,
     events,
     memory,
     outcomes,
@@ -16,6 +17,7 @@ from hermes_agent.decision.api.handlers import (
 
 class AllHandlers(
     approvals.ApprovalHandlers,
+    erasure.ErasureHandlers,
     events.EventHandlers,
     memory.MemoryHandlers,
     outcomes.OutcomeHandlers,

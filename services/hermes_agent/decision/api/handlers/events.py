@@ -14,6 +14,7 @@ from hermes_agent.decision.api.callers import Caller, forbidden
 from hermes_agent.decision.api.event_rights import NO_TYPE, Rights
 from hermes_agent.decision.api.handlers.base import Handlers, page_size, page_token
 from hermes_agent.decision.api.requests import BadRequest
+from hermes_agent.decision.runs.store import tombstones
 from hermes_agent.decision.triggers import routing
 from hermes_agent.decision.triggers.message import HIGHEST_PRIORITY, PAYLOAD_BYTES, Message
 from hermes_agent.decision.triggers.service import CHAIN_MESSAGES
@@ -119,6 +120,9 @@ class EventHandlers(Handlers):
         Two backends that act for one user share that user's ids, and neither may swallow the other's message.
         """
         if (first := await self.triggers.bus.store.by_id(repeat.publisher, repeat.message_id)) is None:
+            if await tombstones.has_request(self.store.database, repeat.publisher, repeat.message_id):
+                refusal = "A message with that id has been handled, and since erased. Give a new one its own id."
+                raise BadRequest(refusal, grpc.StatusCode.ALREADY_EXISTS)
             raise StoreError("The earlier message with that id was being deleted. Try again.")
         if first.cause:  # Returning it would drop the new message, and show one that its publisher may not read.
             raise BadRequest("Hermes has used that message id, later in a chain.", grpc.StatusCode.ALREADY_EXISTS)

@@ -26,7 +26,7 @@ class MemoryHandlers(Handlers):
             text = Remember.parse(jsontext.dump({"fact": request.text})).fact
         except ValueError as error:
             raise BadRequest(str(error)) from None
-        return _view(await self.recall.memory.add(scope, text, life))
+        return _view(await self.recall.remember(caller.user, scope, text, life))
 
     async def ListFacts(self, request: pb.ListFactsRequest, caller: Caller, rpc: Rpc) -> pb.ListFactsResponse:
         (scope, _), memory = self._memory(request.namespace, caller), self.recall.memory
@@ -46,7 +46,10 @@ class MemoryHandlers(Handlers):
             if scope == shared:
                 return pb.ForgetFactsResponse()  # Shared facts are other users' too, so they go only by id.
         ids = None if request.all else list(filter(_FACT_ID.fullmatch, request.fact_ids))
-        return pb.ForgetFactsResponse(facts=await self.recall.memory.forget(scope, ids))
+        count = await self.recall.memory.forget(scope, ids)
+        if ids:
+            await self.recall.authors.note_forgotten(scope, ids)
+        return pb.ForgetFactsResponse(facts=count)
 
     def _memory(self, wanted: str, caller: Caller) -> tuple[str, float]:
         return self.definitions.memory(self._namespace(wanted), caller)

@@ -10,7 +10,7 @@ from hermes_agent.decision.api.handlers.base import ID, Handlers, page_token
 from hermes_agent.decision.api.requests import BadRequest
 from hermes_agent.decision.runs.store import Visibility
 from hermes_agent.decision.runs.store.outcomes import UnknownOutcome
-from hermes_agent.mesh import resolutions
+from hermes_agent.mesh import fingerprints, resolutions
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from hermes_wire import limits
 from hermes_wire.servers import Rpc
@@ -70,7 +70,7 @@ class OutcomeHandlers(Handlers):
             run_id=found.run_id,
             user=found.user,
             tool=found.tool,
-            arguments_json=found.arguments_json,
+            arguments_json="{}" if fingerprints.is_one(found.arguments_json) else found.arguments_json,
             reason=found.reason,
             roles=roles,
             resolvable=not found.resolution and caller.may_resolve(found.user, roles),

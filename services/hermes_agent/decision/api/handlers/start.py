@@ -9,7 +9,7 @@ from hermes_agent.decision.api.run_keys import RunKey
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.runs.admission import Busy
 from hermes_agent.decision.runs.direct_calls import KeyReused
-from hermes_agent.decision.runs.store import SessionHeld
+from hermes_agent.decision.runs.store import SessionHeld, tombstones
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from hermes_agent.store import Conflict
 from hermes_wire import tracing
@@ -55,6 +55,9 @@ class StartHandlers(Handlers):
         except (Conflict, SessionHeld, Busy):  # What is in the way may be this very request's own run.
             if earlier := await self._earlier(caller, key):
                 return earlier
+            stored = key.stored
+            if stored.key and await tombstones.has_request(self.store.database, caller.user, stored.key, stored.digest):
+                raise tombstones.RequestDeleted from None
             raise
 
     async def _earlier(self, caller: Caller, key: RunKey) -> RunState | None:

@@ -5,6 +5,7 @@ from typing import Literal
 from hermes_agent.decision.loop.calls import Call, Proposed, WaitRequest, WaitResponse
 
 REJECTED = "A person rejected this call, so it did not run."
+REASON = " Their reason: "
 
 
 class ApprovalAsked(WaitRequest, stored_as="approval_asked"):
@@ -61,4 +62,4 @@ class Decided(WaitResponse, stored_as="decided"):
             return Proposed()
         if self.verdict == "expired":
             return Proposed(call.failure("denied", "Nobody approved this call in time, so it did not run."))
-        return Proposed(call.failure("denied", REJECTED + (f" Their reason: {self.reason}" if self.reason else "")))
+        return Proposed(call.failure("denied", REJECTED + (REASON + self.reason if self.reason else "")))

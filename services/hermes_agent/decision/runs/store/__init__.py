@@ -12,6 +12,7 @@ from hermes_agent.decision.runs.store.leases import Lease, Leases
 from hermes_agent.decision.runs.store.outcomes import Outcomes
 from hermes_agent.decision.runs.store.sessions import SessionHeld, Sessions
 from hermes_agent.decision.runs.store.steplog import StepLog, Visibility
+from hermes_agent.decision.runs.store.tombstones import LAST_COMMITS
 from hermes_agent.decision.runs.store.waits import Waits
 from hermes_agent.store import Database
 from hermes_agent.store.restore_detector import CommitQuery, RestoreDetector
@@ -39,5 +40,5 @@ class RunStore:
         self.waits = Waits(database)
         self.outcomes = Outcomes(database, self.leases.holder if embedded else None)
         self.keyed_calls = KeyedCalls(database)
-        commits = CommitQuery("SELECT run_id, seq FROM runs WHERE run_id IN ({keys})", settings.keep)
+        commits = CommitQuery(LAST_COMMITS, settings.keep)
         self.restore_detector = RestoreDetector(database, commits, on_restore)

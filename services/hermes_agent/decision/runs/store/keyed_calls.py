@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
+from hermes_agent.decision.runs.store import tombstones
 from hermes_agent.decision.runs.store.commits import RequestKey
-from hermes_agent.store import Database, Statement
+from hermes_agent.store import Conflict, Database, Statement
 
 _ROW = "owner = ? AND request_key = ?"
 
@@ -21,19 +22,25 @@ class KeyedCalls:
         self._database = database
 
     async def enter(self, user: str, request: RequestKey, call_key: str, attempt: str) -> KeyedCall:
-        """Gives the key this attempt, unless it has one or is another request's. Returns what the key has now."""
+        """Gives the key this attempt, unless it has one or is another request's. Returns what the key has now.
+
+        Raises RequestDeleted.
+        """
         key = (user, request.key)
         adding = "INSERT INTO calls VALUES (?, ?, ?, ?, '', {now}, NULL) ON CONFLICT DO NOTHING"
         taking = f"""UPDATE calls SET attempt = ?, attempted_at = {{now}}
             WHERE {_ROW} AND attempt = '' AND request_digest = ?"""
         reading = f"SELECT request_digest, call_key, attempt, {{now}} - attempted_at, outcome FROM calls WHERE {_ROW}"
-        *_, [row] = await self._database.write(
-            [
-                Statement(adding, (*key, request.digest, call_key)),
-                Statement(taking, (attempt, *key, request.digest)),
-                Statement(reading, key),
-            ]
-        )
+        statements = [
+            Statement(adding, (*key, request.digest, call_key)),
+            Statement(taking, (attempt, *key, request.digest)),
+            tombstones.refusal(user, request.key or "", request.digest),
+            Statement(reading, key, required=True),
+        ]
+        try:
+            *_, [row] = await self._database.write(statements)
+        except Conflict:
+            raise tombstones.RequestDeleted from None
         return KeyedCall(*row)
 
     async def close(self, user: str, request: RequestKey, attempt: str, response_json: str | None) -> None:

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 
-from hermes_agent.decision.runs.store import deletion, histories
+from hermes_agent.decision.runs.store import deletion, histories, tombstones
 from hermes_agent.store import Database, Statement, StoreError, concealed
 from hermes_agent.store.totals import Totals
 
@@ -39,6 +39,7 @@ async def delete_old(database: Database, keep_seconds: float) -> None:
     await histories.delete_old(database, keep_seconds)
     await database.write(
         [
+            *tombstones.expiry(keep_seconds),
             Statement("DELETE FROM calls WHERE attempted_at < {now} - ?", [keep_seconds]),
             Statement(
                 """DELETE FROM unknown_outcomes WHERE resolve_time < {now} - ?

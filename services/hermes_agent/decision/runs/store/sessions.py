@@ -11,6 +11,7 @@ HISTORY_RUNS = 20  # A history grows to twice this many runs, and is then cut ba
 POLL_SECONDS = 0.1
 
 _OTHERS = "owner = ? AND session = ? AND session <> '' AND run_id <> ?"
+_DRIVEN = f"SELECT run_id FROM runs WHERE {_OTHERS} AND end_time IS NULL AND holder <> '' AND due >= {{now}}"
 
 
 class SessionHeld(Exception):
@@ -31,6 +32,14 @@ class Sessions:
                 raise SessionHeld(f"The session waits for run {other}, which is paused. Decide, resume or cancel it.")
             if is_due and (program or not self._recovers):
                 raise SessionHeld(f"The session waits for run {other}, whose process stopped. Resume or cancel it.")
+
+    async def driven(self, user: str, session: str, run_id: str) -> str | None:
+        """Another run of the session that some process is driving, if there is one."""
+        return next((other for (other,) in await self._database.read(_DRIVEN, user, session, run_id)), None)
+
+    def none_driven(self, user: str, session: str, run_id: str) -> Statement:
+        """Fails with Conflict if `driven` would find a run."""
+        return Statement(f"SELECT 1 WHERE NOT EXISTS ({_DRIVEN})", (user, session, run_id), required=True)
 
     async def take_turn(self, state: RunState) -> dict[str, bool]:
         """Waits for the runs ahead. Returns those to show the model, oldest first, and whether each has been reset.

@@ -4,7 +4,8 @@ A released format is never edited: a change is a new entry, whose statements bri
 The store's LAST_FORMATS counts the entries.
 """
 
-from hermes_agent.store import history
+from hermes_agent.decision.runs.store import tombstones
+from hermes_agent.store import erasures, history
 
 FORMATS = [
     [
@@ -82,6 +83,8 @@ FORMATS = [
         "CREATE INDEX outcomes_by_owner ON unknown_outcomes (owner, tool)",
         "CREATE INDEX outcomes_open ON unknown_outcomes (outcome_id) WHERE resolution = ''",
         *history.TABLES,
+        *tombstones.TABLES,
+        *erasures.TABLES,
         # The topmost runs of format 1 whose steps have yet to be added to a history.
         "CREATE TABLE history_backlog (run_id TEXT PRIMARY KEY)",
         """INSERT INTO history_backlog SELECT run_id FROM runs WHERE parent = '' AND session <> ''

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from hermes_agent.decision.triggers.message_store import BATCH_SIZE
 from hermes_agent.store import Database, Statement
+from hermes_agent.store.database import slots
 
 _RELAYED = "FROM messages WHERE state = 'queued' AND subscriber = ? AND relayed < {now} - ?"
 
@@ -45,7 +46,3 @@ class Outbox:
     async def put_back(self, subscriber: str, seconds_ago: float) -> None:
         sql = f"UPDATE messages SET relayed = NULL WHERE key IN (SELECT key {_RELAYED} {{skip_locked}})"
         await self._database.write([Statement(sql, (subscriber, seconds_ago))])
-
-
-def slots(values: Collection[object]) -> str:
-    return ", ".join("?" * len(values))

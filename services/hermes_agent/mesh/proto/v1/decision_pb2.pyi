@@ -2161,6 +2161,110 @@ class ResetSessionResponse(_message.Message):
 Global___ResetSessionResponse: _TypeAlias = ResetSessionResponse  # noqa: Y015
 
 @_typing.final
+class DeleteRunResponse(_message.Message):
+    """What a deletion took."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUNS_FIELD_NUMBER: _builtins.int
+    runs: _builtins.int
+    """How many runs are deleted: the one named, and its descendants."""
+    def __init__(
+        self,
+        *,
+        runs: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["runs", b"runs"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DeleteRunResponse: _TypeAlias = DeleteRunResponse  # noqa: Y015
+
+@_typing.final
+class EraseUserRequest(_message.Message):
+    """Names a user to erase."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    USER_FIELD_NUMBER: _builtins.int
+    ROLES_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The exact name of the user to erase."""
+    user: _builtins.str
+    """The user to act for. The comment on DecisionService says who may name one."""
+    @_builtins.property
+    def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """That user's roles."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        user: _builtins.str = ...,
+        roles: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "roles", b"roles", "user", b"user"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EraseUserRequest: _TypeAlias = EraseUserRequest  # noqa: Y015
+
+@_typing.final
+class Erasure(_message.Message):
+    """How much of a user's data one erasure found."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ERASURE_ID_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    RUNS_FIELD_NUMBER: _builtins.int
+    MESSAGES_FIELD_NUMBER: _builtins.int
+    FACTS_FIELD_NUMBER: _builtins.int
+    REQUEST_KEYS_FIELD_NUMBER: _builtins.int
+    OUTCOMES_FIELD_NUMBER: _builtins.int
+    REASONS_FIELD_NUMBER: _builtins.int
+    erasure_id: _builtins.str
+    """The id under which the erasure is on record."""
+    name: _builtins.str
+    """The user who was erased."""
+    runs: _builtins.int
+    """Their runs, and those that their messages and the notices about them led to."""
+    messages: _builtins.int
+    """Their messages, the notices about them, and all that followed from either."""
+    facts: _builtins.int
+    """Their facts, in any namespace."""
+    request_keys: _builtins.int
+    """The request keys of their direct calls, each with its stored answer."""
+    outcomes: _builtins.int
+    """The unknown outcomes that lost their arguments, reason and note."""
+    reasons: _builtins.int
+    """The reasons that they gave as an approver."""
+    def __init__(
+        self,
+        *,
+        erasure_id: _builtins.str = ...,
+        name: _builtins.str = ...,
+        runs: _builtins.int = ...,
+        messages: _builtins.int = ...,
+        facts: _builtins.int = ...,
+        request_keys: _builtins.int = ...,
+        outcomes: _builtins.int = ...,
+        reasons: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["erasure_id", b"erasure_id", "facts", b"facts", "messages", b"messages", "name", b"name", "outcomes", b"outcomes", "reasons", b"reasons", "request_keys", b"request_keys", "runs", b"runs"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Erasure: _TypeAlias = Erasure  # noqa: Y015
+
+@_typing.final
 class SearchToolsRequest(_message.Message):
     """Asks which tools suit a task."""
 

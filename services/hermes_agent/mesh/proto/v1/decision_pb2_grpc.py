@@ -45,7 +45,7 @@ class DecisionServiceStub:
     NOT_FOUND            no such run, or not one that the caller may see
     FAILED_PRECONDITION  the service's config lacks something, such as a model
     ABORTED              the run's state does not allow this, or its session waits for another run
-    ALREADY_EXISTS       the request key was used for a different request
+    ALREADY_EXISTS       the request key was used for a different request, or for one that is deleted
     RESOURCE_EXHAUSTED   too many runs are in flight
     UNAVAILABLE          the service is stopping, or cannot reach what the request needs
     """
@@ -115,6 +115,16 @@ class DecisionServiceStub:
                 '/hermes.v1.DecisionService/RetryRun',
                 request_serializer=hermes_dot_v1_dot_decision__pb2.GetRunRequest.SerializeToString,
                 response_deserializer=hermes_dot_v1_dot_decision__pb2.Run.FromString,
+                _registered_method=True)
+        self.DeleteRun = channel.unary_unary(
+                '/hermes.v1.DecisionService/DeleteRun',
+                request_serializer=hermes_dot_v1_dot_decision__pb2.GetRunRequest.SerializeToString,
+                response_deserializer=hermes_dot_v1_dot_decision__pb2.DeleteRunResponse.FromString,
+                _registered_method=True)
+        self.EraseUser = channel.unary_unary(
+                '/hermes.v1.DecisionService/EraseUser',
+                request_serializer=hermes_dot_v1_dot_decision__pb2.EraseUserRequest.SerializeToString,
+                response_deserializer=hermes_dot_v1_dot_decision__pb2.Erasure.FromString,
                 _registered_method=True)
         self.ResetSession = channel.unary_unary(
                 '/hermes.v1.DecisionService/ResetSession',
@@ -253,7 +263,7 @@ class DecisionServiceServicer:
     NOT_FOUND            no such run, or not one that the caller may see
     FAILED_PRECONDITION  the service's config lacks something, such as a model
     ABORTED              the run's state does not allow this, or its session waits for another run
-    ALREADY_EXISTS       the request key was used for a different request
+    ALREADY_EXISTS       the request key was used for a different request, or for one that is deleted
     RESOURCE_EXHAUSTED   too many runs are in flight
     UNAVAILABLE          the service is stopping, or cannot reach what the request needs
     """
@@ -343,6 +353,25 @@ class DecisionServiceServicer:
     def RetryRun(self, request, context):
         """Continues a run that failed, timed out or was cancelled from its last good
         step, under the same id and with its `timeout` anew.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteRun(self, request, context):
+        """Deletes a run that has ended, with its descendants, and takes its words out
+        of what later runs show a model. Its audit records and unknown outcomes
+        stay. It is ABORTED for a child alone, for a run that has not ended, and
+        while another run of its session is at work.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def EraseUser(self, request, context):
+        """Cancels a user's runs, waits for their writes' outcomes, and erases the
+        user's words. No total, rate limit or budget is reset, and no unknown outcome
+        is closed. Repeat it after any error. It needs `admin`.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -591,6 +620,16 @@ def add_DecisionServiceServicer_to_server(servicer, server):
                     request_deserializer=hermes_dot_v1_dot_decision__pb2.GetRunRequest.FromString,
                     response_serializer=hermes_dot_v1_dot_decision__pb2.Run.SerializeToString,
             ),
+            'DeleteRun': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteRun,
+                    request_deserializer=hermes_dot_v1_dot_decision__pb2.GetRunRequest.FromString,
+                    response_serializer=hermes_dot_v1_dot_decision__pb2.DeleteRunResponse.SerializeToString,
+            ),
+            'EraseUser': grpc.unary_unary_rpc_method_handler(
+                    servicer.EraseUser,
+                    request_deserializer=hermes_dot_v1_dot_decision__pb2.EraseUserRequest.FromString,
+                    response_serializer=hermes_dot_v1_dot_decision__pb2.Erasure.SerializeToString,
+            ),
             'ResetSession': grpc.unary_unary_rpc_method_handler(
                     servicer.ResetSession,
                     request_deserializer=hermes_dot_v1_dot_decision__pb2.ResetSessionRequest.FromString,
@@ -734,7 +773,7 @@ class DecisionService:
     NOT_FOUND            no such run, or not one that the caller may see
     FAILED_PRECONDITION  the service's config lacks something, such as a model
     ABORTED              the run's state does not allow this, or its session waits for another run
-    ALREADY_EXISTS       the request key was used for a different request
+    ALREADY_EXISTS       the request key was used for a different request, or for one that is deleted
     RESOURCE_EXHAUSTED   too many runs are in flight
     UNAVAILABLE          the service is stopping, or cannot reach what the request needs
     """
@@ -1053,6 +1092,60 @@ class DecisionService:
             '/hermes.v1.DecisionService/RetryRun',
             hermes_dot_v1_dot_decision__pb2.GetRunRequest.SerializeToString,
             hermes_dot_v1_dot_decision__pb2.Run.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteRun(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hermes.v1.DecisionService/DeleteRun',
+            hermes_dot_v1_dot_decision__pb2.GetRunRequest.SerializeToString,
+            hermes_dot_v1_dot_decision__pb2.DeleteRunResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def EraseUser(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hermes.v1.DecisionService/EraseUser',
+            hermes_dot_v1_dot_decision__pb2.EraseUserRequest.SerializeToString,
+            hermes_dot_v1_dot_decision__pb2.Erasure.FromString,
             options,
             channel_credentials,
             insecure,

@@ -46,7 +46,7 @@ class DecisionServiceStub:
       NOT_FOUND            no such run, or not one that the caller may see
       FAILED_PRECONDITION  the service's config lacks something, such as a model
       ABORTED              the run's state does not allow this, or its session waits for another run
-      ALREADY_EXISTS       the request key was used for a different request
+      ALREADY_EXISTS       the request key was used for a different request, or for one that is deleted
       RESOURCE_EXHAUSTED   too many runs are in flight
       UNAVAILABLE          the service is stopping, or cannot reach what the request needs
     """
@@ -90,6 +90,17 @@ class DecisionServiceStub:
     RetryRun: _grpc.UnaryUnaryMultiCallable[_decision_pb2.GetRunRequest, _decision_pb2.Run]
     """Continues a run that failed, timed out or was cancelled from its last good
     step, under the same id and with its `timeout` anew.
+    """
+    DeleteRun: _grpc.UnaryUnaryMultiCallable[_decision_pb2.GetRunRequest, _decision_pb2.DeleteRunResponse]
+    """Deletes a run that has ended, with its descendants, and takes its words out
+    of what later runs show a model. Its audit records and unknown outcomes
+    stay. It is ABORTED for a child alone, for a run that has not ended, and
+    while another run of its session is at work.
+    """
+    EraseUser: _grpc.UnaryUnaryMultiCallable[_decision_pb2.EraseUserRequest, _decision_pb2.Erasure]
+    """Cancels a user's runs, waits for their writes' outcomes, and erases the
+    user's words. No total, rate limit or budget is reset, and no unknown outcome
+    is closed. Repeat it after any error. It needs `admin`.
     """
     ResetSession: _grpc.UnaryUnaryMultiCallable[_decision_pb2.ResetSessionRequest, _decision_pb2.ResetSessionResponse]
     """Drops the calls and results of a session's ended runs from what the model
@@ -192,7 +203,7 @@ class DecisionServiceAsyncStub(DecisionServiceStub):
       NOT_FOUND            no such run, or not one that the caller may see
       FAILED_PRECONDITION  the service's config lacks something, such as a model
       ABORTED              the run's state does not allow this, or its session waits for another run
-      ALREADY_EXISTS       the request key was used for a different request
+      ALREADY_EXISTS       the request key was used for a different request, or for one that is deleted
       RESOURCE_EXHAUSTED   too many runs are in flight
       UNAVAILABLE          the service is stopping, or cannot reach what the request needs
     """
@@ -233,6 +244,17 @@ class DecisionServiceAsyncStub(DecisionServiceStub):
     RetryRun: _aio.UnaryUnaryMultiCallable[_decision_pb2.GetRunRequest, _decision_pb2.Run]  # type: ignore[assignment]
     """Continues a run that failed, timed out or was cancelled from its last good
     step, under the same id and with its `timeout` anew.
+    """
+    DeleteRun: _aio.UnaryUnaryMultiCallable[_decision_pb2.GetRunRequest, _decision_pb2.DeleteRunResponse]  # type: ignore[assignment]
+    """Deletes a run that has ended, with its descendants, and takes its words out
+    of what later runs show a model. Its audit records and unknown outcomes
+    stay. It is ABORTED for a child alone, for a run that has not ended, and
+    while another run of its session is at work.
+    """
+    EraseUser: _aio.UnaryUnaryMultiCallable[_decision_pb2.EraseUserRequest, _decision_pb2.Erasure]  # type: ignore[assignment]
+    """Cancels a user's runs, waits for their writes' outcomes, and erases the
+    user's words. No total, rate limit or budget is reset, and no unknown outcome
+    is closed. Repeat it after any error. It needs `admin`.
     """
     ResetSession: _aio.UnaryUnaryMultiCallable[_decision_pb2.ResetSessionRequest, _decision_pb2.ResetSessionResponse]  # type: ignore[assignment]
     """Drops the calls and results of a session's ended runs from what the model
@@ -334,7 +356,7 @@ class DecisionServiceServicer(metaclass=_abc_1.ABCMeta):
       NOT_FOUND            no such run, or not one that the caller may see
       FAILED_PRECONDITION  the service's config lacks something, such as a model
       ABORTED              the run's state does not allow this, or its session waits for another run
-      ALREADY_EXISTS       the request key was used for a different request
+      ALREADY_EXISTS       the request key was used for a different request, or for one that is deleted
       RESOURCE_EXHAUSTED   too many runs are in flight
       UNAVAILABLE          the service is stopping, or cannot reach what the request needs
     """
@@ -445,6 +467,29 @@ class DecisionServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_decision_pb2.Run, _abc.Awaitable[_decision_pb2.Run]]:
         """Continues a run that failed, timed out or was cancelled from its last good
         step, under the same id and with its `timeout` anew.
+        """
+
+    @_abc_1.abstractmethod
+    def DeleteRun(
+        self,
+        request: _decision_pb2.GetRunRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_decision_pb2.DeleteRunResponse, _abc.Awaitable[_decision_pb2.DeleteRunResponse]]:
+        """Deletes a run that has ended, with its descendants, and takes its words out
+        of what later runs show a model. Its audit records and unknown outcomes
+        stay. It is ABORTED for a child alone, for a run that has not ended, and
+        while another run of its session is at work.
+        """
+
+    @_abc_1.abstractmethod
+    def EraseUser(
+        self,
+        request: _decision_pb2.EraseUserRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_decision_pb2.Erasure, _abc.Awaitable[_decision_pb2.Erasure]]:
+        """Cancels a user's runs, waits for their writes' outcomes, and erases the
+        user's words. No total, rate limit or budget is reset, and no unknown outcome
+        is closed. Repeat it after any error. It needs `admin`.
         """
 
     @_abc_1.abstractmethod

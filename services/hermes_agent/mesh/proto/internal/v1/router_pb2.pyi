@@ -249,7 +249,9 @@ class EarlierWrite(_message.Message):
     If empty, any approval does.
     """
     arguments_json: _builtins.str
-    """If set, only a call with the same arguments could repeat it."""
+    """If set, only a call with the same arguments could repeat it. Where they have
+    been deleted, this is their fingerprint instead (mesh/fingerprints.py).
+    """
     reason: _builtins.str
     """What happened, for the person who decides."""
     def __init__(
