@@ -23,7 +23,7 @@ from hermes_agent.decision.runs.store import codec, commits, retention, tables
 from hermes_agent.decision.runs.store.leases import Lease, Leases
 from hermes_agent.decision.runs.store.steplog import StepLog, Visibility
 from hermes_agent.decision.runs.store.waits import Waits
-from hermes_agent.store import Database, Sqlite, Statement, open_store
+from hermes_agent.store import Database, Sqlite, Statement, concealed, open_store
 from hermes_agent.store.ids import new_id
 
 STEPS = (10, 1000)
@@ -52,7 +52,11 @@ async def scratch_store(url: str | None) -> AsyncIterator[Database]:
             stack.push_async_callback(connection.execute, f"DROP SCHEMA {schema} CASCADE")
             settings = {"store": f"{url}{'&' if '?' in url else '?'}search_path={schema}"}
             (folder / "config.yaml").write_text(yaml.safe_dump(settings))
-        yield (await stack.enter_async_context(open_store(Config(folder), {"runs": tables.FORMATS}))).database
+        yield (
+            await stack.enter_async_context(
+                open_store(Config(folder), {"runs": tables.FORMATS, "concealed": concealed.FORMATS})
+            )
+        ).database
 
 
 async def stored_bytes(database: Database) -> int:

@@ -75,6 +75,7 @@ class LiveView:
     def _ending(self, run: Run) -> None:
         self.end_line()
         self._plan_seq = None
+        output.concealed(run)
         if run.error:
             output.line(("error: ", "red"), printable(run.error), console=output.err)
         for approval in run.approvals:

@@ -90,6 +90,17 @@ def request(tool: str, arguments: Any) -> tuple[str, str]:
     return brief(tool), f" {brief_json(arguments)}"
 
 
+def concealed(run: Run) -> None:
+    """Print the values that only the run's user is shown, whole, since the answer cannot hold them."""
+    if run.concealed:
+        until = min(each.expire_time for each in run.concealed).astimezone()
+        line((f"Shown only to you, until {until:%Y-%m-%d %H:%M}:", "bold"))
+    for each in run.concealed:
+        value = f"(too large to show here: see run {each.run_id})" if each.value is None else each.value
+        is_plain = isinstance(value, str) and value.isprintable() and value == value.strip()
+        line((f"  {brief(each.label)}: ", "dim"), value if is_plain else exact_json(value))
+
+
 def tokens(usage: Usage) -> str:
     cached = f" ({usage.cached_input_tokens:,} cached)" if usage.cached_input_tokens else ""
     return f"{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out"

@@ -22,6 +22,7 @@ def show_run(ctx: CommandContext, run_id: str) -> None:
             output.print_json(run)
         else:
             output.out.print(_trajectory(run, [step for step in steps if isinstance(step, Step)]))
+            output.concealed(run)
             outcomes.show_of_run(client, run, ctx)
 
 

@@ -4,7 +4,7 @@ from hermes_agent.client.asynchronous import AsyncClient
 from hermes_agent.client.errors import HermesError
 from hermes_agent.client.events import Message
 from hermes_agent.client.outcomes import UnknownOutcome
-from hermes_agent.client.results import Approval, Call, Run, Step, Text
+from hermes_agent.client.results import Approval, Call, ConcealedValue, Run, Step, Text
 from hermes_agent.client.synchronous import Client
 
 __all__ = [
@@ -12,6 +12,7 @@ __all__ = [
     "AsyncClient",
     "Call",
     "Client",
+    "ConcealedValue",
     "HermesError",
     "Message",
     "Run",

@@ -51,6 +51,24 @@ class Call:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ConcealedValue:
+    """A value that only a run's user is shown. `path` is empty for a whole result or error.
+
+    `value` is None if it is too large for a run's list. It is then in the call's step, in the run `run_id`.
+    """
+
+    run_id: str
+    tool: str
+    path: str
+    value: Any = field(repr=False)
+    expire_time: datetime
+
+    @property
+    def label(self) -> str:
+        return f"{self.tool} {self.path}".rstrip()
+
+
+@dataclass(frozen=True, kw_only=True)
 class Approval:
     """A call that waits for a person: the run's `user`, or a holder of one of `roles`.
 
@@ -118,6 +136,7 @@ class Run:
     trigger: str | None = None
     token_budget: int | None = None
     problems: list[str] = field(default_factory=list)  # These are its calls' and children's statuses other than `ok`.
+    concealed: list[ConcealedValue] = field(default_factory=list)  # Only its user gets these, with its children's.
 
 
 @dataclass(frozen=True, kw_only=True)

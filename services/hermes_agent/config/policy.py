@@ -10,6 +10,7 @@ from hermes_agent.config import values
 from hermes_agent.config.section import Name, Section
 
 MAX_LOOKUPS = 8  # One rule may have this many.
+MAX_CONCEALED = 64  # One rule may conceal this many paths.
 MAX_BOUND = 32  # One rule may bind this many arguments.
 
 # The audit has these in place of a rule's name, where no rule decided.
@@ -52,6 +53,15 @@ Source = Annotated[
     str,
     values.matching(r"input|context|tool:[^\s:]{1,256}|tag:\S{1,256}", "must be input, context, tool:NAME or tag:NAME"),
     BeforeValidator(_source),
+]
+
+ResultPath = Annotated[
+    str,
+    Field(max_length=256),
+    values.matching(
+        r"[^.\[\]]+(\.[^.\[\]]+)*",
+        "must be keys with dots between, such as users.password. A path goes through lists with no brackets",
+    ),
 ]
 
 
@@ -170,6 +180,7 @@ class Rule(Section):
     arguments: dict[Name, Constraint] = {}
     when: Cel | None = None
     total: Total | None = None
+    conceal: Annotated[tuple[ResultPath, ...], Field(max_length=MAX_CONCEALED)] = ()
     check_formats: bool = False
     require_approval: Annotated[RequireApproval | None, BeforeValidator(_switch, bool | RequireApproval)] = None
     message: Annotated[str, Field(min_length=1, max_length=2000)] | None = None

@@ -2,16 +2,17 @@
 
 import random
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import grpc
 from opentelemetry.trace import Span
 
 from hermes_agent.executor import results
+from hermes_agent.executor.concealment import Concealment
 from hermes_agent.executor.replicas import Connection, Replicas
 from hermes_agent.mesh import reports
 from hermes_agent.mesh.links import LinkError
-from hermes_agent.mesh.proto.internal.v1.executor_pb2 import ExecuteRequest, Report
+from hermes_agent.mesh.proto.internal.v1.executor_pb2 import Concealed, ExecuteRequest, Report
 from hermes_wire import conventions, outcomes, tracing
 from hermes_wire.proto.v1 import tool_pb2
 
@@ -30,9 +31,19 @@ class Invocation:
     failed: bool
     unanswered: bool = False
     unsent: bool = False
+    concealed: Concealed | None = None
 
 
 async def invoke(request: ExecuteRequest, connection: Connection, deadline: float) -> Invocation:
+    """Sends the call once, and conceals what policy says of the answer. A gRPC error may quote the tool, too."""
+    invocation = await _invoke(request, connection, deadline)
+    if request.conceal and (not invocation.unanswered or invocation.outcome.status == tool_pb2.CALL_STATUS_ERROR):
+        outcome, concealed = await Concealment.of(request).split(invocation.outcome)
+        return replace(invocation, outcome=outcome, concealed=concealed)
+    return invocation
+
+
+async def _invoke(request: ExecuteRequest, connection: Connection, deadline: float) -> Invocation:
     link = connection.link
     request.invoke.process_id = next(each.process_id for each in request.replicas if each.address == link.address)
     method, metadata, timeout = connection.stub.Invoke, list(tracing.carrier().items()), deadline - time.monotonic()
@@ -56,18 +67,19 @@ async def invoke_with_retries(
     deadline = time.monotonic() + request.seconds_left
     addresses = [replica.address for replica in request.replicas]
     tried: list[str] = []
-    outcome, may_have_acted = results.unreachable(request.server), False
+    outcome, concealed, may_have_acted = results.unreachable(request.server), None, False
     while connection := await replicas.choose(request.server, addresses, tried, deadline - time.monotonic()):
         tried.append(connection.link.address)
         span.set_attributes({conventions.ADDRESS: tried[-1], conventions.TRY: len(tried)})
         with replicas.using(connection):
             last = await invoke(request, connection, deadline)
         connection.report(failed=last.failed)
-        outcome = last.outcome
+        outcome, concealed = last.outcome, last.concealed
         broke_off = last.unanswered or (last.failed and outcome.status == tool_pb2.CALL_STATUS_ERROR)
         may_have_acted |= (broke_off and not last.unsent) or reports.counts_in_totals(outcome)
         backoff = FIRST_BACKOFF_SECONDS * 2 ** (len(tried) - 1) * random.uniform(0.5, 1.5)
         if not (last.failed and len(tried) <= RETRIES and time.monotonic() + 2 * backoff < deadline):
             break
         await tracer.wait(backoff, f"retry: {outcomes.STATUS_NAMES[outcome.status]} at {tried[-1]}")
-    return Report(outcome=outcome, may_have_acted=may_have_acted and request.effect != tool_pb2.EFFECT_READ)
+    may_have_acted &= request.effect != tool_pb2.EFFECT_READ
+    return Report(outcome=outcome, concealed=concealed, may_have_acted=may_have_acted)

@@ -7,7 +7,8 @@ after each insert, so an insert that succeeded because its row had just been del
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from hermes_agent.store import Conflict, Database, Statement, counters, ids, totals
+from hermes_agent.mesh.proto.internal.v1.executor_pb2 import Concealed
+from hermes_agent.store import Conflict, Database, Statement, concealed, counters, ids, totals
 from hermes_agent.store.amounts import Charge
 from hermes_agent.store.restore_detector import CommitQuery, RestoreDetector
 
@@ -25,6 +26,7 @@ FORMATS = [
     [
         "ALTER TABLE ledger ADD COLUMN audit TEXT",  # This is the router's record of its decision, as JSON.
         "ALTER TABLE ledger ADD COLUMN has_totals INTEGER NOT NULL DEFAULT 0",
+        "ALTER TABLE ledger ADD COLUMN conceal TEXT",
     ],
 ]
 FORGET_AT_ONCE = 5000
@@ -38,6 +40,7 @@ class Sent:
     seconds_left: float
     outcome: str | None = None
     has_totals: bool = False  # It holds amounts, which go back if it did not happen.
+    conceal: str | None = None  # This says what to conceal of its outcome, whenever that comes.
 
 
 class Sealed:
@@ -69,8 +72,8 @@ class Ledger:
         amounts: Sequence[Charge] = (),
     ) -> bool:
         """Enters an attempt with its audit record and charges, and returns whether it may be sent. Raises NoRoom."""
-        row = (attempt, to.server, to.address, to.process_id, to.seconds_left, audit, int(bool(amounts)))
-        insert = Statement("INSERT INTO ledger VALUES (?, ?, ?, ?, {now} + ?, NULL, ?, ?)", row)
+        row = (attempt, to.server, to.address, to.process_id, to.seconds_left, audit, int(bool(amounts)), to.conceal)
+        insert = Statement("INSERT INTO ledger VALUES (?, ?, ?, ?, {now} + ?, NULL, ?, ?, ?)", row)
         above_floor = Statement("SELECT 1 FROM ledger_floor WHERE highest_forgotten < ?", [attempt], required=True)
         charges = [*counters.charge_statements(attempt, limits), *totals.charge_statements(attempt, amounts)]
         try:
@@ -82,20 +85,25 @@ class Ledger:
         self.restore_detector.record_commit(attempt)
         return True
 
-    async def keep_outcome(self, attempt: str, outcome: str) -> None:
-        await self._database.write([Statement("UPDATE ledger SET outcome = ? WHERE attempt = ?", (outcome, attempt))])
+    async def keep_outcome(self, attempt: str, outcome: str, alongside: Sequence[Statement] = ()) -> None:
+        note = Statement("UPDATE ledger SET outcome = ? WHERE attempt = ?", (outcome, attempt))
+        await self._database.write([note, *alongside])
 
-    async def give_back(self, attempt: str, outcome: str | None) -> None:
+    async def concealed_of(self, attempt: str) -> Concealed | None:
+        """What was concealed of an outcome that is kept, unless it has expired."""
+        return next((kept.as_message() for kept in (await concealed.read(self._database, [attempt])).values()), None)
+
+    async def give_back(self, attempt: str, outcome: str | None, alongside: Sequence[Statement] = ()) -> None:
         """Undoes the totals of a write that did not happen, and keeps why: its outcome, or with None a seal."""
         note = Statement("UPDATE ledger SET outcome = ?, has_totals = 0 WHERE attempt = ?", (outcome, attempt))
         seal = Statement("UPDATE ledger SET address = '', has_totals = 0 WHERE attempt = ?", [attempt])
-        await self._database.write([note if outcome else seal, *totals.give_back_statements(attempt)])
+        await self._database.write([note if outcome else seal, *totals.give_back_statements(attempt), *alongside])
 
     async def look_up_or_seal(self, attempt: str) -> Sent | Sealed | Forgotten:
         """Where an attempt was sent. If it has no row, this seals it, so that it can no longer be sent."""
         await self.restore_detector.check()
-        seal = "INSERT INTO ledger VALUES (?, '', '', '', 0, NULL, NULL, 0) ON CONFLICT DO NOTHING"
-        find = """SELECT server, address, process_id, deadline - {now}, outcome, has_totals = 1 FROM ledger
+        seal = "INSERT INTO ledger VALUES (?, '', '', '', 0, NULL, NULL, 0, NULL) ON CONFLICT DO NOTHING"
+        find = """SELECT server, address, process_id, deadline - {now}, outcome, has_totals = 1, conceal FROM ledger
             WHERE attempt = ?"""
         check_floor = """SELECT 1 FROM ledger_floor WHERE highest_forgotten < ?
             AND NOT EXISTS (SELECT 1 FROM restores WHERE cutoff > ?)"""

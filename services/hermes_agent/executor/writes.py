@@ -11,13 +11,14 @@ from google.protobuf import json_format
 from opentelemetry.trace import Span
 
 from hermes_agent.executor import results
+from hermes_agent.executor.concealment import Concealment
 from hermes_agent.executor.invocations import invoke
 from hermes_agent.executor.ledger import Ledger, NoRoom, Sealed, Sent
 from hermes_agent.executor.replicas import Replicas
 from hermes_agent.mesh import reports
 from hermes_agent.mesh.links import LinkError
 from hermes_agent.mesh.proto.internal.v1.executor_pb2 import NEXT_SETTLE, ExecuteRequest, Report
-from hermes_agent.store import StoreError
+from hermes_agent.store import StoreError, concealed
 from hermes_agent.store.amounts import Charge, Window
 from hermes_wire import addresses, conventions, outcomes
 from hermes_wire.proto.v1 import tool_pb2
@@ -45,7 +46,8 @@ class Writes:
         span.set_attribute(conventions.ADDRESS, address)
         with self._replicas.using(connection):
             try:
-                sent = Sent(request.server, address, process_ids[address], request.seconds_left)
+                conceal = Concealment.of(request).for_ledger() if request.conceal else None
+                sent = Sent(request.server, address, process_ids[address], request.seconds_left, conceal=conceal)
                 won = await self._ledger.enter(attempt, sent, request.audit_json, request.limits, charges_of(request))
             except NoRoom:
                 return reports.no_room()
@@ -63,20 +65,22 @@ class Writes:
         elif invocation.unanswered and invocation.outcome.status == tool_pb2.CALL_STATUS_OUTCOME_UNKNOWN:
             report = Report(outcome=invocation.outcome, next=NEXT_SETTLE)
         else:
-            report = Report(outcome=invocation.outcome)
+            report = Report(outcome=invocation.outcome, concealed=invocation.concealed)
         return await self._square_totals(attempt, report) if request.totals else report
 
     async def keep(self, attempt: str, sending: Awaitable[Report]) -> None:
         """Stores the outcome of a write whose caller has gone. The tool server has it too, but may be stopping."""
         if not (report := await sending).next and attempt:
             try:
-                await self._ledger.keep_outcome(attempt, _as_json(report.outcome))
+                await self._ledger.keep_outcome(attempt, _as_json(report.outcome), concealed.adding(report.concealed))
             except StoreError as error:
                 log.warning("Only its tool server knows the outcome of a write. %s", error)
 
-    async def settle(self, attempt: str) -> Report:
+    async def settle(self, attempt: str, context: tool_pb2.CallContext) -> Report:
         try:
             found = await self._ledger.look_up_or_seal(attempt)
+            has_value = isinstance(found, Sent) and found.outcome and found.conceal
+            kept = await self._ledger.concealed_of(attempt) if has_value else None
         except StoreError as error:
             log.error("A write cannot be settled yet. %s", error)
             return reports.settle("The executor cannot reach its ledger.")
@@ -85,10 +89,11 @@ class Writes:
         if not isinstance(found, Sent):
             return _unknown("The call is older than the ledger remembers, or from before the store was restored.")
         if found.outcome:
-            return Report(outcome=json_format.Parse(found.outcome, tool_pb2.Outcome(), ignore_unknown_fields=True))
+            outcome = json_format.Parse(found.outcome, tool_pb2.Outcome(), ignore_unknown_fields=True)
+            return Report(outcome=outcome, concealed=kept)
         if not found.process_id or _has_vanished(found.address):
             return _unknown(f"The answer of tool server `{found.server}` was lost, and it cannot be asked.")
-        report = await self._ask(attempt, found)
+        report = await self._ask(attempt, found, context)
         return await self._square_totals(attempt, report) if found.has_totals else report
 
     async def _square_totals(self, attempt: str, report: Report) -> Report:
@@ -96,13 +101,14 @@ class Writes:
         if reports.counts_in_totals(report.outcome):
             return report
         try:
-            await self._ledger.give_back(attempt, None if report.next else _as_json(report.outcome))
+            outcome = None if report.next else _as_json(report.outcome)
+            await self._ledger.give_back(attempt, outcome, concealed.adding(report.concealed))
         except StoreError as error:
             log.error("The totals of a write that did not happen cannot be given back yet. %s", error)
             return reports.settle("The executor cannot reach its ledger.")
         return report
 
-    async def _ask(self, attempt: str, sent: Sent) -> Report:
+    async def _ask(self, attempt: str, sent: Sent, context: tool_pb2.CallContext) -> Report:
         """Asks the tool server what became of a write. Past the call's deadline, no answer leaves it unknown."""
         connection, who = self._replicas.connection(sent.server, sent.address), f"Tool server `{sent.server}`"
         wait = max(min(sent.seconds_left, WAIT_SECONDS), MIN_WAIT_SECONDS)
@@ -122,7 +128,10 @@ class Writes:
             case tool_pb2.SETTLEMENT_RUNNING:
                 return undecided("The tool was still at work when the call's deadline passed.")
             case tool_pb2.SETTLEMENT_ENDED:
-                return Report(outcome=await results.from_reply(reply.outcome, tool_pb2.EFFECT_WRITE, sent.server))
+                outcome, hidden = await results.from_reply(reply.outcome, tool_pb2.EFFECT_WRITE, sent.server), None
+                if sent.conceal:
+                    outcome, hidden = await Concealment.from_ledger(attempt, sent.conceal, context).split(outcome)
+                return Report(outcome=outcome, concealed=hidden)
         return _unknown(f"{who} has restarted or forgotten the call since it was sent.")
 
 

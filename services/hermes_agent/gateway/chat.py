@@ -8,7 +8,7 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, Field
 
 from hermes_agent.client import Run, Step
-from hermes_agent.gateway import conversation, errors, sse
+from hermes_agent.gateway import chat_concealed, conversation, errors, sse
 from hermes_agent.gateway.bodies import Json
 from hermes_agent.gateway.callers import Caller, Forwarded
 from hermes_agent.gateway.conversation import ChatMessage
@@ -57,7 +57,7 @@ async def complete_chat(chat: Chat, caller: Caller, request: Request) -> Respons
     text, reason = _reply(run, console)
     message = {"role": "assistant", "content": text, "refusal": None}
     choice = {"index": 0, "message": message, "logprobs": None, "finish_reason": reason}
-    return Json(_head(chat, run, "chat.completion") | {"choices": [choice], "usage": _usage(run)} | _problems(run))
+    return Json(_head(chat, run, "chat.completion") | {"choices": [choice], "usage": _usage(run)} | _extras(run))
 
 
 async def _chunks(chat: Chat, run: Run, caller: Forwarded, console: str) -> AsyncGenerator[bytes]:
@@ -77,7 +77,7 @@ async def _chunks(chat: Chat, run: Run, caller: Forwarded, console: str) -> Asyn
                 run = event
     text, reason = _reply(run, console)
     yield chunk(content=text)
-    head |= _problems(run)
+    head |= _extras(run)
     yield chunk(reason)
     if with_usage:
         yield sse.event(None, head | {"choices": [], "usage": _usage(run)})
@@ -87,13 +87,13 @@ async def _chunks(chat: Chat, run: Run, caller: Forwarded, console: str) -> Asyn
 def _reply(run: Run, console: str) -> tuple[str, str]:
     """The text and the finish reason. A failure is a 424, since clients repeat a request that gets a 5xx."""
     link = f"{console}/#/runs/{run.run_id}"
-    warning = _unknown_outcome_warning(run, link)
+    warning = _unknown_outcome_warning(run, link) + chat_concealed.block(run.concealed)
     if run.state == "paused":
         tools = ", ".join(dict.fromkeys(f"`{approval.tool}`" for approval in run.approvals))
         why = f"until a person approves or rejects {tools}" if tools else "until it is resumed"
         return f"This task is not finished. Run {run.run_id} is paused {why}. It goes on at {link}{warning}", "stop"
     if run.state == "succeeded" or run.answer:
-        is_json = run.output is not None  # A program parses it, and reads `problems`.
+        is_json = run.output is not None  # A program parses it, and reads `problems` and `concealed`.
         return (run.answer or "") + ("" if is_json else warning), "stop" if run.state == "succeeded" else "length"
     ending = f"Run {run.run_id} ended in the state `{run.state}`. {run.error or ''}".strip()
     raise Refusal(ending + warning, "ABORTED", status=424)
@@ -110,8 +110,10 @@ def _unknown_outcome_warning(run: Run, link: str) -> str:
     )
 
 
-def _problems(run: Run) -> dict[str, list[str]]:
-    return {"problems": run.problems} if run.problems else {}
+def _extras(run: Run) -> dict[str, Any]:
+    """The keys that Hermes adds to a completion, where they have a value."""
+    concealed = [vars(each) | {"expire_time": each.expire_time.isoformat()} for each in run.concealed]
+    return {key: value for key, value in (("problems", run.problems), ("concealed", concealed)) if value}
 
 
 def _head(chat: Chat, run: Run, kind: str) -> dict[str, Any]:

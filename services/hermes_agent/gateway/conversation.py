@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
+from hermes_agent.gateway import chat_concealed
 from hermes_agent.gateway.errors import Refusal
 from hermes_wire import jsontext, limits
 
@@ -24,9 +25,11 @@ class ChatMessage(BaseModel):
 
     @property
     def text(self) -> str:
+        """Its text, without the concealed values that an earlier answer showed."""
         if not isinstance(self.content, list):
-            return self.content or ""
-        return "\n".join(f"[{part.type} left out]" if part.text is None else part.text for part in self.content)
+            return chat_concealed.without_blocks(self.content or "")
+        parts = (f"[{part.type} left out]" if part.text is None else part.text for part in self.content)
+        return chat_concealed.without_blocks("\n".join(parts))
 
 
 def task(messages: Sequence[ChatMessage]) -> str:

@@ -105,7 +105,15 @@ class Calls:
         else:
             audit_json, totals = (jsontext.dump(record), permit.totals) if effect == EFFECT_WRITE else ("", ())
             response = await self.forwarder.forward(
-                call, permit.variant, arguments, admission.waited, audit_json, deferred, totals, slot=permit.slot
+                call,
+                permit.variant,
+                arguments,
+                admission.waited,
+                audit_json,
+                deferred,
+                totals,
+                slot=permit.slot,
+                conceal=permit.conceal,
             )
         response.bound.extend(permit.facts.bound)
         responses.describe_tool(response, permit.variant.tool)

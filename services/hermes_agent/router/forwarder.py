@@ -85,6 +85,7 @@ class Forwarder:
         totals: Sequence[Charge] = (),
         *,
         slot: Literal["queue", "reserved", "free"] = "queue",
+        conceal: Sequence[str] = (),
     ) -> CallResponse:
         """Sends a call that has `waited` so many seconds. The ledger enters a write's record and charges with it.
 
@@ -101,6 +102,7 @@ class Forwarder:
             context=call.context,
             view=call.agent.view,
             attempt=call.attempt if tool.effect == tool_pb2.EFFECT_WRITE else "",
+            concealed=bool(conceal),
         )
         request = executor_pb2.ExecuteRequest(
             invoke=invoke,
@@ -115,6 +117,7 @@ class Forwarder:
             audit_json=audit_json,
             limits=[executor_pb2.Limit(counter=b.counter, most=b.most, seconds=b.seconds) for b in charges],
             totals=[_as_message(charge) for charge in totals],
+            conceal=conceal,
             trace=tracing.carrier(),
         )
         timeout = request.queue_seconds + seconds + SLACK_SECONDS
@@ -131,7 +134,11 @@ class Forwarder:
                 if any(now.process_id != then.process_id for now, then in zip(endpoints, replicas, strict=True)):
                     report.next = executor_pb2.NEXT_TRY_AGAIN  # It was meant for a process that has been replaced.
         return CallResponse(
-            outcome=report.outcome, arguments_json=arguments, next=report.next, may_have_acted=report.may_have_acted
+            outcome=report.outcome,
+            arguments_json=arguments,
+            next=report.next,
+            may_have_acted=report.may_have_acted,
+            concealed=report.concealed if report.HasField("concealed") else None,
         )
 
     async def settle(self, request: executor_pb2.SettleRequest) -> executor_pb2.Report:

@@ -35,6 +35,7 @@ class Permit:
     charges: Sequence[Bucket]
     warnings: Sequence[str]
     totals: Sequence[Charge]
+    conceal: Sequence[str] = ()  # These paths of the result are for the call's user alone.
 
     @property
     def slot(self) -> Literal["queue", "reserved", "free"]:

@@ -6,6 +6,7 @@ The decision service adds a row with the ending of its call. The executor adds i
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from hermes_agent.mesh.proto.internal.v1.executor_pb2 import Concealed
 from hermes_agent.store.database import KEYS_PER_QUERY, Database, Statement
 
 KEEP_SECONDS = 86400
@@ -34,13 +35,22 @@ class Kept(NamedTuple):
     tool: str
     original_json: str
     fields_json: str
-    expires: float = 0
+    expires: float
+
+    @classmethod
+    def of(cls, value: Concealed) -> "Kept":
+        return cls(
+            value.id, value.user, value.actor, value.run_id, value.tool, value.original_json, value.fields_json, 0
+        )
+
+    def as_message(self) -> Concealed:
+        return Concealed(**{name: value for name, value in self._asdict().items() if name != "expires"})
 
 
-def adding(kept: Kept) -> Statement:
-    """Adds a row that expires in a day. One that is there already keeps its time."""
+def adding(value: Concealed) -> list[Statement]:
+    """Adds a row that expires in a day, if there is a value. A row that is there already keeps its time."""
     sql = "INSERT INTO concealed VALUES (?, ?, ?, ?, ?, ?, ?, {now} + ?) ON CONFLICT DO NOTHING"
-    return Statement(sql, (*kept[:-1], KEEP_SECONDS))
+    return [Statement(sql, (*Kept.of(value)[:-1], KEEP_SECONDS))] if value.id else []
 
 
 async def read(database: Database, ids: Sequence[str]) -> dict[str, Kept]:
@@ -68,3 +78,4 @@ async def delete_expired(database: Database) -> None:
     """Raises StoreError."""
     if await database.read("SELECT 1 FROM concealed WHERE expires <= {now} LIMIT 1"):
         await database.write([Statement("DELETE FROM concealed WHERE expires <= {now}")])
+        await database.checkpoint()

@@ -40,6 +40,9 @@ class Statement(NamedTuple):
 class Database(Protocol):
     name: str
 
+    async def checkpoint(self) -> None:
+        """Empties SQLite's WAL, which holds earlier versions of pages, unless it is in use. Raises StoreError."""
+
     async def migrate(self, component: str, versions: Sequence[Sequence[str]]) -> None:
         """Bring a component's tables to the last version. Raises StoreError, or SetupError for a newer format."""
 

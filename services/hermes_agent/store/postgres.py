@@ -50,6 +50,9 @@ class Postgres:
         except _ERRORS as error:
             raise SetupError(f"Cannot open {self.name}: {self._cause(error)}") from None
 
+    async def checkpoint(self) -> None:
+        """Does nothing, since the server looks after its own log."""
+
     async def migrate(self, component: str, versions: Sequence[Sequence[str]]) -> None:
         async with self._connection(MIGRATION_TIMEOUT_SECONDS) as connection:
             await connection.execute(_BEGIN)

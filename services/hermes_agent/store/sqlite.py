@@ -23,6 +23,7 @@ Work = Callable[[sqlite3.Connection], Any]
 Job = tuple[Work, "asyncio.Future[Any]"]
 
 BUSY_SECONDS = 20  # Another process may hold the write lock for this long.
+CHECKPOINT_MILLISECONDS = 500  # A checkpoint holds up writers while it waits for readers, so it soon gives up.
 
 
 class Sqlite:
@@ -42,6 +43,16 @@ class Sqlite:
             self._reader = _Worker(path, _connect(path), transactional=False)
         except sqlite3.Error as error:
             raise SetupError(f"Cannot open the store {path}: {error}.") from None
+
+    async def checkpoint(self) -> None:
+        def truncate(connection: sqlite3.Connection) -> None:
+            connection.execute(f"PRAGMA busy_timeout = {CHECKPOINT_MILLISECONDS}")
+            try:
+                connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+            finally:
+                connection.execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}")
+
+        await self._reader.submit(truncate)
 
     async def migrate(self, component: str, versions: Sequence[Sequence[str]]) -> None:
         def upgrade(connection: sqlite3.Connection) -> None:

@@ -22,6 +22,8 @@ RESTRICTING = [
     {"lookup": {}},
     {"total": {"max": 1}},
     {"bind": {}},
+    {"conceal": ["password"]},
+    {"conceal": []},
     {"message": "No."},
     {"check_formats": True},
     {"check_formats": False},

@@ -27,11 +27,11 @@ export class Invoker {
   }
 
   /** Runs the call within `maxConcurrency`. No executor can ensure that: there may be several of them. */
-  async invoke(argumentsJson: string, context: ToolContext, view: string): Promise<Outcome> {
+  async invoke(argumentsJson: string, context: ToolContext, view: string, concealed = false): Promise<Outcome> {
     if (this.running < (this.tool.maxConcurrency ?? CALLS_PER_TOOL)) this.running++;
     else if (!(await this.waitForSlot(context.signal))) return TOO_LATE;
     try {
-      return await this.run(argumentsJson, context, view);
+      return await this.run(argumentsJson, context, view, concealed);
     } finally {
       const [next] = this.queue;
       if (next) next();
@@ -51,7 +51,7 @@ export class Invoker {
     });
   }
 
-  private async run(argumentsJson: string, context: ToolContext, view: string): Promise<Outcome> {
+  private async run(argumentsJson: string, context: ToolContext, view: string, concealed: boolean): Promise<Outcome> {
     let given: JsonObject;
     try {
       given = parseObject(argumentsJson);
@@ -66,19 +66,19 @@ export class Invoker {
     try {
       result = await collect(await this.tool.run(checked.value, context));
     } catch (error) {
-      return this.failed(error);
+      return this.failed(error, concealed);
     }
-    return this.deliver(result, view);
+    return this.deliver(result, view, concealed);
   }
 
-  private async deliver(result: unknown, view: string): Promise<Outcome> {
+  private async deliver(result: unknown, view: string, concealed: boolean): Promise<Outcome> {
     const { views = {} } = this.tool;
     const cleaner = Object.hasOwn(views, view) ? views[view] : this.tool.cleaner;
     let cleaned: unknown;
     try {
       cleaned = cleaner ? await collect(await cleaner(result)) : result;
     } catch (error) {
-      this.report(error);
+      this.report(error, concealed);
       // Only the type is passed on: the message of a cleaner's error may quote the raw result.
       return this.undeliverable(`its cleaner threw ${error instanceof Error ? error.name : typeof error}`);
     }
@@ -96,11 +96,11 @@ export class Invoker {
     return undeliverable(this.hasEffect, cause);
   }
 
-  private failed(error: unknown): Outcome {
+  private failed(error: unknown, concealed: boolean): Outcome {
     // A ToolError promises that nothing was changed, but its own cause may contradict that.
     if (error instanceof ToolError && !(this.hasEffect && networkFault(error.cause) === "doubt"))
       return { ...failure("ERROR", error.message || "The tool declined."), declined: true };
-    this.report(error);
+    this.report(error, concealed);
     const fault = networkFault(error);
     if (fault === "doubt" && (this.tool.effect ?? "write") === "write") {
       return inDoubt(`${describeError(error).slice(0, 1000).replace(/\.+$/, "")}.`);
@@ -108,8 +108,11 @@ export class Invoker {
     return { ...failure("ERROR", describeError(error)), transient: fault !== undefined };
   }
 
-  private report(error: unknown): void {
-    log("warning", `tool ${this.tool.name} threw ${(error instanceof Error && error.stack) || describeError(error)}`);
+  /** Where policy conceals some of the result, an error's text may hold that, so only its type is logged. */
+  private report(error: unknown, concealed: boolean): void {
+    const type = error instanceof Error ? error.name : typeof error;
+    const what = concealed ? type : (error instanceof Error && error.stack) || describeError(error);
+    log("warning", `tool ${this.tool.name} threw ${what}`);
   }
 }
 

@@ -110,7 +110,7 @@ async function run(invoker: Invoker, rpc: ServerUnaryCall<InvokeRequest, Outcome
   if (!invoker.hasEffect) rpc.once("cancelled", cancel);
   try {
     const facts = { user, roles, runId, agent, callKey, ...parsed, deadline, signal: stop.signal };
-    return await invoker.invoke(rpc.request.argumentsJson, facts, rpc.request.view);
+    return await invoker.invoke(rpc.request.argumentsJson, facts, rpc.request.view, rpc.request.concealed);
   } finally {
     clearTimeout(timer);
     rpc.off("cancelled", cancel);

@@ -39,7 +39,10 @@ class Invoker:
         self.queue = FairQueue(slots) if slots else None
         self._threads = DaemonPool(tool.spec.max_concurrency or THREADS_PER_TOOL)
 
-    async def invoke(self, arguments_json: str, context: ToolContext, view: str) -> tool_pb2.Outcome:
+    async def invoke(
+        self, arguments_json: str, context: ToolContext, view: str, *, concealed: bool = False
+    ) -> tool_pb2.Outcome:
+        """Run one call. If policy has `concealed` some of its result, no error's text is logged."""
         try:
             call = self.tool._bind(arguments_json, context)
         except Exception as error:  # The author's own validators run here, and may raise anything.
@@ -48,12 +51,12 @@ class Invoker:
             result = await self._run(call, context.deadline)
         except BaseException as error:
             _reraise_if_cancelled(error)
-            return self._failed(error)
+            return self._failed(error, concealed)
         try:
             return await self._deliver(result, view)
         except BaseException as error:
             _reraise_if_cancelled(error)
-            self._log(error)
+            self._log(error, concealed)
             # Only the type is passed on: the message of a cleaner's error may quote the raw result.
             return outcomes.undeliverable(self.effect, f"its cleaner raised {type(error).__name__}")
 
@@ -84,14 +87,14 @@ class Invoker:
         log.warning("the result of tool %s cannot be delivered: %s", self.tool.name, cause)
         return outcomes.undeliverable(self.effect, cause)
 
-    def _failed(self, error: BaseException) -> tool_pb2.Outcome:
+    def _failed(self, error: BaseException, concealed: bool) -> tool_pb2.Outcome:
         # A ToolError promises that nothing was changed, but its own stated cause may contradict that.
         contradicted = self.effect != tool_pb2.EFFECT_READ and error.__cause__ and leaves_doubt(error.__cause__)
         if isinstance(error, ToolError) and not contradicted:
             outcome = outcomes.failure("error", str(error) or "The tool declined.")
             outcome.declined = True
             return outcome
-        self._log(error)
+        self._log(error, concealed)
         doubtful = leaves_doubt(error)
         if doubtful and self.effect == tool_pb2.EFFECT_WRITE:
             return outcomes.in_doubt(f"{describe_exception(error)[:1000].rstrip('.')}.")
@@ -99,12 +102,18 @@ class Invoker:
         outcome.transient = doubtful or never_connected(error)
         return outcome
 
-    def _log(self, error: BaseException) -> None:
+    def _log(self, error: BaseException, concealed: bool) -> None:
         frames = traceback.extract_tb(error.__traceback__)
         own_file = self.tool.location.rpartition(":")[0]
         frame = next((frame for frame in reversed(frames) if frame.filename == own_file), frames[-1])
         place = f"{frame.filename}:{frame.lineno}"
-        log.warning("tool %s raised %s at %s", self.tool.name, type(error).__name__, place, exc_info=error)
+        log.warning(
+            "tool %s raised %s at %s",
+            self.tool.name,
+            type(error).__name__,
+            place,
+            exc_info=None if concealed else error,
+        )
 
 
 def _on_thread(call: Callable[[], Any], start_by: datetime | None) -> Any:

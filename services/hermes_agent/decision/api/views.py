@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from hermes_agent.decision.api import notices
+from hermes_agent.decision.api import notices, revealing
 from hermes_agent.decision.api.callers import Caller
 from hermes_agent.decision.loop.builtins import Plan
 from hermes_agent.decision.loop.state import RunState
@@ -21,7 +21,7 @@ RUN_BYTES = 3 * limits.MIB
 NAME_CHARACTERS = 128  # No tool's name is longer, but one that the model made up may be.
 
 
-def run(state: RunState, caller: Caller) -> pb.Run:
+def run(state: RunState, caller: Caller, revealed: revealing.Revealed | None = None) -> pb.Run:
     """A whole run. Someone who only decides its approvals sees no more than those, and the run's state."""
     waiting = [each for each in waits.of_run(state) if caller.sees(state) or caller.may_respond(each)]
     if not caller.sees(state):
@@ -36,9 +36,11 @@ def run(state: RunState, caller: Caller) -> pb.Run:
     if state.plans:
         message.plan_json = Plan.parse(state.plans[-1]).model_dump_json()
     _add_approvals(message, waiting, caller)
+    if revealed:
+        message.concealed.extend(revealing.listed(revealed))
     room = RUN_BYTES - message.ByteSize()
     for observed in state.observations():
-        call = _call(state, observed)
+        call = _call(state, observed, revealed)
         if call.ByteSize() > room:
             error, rule = (call.error, call.rule) if room > 0 else ("", "")
             call = pb.Call(tool=call.tool[:NAME_CHARACTERS], status=call.status, error=error, rule=rule, omitted=True)
@@ -101,7 +103,7 @@ def id_time(made_id: str) -> Timestamp:
     return _of_microseconds(ids.microseconds(made_id))
 
 
-def step(state: RunState, entry: Entry) -> pb.Step | None:
+def step(state: RunState, entry: Entry, revealed: revealing.Revealed | None = None) -> pb.Step | None:
     """A step as watchers see it, or None for one that is only bookkeeping."""
     match entry.step:
         case Replied() as reply:
@@ -112,7 +114,7 @@ def step(state: RunState, entry: Entry) -> pb.Step | None:
             )
             message = pb.Step(reply=said)
         case Observed() as seen:
-            call = _call(state, seen)
+            call = _call(state, seen, revealed)
             message = pb.Step(observation=pb.Observation(reply_seq=seen.reply_seq, position=seen.position, call=call))
         case other:
             if (notice := notices.of(state, other)) is None:
@@ -124,9 +126,9 @@ def step(state: RunState, entry: Entry) -> pb.Step | None:
     return message
 
 
-def _call(state: RunState, observed: Observed) -> pb.Call:
+def _call(state: RunState, observed: Observed, revealed: revealing.Revealed | None) -> pb.Call:
     proposed = state.proposed(observed)
-    return pb.Call(
+    call = pb.Call(
         tool=proposed.tool,
         arguments_json=state.arguments(observed),
         status=outcomes.STATUS_NUMBERS[observed.status],
@@ -134,6 +136,9 @@ def _call(state: RunState, observed: Observed) -> pb.Call:
         error=observed.error,
         rule=observed.rule,
     )
+    if revealed and observed.concealed and (kept := revealed.get(observed.concealed[0])):
+        revealing.restore(call, kept)
+    return call
 
 
 def _add_approvals(message: pb.Run, waiting: Sequence[OpenRequest], caller: Caller) -> None:

@@ -82,6 +82,7 @@ class RunState:
         self.own_crashes: dict[str, list[str]] = {}
         self.descendants = 0
         self._returns: dict[Call, ChildReturned] = {}
+        self.concealed: dict[str, None] = {}  # Its keys are the ids of its own and its children's concealed values.
         self.deciders: set[str] = set()
         self._calls: dict[tuple[int, int], Call] = {}
 
@@ -98,6 +99,8 @@ class RunState:
         if not isinstance(step, steps.Claimed):
             self.worked += max(0, entry.time - self.last_time)
         self.seq, self.last_time = entry.seq, entry.time
+        if isinstance(step, Observed | ChildReturned | Paused) and step.concealed:
+            self.concealed |= dict.fromkeys(step.concealed)
         match step:
             case steps.Prepared():
                 self.prepared, self.selected = step, step.selected

@@ -4,10 +4,14 @@ Steps are stored as JSON, so a new field needs a default, and no field is ever r
 """
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, TypedDict, dataclass_transform
+from typing import Annotated, Any, ClassVar, Literal, TypedDict, dataclass_transform
+
+from pydantic import Field
 
 Effect = Literal["read", "idempotent", "write"]
 Ending = Literal["succeeded", "failed", "timeout", "cancelled"]
+# These are ids of rows in the table of concealed values. A step that has none is stored without the field.
+ConcealedIds = Annotated[tuple[str, ...], Field(exclude_if=lambda ids: not ids)]
 
 KINDS: dict[str, type["Step"]] = {}
 
@@ -355,6 +359,7 @@ class Observed(CallStep, stored_as="observed"):
     declined: bool = False  # The tool failed, and promised that nothing happened.
     rule: str = ""  # The router refused the call by this rule.
     tags: tuple[str, ...] | None = None  # These are the tool's tags, if they have changed since it was offered.
+    concealed: ConcealedIds = ()
 
 
 class Ended(Step, stored_as="ended"):

@@ -90,6 +90,7 @@ def step(call: Call, response: CallResponse, resolvers: Sequence[str] = ()) -> O
         declined=outcome.declined,
         rule=response.rule,
         tags=tuple(response.tags) if response.effect and tuple(response.tags) != call.proposal.tags else None,
+        concealed=(response.concealed.id,) if response.HasField("concealed") else (),
     )
 
 

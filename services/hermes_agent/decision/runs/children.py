@@ -76,7 +76,9 @@ class Children:
             if child.name == "succeeded" or (child.ended and not self._state.started.team):
                 await self._observe(_observed(call, child), time.monotonic() - child.worked)
         if paused := [child for child in children.values() if child.paused]:
-            self._journal.append(Paused(on_children=tuple(each for child in paused for each in waits.of_run(child))))
+            requests = tuple(each for child in paused for each in waits.of_run(child))
+            concealed = tuple(each for child in paused for each in child.concealed)
+            self._journal.append(Paused(on_children=requests, concealed=concealed))
             return
         for child in (children[call] for call in self._state.children if call in children):
             assert child.ended
@@ -195,6 +197,7 @@ def _returned(call: Call, child: RunState) -> ChildReturned:
         cached_input_tokens=child.cached_input_tokens,
         output_tokens=child.output_tokens,
         cost=child.cost,
+        concealed=tuple(child.concealed),
     )
 
 

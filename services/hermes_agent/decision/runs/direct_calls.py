@@ -13,9 +13,9 @@ from google.protobuf import json_format
 from hermes_agent.decision.runs.router_client import RouterClient
 from hermes_agent.decision.runs.store import RequestKey, RunStore, histories
 from hermes_agent.decision.runs.store.outcomes import of_direct_call
-from hermes_agent.mesh.proto.internal.v1.executor_pb2 import NEXT_TRY_AGAIN
+from hermes_agent.mesh.proto.internal.v1.executor_pb2 import NEXT_TRY_AGAIN, Concealed
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest, CallResponse
-from hermes_agent.store import StoreError, history
+from hermes_agent.store import StoreError, concealed, history
 from hermes_agent.store.ids import new_id
 from hermes_wire import outcomes, tracing
 from hermes_wire.proto.v1.tool_pb2 import CALL_STATUS_OUTCOME_UNKNOWN, EFFECT_READ
@@ -128,13 +128,32 @@ class DirectCalls:
         if stored.digest != request.digest:
             raise KeyReused
         if stored.response_json is not None:
-            return json_format.Parse(stored.response_json, CallResponse(), ignore_unknown_fields=True)
+            return await self._from_stored(stored.response_json)
         if call.attempt == own:
             response = await self._send(call, parent)
         else:
             await asyncio.sleep(max(0, min(HEAD_START_SECONDS, HEAD_START_SECONDS - stored.age_seconds)))
             response = await self._noted(call, await self._router.settle(call, parent))
         is_final = not response.next and outcomes.STATUS_NAMES[response.outcome.status] in _REACHED_THE_TOOL
-        final = json_format.MessageToJson(response, indent=None) if is_final else None
-        await self._store.keyed_calls.close(user, request, call.attempt, final)
+        final = _to_store(response) if is_final else None
+        await self._store.keyed_calls.close(user, request, call.attempt, final, concealed.adding(response.concealed))
         return response
+
+    async def _from_stored(self, response_json: str) -> CallResponse:
+        """A stored response, with what was concealed of it unless that has expired."""
+        response = json_format.Parse(response_json, CallResponse(), ignore_unknown_fields=True)
+        if response.HasField("concealed"):
+            found = await concealed.read(self._store.database, [response.concealed.id])
+            response.ClearField("concealed")
+            for kept in found.values():
+                response.concealed.CopyFrom(kept.as_message())
+        return response
+
+
+def _to_store(response: CallResponse) -> str:
+    """The response as JSON, with only the id of what is concealed."""
+    stored = response
+    if response.HasField("concealed"):
+        (stored := CallResponse()).CopyFrom(response)
+        stored.concealed.CopyFrom(Concealed(id=response.concealed.id))
+    return json_format.MessageToJson(stored, indent=None)

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, assert_never
@@ -33,7 +33,7 @@ from hermes_agent.decision.runs.router_client import RouterClient, ToolsAway, ne
 from hermes_agent.decision.runs.store import RunStore, SessionHeld
 from hermes_agent.mesh.links import LinkError
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest
-from hermes_agent.store import StoreError
+from hermes_agent.store import Statement, StoreError, concealed
 from hermes_agent.store.ids import new_id
 from hermes_wire import jsontext, tracing
 from hermes_wire.redact import describe_exception
@@ -150,7 +150,7 @@ class Driver:
                 await self.journal.commit()
                 began = time.monotonic()
                 response = await self._router.settle(call_requests.request(self._state, call))
-                await self._observe(call_requests.step(call, response), began)
+                await self._observe(call_requests.step(call, response), began, concealed.adding(response.concealed))
             case decide.Release():
                 pass
             case _:
@@ -265,7 +265,7 @@ class Driver:
             self._quota_held[call] = response.quota_held_by
         elif isinstance(step, NotRun):
             self._outage = step.reason
-        await self._observe(step, began)
+        await self._observe(step, began, concealed.adding(response.concealed))
         if response.tools_away:
             self._announce_wait(response.outcome.error)
 
@@ -287,7 +287,7 @@ class Driver:
                 request.earlier_writes.extend(await outcomes.earlier_writes(user, request.tool, root))
         return request
 
-    async def _observe(self, step: Step, began: float) -> None:
+    async def _observe(self, step: Step, began: float, alongside: Sequence[Statement] = ()) -> None:
         """Appends a call's step. A large result gets its preview now, so that every later prompt shows it alike."""
         seconds = time.monotonic() - began
         is_shown = not self._state.started.is_scripted
@@ -300,7 +300,7 @@ class Driver:
             whole = previews.whole_bytes(self._models.window(self._state))
             if size > whole:
                 step = replace(step, preview_json=await asyncio.to_thread(previews.preview, step.result_json, whole))
-        self.journal.append(step, seconds)
+        self.journal.append(step, seconds, alongside)
 
     async def _back_off(self, outage: str) -> None:
         """Part of the mesh is away. The run waits for it, for as long as its timeout allows."""

@@ -54,6 +54,7 @@ class Journal:
         self.failure: StoreError | None = None
         self._database, self._restore_detector = database, restore_detector
         self._unstored: list[commits.NewStep] = []
+        self._with_step: dict[int, Sequence[Statement]] = {}
         self._committing = asyncio.Lock()
         self._draft: list[str] = []
         self._changed = asyncio.Event()
@@ -67,8 +68,11 @@ class Journal:
         await self._database.write([*creation, *first, *await self._history_statements(self.stored)])
         self._note_commit()
 
-    def append(self, step: Step, latency: float = 0) -> None:
+    def append(self, step: Step, latency: float = 0, alongside: Sequence[Statement] = ()) -> None:
+        """`alongside` goes into whichever commit stores the step."""
         self._unstored.append(commits.extend(self.state, step, latency))
+        if alongside:
+            self._with_step[self.state.seq] = alongside
 
     def warn(self, kind: str, text: str) -> None:
         """Tells both the run's watchers and the operator."""
@@ -139,9 +143,11 @@ class Journal:
             if not (changes := list(self._unstored)) and not release:
                 return
             statements, seq = commits.statements(self.state, changes, self.lease, release=release), self.state.seq
+            statements += [each for entry, _ in changes for each in self._with_step.get(entry.seq, ())]
             noting = await self._history_statements(entry for entry, _ in changes)
             await self._write([*statements, *alongside, *noting], seq)
             del self._unstored[: len(changes)]
+            self._with_step = {later: each for later, each in self._with_step.items() if later > seq}
             self.stored += [entry for entry, _ in changes]
             self._note_commit()
             self._draft = []

@@ -185,6 +185,8 @@ class RouterClient:
             await self.back_off(tries := tries + 1, "a write's outcome")
         response.outcome.CopyFrom(report.outcome)
         response.next = report.next
+        if report.HasField("concealed"):
+            response.concealed.CopyFrom(report.concealed)
 
 
 def _record(span: Span, request: CallRequest, response: CallResponse) -> None:

@@ -1,7 +1,7 @@
 // JSON.parse rounds integers above 2^53 and reorders keys. So the JSON of tools and models is only ever kept as text.
 
 const TOKEN = /"[^"\\]*(?:\\.[^"\\]*)*"|[{}[\],:]|[^\s"{}[\],:]+/g;
-const KEPT_AS_TEXT = /^"(arguments|result|output|payload|context|parameters|settings)"$/;
+const KEPT_AS_TEXT = /^"(arguments|result|output|payload|context|parameters|settings|value)"$/;
 const UNSEEN = /(?! )[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800\ufffc]/gu;
 const LOOK_ALIKE = /[\p{Script=Cyrillic}\p{Script=Greek}]/gu;
 const NESTING = { "{": 1, "[": 1, "}": -1, "]": -1 };

@@ -30,6 +30,7 @@ class ToolPolicy:
         self.bindings = (Bindings(tool, checks) or None) if "bind" in self.needs else None
         self.is_slow = "history" in self.needs or any(check.is_slow for check in checks)
         self._asserts_formats = any(rule.settings.check_formats for rule in rules)
+        self.conceal = tuple(dict.fromkeys(path for rule in rules for path in rule.settings.conceal))
         self.granted_by = next((rule.name for rule in rules if rule.grants), "default_policy" if default_allows else "")
         if any(isinstance(check, Denial) for check in self._caller_checks):
             self.granted_by = ""

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import grpc
 
 from hermes_agent.config import Config
-from hermes_agent.decision.api import requests
+from hermes_agent.decision.api import requests, revealing, views
 from hermes_agent.decision.api.authentication import Callers
 from hermes_agent.decision.api.callers import Caller
 from hermes_agent.decision.api.requests import BadRequest
@@ -23,6 +23,7 @@ from hermes_agent.decision.runs.router_client import RouterClient
 from hermes_agent.decision.runs.runner import Runner
 from hermes_agent.decision.runs.store import RunStore
 from hermes_agent.decision.triggers.service import Triggers
+from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from hermes_wire import tracing
 
 WATCHERS = 256
@@ -51,6 +52,11 @@ class Handlers:
     @property
     def config(self) -> Config:
         return self.definitions.config
+
+    async def _run_view(self, state: RunState, caller: Caller) -> pb.Run:
+        """The run as this caller sees it."""
+        revealed = await revealing.of_run(self.store.database, state, caller, list(state.concealed))
+        return views.run(state, caller, revealed)
 
     async def _run(self, run_id: str, caller: Caller) -> RunState:
         return (await self._log(run_id, caller))[0]

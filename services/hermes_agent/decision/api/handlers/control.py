@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import grpc
 
-from hermes_agent.decision.api import requests, roles, views
+from hermes_agent.decision.api import requests, roles
 from hermes_agent.decision.api.callers import Caller, forbidden
 from hermes_agent.decision.api.handlers.base import ID, Handlers
 from hermes_agent.decision.api.requests import BadRequest
@@ -51,7 +51,7 @@ class ControlHandlers(Handlers):
             return [Resumed(by=caller.user)] if _can_resume(state) else []
 
         state = await self._continue(lambda: self._run(request.run_id, caller), steps, caller)
-        return views.run(state if state.at_rest else await self._with_ancestors(state, caller), caller)
+        return await self._run_view(state if state.at_rest else await self._with_ancestors(state, caller), caller)
 
     async def RetryRun(self, request: pb.GetRunRequest, caller: Caller, rpc: Rpc) -> pb.Run:
         async def steps(state: RunState) -> list[Step]:
@@ -72,7 +72,9 @@ class ControlHandlers(Handlers):
             changed = roles.CurrentRoles(self.callers, self.definitions).on_retry(state, caller)
             return [*changed, Retried(by=caller.user)]
 
-        return views.run(await self._continue(lambda: self._run(request.run_id, caller), steps, caller), caller)
+        return await self._run_view(
+            await self._continue(lambda: self._run(request.run_id, caller), steps, caller), caller
+        )
 
     async def ResetSession(self, request: pb.ResetSessionRequest, caller: Caller, rpc: Rpc) -> pb.ResetSessionResponse:
         if not (runs := await self.store.sessions.reset(caller.user, requests.name("session", request.session))):
@@ -108,7 +110,9 @@ class ControlHandlers(Handlers):
                     raise forbidden(asked.refusal(found.user))
             raise BadRequest(missing, grpc.StatusCode.NOT_FOUND)
 
-        return views.run(await self._with_ancestors(await self._continue(load, steps, caller), caller), caller)
+        return await self._run_view(
+            await self._with_ancestors(await self._continue(load, steps, caller), caller), caller
+        )
 
     async def _continue(
         self,
@@ -170,7 +174,7 @@ class ControlHandlers(Handlers):
             await asyncio.sleep(POLL_SECONDS)
             for entry in await self.store.log.entries(state.run_id, state.seq):
                 state.apply(entry)
-        return views.run(state, caller)
+        return await self._run_view(state, caller)
 
     def _check_program(self, state: RunState) -> None:
         if (program := state.started.program) != self.runner.program:

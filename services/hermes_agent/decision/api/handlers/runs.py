@@ -2,18 +2,18 @@
 
 from contextlib import aclosing
 
-from hermes_agent.decision.api import requests, views
+from hermes_agent.decision.api import requests, revealing, views
 from hermes_agent.decision.api.callers import Caller
 from hermes_agent.decision.api.handlers.base import Handlers, page_size, page_token
 from hermes_agent.decision.loop.state import RunState
-from hermes_agent.decision.loop.steps import Entry
+from hermes_agent.decision.loop.steps import Entry, Observed
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from hermes_wire.servers import Rpc
 
 
 class RunHandlers(Handlers):
     async def GetRun(self, request: pb.GetRunRequest, caller: Caller, rpc: Rpc) -> pb.Run:
-        return views.run(await self._run(request.run_id, caller), caller)
+        return await self._run_view(await self._run(request.run_id, caller), caller)
 
     async def ListRuns(self, request: pb.ListRunsRequest, caller: Caller, rpc: Rpc) -> pb.ListRunsResponse:
         size, before = page_size(request.page_size), page_token(request.page_token)
@@ -28,8 +28,10 @@ class RunHandlers(Handlers):
         state = RunState(request.run_id, first)
 
         async def show(entry: Entry) -> None:
-            if visible and entry.seq > request.after_seq and (step := views.step(state, entry)):
-                await rpc.write(pb.RunEvent(step=step))
+            if visible and entry.seq > request.after_seq:
+                ids = entry.step.concealed if isinstance(entry.step, Observed) else ()
+                if step := views.step(state, entry, await revealing.of_run(self.store.database, state, caller, ids)):
+                    await rpc.write(pb.RunEvent(step=step))
 
         for entry in stored:
             state.apply(entry)
@@ -40,7 +42,7 @@ class RunHandlers(Handlers):
                     await show(event)
                 elif visible:
                     await rpc.write(pb.RunEvent(text=pb.TextDelta(text=event.text, restarted=event.restarted)))
-        await rpc.write(pb.RunEvent(run=views.run(state, caller)))
+        await rpc.write(pb.RunEvent(run=await self._run_view(state, caller)))
 
     async def WatchRuns(self, request: pb.WatchRunsRequest, caller: Caller, rpc: Rpc) -> None:
         with self._watching():

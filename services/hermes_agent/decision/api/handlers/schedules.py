@@ -7,7 +7,7 @@ from itertools import islice
 from zoneinfo import ZoneInfo
 
 from hermes_agent.config.collaboration import Schedule, Trigger
-from hermes_agent.decision.api import requests, views
+from hermes_agent.decision.api import requests
 from hermes_agent.decision.api.callers import Caller
 from hermes_agent.decision.api.handlers.base import Handlers
 from hermes_agent.decision.api.requests import BadRequest
@@ -71,7 +71,7 @@ class ScheduleHandlers(Handlers):
             if (earlier := await self._triggered(started.user, key)) is None:
                 raise
             state = earlier
-        return views.run(state, caller)
+        return await self._run_view(state, caller)
 
     async def _triggered(self, user: str, key: RequestKey) -> RunState | None:
         if (found := await self.store.log.by_request(user, key.key)) is None:

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from hermes_agent.decision.api import requests, views
+from hermes_agent.decision.api import requests
 from hermes_agent.decision.api.callers import Caller
 from hermes_agent.decision.api.handlers.base import Handlers
 from hermes_agent.decision.api.run_keys import RunKey
@@ -21,10 +21,10 @@ class StartHandlers(Handlers):
         state = await self._start(request, caller, rpc)
         async for _ in self.runner.follow(state):
             pass
-        return views.run(state, caller)
+        return await self._run_view(state, caller)
 
     async def StartRun(self, request: pb.RunRequest, caller: Caller, rpc: Rpc) -> pb.Run:
-        return views.run(await self._start(request, caller, rpc), caller)
+        return await self._run_view(await self._start(request, caller, rpc), caller)
 
     async def _start(self, request: pb.RunRequest, caller: Caller, rpc: Rpc) -> RunState:
         definitions, task = self.definitions, requests.task(request.input)

@@ -1,12 +1,12 @@
 """The RPCs about tools, with no model."""
 
-from hermes_agent.decision.api import requests
+from hermes_agent.decision.api import requests, revealing
 from hermes_agent.decision.api.callers import Caller
 from hermes_agent.decision.api.handlers.base import Handlers
 from hermes_agent.decision.runs.recaller import TOOLS_OFFERED
 from hermes_agent.mesh.proto.internal.v1 import router_pb2
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
-from hermes_agent.store import history, ids
+from hermes_agent.store import concealed, history, ids
 from hermes_wire import tracing
 from hermes_wire.servers import Rpc
 
@@ -40,7 +40,7 @@ class ToolHandlers(Handlers):
         same = (call.tool, call.arguments_json, call.context.context_json, *filter(None, [request.session]))
         key = requests.key(request.request_key, *same)
         response = await self.direct.make(call, key, tracing.from_metadata(rpc))
-        return pb.Call(
+        made = pb.Call(
             tool=call.tool,
             arguments_json=response.arguments_json or request.arguments_json or "{}",
             status=response.outcome.status,
@@ -48,6 +48,9 @@ class ToolHandlers(Handlers):
             error=response.outcome.error,
             rule=response.rule,
         )
+        if response.HasField("concealed") and revealing.may_see(caller, caller.user, response.concealed.actor):
+            revealing.restore(made, concealed.Kept.of(response.concealed))
+        return made
 
     async def ExplainCall(self, request: pb.ExplainCallRequest, caller: Caller, rpc: Rpc) -> pb.Explanation:
         call = _direct_call(request.call, caller)

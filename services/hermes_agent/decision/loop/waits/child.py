@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from hermes_agent.decision.loop.calls import Wait
-from hermes_agent.decision.loop.steps import CallStep, Ended, Restored, Retried
+from hermes_agent.decision.loop.steps import CallStep, ConcealedIds, Ended, Restored, Retried
 
 
 @dataclass(frozen=True)
@@ -48,3 +48,4 @@ class ChildReturned(CallStep, stored_as="returned"):
     cached_input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = None
+    concealed: ConcealedIds = ()

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import PlainSerializer, PlainValidator, TypeAdapter
 
 from hermes_agent.decision.loop.calls import WaitRequest
-from hermes_agent.decision.loop.steps import KINDS, Step
+from hermes_agent.decision.loop.steps import KINDS, ConcealedIds, Step
 
 
 @functools.cache
@@ -43,6 +43,7 @@ class Paused(Step, stored_as="paused"):
     requested: bool = False
     on_children: tuple[OpenRequest, ...] | None = None
     by: str = ""
+    concealed: ConcealedIds = ()  # These are its paused children's.
 
     @property
     def until(self) -> Literal["resumed", "child_moves", "responses"]:

@@ -1,5 +1,6 @@
 """Direct calls that came with a request key: which attempt each has, and its response once that is final."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from hermes_agent.decision.runs.store import tombstones
@@ -43,8 +44,15 @@ class KeyedCalls:
             raise tombstones.RequestDeleted from None
         return KeyedCall(*row)
 
-    async def close(self, user: str, request: RequestKey, attempt: str, response_json: str | None) -> None:
+    async def close(
+        self,
+        user: str,
+        request: RequestKey,
+        attempt: str,
+        response_json: str | None,
+        alongside: Sequence[Statement] = (),
+    ) -> None:
         """Stores the attempt's response. With None, the attempt did not run, and the key is free for another."""
         sql = f"UPDATE calls SET attempt = ?, outcome = ? WHERE {_ROW} AND attempt = ? AND outcome IS NULL"
         kept = "" if response_json is None else attempt
-        await self._database.write([Statement(sql, (kept, response_json, user, request.key, attempt))])
+        await self._database.write([Statement(sql, (kept, response_json, user, request.key, attempt)), *alongside])

@@ -34,7 +34,7 @@ export function runPage({ me, id, signal }) {
     // The buttons stay as they are while the run is active, since a new button can't be pressed at once.
     const buttonState = [ACTIVE_STATES.includes(run.state), (isHeld || run.end_time) && run.seq];
     redraw(buttons, buttonState, () => controls(path, run, isHeld));
-    redraw(answer, [run.answer, run.error], () => ending(run));
+    redraw(answer, [run.answer, run.error, run.concealed.length], () => ending(run));
     body.classList.toggle("has-problems", run.problems.length > 0);
     outcomes.show(run.outcomes);
     approvals.show(run.approvals);
@@ -120,5 +120,17 @@ function ending(run) {
     run.error && h("div.note.bad", message(run.error)),
     run.answer &&
       h("section.card.answer", h("h2", "Answer"), run.output === "null" ? prose(run.answer) : json(run.output)),
+    run.concealed.length > 0 && concealed(run.concealed),
   ];
+}
+
+function concealed(values) {
+  const until = new Date(values[0].expire_time).toLocaleString();
+  const shown = ({ tool, path, value, run_id }) => [
+    h("p.muted", plain(`${tool} ${path}`)),
+    value === "null"
+      ? h("a", { href: `#/runs/${segment(run_id)}` }, "It is too large to show here. See its call.")
+      : json(value, { whole: true }),
+  ];
+  return h("section.card.concealed", h("h2", `Shown only to you, until ${until}`), values.flatMap(shown));
 }

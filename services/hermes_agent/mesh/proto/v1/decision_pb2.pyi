@@ -252,6 +252,7 @@ class Run(_message.Message):
     TRIGGER_FIELD_NUMBER: _builtins.int
     TOKEN_BUDGET_FIELD_NUMBER: _builtins.int
     PROBLEMS_FIELD_NUMBER: _builtins.int
+    CONCEALED_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     """Its id, which is unique and sorts by time."""
     state: Global___RunState.ValueType
@@ -320,6 +321,12 @@ class Run(_message.Message):
         once, in the order in which they first came. Also set in a list.
         """
 
+    @_builtins.property
+    def concealed(self) -> _containers.RepeatedCompositeFieldContainer[Global___ConcealedValue]:
+        """What policy conceals of its calls and those of its children, until that
+        expires. Set only for the run's own user, and never in a list.
+        """
+
     def __init__(
         self,
         *,
@@ -347,10 +354,11 @@ class Run(_message.Message):
         trigger: _builtins.str = ...,
         token_budget: _builtins.int = ...,
         problems: _abc.Iterable[_tool_pb2.CallStatus.ValueType] | None = ...,
+        concealed: _abc.Iterable[Global___ConcealedValue] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_answer", b"_answer", "_cost", b"_cost", "answer", b"answer", "cost", b"cost", "end_time", b"end_time", "start_time", b"start_time", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_answer", b"_answer", "_cost", b"_cost", "actor", b"actor", "agent", b"agent", "answer", b"answer", "approvals", b"approvals", "calls", b"calls", "child_run_ids", b"child_run_ids", "cost", b"cost", "end_time", b"end_time", "error", b"error", "input", b"input", "output_json", b"output_json", "parent_run_id", b"parent_run_id", "plan_json", b"plan_json", "problems", b"problems", "run_id", b"run_id", "seq", b"seq", "session", b"session", "start_time", b"start_time", "state", b"state", "token_budget", b"token_budget", "trace_id", b"trace_id", "trigger", b"trigger", "usage", b"usage", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_answer", b"_answer", "_cost", b"_cost", "actor", b"actor", "agent", b"agent", "answer", b"answer", "approvals", b"approvals", "calls", b"calls", "child_run_ids", b"child_run_ids", "concealed", b"concealed", "cost", b"cost", "end_time", b"end_time", "error", b"error", "input", b"input", "output_json", b"output_json", "parent_run_id", b"parent_run_id", "plan_json", b"plan_json", "problems", b"problems", "run_id", b"run_id", "seq", b"seq", "session", b"session", "start_time", b"start_time", "state", b"state", "token_budget", b"token_budget", "trace_id", b"trace_id", "trigger", b"trigger", "usage", b"usage", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__answer: _TypeAlias = _typing.Literal["answer"]  # noqa: Y015
     _WhichOneofArgType__answer: _TypeAlias = _typing.Literal["_answer", b"_answer"]  # noqa: Y015
@@ -410,6 +418,48 @@ class Call(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Call: _TypeAlias = Call  # noqa: Y015
+
+@_typing.final
+class ConcealedValue(_message.Message):
+    """A value that only a run's user is shown. For them it is also in its Call,
+    where everyone else has a placeholder.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_ID_FIELD_NUMBER: _builtins.int
+    TOOL_FIELD_NUMBER: _builtins.int
+    PATH_FIELD_NUMBER: _builtins.int
+    VALUE_JSON_FIELD_NUMBER: _builtins.int
+    EXPIRE_TIME_FIELD_NUMBER: _builtins.int
+    run_id: _builtins.str
+    """The run that made the call."""
+    tool: _builtins.str
+    """The tool that gave it."""
+    path: _builtins.str
+    """Its place, such as `users[0].password`. Empty for a whole result or error."""
+    value_json: _builtins.str
+    """The value. Empty if it was left out for its size."""
+    @_builtins.property
+    def expire_time(self) -> _timestamp_pb2.Timestamp:
+        """When it is deleted."""
+
+    def __init__(
+        self,
+        *,
+        run_id: _builtins.str = ...,
+        tool: _builtins.str = ...,
+        path: _builtins.str = ...,
+        value_json: _builtins.str = ...,
+        expire_time: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["expire_time", b"expire_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["expire_time", b"expire_time", "path", b"path", "run_id", b"run_id", "tool", b"tool", "value_json", b"value_json"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ConcealedValue: _TypeAlias = ConcealedValue  # noqa: Y015
 
 @_typing.final
 class Usage(_message.Message):

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14hermes/v1/tool.proto\x12\thermes.v1\x1a\x1egoogle/protobuf/duration.proto\"\'\n\x0f\x44\x65scribeRequest\x12\x14\n\x0cknown_digest\x18\x01 \x01(\t\"\x91\x01\n\x10\x44\x65scribeResponse\x12\x13\n\x0bserver_name\x18\x01 \x01(\t\x12\x12\n\nprocess_id\x18\x02 \x01(\t\x12\x0e\n\x06\x64igest\x18\x03 \x01(\t\x12\x1e\n\x05tools\x18\x04 \x03(\x0b\x32\x0f.hermes.v1.Tool\x12\x10\n\x08problems\x18\x05 \x03(\t\x12\x12\n\nincomplete\x18\x06 \x01(\x08\"\xd7\x01\n\x04Tool\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\x17\n\x0fparameters_json\x18\x03 \x01(\t\x12!\n\x06\x65\x66\x66\x65\x63t\x18\x04 \x01(\x0e\x32\x11.hermes.v1.Effect\x12\x0c\n\x04tags\x18\x05 \x03(\t\x12*\n\x07timeout\x18\x06 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x17\n\x0fmax_concurrency\x18\x07 \x01(\r\x12\x1d\n\x15requires_confirmation\x18\x08 \x01(\x08\"\x91\x01\n\rInvokeRequest\x12\x0c\n\x04tool\x18\x01 \x01(\t\x12\x16\n\x0e\x61rguments_json\x18\x02 \x01(\t\x12\'\n\x07\x63ontext\x18\x03 \x01(\x0b\x32\x16.hermes.v1.CallContext\x12\x0c\n\x04view\x18\x04 \x01(\t\x12\x12\n\nprocess_id\x18\x05 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x06 \x01(\t\"J\n\rSettleRequest\x12\x0f\n\x07\x61ttempt\x18\x01 \x01(\t\x12\x12\n\nprocess_id\x18\x02 \x01(\t\x12\x14\n\x0cwait_seconds\x18\x03 \x01(\x01\"`\n\x0eSettleResponse\x12)\n\nsettlement\x18\x01 \x01(\x0e\x32\x15.hermes.v1.Settlement\x12#\n\x07outcome\x18\x02 \x01(\x0b\x32\x12.hermes.v1.Outcome\"\xa6\x01\n\x0b\x43\x61llContext\x12\x0c\n\x04user\x18\x01 \x01(\t\x12\x0e\n\x06run_id\x18\x02 \x01(\t\x12\r\n\x05\x61gent\x18\x03 \x01(\t\x12\x10\n\x08\x63\x61ll_key\x18\x04 \x01(\t\x12\x14\n\x0c\x63ontext_json\x18\x05 \x01(\t\x12\r\n\x05roles\x18\x06 \x03(\t\x12\r\n\x05\x61\x63tor\x18\x07 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x08 \x01(\t\x12\x13\n\x0b\x63laims_json\x18\t \x01(\t\"y\n\x07Outcome\x12%\n\x06status\x18\x01 \x01(\x0e\x32\x15.hermes.v1.CallStatus\x12\x13\n\x0bresult_json\x18\x02 \x01(\t\x12\r\n\x05\x65rror\x18\x03 \x01(\t\x12\x11\n\ttransient\x18\x04 \x01(\x08\x12\x10\n\x08\x64\x65\x63lined\x18\x05 \x01(\x08*Z\n\x06\x45\x66\x66\x65\x63t\x12\x16\n\x12\x45\x46\x46\x45\x43T_UNSPECIFIED\x10\x00\x12\x0f\n\x0b\x45\x46\x46\x45\x43T_READ\x10\x01\x12\x15\n\x11\x45\x46\x46\x45\x43T_IDEMPOTENT\x10\x02\x12\x10\n\x0c\x45\x46\x46\x45\x43T_WRITE\x10\x03*\x86\x01\n\nSettlement\x12\x1a\n\x16SETTLEMENT_UNSPECIFIED\x10\x00\x12\x16\n\x12SETTLEMENT_NOT_RUN\x10\x01\x12\x16\n\x12SETTLEMENT_RUNNING\x10\x02\x12\x14\n\x10SETTLEMENT_ENDED\x10\x03\x12\x16\n\x12SETTLEMENT_UNKNOWN\x10\x04*\xc2\x02\n\nCallStatus\x12\x1b\n\x17\x43\x41LL_STATUS_UNSPECIFIED\x10\x00\x12\x12\n\x0e\x43\x41LL_STATUS_OK\x10\x01\x12!\n\x1d\x43\x41LL_STATUS_INVALID_ARGUMENTS\x10\x02\x12\x19\n\x15\x43\x41LL_STATUS_NOT_FOUND\x10\x03\x12\x16\n\x12\x43\x41LL_STATUS_DENIED\x10\x04\x12\x1c\n\x18\x43\x41LL_STATUS_RATE_LIMITED\x10\x05\x12!\n\x1d\x43\x41LL_STATUS_APPROVAL_REQUIRED\x10\x06\x12\x1b\n\x17\x43\x41LL_STATUS_UNAVAILABLE\x10\x07\x12\x17\n\x13\x43\x41LL_STATUS_TIMEOUT\x10\x08\x12\x15\n\x11\x43\x41LL_STATUS_ERROR\x10\t\x12\x1f\n\x1b\x43\x41LL_STATUS_OUTCOME_UNKNOWN\x10\n2\xc9\x01\n\x0bToolService\x12\x43\n\x08\x44\x65scribe\x12\x1a.hermes.v1.DescribeRequest\x1a\x1b.hermes.v1.DescribeResponse\x12\x36\n\x06Invoke\x12\x18.hermes.v1.InvokeRequest\x1a\x12.hermes.v1.Outcome\x12=\n\x06Settle\x12\x18.hermes.v1.SettleRequest\x1a\x19.hermes.v1.SettleResponseB;\n\rcom.hermes.v1B\tToolProtoP\x01Z\x1dhermes/gen/hermes/v1;hermesv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14hermes/v1/tool.proto\x12\thermes.v1\x1a\x1egoogle/protobuf/duration.proto\"\'\n\x0f\x44\x65scribeRequest\x12\x14\n\x0cknown_digest\x18\x01 \x01(\t\"\x91\x01\n\x10\x44\x65scribeResponse\x12\x13\n\x0bserver_name\x18\x01 \x01(\t\x12\x12\n\nprocess_id\x18\x02 \x01(\t\x12\x0e\n\x06\x64igest\x18\x03 \x01(\t\x12\x1e\n\x05tools\x18\x04 \x03(\x0b\x32\x0f.hermes.v1.Tool\x12\x10\n\x08problems\x18\x05 \x03(\t\x12\x12\n\nincomplete\x18\x06 \x01(\x08\"\xd7\x01\n\x04Tool\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\x12\x17\n\x0fparameters_json\x18\x03 \x01(\t\x12!\n\x06\x65\x66\x66\x65\x63t\x18\x04 \x01(\x0e\x32\x11.hermes.v1.Effect\x12\x0c\n\x04tags\x18\x05 \x03(\t\x12*\n\x07timeout\x18\x06 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x17\n\x0fmax_concurrency\x18\x07 \x01(\r\x12\x1d\n\x15requires_confirmation\x18\x08 \x01(\x08\"\xa4\x01\n\rInvokeRequest\x12\x0c\n\x04tool\x18\x01 \x01(\t\x12\x16\n\x0e\x61rguments_json\x18\x02 \x01(\t\x12\'\n\x07\x63ontext\x18\x03 \x01(\x0b\x32\x16.hermes.v1.CallContext\x12\x0c\n\x04view\x18\x04 \x01(\t\x12\x12\n\nprocess_id\x18\x05 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x06 \x01(\t\x12\x11\n\tconcealed\x18\x07 \x01(\x08\"J\n\rSettleRequest\x12\x0f\n\x07\x61ttempt\x18\x01 \x01(\t\x12\x12\n\nprocess_id\x18\x02 \x01(\t\x12\x14\n\x0cwait_seconds\x18\x03 \x01(\x01\"`\n\x0eSettleResponse\x12)\n\nsettlement\x18\x01 \x01(\x0e\x32\x15.hermes.v1.Settlement\x12#\n\x07outcome\x18\x02 \x01(\x0b\x32\x12.hermes.v1.Outcome\"\xa6\x01\n\x0b\x43\x61llContext\x12\x0c\n\x04user\x18\x01 \x01(\t\x12\x0e\n\x06run_id\x18\x02 \x01(\t\x12\r\n\x05\x61gent\x18\x03 \x01(\t\x12\x10\n\x08\x63\x61ll_key\x18\x04 \x01(\t\x12\x14\n\x0c\x63ontext_json\x18\x05 \x01(\t\x12\r\n\x05roles\x18\x06 \x03(\t\x12\r\n\x05\x61\x63tor\x18\x07 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x08 \x01(\t\x12\x13\n\x0b\x63laims_json\x18\t \x01(\t\"y\n\x07Outcome\x12%\n\x06status\x18\x01 \x01(\x0e\x32\x15.hermes.v1.CallStatus\x12\x13\n\x0bresult_json\x18\x02 \x01(\t\x12\r\n\x05\x65rror\x18\x03 \x01(\t\x12\x11\n\ttransient\x18\x04 \x01(\x08\x12\x10\n\x08\x64\x65\x63lined\x18\x05 \x01(\x08*Z\n\x06\x45\x66\x66\x65\x63t\x12\x16\n\x12\x45\x46\x46\x45\x43T_UNSPECIFIED\x10\x00\x12\x0f\n\x0b\x45\x46\x46\x45\x43T_READ\x10\x01\x12\x15\n\x11\x45\x46\x46\x45\x43T_IDEMPOTENT\x10\x02\x12\x10\n\x0c\x45\x46\x46\x45\x43T_WRITE\x10\x03*\x86\x01\n\nSettlement\x12\x1a\n\x16SETTLEMENT_UNSPECIFIED\x10\x00\x12\x16\n\x12SETTLEMENT_NOT_RUN\x10\x01\x12\x16\n\x12SETTLEMENT_RUNNING\x10\x02\x12\x14\n\x10SETTLEMENT_ENDED\x10\x03\x12\x16\n\x12SETTLEMENT_UNKNOWN\x10\x04*\xc2\x02\n\nCallStatus\x12\x1b\n\x17\x43\x41LL_STATUS_UNSPECIFIED\x10\x00\x12\x12\n\x0e\x43\x41LL_STATUS_OK\x10\x01\x12!\n\x1d\x43\x41LL_STATUS_INVALID_ARGUMENTS\x10\x02\x12\x19\n\x15\x43\x41LL_STATUS_NOT_FOUND\x10\x03\x12\x16\n\x12\x43\x41LL_STATUS_DENIED\x10\x04\x12\x1c\n\x18\x43\x41LL_STATUS_RATE_LIMITED\x10\x05\x12!\n\x1d\x43\x41LL_STATUS_APPROVAL_REQUIRED\x10\x06\x12\x1b\n\x17\x43\x41LL_STATUS_UNAVAILABLE\x10\x07\x12\x17\n\x13\x43\x41LL_STATUS_TIMEOUT\x10\x08\x12\x15\n\x11\x43\x41LL_STATUS_ERROR\x10\t\x12\x1f\n\x1b\x43\x41LL_STATUS_OUTCOME_UNKNOWN\x10\n2\xc9\x01\n\x0bToolService\x12\x43\n\x08\x44\x65scribe\x12\x1a.hermes.v1.DescribeRequest\x1a\x1b.hermes.v1.DescribeResponse\x12\x36\n\x06Invoke\x12\x18.hermes.v1.InvokeRequest\x1a\x12.hermes.v1.Outcome\x12=\n\x06Settle\x12\x18.hermes.v1.SettleRequest\x1a\x19.hermes.v1.SettleResponseB;\n\rcom.hermes.v1B\tToolProtoP\x01Z\x1dhermes/gen/hermes/v1;hermesv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,12 +33,12 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'hermes_wire.proto.v1.tool_p
 if not _descriptor._USE_C_DESCRIPTORS:
   _globals['DESCRIPTOR']._loaded_options = None
   _globals['DESCRIPTOR']._serialized_options = b'\n\rcom.hermes.v1B\tToolProtoP\001Z\035hermes/gen/hermes/v1;hermesv1'
-  _globals['_EFFECT']._serialized_start=1088
-  _globals['_EFFECT']._serialized_end=1178
-  _globals['_SETTLEMENT']._serialized_start=1181
-  _globals['_SETTLEMENT']._serialized_end=1315
-  _globals['_CALLSTATUS']._serialized_start=1318
-  _globals['_CALLSTATUS']._serialized_end=1640
+  _globals['_EFFECT']._serialized_start=1107
+  _globals['_EFFECT']._serialized_end=1197
+  _globals['_SETTLEMENT']._serialized_start=1200
+  _globals['_SETTLEMENT']._serialized_end=1334
+  _globals['_CALLSTATUS']._serialized_start=1337
+  _globals['_CALLSTATUS']._serialized_end=1659
   _globals['_DESCRIBEREQUEST']._serialized_start=67
   _globals['_DESCRIBEREQUEST']._serialized_end=106
   _globals['_DESCRIBERESPONSE']._serialized_start=109
@@ -46,15 +46,15 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_TOOL']._serialized_start=257
   _globals['_TOOL']._serialized_end=472
   _globals['_INVOKEREQUEST']._serialized_start=475
-  _globals['_INVOKEREQUEST']._serialized_end=620
-  _globals['_SETTLEREQUEST']._serialized_start=622
-  _globals['_SETTLEREQUEST']._serialized_end=696
-  _globals['_SETTLERESPONSE']._serialized_start=698
-  _globals['_SETTLERESPONSE']._serialized_end=794
-  _globals['_CALLCONTEXT']._serialized_start=797
-  _globals['_CALLCONTEXT']._serialized_end=963
-  _globals['_OUTCOME']._serialized_start=965
-  _globals['_OUTCOME']._serialized_end=1086
-  _globals['_TOOLSERVICE']._serialized_start=1643
-  _globals['_TOOLSERVICE']._serialized_end=1844
+  _globals['_INVOKEREQUEST']._serialized_end=639
+  _globals['_SETTLEREQUEST']._serialized_start=641
+  _globals['_SETTLEREQUEST']._serialized_end=715
+  _globals['_SETTLERESPONSE']._serialized_start=717
+  _globals['_SETTLERESPONSE']._serialized_end=813
+  _globals['_CALLCONTEXT']._serialized_start=816
+  _globals['_CALLCONTEXT']._serialized_end=982
+  _globals['_OUTCOME']._serialized_start=984
+  _globals['_OUTCOME']._serialized_end=1105
+  _globals['_TOOLSERVICE']._serialized_start=1662
+  _globals['_TOOLSERVICE']._serialized_end=1863
 # @@protoc_insertion_point(module_scope)

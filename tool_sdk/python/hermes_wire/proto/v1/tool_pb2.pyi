@@ -285,6 +285,7 @@ class InvokeRequest(_message.Message):
     VIEW_FIELD_NUMBER: _builtins.int
     PROCESS_ID_FIELD_NUMBER: _builtins.int
     ATTEMPT_FIELD_NUMBER: _builtins.int
+    CONCEALED_FIELD_NUMBER: _builtins.int
     tool: _builtins.str
     """The tool's name."""
     arguments_json: _builtins.str
@@ -301,6 +302,10 @@ class InvokeRequest(_message.Message):
     """For a write: an id that no other Invoke has. Compared as text, later ones
     are higher.
     """
+    concealed: _builtins.bool
+    """Policy conceals some of this call's result, so the server should keep the
+    result and the text of any error out of its logs and spans.
+    """
     @_builtins.property
     def context(self) -> Global___CallContext:
         """Who is calling, and as part of what."""
@@ -314,10 +319,11 @@ class InvokeRequest(_message.Message):
         view: _builtins.str = ...,
         process_id: _builtins.str = ...,
         attempt: _builtins.str = ...,
+        concealed: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["context", b"context"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments_json", b"arguments_json", "attempt", b"attempt", "context", b"context", "process_id", b"process_id", "tool", b"tool", "view", b"view"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments_json", b"arguments_json", "attempt", b"attempt", "concealed", b"concealed", "context", b"context", "process_id", b"process_id", "tool", b"tool", "view", b"view"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -80,6 +80,7 @@ class Report(_message.Message):
     NEXT_FIELD_NUMBER: _builtins.int
     NO_ROOM_FIELD_NUMBER: _builtins.int
     MAY_HAVE_ACTED_FIELD_NUMBER: _builtins.int
+    CONCEALED_FIELD_NUMBER: _builtins.int
     next: Global___Next.ValueType
     """What to do next."""
     no_room: _builtins.bool
@@ -94,6 +95,10 @@ class Report(_message.Message):
     def outcome(self) -> _tool_pb2.Outcome:
         """What to tell the model if nothing more is learnt."""
 
+    @_builtins.property
+    def concealed(self) -> Global___Concealed:
+        """What `conceal` took out of the outcome, if anything."""
+
     def __init__(
         self,
         *,
@@ -101,14 +106,63 @@ class Report(_message.Message):
         next: Global___Next.ValueType = ...,
         no_room: _builtins.bool = ...,
         may_have_acted: _builtins.bool = ...,
+        concealed: Global___Concealed | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["outcome", b"outcome"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["concealed", b"concealed", "outcome", b"outcome"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["may_have_acted", b"may_have_acted", "next", b"next", "no_room", b"no_room", "outcome", b"outcome"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["concealed", b"concealed", "may_have_acted", b"may_have_acted", "next", b"next", "no_room", b"no_room", "outcome", b"outcome"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Report: _TypeAlias = Report  # noqa: Y015
+
+@_typing.final
+class Concealed(_message.Message):
+    """What only a call's user may see. It belongs in the table `concealed`, and in
+    no log, span or other table.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ID_FIELD_NUMBER: _builtins.int
+    USER_FIELD_NUMBER: _builtins.int
+    ACTOR_FIELD_NUMBER: _builtins.int
+    RUN_ID_FIELD_NUMBER: _builtins.int
+    TOOL_FIELD_NUMBER: _builtins.int
+    ORIGINAL_JSON_FIELD_NUMBER: _builtins.int
+    FIELDS_JSON_FIELD_NUMBER: _builtins.int
+    id: _builtins.str
+    """Its row's id."""
+    user: _builtins.str
+    """As in the call's context."""
+    actor: _builtins.str
+    """As in the call's context."""
+    run_id: _builtins.str
+    """As in the call's context."""
+    tool: _builtins.str
+    """The tool's name."""
+    original_json: _builtins.str
+    """The whole result, or the error as a JSON string."""
+    fields_json: _builtins.str
+    """A list of [place, value]. Empty for an error, or if it would be too long."""
+    def __init__(
+        self,
+        *,
+        id: _builtins.str = ...,
+        user: _builtins.str = ...,
+        actor: _builtins.str = ...,
+        run_id: _builtins.str = ...,
+        tool: _builtins.str = ...,
+        original_json: _builtins.str = ...,
+        fields_json: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "fields_json", b"fields_json", "id", b"id", "original_json", b"original_json", "run_id", b"run_id", "tool", b"tool", "user", b"user"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Concealed: _TypeAlias = Concealed  # noqa: Y015
 
 @_typing.final
 class SettleRequest(_message.Message):
@@ -207,6 +261,7 @@ class ExecuteRequest(_message.Message):
     AUDIT_JSON_FIELD_NUMBER: _builtins.int
     HAS_SLOT_FIELD_NUMBER: _builtins.int
     TOTALS_FIELD_NUMBER: _builtins.int
+    CONCEAL_FIELD_NUMBER: _builtins.int
     effect: _tool_pb2.Effect.ValueType
     """The tool's effect."""
     server: _builtins.str
@@ -249,6 +304,10 @@ class ExecuteRequest(_message.Message):
         given back before any answer that says that the write did not happen.
         """
 
+    @_builtins.property
+    def conceal(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The paths to take out of the result. The ledger keeps a write's for Settle."""
+
     def __init__(
         self,
         *,
@@ -265,10 +324,11 @@ class ExecuteRequest(_message.Message):
         audit_json: _builtins.str = ...,
         has_slot: _builtins.bool = ...,
         totals: _abc.Iterable[Global___TotalCharge] | None = ...,
+        conceal: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["invoke", b"invoke"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit_json", b"audit_json", "effect", b"effect", "has_slot", b"has_slot", "invoke", b"invoke", "limits", b"limits", "max_concurrency", b"max_concurrency", "queue_seconds", b"queue_seconds", "replicas", b"replicas", "seconds_left", b"seconds_left", "server", b"server", "store_id", b"store_id", "totals", b"totals", "trace", b"trace"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["audit_json", b"audit_json", "conceal", b"conceal", "effect", b"effect", "has_slot", b"has_slot", "invoke", b"invoke", "limits", b"limits", "max_concurrency", b"max_concurrency", "queue_seconds", b"queue_seconds", "replicas", b"replicas", "seconds_left", b"seconds_left", "server", b"server", "store_id", b"store_id", "totals", b"totals", "trace", b"trace"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -418,6 +418,7 @@ class CallResponse(_message.Message):
     NEEDS_HISTORY_FIELD_NUMBER: _builtins.int
     EFFECT_FIELD_NUMBER: _builtins.int
     TAGS_FIELD_NUMBER: _builtins.int
+    CONCEALED_FIELD_NUMBER: _builtins.int
     arguments_json: _builtins.str
     """The arguments after coercion and defaults. Empty if it did not get that far."""
     next: _executor_pb2.Next.ValueType
@@ -455,6 +456,10 @@ class CallResponse(_message.Message):
     def tags(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The tool's tags."""
 
+    @_builtins.property
+    def concealed(self) -> _executor_pb2.Concealed:
+        """As in Report."""
+
     def __init__(
         self,
         *,
@@ -470,10 +475,11 @@ class CallResponse(_message.Message):
         needs_history: _builtins.bool = ...,
         effect: _tool_pb2.Effect.ValueType = ...,
         tags: _abc.Iterable[_builtins.str] | None = ...,
+        concealed: _executor_pb2.Concealed | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "outcome", b"outcome"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "concealed", b"concealed", "outcome", b"outcome"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "arguments_json", b"arguments_json", "bound", b"bound", "effect", b"effect", "may_have_acted", b"may_have_acted", "needs_history", b"needs_history", "next", b"next", "outcome", b"outcome", "quota_held_by", b"quota_held_by", "rule", b"rule", "tags", b"tags", "tools_away", b"tools_away"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "arguments_json", b"arguments_json", "bound", b"bound", "concealed", b"concealed", "effect", b"effect", "may_have_acted", b"may_have_acted", "needs_history", b"needs_history", "next", b"next", "outcome", b"outcome", "quota_held_by", b"quota_held_by", "rule", b"rule", "tags", b"tags", "tools_away", b"tools_away"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

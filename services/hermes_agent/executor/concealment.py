@@ -1,0 +1,85 @@
+"""`conceal`: splits an outcome into what everyone may see and what only its user may, as soon as it arrives."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from opentelemetry import trace
+
+from hermes_agent.executor import masking
+from hermes_agent.mesh.proto.internal.v1.executor_pb2 import Concealed, ExecuteRequest
+from hermes_agent.store.ids import new_id
+from hermes_wire import jsontext, outcomes
+from hermes_wire.proto.v1 import tool_pb2
+
+log = logging.getLogger("hermes.executor")
+
+THREAD_ABOVE_CHARACTERS = 4096
+MAX_FIELDS = 100
+MAX_FIELDS_BYTES = 64 * 1024
+UNMATCHED = "hermes.conceal.unmatched"  # This attribute of the span lists the paths that matched nothing.
+
+Split = tuple[tool_pb2.Outcome, Concealed | None]
+
+_HIDDEN_ERROR = "The tool's message is concealed, and the user has been shown it."
+_AFTER_RUNNING = (tool_pb2.CALL_STATUS_ERROR, tool_pb2.CALL_STATUS_TIMEOUT, tool_pb2.CALL_STATUS_OUTCOME_UNKNOWN)
+
+
+@dataclass(frozen=True)
+class Concealment:
+    """The paths that one call was permitted with. A write's `id` is its attempt, so it has one row at most."""
+
+    id: str
+    tool: str
+    paths: Sequence[str]
+    context: tool_pb2.CallContext
+
+    @classmethod
+    def of(cls, request: ExecuteRequest) -> "Concealment":
+        invoke = request.invoke
+        return cls(invoke.attempt or new_id(), invoke.tool, list(request.conceal), invoke.context)
+
+    @classmethod
+    def from_ledger(cls, attempt: str, text: str, context: tool_pb2.CallContext) -> "Concealment":
+        tool, paths = jsontext.parse(text)
+        return cls(attempt, tool, paths, context)
+
+    def for_ledger(self) -> str:
+        return jsontext.dump([self.tool, self.paths])
+
+    async def split(self, outcome: tool_pb2.Outcome) -> Split:
+        """An error has no fields, so its whole text is concealed, unless its status says that the tool did not run."""
+        if outcome.status in _AFTER_RUNNING:
+            hidden = tool_pb2.Outcome(status=outcome.status, error=_HIDDEN_ERROR, declined=outcome.declined)
+            if outcome.status == tool_pb2.CALL_STATUS_OUTCOME_UNKNOWN:
+                hidden = outcomes.in_doubt(_HIDDEN_ERROR)
+            return hidden, self._concealed(jsontext.dump(outcome.error), ())
+        if outcome.status != tool_pb2.CALL_STATUS_OK:
+            return outcome, None
+        if len(outcome.result_json) > THREAD_ABOVE_CHARACTERS:
+            return await asyncio.to_thread(self._split_result, outcome)
+        return self._split_result(outcome)
+
+    def _split_result(self, outcome: tool_pb2.Outcome) -> Split:
+        masked = masking.mask(outcome.result_json, self.paths)
+        if masked.unmatched:
+            trace.get_current_span().set_attribute(UNMATCHED, masked.unmatched)
+            paths = ", ".join(f"`{path}`" for path in masked.unmatched)
+            log.warning("`conceal` names %s, which a result of `%s` does not have.", paths, self.tool)
+        if not masked.fields:
+            return outcome, None
+        shown = tool_pb2.Outcome(status=outcome.status, result_json=masked.text)
+        return shown, self._concealed(outcome.result_json, masked.fields)
+
+    def _concealed(self, original_json: str, fields: Sequence[masking.Field]) -> Concealed:
+        listed = jsontext.dump(fields) if 0 < len(fields) <= MAX_FIELDS else ""
+        return Concealed(
+            id=self.id,
+            user=self.context.user,
+            actor=self.context.actor,
+            run_id=self.context.run_id,
+            tool=self.tool,
+            original_json=original_json,
+            fields_json=listed if jsontext.size(listed) <= MAX_FIELDS_BYTES else "",
+        )

@@ -1,0 +1,180 @@
+"""Replaces the values at some paths of a result, and their repetitions elsewhere in it, by a placeholder.
+
+Whatever cannot be searched for a path is masked whole: a text where an object was expected, or too much to search.
+"""
+
+import html
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote, quote_plus
+
+from hermes_wire import jsontext, limits
+
+PLACEHOLDER = "[concealed: the user has been shown this value]"
+SHORT_CHARACTERS = 6  # A shorter value counts as repeated only where it is not part of a longer word or number.
+MAX_SEARCH = 10**9  # This bounds the number of texts to look for, times the characters to look in.
+MAX_REPEATED = 10**8  # This bounds the same for the texts that were found, which cost more to replace.
+
+Field = tuple[str, Any]  # It is a value's place, such as `users[0].password`, and the value.
+Pending = frozenset[tuple[str, str]]  # Each is a path as it was configured, and the part of it that is still to match.
+
+_MASK = object()
+
+
+@dataclass(frozen=True)
+class Masked:
+    """`text` is the JSON for everyone but the user. With no `fields`, nothing was masked."""
+
+    text: str
+    fields: Sequence[Field]
+    unmatched: Sequence[str]
+
+
+def mask(result_json: str, paths: Sequence[str]) -> Masked:
+    """Masks a result, which must be valid JSON."""
+    result, search = jsontext.parse(result_json), _Search(paths)
+    try:
+        tree = search.visit(result, search.from_top, "", is_top=True)
+        text = jsontext.dump(_render(tree, search.repetitions())) if search.fields else result_json
+        # The original travels beside the masked text, and one message must hold both.
+        fits = not search.fields or jsontext.size(text) + jsontext.size(result_json) <= limits.JSON_BYTES
+    except (RecursionError, ValueError):
+        return Masked(jsontext.dump(PLACEHOLDER), [("", result)], ())
+    unmatched = [path for path in paths if path not in search.matched]
+    if not fits:
+        return Masked(jsontext.dump(PLACEHOLDER), [("", result)], unmatched)
+    return Masked(text, search.fields, unmatched)
+
+
+@dataclass(frozen=True)
+class _Embedded:
+    """JSON inside a text, with what the search made of it."""
+
+    text: str
+    parsed: Any
+    tree: Any
+
+
+class _Search:
+    """Copies a result with `_MASK` in place of each value that a path leads to."""
+
+    def __init__(self, paths: Sequence[str]) -> None:
+        self.from_top: Pending = frozenset((path, path.casefold()) for path in paths)
+        self.fields: list[Field] = []
+        self.matched: set[str] = set()
+        self._others: list[str] = []  # These are the keys, texts and numbers that stay.
+        last_keys = "|".join(re.escape(path.rpartition(".")[2]) for path in paths)
+        self._quoted_key = re.compile(rf"""["'](?:{last_keys})\\*["']\s*:""", re.IGNORECASE)
+
+    def visit(self, value: Any, pending: Pending, place: str, *, is_top: bool = False) -> Any:
+        if any(not rest for _, rest in pending):
+            self.matched.update(path for path, rest in pending if rest != path.casefold())
+            return value if value in (None, "") else self._take(value, place)
+        if isinstance(value, dict):
+            self._others += value
+            if is_top and "result" in value and value.keys() <= {"result", "other_content"}:
+                return self._wrapped(value, pending, place)
+            return {
+                key: self.visit(item, _after(pending, key), f"{place}.{key}" if place else key)
+                for key, item in value.items()
+            }
+        if isinstance(value, list):
+            return [
+                self.visit(item, pending | _after(pending, str(index)), f"{place}[{index}]")
+                for index, item in enumerate(value)
+            ]
+        return value if value in (None, "") or isinstance(value, bool) else self._scalar(value, pending, place)
+
+    def repetitions(self) -> re.Pattern[str] | None:
+        """Matches the masked values that occur again. Raises ValueError if they are too many to search for."""
+        others = "\n".join(self._others)
+        forms = {form for _, value in self.fields for text in _scalars(value) for form in _forms(text)}
+        if len(forms) * len(others) > MAX_SEARCH:
+            raise ValueError("too much to search")
+        found = sorted((form for form in forms if form in others), key=len, reverse=True)
+        if len(found) * len(others) > MAX_REPEATED or sum(map(len, found)) > limits.MIB // 4:
+            raise ValueError("too much to replace")
+        return re.compile("|".join(map(_pattern, found))) if found else None
+
+    def _wrapped(self, value: dict[str, Any], pending: Pending, place: str) -> dict[str, Any]:
+        """MCP puts a result that is no object under `result`. Paths may begin inside that."""
+        prefix = f"{place}." if place else ""
+        return {key: self.visit(item, pending | _after(pending, key), prefix + key) for key, item in value.items()}
+
+    def _scalar(self, value: str | float, pending: Pending, place: str) -> Any:
+        if isinstance(value, str) and (parsed := _embedded(value)) is not None:
+            has_keys = isinstance(parsed, dict) or any(isinstance(item, dict | list) for item in parsed)
+            tree = self.visit(parsed, pending | self.from_top if has_keys else pending, place, is_top=True)
+            return _Embedded(value, parsed, tree)
+        # A `*` leads to every key, so it gives no reason to think that this value holds the rest of the path.
+        is_on_a_path = any(not path.casefold().endswith(f"*.{rest}") for path, rest in pending)
+        if is_on_a_path or (isinstance(value, str) and self._quoted_key.search(value)):
+            return self._take(value, place)
+        self._others.append(str(value))
+        return value
+
+    def _take(self, value: Any, place: str) -> object:
+        self.fields.append((place, value))
+        return _MASK
+
+
+def _after(pending: Pending, key: str) -> Pending:
+    """What is left of the paths inside this key, which may itself have dots."""
+    if not pending:
+        return pending
+    prefixes = (f"{key.casefold()}.", "*.")
+    return frozenset(
+        (path, rest[len(prefix) :]) for path, rest in pending for prefix in prefixes if f"{rest}.".startswith(prefix)
+    )
+
+
+def _embedded(text: str) -> dict[str, Any] | list[Any] | str | None:
+    """The object, list or text that a text is the JSON of, if it is."""
+    try:
+        return jsontext.parse(text) if text.lstrip().startswith(("{", "[", '"')) else None
+    except ValueError:
+        return None
+
+
+def _scalars(value: Any) -> Iterator[str]:
+    """The texts and numbers in a value, also where it is JSON in a text."""
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _scalars(item)
+    elif value is not None and not isinstance(value, bool):
+        yield str(value)
+        if isinstance(value, str):
+            yield from _scalars(_embedded(value))
+
+
+def _forms(text: str) -> set[str]:
+    """A text as it is, and as JSON, URLs and HTML escape it."""
+    if (text := text.strip()).isascii() and text.isalnum():
+        return {text}
+    escaped = {json.dumps(text)[1:-1], jsontext.dump(text)[1:-1], html.escape(text)}
+    return {text, *escaped, quote(text), quote(text, safe=""), quote_plus(text)} - {""}
+
+
+def _pattern(form: str) -> str:
+    if len(form) >= SHORT_CHARACTERS:
+        return re.escape(form)
+    neighbour = "[0-9]" if form.isdigit() else "[0-9A-Za-z]"
+    return f"(?<!{neighbour}){re.escape(form)}(?!{neighbour})"
+
+
+def _render(tree: Any, repeated: re.Pattern[str] | None) -> Any:
+    if tree is _MASK:
+        return PLACEHOLDER
+    if isinstance(tree, _Embedded):
+        value = _render(tree.tree, repeated)
+        return _render(tree.text, repeated) if value == tree.parsed else jsontext.dump(value)
+    if isinstance(tree, dict):
+        return {_render(key, repeated): _render(item, repeated) for key, item in tree.items()}
+    if isinstance(tree, list):
+        return [_render(item, repeated) for item in tree]
+    if repeated and tree is not None and not isinstance(tree, bool) and repeated.search(str(tree)):
+        return repeated.sub(PLACEHOLDER, tree) if isinstance(tree, str) else PLACEHOLDER
+    return tree
