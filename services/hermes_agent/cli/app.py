@@ -19,7 +19,7 @@ from hermes_agent.cli.options import (
     Project,
     RequestKey,
 )
-from hermes_agent.cli.run_commands import approvals, outcomes, runs, sessions
+from hermes_agent.cli.run_commands import approvals, budgets, outcomes, runs, sessions
 from hermes_agent.cli.store_commands import store
 from hermes_agent.cli.tool_commands import policy, tools
 from hermes_agent.cli.trigger_commands import events, schedules
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from hermes_agent.cli.context import CommandContext
 
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for group in (tools, policy, runs, sessions, events, schedules, memory, approvals, outcomes, users, store):
+for group in (tools, policy, runs, sessions, events, schedules, memory, approvals, outcomes, budgets, users, store):
     app.add_typer(group)
 app.command("eval")(evaluate)
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from hermes_agent.cli import approvals, messages, outcomes, output, run_history
 from hermes_agent.cli.context import CommandContext
+from hermes_agent.client.budgets import Budget
 from hermes_agent.client.facts import RememberedFact
 from hermes_agent.client.schedules import Schedule
 
@@ -32,12 +33,25 @@ def _show_schedules(schedules: list[Schedule], ctx: CommandContext) -> None:
         output.line((hint, "dim"), console=output.err)
 
 
+def _show_budgets(budgets: list[Budget], ctx: CommandContext) -> None:
+    for each in budgets:
+        used, most = (f"{number:,.6f}".rstrip("0").rstrip(".") for number in (each.used, each.max))
+        period = {None: "", "day": " today", "month": " this month"}.get(each.over, f" in the last {each.over}")
+        key = "" if each.key is None else f" ({output.brief(str(each.key))})"
+        until = f" until {each.room_time.astimezone():%Y-%m-%d %H:%M:%S}" if each.room_time else ""
+        amounts = f"{key}  {used} of {most} {'spent' if each.unit == 'cost' else each.unit}{period}"
+        output.line((each.name, "bold"), amounts, (f"  used up{until}" * each.used_up, "red"))
+    if not budgets:
+        output.line("No budget covers such a run.")
+
+
 def _show_reset(count: int, ctx: CommandContext) -> None:
     output.line(f"The model will see only the tasks and answers of {count:,} earlier run(s).")
 
 
 BY_COMMAND: dict[str, Callable[[Any, CommandContext], None]] = {
     "approvals list": approvals.show_list,
+    "budgets list": _show_budgets,
     "events list": lambda found, _: messages.show(found, as_json=False, whole=False),
     "memory add": lambda fact, _: output.line(fact.fact_id),
     "memory list": show_facts,

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 runs = group("runs", "Look at runs, and steer them.")
 approvals = group("approvals", "Decide the calls that wait for a person.")
 outcomes = group("outcomes", "Rule on writes that may or may not have happened.")
+budgets = group("budgets", "See what is used of budgets.")
 sessions = group("sessions", "Tend conversations.")
 
 

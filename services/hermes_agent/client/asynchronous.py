@@ -3,6 +3,7 @@
 import copy
 from typing import Self
 
+from hermes_agent.client.budgets import BudgetOperations
 from hermes_agent.client.channel import Channel
 from hermes_agent.client.erasure import ErasureOperations
 from hermes_agent.client.events import EventOperations
@@ -26,6 +27,7 @@ class AllOperations(
     ErasureOperations,
     EventOperations,
     ScheduleOperations,
+    BudgetOperations,
 ):
     """The methods that both clients have."""
 

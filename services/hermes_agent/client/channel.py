@@ -12,6 +12,7 @@ from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapProp
 
 from hermes_agent.client.errors import HermesError
 from hermes_agent.client.retry import Backoff
+from hermes_agent.mesh import refusals
 from hermes_agent.mesh.links import Link, LinkError, Metadata
 from hermes_agent.mesh.proto.v1 import decision_pb2_grpc
 from hermes_wire import addresses
@@ -112,6 +113,7 @@ class Channel:
         advice = "" if error.sent or error.cause else " Check the address, and that it runs."
         public = HermesError(f"{error}{advice}", error.code.name)
         public._sent = error.sent
+        public.retry_after, public.budget = refusals.read(error.trailers)
         return public
 
 

@@ -142,6 +142,7 @@ def _over(value: object) -> float | str:
     raise ValueError("must be day, month, or a duration above 0 and up to 3650d, such as 90m or 7d")
 
 
+Over = Annotated[float | str | None, PlainValidator(_over, str | float)]
 Quantity = Annotated[Cel, WithJsonSchema({"type": ["string", "number"]})]
 
 
@@ -149,7 +150,7 @@ class Total(Section):
     of: Quantity = "1"
     max: Quantity
     key: CelValue | None = None
-    over: Annotated[float | str | None, PlainValidator(_over, str | float)] = None
+    over: Over = None
 
 
 class Otherwise(Section):

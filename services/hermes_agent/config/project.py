@@ -10,8 +10,9 @@ from typing import Any, Literal, TypeVar
 import pydantic
 import tzlocal
 
-from hermes_agent.config import default_model, envfile, environment, fragments, validation_errors, variables
+from hermes_agent.config import budgets, default_model, envfile, environment, fragments, validation_errors, variables
 from hermes_agent.config.auth import Auth
+from hermes_agent.config.budgets import Budget
 from hermes_agent.config.collaboration import Events, Schedule, Subscriber, Team, Trigger
 from hermes_agent.config.document import ConfigError, Document, Place, Tree
 from hermes_agent.config.imports import Import
@@ -128,10 +129,16 @@ class Config:
                 self._check_target(("subscribers", name), subscriber)
         return subscribers
 
+    @cached_property
+    def budgets(self) -> tuple[Budget, ...]:
+        budgets.check(found := self._section("budgets").budgets, self.document)
+        return found
+
     def read_what_runs_need(self) -> None:
         """Reads the sections that runs use, so that an error in one is raised now and not during a run."""
         _ = self.agents, self.timezone, self.memory, self.teams, self.schedules, self.subscribers, self.events
         _ = self.unknown_outcomes
+        self._check_prices()
 
     def define_agents(self, given: Mapping[str, dict[str, Any]]) -> None:
         """Keeps only the agents made in code, and those that they delegate to. Settings in code win over the file's."""
@@ -248,6 +255,16 @@ class Config:
         except OSError as error:
             raise ConfigError(f"Cannot keep state in {folder}: {error.strerror}.") from None
         return folder
+
+    def _check_prices(self) -> None:
+        """Which models a budget with a `when` covers is known only as runs ask them."""
+        models = self._tree.get("models", {})
+        for at in (at for at, each in enumerate(self.budgets) if each.unit == "cost" and not each.when):
+            used = [agent.model for agent in self.agents.values()]
+            for name in used:
+                if "prices" not in (model := models.get(name, {})) and name in self.usable_models:
+                    raise budgets.unpriced(self.document, at, name)
+                used += {model.get("fallback", name)}.difference(used)
 
     def _check_target(self, place: Place, trigger: Trigger) -> None:
         if trigger.team:

@@ -10,6 +10,7 @@ from hermes_agent.config.document import Tree
 _PLACES = (
     "default_policy",
     "tool_policies.*",
+    "budgets.*",
     "unknown_outcomes.roles",
     "auth.direct_calls",
     "events.types.*",
@@ -21,7 +22,7 @@ _PLACES = (
     "teams.*.allow_roles",
 )
 
-Restriction = tuple[str, ...]  # It is the path of keys, and for a rule also one of its tools.
+Restriction = tuple[str, ...]  # It is the path of keys, and then one of a rule's tools or a budget's name.
 
 
 def find(*files: Tree) -> Counter[Restriction]:
@@ -39,6 +40,9 @@ def _at(tree: Tree, rest: Sequence[str], keys: Restriction) -> Iterator[Restrict
     if not rest and keys == ("tool_policies",):
         tools = tree.get("tools") if isinstance(tree, dict) else None
         yield from ((*keys, str(tool)) for tool in (tools if isinstance(tools, list) else ()))
+    elif not rest and keys == ("budgets",):
+        if isinstance(tree, dict) and tree.get("name"):
+            yield (*keys, str(tree["name"]))
     elif not rest:
         if tree not in (None, {}, "allow"):
             yield keys

@@ -7,6 +7,7 @@ from pydantic_core import InitErrorDetails
 
 from hermes_agent.config import values
 from hermes_agent.config.auth import Auth, TlsFiles
+from hermes_agent.config.budgets import MAX_BUDGETS, Budget
 from hermes_agent.config.collaboration import Events, Schedule, Subscriber, Team
 from hermes_agent.config.imports import Import, Prefix
 from hermes_agent.config.policy import Rule
@@ -170,6 +171,7 @@ class Settings(Section):
     events: Events = Field(default_factory=Events)
     default_policy: Literal["allow", "deny"] = "allow"
     tool_policies: tuple[Rule, ...] = ()
+    budgets: Annotated[tuple[Budget, ...], Field(max_length=MAX_BUDGETS)] = ()
     unknown_outcomes: UnknownOutcomes = Field(default_factory=UnknownOutcomes)
     rate_limit_store: values.RedisUrl | None = None
     store: values.PostgresUrl | None = Field(default=None, repr=False)
@@ -184,4 +186,4 @@ class Settings(Section):
 
 # These sections count as absent if all their entries are commented out. `auth` and `tls` do not: they would be off.
 MAY_BE_EMPTY = {"models", "agents", "memory", "imports", "teams", "schedules", "subscribers", "events"}
-MAY_BE_EMPTY |= {"audit", "tool_policies", "runs", "services", "gateway", "discovery"}
+MAY_BE_EMPTY |= {"audit", "tool_policies", "budgets", "runs", "services", "gateway", "discovery"}

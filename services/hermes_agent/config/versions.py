@@ -115,7 +115,7 @@ class Versions:
         elif isinstance(new.tree, dict):
             for key in sorted(sections & MAY_BE_EMPTY & new.tree.keys()):
                 if new.tree[key] is None:
-                    nothing = "[]" if key == "tool_policies" else "{}"
+                    nothing = "[]" if key in ("tool_policies", "budgets") else "{}"
                     raise new.error((key,), f"has lost all its entries. To lift them, write `{key}: {nothing}`.")
 
     def _held_back(

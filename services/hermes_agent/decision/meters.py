@@ -22,6 +22,9 @@ class Meters:
             "hermes.model.cache.tokens",
             description="Input tokens read from a cache or written to it, by model and use.",
         )
+        self.budget_refusals = meter.create_counter(
+            "hermes.budget.refusals", description="Starts and model requests that a budget refused, by budget."
+        )
         self.tool_calls = meter.create_counter("hermes.tool.calls", description="Calls, by tool and final status.")
 
 

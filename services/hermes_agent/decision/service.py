@@ -17,6 +17,7 @@ from hermes_agent.decision.api.servicer import servicer
 from hermes_agent.decision.models.registry import WINDOW_FORMATS, Models
 from hermes_agent.decision.recall import authors, tool_vectors
 from hermes_agent.decision.recall.service import Recall
+from hermes_agent.decision.runs.budgets.account import Budgets
 from hermes_agent.decision.runs.definitions import Definitions
 from hermes_agent.decision.runs.direct_calls import DirectCalls
 from hermes_agent.decision.runs.driver import Driver
@@ -99,7 +100,8 @@ class Decision:
                 tracer=tracer,
                 identity_changes=CurrentRoles(callers, definitions).changes,
             )
-            runner = Runner(runs, tracer, new_driver, config.runs, embedded=embedded, program=self._program)
+            budgets = Budgets(runs, definitions)
+            runner = Runner(runs, tracer, new_driver, config.runs, budgets, embedded=embedded, program=self._program)
             triggers = Triggers(runs, runner, definitions, recall)
             handlers = AllHandlers(
                 callers=callers,

@@ -1,4 +1,4 @@
-"""A project's config without its stores, triggers and callers' tokens, so that an evaluation leaves no trace."""
+"""A project's config without its stores, triggers, budgets and callers' tokens, so an evaluation leaves no trace."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -18,7 +18,7 @@ class IsolatedConfig(Config):
         super().__init__(folder)
         self._state = state
         self.store = self.rate_limit_store = None
-        self.schedules, self.subscribers = {}, {}
+        self.schedules, self.subscribers, self.budgets = {}, {}, ()
         memory = {key: value for key, value in self._tree.get("memory", {}).items() if key != "store"}
         self._tree = self._tree | {"memory": memory | {"store": f"{__name__}:{NoFacts.__name__}"}}
 

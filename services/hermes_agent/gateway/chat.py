@@ -13,6 +13,7 @@ from hermes_agent.gateway.bodies import Json
 from hermes_agent.gateway.callers import Caller, Forwarded
 from hermes_agent.gateway.conversation import ChatMessage
 from hermes_agent.gateway.errors import Refusal
+from hermes_agent.mesh import refusals
 
 router = APIRouter(tags=["OpenAI-compatible"])
 
@@ -96,7 +97,12 @@ def _reply(run: Run, console: str) -> tuple[str, str]:
         is_json = run.output is not None  # A program parses it, and reads `problems` and `concealed`.
         return (run.answer or "") + ("" if is_json else warning), "stop" if run.state == "succeeded" else "length"
     ending = f"Run {run.run_id} ended in the state `{run.state}`. {run.error or ''}".strip()
-    raise Refusal(ending + warning, "ABORTED", status=424)
+    failure = Refusal(ending + warning, "ABORTED", status=424)
+    if run.budget and not (run.calls or run.child_run_ids):  # Clients repeat a 429, which must repeat no call.
+        failure = Refusal(ending, "RESOURCE_EXHAUSTED")
+    failure.budget = run.budget
+    failure.retry_after = refusals.seconds_until(run.room_time.timestamp()) if run.room_time else None
+    raise failure
 
 
 def _unknown_outcome_warning(run: Run, link: str) -> str:

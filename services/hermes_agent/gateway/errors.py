@@ -1,6 +1,7 @@
 """Failures as HTTP responses."""
 
 from dataclasses import dataclass
+from urllib.parse import quote
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -8,6 +9,7 @@ from starlette.exceptions import HTTPException
 
 from hermes_agent.client import HermesError
 from hermes_agent.gateway.bodies import Json
+from hermes_agent.mesh import refusals
 
 _STATUSES = {
     "INVALID_ARGUMENT": 400,
@@ -62,6 +64,10 @@ def as_openai(error: HermesError) -> dict[str, object]:
 def response(path: str, error: HermesError) -> Response:
     status = _status(error)
     headers = {"www-authenticate": "Bearer"} if status == 401 else {}
+    if error.retry_after:
+        headers["retry-after"] = str(error.retry_after)
+    if error.budget:
+        headers[refusals.BUDGET] = quote(error.budget)
     if path.startswith(OPENAI_PATHS):
         return Json(as_openai(error), status, headers | {"x-should-retry": "false"})
     return Json(plain(error), status, headers)

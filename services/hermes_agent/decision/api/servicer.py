@@ -17,11 +17,13 @@ from hermes_agent.decision.api.handlers import AllHandlers
 from hermes_agent.decision.api.requests import BadRequest
 from hermes_agent.decision.recall.embeddings import RecallError
 from hermes_agent.decision.runs.admission import Busy, Stopping
+from hermes_agent.decision.runs.budgets.room import OverBudget
 from hermes_agent.decision.runs.definitions import NotAllowed, Undefined
 from hermes_agent.decision.runs.deleter import NotDeletable
 from hermes_agent.decision.runs.direct_calls import KeyReused
 from hermes_agent.decision.runs.store import SessionHeld, Visibility
 from hermes_agent.decision.runs.store.tombstones import RequestDeleted
+from hermes_agent.mesh import refusals
 from hermes_agent.mesh.links import LinkError
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from hermes_agent.store import StoreError
@@ -56,6 +58,7 @@ def _served(handler: Callable[[Any, Caller, Rpc], Awaitable[Any]], callers: Call
         identify = functools.partial(
             callers.identify, rpc, named.user, named.roles, claims_json, explaining=explaining, listing=listing
         )
+        wait = refusals.for_capacity()
         try:
             caller = narrowed = await identify()
             if listing and _is_filter(request, caller):
@@ -82,8 +85,12 @@ def _served(handler: Callable[[Any, Caller, Rpc], Awaitable[Any]], callers: Call
             detail = "The request with this key has been carried out, and its record deleted. It is not repeated."
         except Busy as error:
             code, detail = grpc.StatusCode.RESOURCE_EXHAUSTED, str(error)
+            if isinstance(error, OverBudget):
+                wait = refusals.for_budget(error.step.budget, error.step.room_time)
         except (Stopping, StoreError, LinkError, RecallError) as error:
             code, detail = grpc.StatusCode.UNAVAILABLE, str(error)
+        if code is grpc.StatusCode.RESOURCE_EXHAUSTED:
+            rpc.set_trailing_metadata(wait)
         return await rpc.abort(code, detail.encode(errors="replace")[:DETAIL_BYTES].decode(errors="ignore"))
 
     return serve

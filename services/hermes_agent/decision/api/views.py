@@ -33,6 +33,8 @@ def run(state: RunState, caller: Caller, revealed: revealing.Revealed | None = N
     message.seq, message.output_json = state.seq, state.ended.output_json if state.ended and not started.tool else ""
     message.child_run_ids.extend(call.child_id for each in state.rounds for call in each.calls if call.child_id)
     message.token_budget = started.agent.token_budget or 0
+    if reached := state.budget_reached:
+        message.MergeFrom(pb.Run(budget=reached.budget, room_time=timestamp(reached.room_time)))
     if state.plans:
         message.plan_json = Plan.parse(state.plans[-1]).model_dump_json()
     _add_approvals(message, waiting, caller)

@@ -65,6 +65,7 @@ class RunState:
         self.paused: Paused | None = None
         self.ended: steps.Ended | None = None
         self.end_time: float | None = None
+        self._budget_reached: steps.BudgetReached | None = None
         self.input_tokens = self.cached_input_tokens = self.output_tokens = 0
         self.spent = 0
         self.cost: float | None = None
@@ -156,6 +157,10 @@ class RunState:
                 self.started = replace(self.started, roles=step.roles)
             case steps.ClaimsChanged():
                 self.started = replace(self.started, claims_json=step.claims_json)
+            case steps.BudgetReached():
+                self._budget_reached = step
+            case steps.Claimed():
+                self._budget_reached = None
             case steps.Ended():
                 self.ended, self.end_time, self.paused = step, entry.time, None
                 self._interrupt_calls(step)
@@ -175,6 +180,11 @@ class RunState:
     def at_rest(self) -> bool:
         """Whether the run has ended or is paused, so that no process needs to drive it."""
         return bool(self.ended or self.paused)
+
+    @property
+    def budget_reached(self) -> steps.BudgetReached | None:
+        """The budget that the run has failed for, if it has."""
+        return self._budget_reached if self.name == "failed" else None
 
     @property
     def problems(self) -> tuple[str, ...]:

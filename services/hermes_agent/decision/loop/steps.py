@@ -362,6 +362,13 @@ class Observed(CallStep, stored_as="observed"):
     concealed: ConcealedIds = ()
 
 
+class BudgetReached(Step, stored_as="budget_reached"):
+    """The run is about to fail, since this budget is used up until `room_time`, or with None until it is raised."""
+
+    budget: str
+    room_time: float | None = None
+
+
 class Ended(Step, stored_as="ended"):
     """The run has ended. Only a retry adds to its log after this."""
 

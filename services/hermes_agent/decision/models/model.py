@@ -5,6 +5,7 @@ import json
 import logging
 import random
 import time
+from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import replace
 from typing import Protocol
@@ -31,6 +32,8 @@ FIRST_BACKOFF_SECONDS = 0.5
 LONGEST_WAIT_SECONDS = 120
 LONGEST_WAIT_WITH_FALLBACK_SECONDS = 10
 MESSAGE_CHARACTERS = 800
+
+OnReply = Callable[["Model", Request, Replied], None]
 
 
 class Draft(Protocol):
@@ -61,11 +64,14 @@ class Model:
         draft: Draft | None,
         *,
         has_fallback: bool,
+        on_reply: OnReply | None = None,
     ) -> Replied:
         """Returns the reply, after waiting for a slot in the user's name. Raises ModelError, worded for the user.
 
         A model that `has_fallback` is not retried if it is known to be down, has stalled or asks for a long wait,
         since the run would time out before the fallback was asked.
+
+        `on_reply` also sees the empty replies of earlier tries.
         """
         tries = retries = 0
         guessed: Quirks = frozenset()  # These are kept for later requests only once they have cured this one.
@@ -73,7 +79,7 @@ class Model:
             tries, quirks = tries + 1, self._quirks | guessed if guessed else self._quirks
             try:
                 async with self._slot(user):
-                    reply = await self._try(request, quirks, draft, attributes | {conventions.TRY: tries})
+                    reply = await self._try(request, quirks, draft, attributes | {conventions.TRY: tries}, on_reply)
                 if guessed:
                     self._quirks |= guessed
                 self.breaker.close()
@@ -115,7 +121,12 @@ class Model:
         return self._queue.slot(user, around_wait=lambda: self._tracer.waiting("model: max_concurrency"))
 
     async def _try(
-        self, request: Request, quirks: Quirks, draft: Draft | None, attributes: conventions.Attributes
+        self,
+        request: Request,
+        quirks: Quirks,
+        draft: Draft | None,
+        attributes: conventions.Attributes,
+        on_reply: OnReply | None,
     ) -> Replied:
         """Sends the request once, in a span of its own."""
         attributes |= {
@@ -139,6 +150,8 @@ class Model:
                 log.debug("model request", extra={"fields": {"payload": json.loads(body) | hidden}})
             try:
                 reply = _with_sound_counts(await self._adapter.send(body, on_output))
+                if on_reply:
+                    on_reply(self, request, reply)
                 # An empty last answer is asked for again, without tools, by the run.
                 if _is_empty(reply) and not (request.allows_empty or request.forbids_calls):
                     raise ModelError("empty", "sent an empty reply.", transient=True)

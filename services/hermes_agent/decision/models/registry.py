@@ -1,6 +1,7 @@
 """The config's models, each connected when it is first needed, and the stored windows that cut prompts revealed."""
 
 import asyncio
+import contextlib
 import logging
 
 from hermes_agent.config import Config, ConfigError, ModelSettings
@@ -27,8 +28,15 @@ class Models:
         self._lock = asyncio.Lock()
 
     def prepare(self, config: Config) -> Commit:
-        """Takes a reloaded config, which may name new models. One that is in use keeps its settings until a restart."""
-        return lambda: setattr(self, "_config", config)
+        """Takes a reloaded config, which may name new models. One that is in use takes only its new prices."""
+
+        def commit() -> None:
+            self._config = config
+            for name, model in self._models.items():
+                with contextlib.suppress(ConfigError):  # It is no longer in the config, or lacks a variable.
+                    model.settings = model.settings.model_copy(update={"prices": config.model(name).prices})
+
+        return commit
 
     async def get(self, name: str) -> Model:
         """Returns the model that the config has under this name. Raises ConfigError."""

@@ -48,7 +48,7 @@ class Asker:
         self._prompt: Prompt | None = None
 
     async def ask(self, toolset: Toolset, *, final: bool) -> None:
-        """Appends the reply to the journal, after any compaction. Raises ModelError or ConfigError."""
+        """Appends the reply to the journal, after any compaction. Raises ModelError, OverBudget or ConfigError."""
         *others, last = self._models.chain(self._state.started.agent.model)
         failures = []
         for name in (*others, last):
@@ -78,13 +78,14 @@ class Asker:
             except PromptCut as cut:  # The request for notes was cut, and will be shorter now.
                 failure = str(cut)
                 continue
+            await self._check_budgets(model)
             request, began = self._request(prompt, offered := prompt.tools(), final=final), time.monotonic()
             if (estimate := request.estimate) >= too_long:
                 break
             try:
                 reply = await send(request, self._journal)
                 if request.forbids_calls and _is_no_answer(reply, offered):
-                    request, reply = await self._ask_without_tools(send, request, reply, prompt)
+                    request, reply = await self._ask_without_tools(model, send, request, reply, prompt)
                 seconds = time.monotonic() - began
                 await self._drop_if_cut(model, send, request, reply, prompt)
             except PromptCut as cut:
@@ -103,7 +104,14 @@ class Asker:
         raise ModelError("context_length", f"{failure} {advice}")
 
     def _sender(self, model: Model, *, has_fallback: bool) -> probes.Send:
-        return partial(model.ask, self._state.started.user, spans.attributes(self._state), has_fallback=has_fallback)
+        user, note = self._state.started.user, self._journal.account.note if self._journal.account else None
+        return partial(model.ask, user, spans.attributes(self._state), has_fallback=has_fallback, on_reply=note)
+
+    async def _check_budgets(self, model: Model) -> None:
+        if account := self._journal.account:
+            if account.is_owing:
+                await self._journal.commit()
+            await account.check_request(model)
 
     def _request(self, prompt: Prompt, offered: Toolset, *, final: bool) -> Request:
         must_plan = not final and planning.is_due(self._state)
@@ -120,12 +128,13 @@ class Asker:
         )
 
     async def _ask_without_tools(
-        self, send: probes.Send, request: Request, dropped: Replied, prompt: Prompt
+        self, model: Model, send: probes.Send, request: Request, dropped: Replied, prompt: Prompt
     ) -> tuple[Request, Replied]:
         """Drops a reply whose server ignored that calls were forbidden. Returns the next request, and its reply."""
         self._journal.discard()
         self._journal.append(TokensSpent(**dropped.usage))
         await self._journal.commit()
+        await self._check_budgets(model)
         request = replace(request, tools=None, forbids_calls=False, estimate=prompt.tokens)
         # Its reasoning may be signed for a request without tools, and would then be refused in any later one.
         return request, replace(await send(request, self._journal), extra={})
@@ -173,6 +182,7 @@ class Asker:
 
     async def _ask_for_notes(self, model: Model, request: Request) -> Replied:
         """Returns an empty reply if the request fails, since a summary can do without notes. Raises PromptCut."""
+        await self._check_budgets(model)
         send = self._sender(model, has_fallback=True)
         request = replace(request, estimate=estimates.tokens(request.messages_json(model.encoding)))
         try:

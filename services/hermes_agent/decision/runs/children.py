@@ -14,6 +14,8 @@ from hermes_agent.decision.loop.decide import Signal
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import Observed, Resumed, Retried, RolesChanged, Started, Step
 from hermes_agent.decision.loop.waits import ChildReturned, Delegated, Paused
+from hermes_agent.decision.runs.budgets.account import Account
+from hermes_agent.decision.runs.budgets.room import OverBudget
 from hermes_agent.decision.runs.definitions import Definitions, Identity, NotAllowed, Undefined
 from hermes_agent.decision.runs.journal import Journal, LeaseLost
 from hermes_agent.decision.runs.store import RequestKey, StepLog, waits
@@ -50,7 +52,7 @@ class Children:
     async def start(self, calls: list[Call]) -> None:
         """Starts the calls' children, or revives those that were paused or are to be retried.
 
-        Raises StepFailed if a team's step cannot start, and then starts none.
+        Raises StepFailed if a team's step cannot start, and then starts none, or OverBudget if it has no room.
         """
         known, awaited = await self._states(), self._state.children
         new = {call: self._define(call, share=len(calls)) for call in calls if call not in known}
@@ -61,8 +63,13 @@ class Children:
         for call, started in new.items():
             if isinstance(started, Observed):
                 self._journal.append(started)
-            else:
+                continue
+            try:
                 await self._start(call, started)
+            except OverBudget as error:
+                if self._state.started.team:
+                    raise
+                self._journal.append(call.failure("denied", str(error)))
         await self._journal.commit()
 
     async def wait(self) -> None:
@@ -82,6 +89,8 @@ class Children:
             return
         for child in (children[call] for call in self._state.children if call in children):
             assert child.ended
+            if child.budget_reached:
+                self._journal.append(child.budget_reached)
             step = f"The step of `{child.started.agent.name}` (run {child.run_id})"
             raise StepFailed(f"{step} ended as {child.name}. {child.ended.error}")
 
@@ -97,6 +106,7 @@ class Children:
                 await self._observe(_observed(call, child), time.monotonic() - child.worked)
 
     async def _start(self, call: Call, started: Started) -> None:
+        await Account(self._runner.budgets, started).check_start()  # A refused child should leave no id in the log.
         run_id, fence = call.child_id or new_id(), self._journal.lease.fence()
         await self._journal.keep_history()
         self._journal.append(Delegated(**call.place, run_id=run_id))

@@ -24,6 +24,7 @@ from hermes_agent.decision.recall.service import Recall
 from hermes_agent.decision.runs import call_requests
 from hermes_agent.decision.runs.admission import Stopping
 from hermes_agent.decision.runs.asker import Asker
+from hermes_agent.decision.runs.budgets.room import OverBudget
 from hermes_agent.decision.runs.builtin_calls import BuiltinCalls
 from hermes_agent.decision.runs.children import Children, StepFailed
 from hermes_agent.decision.runs.definitions import Definitions, NotAllowed
@@ -97,6 +98,9 @@ class Driver:
                 await self._unless_stopped(partial(self._back_off, str(error)))
             except Stopping:
                 await asyncio.sleep(0.05)  # This run is about to be handed over.
+            except OverBudget as error:
+                self.journal.append(error.step)
+                self._fail(str(error))
             except (RunFailed, StepFailed, ModelError, ConfigError, SessionHeld, NotAllowed) as error:
                 self._fail(str(error))
             except Exception as error:

@@ -17,6 +17,7 @@ from hermes_agent.decision.loop.steps import Claimed, Entry, Resumed, Retried, S
 from hermes_agent.decision.meters import meters
 from hermes_agent.decision.runs import spans
 from hermes_agent.decision.runs.admission import Stopping
+from hermes_agent.decision.runs.budgets.account import Account, Budgets
 from hermes_agent.decision.runs.driver import Driver
 from hermes_agent.decision.runs.journal import Journal, LeaseLost
 from hermes_agent.decision.runs.router_client import new_span_id
@@ -42,8 +43,14 @@ class Execution:
     """
 
     def __init__(
-        self, lease: Lease, store: RunStore, tracer: tracing.Tracer, new_driver: Callable[[Journal], Driver]
+        self,
+        lease: Lease,
+        store: RunStore,
+        tracer: tracing.Tracer,
+        new_driver: Callable[[Journal], Driver],
+        budgets: Budgets,
     ) -> None:
+        self._budgets = budgets
         self.lease, self._store, self._tracer, self._new_driver = lease, store, tracer, new_driver
         self.journal: Journal | None = None
         self.opened: asyncio.Future[RunState] = asyncio.get_running_loop().create_future()
@@ -77,7 +84,12 @@ class Execution:
         return self.opened.result()
 
     async def begin(
-        self, started: Started, request: commits.RequestKey, parent: tracing.Carrier, alongside: Sequence[Statement]
+        self,
+        started: Started,
+        request: commits.RequestKey,
+        parent: tracing.Carrier,
+        alongside: Sequence[Statement],
+        account: Account,
     ) -> None:
         """Stores a new run, and drives it. Raises Conflict if the request key is taken, or StoreError."""
         store = self._store
@@ -86,7 +98,7 @@ class Execution:
         with self._tracer.span(spans.name(started.agent.name), {}, parent=parent, kind=SpanKind.SERVER) as span:
             own, callers = tracing.carrier().get("traceparent", ""), parent.get("traceparent", "")[:128]
             first = Entry(1, time.time(), 0, replace(started, traceparent=own, caller_traceparent=callers))
-            journal = Journal(store.database, self.lease, [first], store.retry_seconds, store.restore_detector)
+            journal = Journal(store.database, self.lease, [first], store.retry_seconds, store.restore_detector, account)
             unused = [tombstones.refusal(started.user, request.key, request.digest)] if request.key else []
             await journal.create([*alongside, commits.creation(journal.state, store.leases, request), *unused])
             await self._drive(journal, span)
@@ -96,7 +108,8 @@ class Execution:
         store, lease = self._store, self.lease
         entries = await store.log.entries(lease.run_id)
         await store.restore_detector.check()  # If the log has lost steps, this takes the lease away.
-        journal = Journal(store.database, lease, entries, store.retry_seconds, store.restore_detector)
+        account = Account(self._budgets, RunState(lease.run_id, entries[0]).started)
+        journal = Journal(store.database, lease, entries, store.retry_seconds, store.restore_detector, account)
         started, span_id = journal.state.started, new_span_id()
         if not first_steps and journal.state.waits_for_children:
             first_steps = [Resumed()]  # It looks at its children again.

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from hermes_agent.decision.loop.decide import Signal
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import Entry, Noted, Overflowed, Step, TokensSpent
+from hermes_agent.decision.runs.budgets.account import Account
 from hermes_agent.decision.runs.store import Lease, commits, histories, lineage
 from hermes_agent.store import Conflict, Database, Row, Statement, StoreError, history
 from hermes_agent.store.restore_detector import RestoreDetector
@@ -35,7 +36,8 @@ class Journal:
     """A run's state, with the steps that are stored and those that have only been appended.
 
     `retry_seconds` is how long a commit is tried again while the store fails. `signal` and `user_has_outcomes`, which
-    says whether the user has any unknown outcome, are what the last commit found.
+    says whether the user has any unknown outcome, are what the last commit found. Each commit charges budgets with
+    what `account` owes.
     """
 
     def __init__(
@@ -45,7 +47,9 @@ class Journal:
         stored: Sequence[Entry],
         retry_seconds: float,
         restore_detector: RestoreDetector | None = None,
+        account: Account | None = None,
     ) -> None:
+        self.account = account
         self.lease, self.retry_seconds = lease, retry_seconds
         self.state = RunState.replay(lease.run_id, stored)
         self.stored = list(stored)
@@ -65,8 +69,10 @@ class Journal:
     async def create(self, creation: Sequence[Statement]) -> None:
         """Stores the step that the journal was made with. Raises StoreError, or Conflict for a used request key."""
         first = commits.statements(self.state, [(self.stored[0], "pending")], self.lease, release=False)
-        await self._database.write([*creation, *first, *await self._history_statements(self.stored)])
+        await self._database.write([*creation, *first, *self._charges(), *await self._history_statements(self.stored)])
         self._note_commit()
+        if self.account:
+            await self.account.committed()
 
     def append(self, step: Step, latency: float = 0, alongside: Sequence[Statement] = ()) -> None:
         """`alongside` goes into whichever commit stores the step."""
@@ -145,13 +151,18 @@ class Journal:
             statements, seq = commits.statements(self.state, changes, self.lease, release=release), self.state.seq
             statements += [each for entry, _ in changes for each in self._with_step.get(entry.seq, ())]
             noting = await self._history_statements(entry for entry, _ in changes)
-            await self._write([*statements, *alongside, *noting], seq)
+            await self._write([*statements, *alongside, *(self._charges() if changes else ()), *noting], seq)
             del self._unstored[: len(changes)]
             self._with_step = {later: each for later, each in self._with_step.items() if later > seq}
             self.stored += [entry for entry, _ in changes]
             self._note_commit()
             self._draft = []
             self._notify()
+            if self.account:
+                await self.account.committed()
+
+    def _charges(self) -> list[Statement]:
+        return self.account.charges() if self.account else []
 
     async def _history_key(self) -> history.Key:
         return (await self.root()).history_key(self.state.started.user)

@@ -7,6 +7,7 @@ from hermes_agent.decision.loop.decide import Signal
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import Started, Step
 from hermes_agent.decision.runs.admission import Admission
+from hermes_agent.decision.runs.budgets.account import Account, Budgets
 from hermes_agent.decision.runs.driver import Driver
 from hermes_agent.decision.runs.execution import Execution
 from hermes_agent.decision.runs.executions import Executions
@@ -15,7 +16,7 @@ from hermes_agent.decision.runs.journal import Journal
 from hermes_agent.decision.runs.lease_keeper import LeaseKeeper
 from hermes_agent.decision.runs.store import Lease, RequestKey, RunStore
 from hermes_agent.mesh import metrics
-from hermes_agent.store import Statement, ids
+from hermes_agent.store import Conflict, Statement, ids, totals
 from hermes_wire import tracing
 
 
@@ -28,14 +29,16 @@ class Runner:
         tracer: tracing.Tracer,
         new_driver: Callable[[Journal, "Runner"], Driver],
         settings: Runs,
+        budgets: Budgets,
         *,
         embedded: bool,
         program: str,
     ) -> None:
         def new_execution(lease: Lease) -> Execution:
-            return Execution(lease, store, tracer, lambda journal: new_driver(journal, self))
+            return Execution(lease, store, tracer, lambda journal: new_driver(journal, self), budgets)
 
         self.embedded, self.program, self._store = embedded, program, store
+        self.budgets = budgets
         self.admission = admission = Admission(settings)
         self.executions = Executions(new_execution, admission, embedded=embedded)
         self.lease_keeper = LeaseKeeper(store, self.executions, admission, embedded=embedded, program=program)
@@ -55,18 +58,30 @@ class Runner:
     ) -> RunState:
         """Returns once the run is stored, in one transaction with `alongside`. It goes on even if the caller leaves.
 
-        Raises Conflict for a used key or id, or if one of those statements does.
+        Raises Busy, OverBudget, or Conflict for a used key or id or if one of those statements does.
         """
-        self.admission.check(started)
-        execution, task = self.executions.spawn(
-            Lease(run_id or ids.new_id()), lambda new: new.begin(started, request, parent, alongside), started.user
-        )
-        return await execution.first_state(task)
+        account = Account(self.budgets, started)
+        while True:
+            await account.check_start()
+            self.admission.check(started)
+            execution, task = self.executions.spawn(
+                Lease(run_id or ids.new_id()),
+                lambda new: new.begin(started, request, parent, alongside, account),
+                started.user,
+            )
+            try:
+                return await execution.first_state(task)
+            except Conflict as conflict:
+                if not totals.is_no_room(conflict):  # If another run took the last room, the next check says so.
+                    raise
 
     async def continue_with(
         self, state: RunState, steps: Sequence[Step], *, alongside: Sequence[Statement] = ()
     ) -> RunState | None:
         """Adds steps to a run that has paused or ended, and drives it on. None if it has moved since `state`."""
+        if state.ended and not state.started.parent:
+            first = await self._store.log.started(state.run_id) if self.budgets.definitions.config.budgets else None
+            await Account(self.budgets, first or state.started).check_retry()
         self.admission.check(state.started)
         return await self.lease_keeper.claim_at(state, steps, alongside)
 

@@ -14,6 +14,7 @@ from dataclasses import replace
 from hermes_agent.config import ConfigError
 from hermes_agent.decision.loop.steps import Retried
 from hermes_agent.decision.runs.admission import Busy, Stopping
+from hermes_agent.decision.runs.budgets.room import OverBudget
 from hermes_agent.decision.runs.definitions import Definitions, NotAllowed, Undefined
 from hermes_agent.decision.runs.journal import LeaseLost
 from hermes_agent.decision.runs.runner import Runner
@@ -85,13 +86,19 @@ class Bus:
             message, state="processing", emits=subscriber.emits, run_id=earlier.run_id if earlier else new_id()
         )
         claim = message_store.claim(taken, subscriber.max_concurrency)
-        if earlier is None:
-            parent = {"traceparent": message.traceparent}
-            await self._runner.start(started, RequestKey(), parent, run_id=taken.run_id, alongside=claim)
-        elif not earlier.ended or earlier.name == "succeeded":  # It was retried, or only its result was bad.
-            await self._write(claim)
-        elif await self._runner.continue_with(earlier, [Retried()], alongside=claim) is None:
-            raise Conflict
+        try:
+            if earlier is None:
+                parent = {"traceparent": message.traceparent}
+                await self._runner.start(started, RequestKey(), parent, run_id=taken.run_id, alongside=claim)
+            elif not earlier.ended or earlier.name == "succeeded":  # It was retried, or only its result was bad.
+                await self._write(claim)
+            elif await self._runner.continue_with(earlier, [Retried()], alongside=claim) is None:
+                raise Conflict
+        except OverBudget as error:
+            later = results.postponed(message, error.step, str(error))
+            await self._write(self._updates(later.message, later.delay))
+        except ConfigError as error:
+            await self._write(self._updates(message.ended("dead", str(error))))
         return None
 
     async def attempt(self, action: Callable[[Message], Awaitable[None]], message: Message) -> bool:

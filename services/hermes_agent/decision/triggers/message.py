@@ -35,6 +35,7 @@ class Message:
         scores: For a message with no type, how close its text is to the closest subscribers.
         emits: What the first of `route` might emit when it took the message.
         tries: How often the first of `route` has failed at it.
+        held: It is queued for a budget that will not have room soon, so nobody should wait for it.
         version: How often it had changed when it was read.
     """
 
@@ -65,6 +66,7 @@ class Message:
     emits: tuple[str, ...] = ()
     run_id: str = ""
     tries: int = 0
+    held: bool = False
     version: int = 0
 
     @property
@@ -72,10 +74,10 @@ class Message:
         return self.route[0] if self.route else ""
 
     def ended(self, state: State, reason: str) -> "Message":
-        return replace(self, state=state, reason=reason[: limits.ERROR_CHARACTERS])
+        return replace(self, state=state, reason=reason[: limits.ERROR_CHARACTERS], held=False)
 
     def passed_on(self, reason: str) -> "Message":
         """The message as it goes to its next subscriber. It never returns to an earlier one."""
         passed = (*self.passed, Passed(subscriber=self.subscriber, reason=reason[: limits.ERROR_CHARACTERS]))
-        moved = replace(self, state="queued", reason="", route=self.route[1:], passed=passed, run_id="", tries=0)
+        moved = replace(self.ended("queued", ""), route=self.route[1:], passed=passed, run_id="", tries=0)
         return moved if moved.route else moved.ended("unclaimed", "No subscriber is left to take it.")

@@ -77,10 +77,11 @@ class MessageStore:
         return await self._read(sql, *roots, BATCH_SIZE)
 
     async def is_moving(self, root: str) -> bool:
-        """Whether any message of the chain will go on without a person."""
+        """Whether any message of the chain will go on without a person, or a long wait for a budget."""
         sql = f"""SELECT 1 FROM messages WHERE root = ? AND state IN ('queued', 'processing')
-            AND NOT (state = 'processing' AND {run_is("messages.run_id", PAUSED)}) LIMIT 1"""
-        return bool(await self.database.read(sql, root))
+            AND NOT (state = 'processing' AND {run_is("messages.run_id", PAUSED)})
+            AND NOT (state = 'queued' AND body LIKE ?) LIMIT 1"""
+        return bool(await self.database.read(sql, root, '%,"held":true,%'))
 
     async def awaited_runs(self, root: str) -> list[str]:
         """The active runs of the chain's messages, and those that use the capacity that its queued ones need."""

@@ -5,21 +5,25 @@ Those about runs are made from the step log, just after it is written. Their ids
 
 import contextlib
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import Any
 
 from hermes_agent.config import Config
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.waits import ApprovalAsked
+from hermes_agent.decision.runs.budgets.counts import Count
 from hermes_agent.decision.runs.store import RunStore, codec, deletion, lineage, waits
 from hermes_agent.decision.runs.store.outcomes import announcement
 from hermes_agent.decision.runs.store.steplog import LATE_SECONDS
 from hermes_agent.decision.triggers import message_store, routing, run_specs
 from hermes_agent.decision.triggers.message import Message
 from hermes_agent.store import Conflict, Statement
+from hermes_agent.store.amounts import as_text
 from hermes_agent.store.ids import new_id
 from hermes_wire import jsontext
 
 APPROVAL_NEEDED = "hermes.approval.needed"
+BUDGET_LOW = "hermes.budget.low"
 OUTCOME_UNKNOWN = "hermes.outcome.unknown"
 RUN_FINISHED = "hermes.run.finished"
 SCHEDULE_FAILED = "hermes.schedule.failed"
@@ -31,7 +35,7 @@ def _inserts(
     config: Config, event_type: str, subject: str, text: str, page: str, data: dict[str, Any], traceparent: str = ""
 ) -> list[Statement]:
     """Statements that store a notice, if anyone subscribes. `subject` makes it unique, and `page` is the console's."""
-    if not _has_subscriber(config, event_type):
+    if not has_subscriber(config, event_type):
         return []
     link = config.events.console_url and f"{config.events.console_url.rstrip('/')}/#/{page}"
     text = f"{text.strip()}\n{link}".strip()
@@ -71,6 +75,18 @@ def of_schedule(config: Config, name: str, subject: str, error: str, run_id: str
     return _inserts(config, SCHEDULE_FAILED, subject, f"The schedule {name} failed. {error}", page, data)
 
 
+def of_budget(config: Config, count: Count, used: Decimal, user: str) -> list[Statement]:
+    """The notice of a count that a run of this user has found nearly used up."""
+    budget, key = count.budget, "" if count.key is None else codec.brief(jsontext.dump(count.key))
+    amounts = f"{as_text(used)} of max_{budget.unit}: {as_text(budget.most)}"
+    text = f"The budget {budget.name} is running out{key and f' for {key}'}. It has used {amounts}."
+    number = float if budget.unit == "cost" else int
+    data = {"budget": budget.name, "key": count.key, "user": user, "unit": budget.unit}
+    return _inserts(
+        config, BUDGET_LOW, new_id(), text, "runs", data | {"used": number(used), "max": number(budget.most)}
+    )
+
+
 class RunNotices:
     def __init__(self, runs: RunStore) -> None:
         self._database, self._step_log, self._outcomes = runs.database, runs.log, runs.outcomes
@@ -78,9 +94,9 @@ class RunNotices:
 
     async def poll(self, config: Config) -> None:
         """Makes the notices of what runs have done since the last poll. Raises StoreError."""
-        if _has_subscriber(config, OUTCOME_UNKNOWN):
+        if has_subscriber(config, OUTCOME_UNKNOWN):
             await self._announce_outcomes(config)
-        if not any(_has_subscriber(config, kind) for kind in (APPROVAL_NEEDED, RUN_FINISHED, SCHEDULE_FAILED)):
+        if not any(has_subscriber(config, kind) for kind in (APPROVAL_NEEDED, RUN_FINISHED, SCHEDULE_FAILED)):
             return
         marks = await self._database.read("SELECT value FROM marks WHERE name = 'notices'")
         [(now,)] = await self._database.read("SELECT {now}")
@@ -111,7 +127,7 @@ class RunNotices:
         return (await lineage.root_trigger(self._database, run_id)).startswith(run_specs.NOTICE)
 
 
-def _has_subscriber(config: Config, event_type: str) -> bool:
+def has_subscriber(config: Config, event_type: str) -> bool:
     return any(each.takes(event_type) for each in config.subscribers.values())
 
 

@@ -1,18 +1,22 @@
 """Decides what a subscriber's run means for its message: done, declined, to be retried, or dead."""
 
+import math
+import time
 from dataclasses import dataclass, replace
 from typing import Any
 
 from hermes_agent.decision.loop.state import RunState
+from hermes_agent.decision.loop.steps import BudgetReached
 from hermes_agent.decision.triggers.message import PAYLOAD_BYTES, Message
 from hermes_agent.mesh import exact_json
-from hermes_agent.store.ids import new_id
+from hermes_agent.store.ids import microseconds, new_id
 from hermes_wire import jsontext, limits
 from hermes_wire.outcomes import DECLINE, RESPOND
 
 MAX_TRIES = 3
 MAX_TRIES_UNAVAILABLE = 10  # This applies where a tool is unavailable, rate-limited or not found.
 MAX_BACKOFF_SECONDS = 60
+LEAST_RECHECK_SECONDS, MOST_RECHECK_SECONDS = 2, 300
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,8 @@ class Result:
 def judge(message: Message, run: RunState, *, served: bool) -> Result:
     """The result of a run that has ended. Only a `served` mesh expects an unavailable tool to come back."""
     assert run.ended
+    if run.budget_reached:
+        return postponed(message, run.budget_reached, run.ended.error)
     if run.name != "succeeded":
         return _failed(message, run, run.ended.error, served)
     result = exact_json.parse(run.ended.output_json or "null")
@@ -38,6 +44,14 @@ def judge(message: Message, run: RunState, *, served: bool) -> Result:
     except ValueError as error:
         return Result(message.ended("dead", f"`{message.subscriber}` has run, but {error}."))
     return Result(message.ended("done", ""), emitted=emitted)
+
+
+def postponed(message: Message, reached: BudgetReached, reason: str) -> Result:
+    """Queues a message until its budget has room, and counts no try. It looks sooner, as the budget may be raised."""
+    wait = math.inf if reached.room_time is None else max(0, reached.room_time - time.time())
+    age = time.time() - microseconds(message.key) / 1e6
+    recheck = min(max(age / 10, LEAST_RECHECK_SECONDS), MOST_RECHECK_SECONDS)
+    return Result(replace(message.ended("queued", reason), held=wait > MAX_BACKOFF_SECONDS), min(wait, recheck))
 
 
 def _failed(message: Message, run: RunState, error: str, served: bool) -> Result:

@@ -13,6 +13,7 @@ from cronsim import CronSim
 from hermes_agent.config import Config, ConfigError
 from hermes_agent.config.collaboration import Schedule
 from hermes_agent.decision.runs.admission import Busy, Stopping
+from hermes_agent.decision.runs.budgets.room import OverBudget
 from hermes_agent.decision.runs.definitions import Definitions, NotAllowed, Undefined
 from hermes_agent.decision.runs.runner import Runner
 from hermes_agent.decision.runs.store import RequestKey, RunStore
@@ -91,10 +92,10 @@ class Schedules:
             return await self._skip(name, state, due_time, note, failure=False)
         try:
             started = run_specs.of_schedule(self._definitions, name, schedule, due_time)
-        except (Undefined, NotAllowed, ConfigError) as error:
+            advance = _advance(name, state, due_time, run_id, "")
+            await self._runner.start(started, RequestKey(), {}, run_id=run_id, alongside=[advance])
+        except (Undefined, NotAllowed, ConfigError, OverBudget) as error:
             return await self._skip(name, state, due_time, f"The firing at {when} could not start. {error}")
-        advance = _advance(name, state, due_time, run_id, "")
-        await self._runner.start(started, RequestKey(), {}, run_id=run_id, alongside=[advance])
         return None
 
     async def _skip(self, name: str, state: ScheduleState, to: float, note: str, *, failure: bool = True) -> None:

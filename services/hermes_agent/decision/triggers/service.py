@@ -12,6 +12,7 @@ from hermes_agent.decision.recall.service import Recall
 from hermes_agent.decision.runs.definitions import Definitions
 from hermes_agent.decision.runs.runner import Runner
 from hermes_agent.decision.runs.store import RunStore
+from hermes_agent.decision.triggers.budget_notices import BudgetNotices
 from hermes_agent.decision.triggers.bus import Bus
 from hermes_agent.decision.triggers.message_store import MessageStore
 from hermes_agent.decision.triggers.notices import RunNotices
@@ -38,6 +39,7 @@ class Triggers:
         self._notices = RunNotices(runs)
         self._last_cleanup = -float("inf")
         runner.executions.on_triggered_run_released = self.bus.wakeup.set
+        runner.budgets.observer = BudgetNotices(runs.database, definitions).observe
 
     def prepare(self, config: Config) -> Callable[[], None]:
         """Prepares a reload. A broker's URL may change, but not whether there is one."""

@@ -2,6 +2,7 @@
 
 from hermes_agent.decision.api.handlers import (
     approvals,
+    budgets,
     erasure,
     events,
     memory,
@@ -17,6 +18,7 @@ from hermes_agent.decision.api.handlers import (
 
 class AllHandlers(
     approvals.ApprovalHandlers,
+    budgets.BudgetHandlers,
     erasure.ErasureHandlers,
     events.EventHandlers,
     memory.MemoryHandlers,

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from hermes_agent.decision.loop.state import RunState
-from hermes_agent.decision.loop.steps import Entry, Observed
+from hermes_agent.decision.loop.steps import Entry, Observed, Started
 from hermes_agent.decision.runs.store import codec
 from hermes_agent.store import Database, Statement
 
@@ -116,6 +116,10 @@ class StepLog:
         sql = "SELECT seq, time, latency, kind, body FROM steps WHERE run_id = ? AND seq > ? ORDER BY seq"
         rows = await self._database.read(sql, run_id, after_seq)
         return [Entry(seq, time, latency, codec.decode(kind, body)) for seq, time, latency, kind, body in rows]
+
+    async def started(self, run_id: str) -> Started | None:
+        rows = await self._database.read("SELECT kind, body FROM steps WHERE run_id = ? AND seq = 1", run_id)
+        return step if rows and isinstance(step := codec.decode(*rows[0]), Started) else None
 
     async def exported(self, run_id: str) -> list[str]:
         """Each step as it is stored, with the fields of whichever format it was written in."""

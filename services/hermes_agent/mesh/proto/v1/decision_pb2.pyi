@@ -253,6 +253,8 @@ class Run(_message.Message):
     TOKEN_BUDGET_FIELD_NUMBER: _builtins.int
     PROBLEMS_FIELD_NUMBER: _builtins.int
     CONCEALED_FIELD_NUMBER: _builtins.int
+    BUDGET_FIELD_NUMBER: _builtins.int
+    ROOM_TIME_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     """Its id, which is unique and sorts by time."""
     state: Global___RunState.ValueType
@@ -289,6 +291,8 @@ class Run(_message.Message):
     """The schedule or subscriber that started it."""
     token_budget: _builtins.int
     """The tokens that it may use, or 0 for no limit. Unset in a list."""
+    budget: _builtins.str
+    """If it failed because a budget is used up, that budget. Unset in a list."""
     @_builtins.property
     def calls(self) -> _containers.RepeatedCompositeFieldContainer[Global___Call]:
         """The calls that have ended, in the model's order."""
@@ -327,6 +331,10 @@ class Run(_message.Message):
         expires. Set only for the run's own user, and never in a list.
         """
 
+    @_builtins.property
+    def room_time(self) -> _timestamp_pb2.Timestamp:
+        """When that budget has room again. Unset if waiting will not help."""
+
     def __init__(
         self,
         *,
@@ -355,10 +363,12 @@ class Run(_message.Message):
         token_budget: _builtins.int = ...,
         problems: _abc.Iterable[_tool_pb2.CallStatus.ValueType] | None = ...,
         concealed: _abc.Iterable[Global___ConcealedValue] | None = ...,
+        budget: _builtins.str = ...,
+        room_time: _timestamp_pb2.Timestamp | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_answer", b"_answer", "_cost", b"_cost", "answer", b"answer", "cost", b"cost", "end_time", b"end_time", "start_time", b"start_time", "usage", b"usage"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_answer", b"_answer", "_cost", b"_cost", "answer", b"answer", "cost", b"cost", "end_time", b"end_time", "room_time", b"room_time", "start_time", b"start_time", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_answer", b"_answer", "_cost", b"_cost", "actor", b"actor", "agent", b"agent", "answer", b"answer", "approvals", b"approvals", "calls", b"calls", "child_run_ids", b"child_run_ids", "concealed", b"concealed", "cost", b"cost", "end_time", b"end_time", "error", b"error", "input", b"input", "output_json", b"output_json", "parent_run_id", b"parent_run_id", "plan_json", b"plan_json", "problems", b"problems", "run_id", b"run_id", "seq", b"seq", "session", b"session", "start_time", b"start_time", "state", b"state", "token_budget", b"token_budget", "trace_id", b"trace_id", "trigger", b"trigger", "usage", b"usage", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_answer", b"_answer", "_cost", b"_cost", "actor", b"actor", "agent", b"agent", "answer", b"answer", "approvals", b"approvals", "budget", b"budget", "calls", b"calls", "child_run_ids", b"child_run_ids", "concealed", b"concealed", "cost", b"cost", "end_time", b"end_time", "error", b"error", "input", b"input", "output_json", b"output_json", "parent_run_id", b"parent_run_id", "plan_json", b"plan_json", "problems", b"problems", "room_time", b"room_time", "run_id", b"run_id", "seq", b"seq", "session", b"session", "start_time", b"start_time", "state", b"state", "token_budget", b"token_budget", "trace_id", b"trace_id", "trigger", b"trigger", "usage", b"usage", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__answer: _TypeAlias = _typing.Literal["answer"]  # noqa: Y015
     _WhichOneofArgType__answer: _TypeAlias = _typing.Literal["_answer", b"_answer"]  # noqa: Y015
@@ -2727,6 +2737,124 @@ class ListTriggersRequest(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ListTriggersRequest: _TypeAlias = ListTriggersRequest  # noqa: Y015
+
+@_typing.final
+class ListBudgetsRequest(_message.Message):
+    """Whose budgets to show."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AGENT_FIELD_NUMBER: _builtins.int
+    KEY_FIELD_NUMBER: _builtins.int
+    USER_FIELD_NUMBER: _builtins.int
+    ROLES_FIELD_NUMBER: _builtins.int
+    CLAIMS_JSON_FIELD_NUMBER: _builtins.int
+    agent: _builtins.str
+    """The agent that the run would be given to. Empty means `default`."""
+    key: _builtins.str
+    """If set, every budget is shown, with its count for this key. A key that is
+    a list is given as JSON. It needs the role `admin`.
+    """
+    user: _builtins.str
+    """The user to act for. The comment on DecisionService says who may name one."""
+    claims_json: _builtins.str
+    """That user's claims, as in RunRequest."""
+    @_builtins.property
+    def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """That user's roles."""
+
+    def __init__(
+        self,
+        *,
+        agent: _builtins.str = ...,
+        key: _builtins.str = ...,
+        user: _builtins.str = ...,
+        roles: _abc.Iterable[_builtins.str] | None = ...,
+        claims_json: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "claims_json", b"claims_json", "key", b"key", "roles", b"roles", "user", b"user"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListBudgetsRequest: _TypeAlias = ListBudgetsRequest  # noqa: Y015
+
+@_typing.final
+class ListBudgetsResponse(_message.Message):
+    """The budgets, in the config's order."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BUDGETS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def budgets(self) -> _containers.RepeatedCompositeFieldContainer[Global___Budget]:
+        """One count of each."""
+
+    def __init__(
+        self,
+        *,
+        budgets: _abc.Iterable[Global___Budget] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["budgets", b"budgets"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListBudgetsResponse: _TypeAlias = ListBudgetsResponse  # noqa: Y015
+
+@_typing.final
+class Budget(_message.Message):
+    """One budget's count for one key."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    KEY_JSON_FIELD_NUMBER: _builtins.int
+    UNIT_FIELD_NUMBER: _builtins.int
+    USED_FIELD_NUMBER: _builtins.int
+    MAX_FIELD_NUMBER: _builtins.int
+    OVER_FIELD_NUMBER: _builtins.int
+    USED_UP_FIELD_NUMBER: _builtins.int
+    ROOM_TIME_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The budget's name."""
+    key_json: _builtins.str
+    """The key, as JSON. Empty if there is none, or if it cannot be judged."""
+    unit: _builtins.str
+    """What it counts: `tokens`, `cost` or `runs`."""
+    used: _builtins.float
+    """The sum in its window."""
+    max: _builtins.float
+    """Its maximum."""
+    over: _builtins.str
+    """`day`, `month`, or seconds such as `3600s`. Empty if it never lapses."""
+    used_up: _builtins.bool
+    """Whether it refuses runs now."""
+    @_builtins.property
+    def room_time(self) -> _timestamp_pb2.Timestamp:
+        """If so, when it has room again. Unset if waiting will not help."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        key_json: _builtins.str = ...,
+        unit: _builtins.str = ...,
+        used: _builtins.float = ...,
+        max: _builtins.float = ...,
+        over: _builtins.str = ...,
+        used_up: _builtins.bool = ...,
+        room_time: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["room_time", b"room_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["key_json", b"key_json", "max", b"max", "name", b"name", "over", b"over", "room_time", b"room_time", "unit", b"unit", "used", b"used", "used_up", b"used_up"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Budget: _TypeAlias = Budget  # noqa: Y015
 
 @_typing.final
 class ListTriggersResponse(_message.Message):

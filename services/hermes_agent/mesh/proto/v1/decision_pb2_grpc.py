@@ -156,6 +156,11 @@ class DecisionServiceStub:
                 request_serializer=hermes_dot_v1_dot_decision__pb2.ListAgentsRequest.SerializeToString,
                 response_deserializer=hermes_dot_v1_dot_decision__pb2.ListAgentsResponse.FromString,
                 _registered_method=True)
+        self.ListBudgets = channel.unary_unary(
+                '/hermes.v1.DecisionService/ListBudgets',
+                request_serializer=hermes_dot_v1_dot_decision__pb2.ListBudgetsRequest.SerializeToString,
+                response_deserializer=hermes_dot_v1_dot_decision__pb2.ListBudgetsResponse.FromString,
+                _registered_method=True)
         self.ListTriggers = channel.unary_unary(
                 '/hermes.v1.DecisionService/ListTriggers',
                 request_serializer=hermes_dot_v1_dot_decision__pb2.ListTriggersRequest.SerializeToString,
@@ -428,6 +433,15 @@ class DecisionServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListBudgets(self, request, context):
+        """Shows what is used of the budgets that a run of the user would spend from.
+        A request that a budget refuses gets RESOURCE_EXHAUSTED, with the trailers
+        `hermes-budget` and, if waiting helps, `retry-after` in seconds.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListTriggers(self, request, context):
         """Lists the schedules and subscribers. It needs the role `admin`.
         """
@@ -659,6 +673,11 @@ def add_DecisionServiceServicer_to_server(servicer, server):
                     servicer.ListAgents,
                     request_deserializer=hermes_dot_v1_dot_decision__pb2.ListAgentsRequest.FromString,
                     response_serializer=hermes_dot_v1_dot_decision__pb2.ListAgentsResponse.SerializeToString,
+            ),
+            'ListBudgets': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListBudgets,
+                    request_deserializer=hermes_dot_v1_dot_decision__pb2.ListBudgetsRequest.FromString,
+                    response_serializer=hermes_dot_v1_dot_decision__pb2.ListBudgetsResponse.SerializeToString,
             ),
             'ListTriggers': grpc.unary_unary_rpc_method_handler(
                     servicer.ListTriggers,
@@ -1308,6 +1327,33 @@ class DecisionService:
             '/hermes.v1.DecisionService/ListAgents',
             hermes_dot_v1_dot_decision__pb2.ListAgentsRequest.SerializeToString,
             hermes_dot_v1_dot_decision__pb2.ListAgentsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListBudgets(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hermes.v1.DecisionService/ListBudgets',
+            hermes_dot_v1_dot_decision__pb2.ListBudgetsRequest.SerializeToString,
+            hermes_dot_v1_dot_decision__pb2.ListBudgetsResponse.FromString,
             options,
             channel_credentials,
             insecure,

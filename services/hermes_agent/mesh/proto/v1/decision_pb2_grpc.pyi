@@ -128,6 +128,11 @@ class DecisionServiceStub:
     """
     ListAgents: _grpc.UnaryUnaryMultiCallable[_decision_pb2.ListAgentsRequest, _decision_pb2.ListAgentsResponse]
     """Lists the agents and teams that the user may start."""
+    ListBudgets: _grpc.UnaryUnaryMultiCallable[_decision_pb2.ListBudgetsRequest, _decision_pb2.ListBudgetsResponse]
+    """Shows what is used of the budgets that a run of the user would spend from.
+    A request that a budget refuses gets RESOURCE_EXHAUSTED, with the trailers
+    `hermes-budget` and, if waiting helps, `retry-after` in seconds.
+    """
     ListTriggers: _grpc.UnaryUnaryMultiCallable[_decision_pb2.ListTriggersRequest, _decision_pb2.ListTriggersResponse]
     """Lists the schedules and subscribers. It needs the role `admin`."""
     TriggerSchedule: _grpc.UnaryUnaryMultiCallable[_decision_pb2.TriggerScheduleRequest, _decision_pb2.Run]
@@ -282,6 +287,11 @@ class DecisionServiceAsyncStub(DecisionServiceStub):
     """
     ListAgents: _aio.UnaryUnaryMultiCallable[_decision_pb2.ListAgentsRequest, _decision_pb2.ListAgentsResponse]  # type: ignore[assignment]
     """Lists the agents and teams that the user may start."""
+    ListBudgets: _aio.UnaryUnaryMultiCallable[_decision_pb2.ListBudgetsRequest, _decision_pb2.ListBudgetsResponse]  # type: ignore[assignment]
+    """Shows what is used of the budgets that a run of the user would spend from.
+    A request that a budget refuses gets RESOURCE_EXHAUSTED, with the trailers
+    `hermes-budget` and, if waiting helps, `retry-after` in seconds.
+    """
     ListTriggers: _aio.UnaryUnaryMultiCallable[_decision_pb2.ListTriggersRequest, _decision_pb2.ListTriggersResponse]  # type: ignore[assignment]
     """Lists the schedules and subscribers. It needs the role `admin`."""
     TriggerSchedule: _aio.UnaryUnaryMultiCallable[_decision_pb2.TriggerScheduleRequest, _decision_pb2.Run]  # type: ignore[assignment]
@@ -553,6 +563,17 @@ class DecisionServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_decision_pb2.ListAgentsResponse, _abc.Awaitable[_decision_pb2.ListAgentsResponse]]:
         """Lists the agents and teams that the user may start."""
+
+    @_abc_1.abstractmethod
+    def ListBudgets(
+        self,
+        request: _decision_pb2.ListBudgetsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_decision_pb2.ListBudgetsResponse, _abc.Awaitable[_decision_pb2.ListBudgetsResponse]]:
+        """Shows what is used of the budgets that a run of the user would spend from.
+        A request that a budget refuses gets RESOURCE_EXHAUSTED, with the trailers
+        `hermes-budget` and, if waiting helps, `retry-after` in seconds.
+        """
 
     @_abc_1.abstractmethod
     def ListTriggers(
