@@ -8,7 +8,7 @@ from hermes_agent import HermesError
 from hermes_agent.decision.runs.store import retention
 from hermes_agent.router import histories
 from hermes_agent.router.policy.history import NOT_KEPT
-from hermes_agent.store import history
+from hermes_agent.store import StoreError, history
 from hermes_tools import tool
 from tests.support.cast import Cast, agents, delegate
 from tests.support.gateway import gateway
@@ -263,7 +263,53 @@ async def test_going_past_a_limit_allows_nothing(project, either_store, cast):
         await execute(store.database, "UPDATE histories SET length = ?", history.MAX_ENTRIES)
         assert (await client.call_tool("find", session="s")).status == "ok"
         refused = await client.call_tool("pay", {"to": "A-1"}, session="s")
-        assert (refused.status, refused.rule) == ("denied", "history") and "new session" in refused.error
+        assert (refused.status, refused.rule) == ("denied", "tool_policies[0]") and "new session" in refused.error
+
+
+@pytest.mark.parametrize(
+    ("rule", "status"),
+    [
+        (CLEAN | {"otherwise": "warn"}, "ok"),
+        (KNOWN | {"otherwise": "warn"}, "ok"),
+        (CLEAN | {"otherwise": "ask", "message": "Ask first."}, "approval_required"),
+        ({"total": {"of": "size(history)", "max": 10**9}, "otherwise": "ask"}, "denied"),
+        ({"bind": {"to": "string(size(history))"}}, "denied"),
+        (
+            {
+                "lookup": {"it": {"tool": "find", "arguments": {"padding": "size(history)"}}},
+                "when": "size(lookup.it) > 0",
+            },
+            "denied",
+        ),
+    ],
+)
+async def test_a_history_that_is_too_long_does_not_meet_the_rules_that_read_it(project, cast, rule, status):
+    project.configure(tool_policies=[{"tools": ["pay"]} | rule])
+    arguments = {} if "bind" in rule else {"to": "FOUND-1"}
+    async with mesh(project, TOOLS) as running, opened(project) as store:
+        await running.client.call_tool("find", session="s")
+        assert (await running.client.call_tool("pay", arguments, session="s")).status == "ok"
+        await execute(store.database, "UPDATE histories SET length = ?", history.MAX_ENTRIES)
+        await running.client.call_tool("find", session="s")
+        answer = await running.client.call_tool("pay", arguments, session="s")
+    assert answer.status == status
+    assert status == "ok" or "lookup" in rule or "new session" in answer.error
+
+
+async def test_only_a_call_that_had_an_effect_waits_out_the_store_to_join_its_session(project, cast, monkeypatch, seen):
+    async def failing(*_):
+        raise StoreError("The store is away.")
+
+    async with mesh(project, TOOLS) as running:
+        with monkeypatch.context() as away:
+            away.setattr("hermes_agent.decision.runs.store.histories.add_direct_call", failing)
+            away.setattr("hermes_agent.decision.runs.direct_calls.STORE_RETRY_SECONDS", 0.01)
+            for name, arguments in [("browse", {}), ("pay", {"to": []})]:
+                with pytest.raises(HermesError, match="cannot be added"):
+                    await running.client.call_tool(name, arguments, session="s")
+            assert (await running.client.call_tool("pay", session="s")).status == "ok"
+        await eventually_async(lambda: count(project))
+        assert await allows(running.client) and ended(seen[-1]) == [("pay", "ok")]
 
 
 @pytest.mark.parametrize("found", ["c.result == null", "has(c.result)", "has(c.arguments.padding)"])

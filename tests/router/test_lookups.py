@@ -2,12 +2,14 @@
 
 import asyncio
 import logging
+import threading
 
 import pytest
 
 from hermes_agent.config import Config, ConfigError
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest
 from hermes_agent.router import lookups
+from hermes_agent.router.policy.cel.expression import Expression
 from hermes_agent.router.policy.rules import compile_rules
 from hermes_tools import ToolContext, ToolError, tool
 
@@ -216,3 +218,21 @@ async def test_a_total_tells_nothing_of_an_order_for_which_a_lead_must_be_asked(
         call = CallRequest(tool="refund", arguments_json=f'{{"id":"{order}"}}', context={"user": "ana"})
         explained = await router.link.call(router.stub.Explain, call)
         assert "over a total" in str(explained) and ("4711" in str(explained)) == is_told
+
+
+@pytest.mark.parametrize(("items", "is_on_the_loop"), [(1, True), (9000, False)])
+async def test_only_a_small_result_is_judged_on_the_event_loop(routing, shop, monkeypatch, items, is_on_the_loop):
+    shop.orders["A"]["items"] = [{"price": 0}] * items
+    threads, evaluate = set(), Expression._evaluate
+
+    def noting(self, facts):
+        if self.lookups:
+            threads.add(threading.current_thread())
+        return evaluate(self, facts)
+
+    monkeypatch.setattr(Expression, "_evaluate", noting)
+    chain = {"customer": {"tool": "get_customer", "arguments": {"name": "lookup.order.owner"}}, **ORDER}
+    rule = OWN | {"lookup": chain, "total": {"max": "size(lookup.order.items)"}}
+    router = await routing.start(*shop.tools, tool_policies=[rule])
+    assert await router.status("refund", {"id": "A"}) == "ok"
+    assert {each is threading.current_thread() for each in threads} == {is_on_the_loop}

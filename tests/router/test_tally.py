@@ -1,8 +1,10 @@
 """`total`, from a rule in the config to the count in the store."""
 
 import asyncio
+import logging
 from collections import Counter
 
+import grpc
 import pytest
 
 from hermes_agent.config import Config, ConfigError
@@ -12,8 +14,11 @@ from hermes_agent.store import StoreError
 from hermes_agent.store.ids import new_id
 from hermes_agent.store.totals import Totals
 from hermes_tools import OutcomeUnknown, ToolError, tool
-from tests.support.routing import echo
+from hermes_wire import keys
+from hermes_wire.proto.v1 import tool_pb2
+from tests.support.routing import ForeignServer, echo
 from tests.support.scripted_model import call
+from tests.support.waiting import eventually_async
 
 AMOUNT = "arguments.amount"
 FAULTS = {"declines": ToolError("No."), "crashes": KeyError("x"), "unknown": OutcomeUnknown("Who knows.")}
@@ -59,12 +64,35 @@ def fail_once(monkeypatch, kind, method, *, after_commit=False):
 
 
 @pytest.mark.parametrize("effect", ["write", "read"])
-async def test_callers_that_contend_are_let_through_or_denied(either_store, routing, effect):
+async def test_callers_that_contend_are_let_through_or_denied(either_store, routing, effect, caplog):
+    caplog.set_level(logging.INFO, "hermes.audit")
     made, limit = [], {"tools": [effect], "rate_limit": {"rate": "30/hour"}}
     routers = [await routing.start(spend(effect, made), tool_policies=[rule(effect), limit]), await routing.start()]
     ended = await asyncio.gather(*(each.status(effect, {"amount": 3}) for each in routers * 12))
     assert (Counter(ended), len(made), await left(routers[0], effect)) == ({"ok": 3, "denied": 21}, 3, "1")
     assert await routing.executor._store.database.read("SELECT count(*) FROM charges") == [(3,)]
+    audited = Counter(record.fields["outcome"] for record in caplog.records if record.name == "hermes.audit")
+    assert (audited["allowed"] - audited["withdrawn"], audited["denied"]) == (3, 21)
+
+
+async def test_a_read_whose_caller_leaves_gives_its_amount_back(routing):
+    entered = asyncio.Event()
+
+    @tool(effect="read", description="")
+    async def read(amount: int):
+        entered.set()
+        await asyncio.Event().wait()
+
+    router = await routing.start(read, tool_policies=[rule("read")])
+    calling = asyncio.create_task(router.call("read", {"amount": 4}))
+    await entered.wait()
+    assert await left(router, "read") == "6"
+    calling.cancel()
+
+    async def is_back():
+        return await left(router, "read") == "10"
+
+    await eventually_async(is_back)
 
 
 async def test_only_a_call_that_may_have_had_its_effect_counts(either_store, routing):
@@ -79,6 +107,15 @@ async def test_only_a_call_that_may_have_had_its_effect_counts(either_store, rou
             before = int(await left(router, name))
             await statuses(router, 1, name=name, ends=ends)
             assert before - int(await left(router, name)) == counts, (name, ends)
+
+
+async def test_a_call_whose_key_the_tool_server_refuses_uses_nothing(routing):
+    async def refuse(request, context):
+        await context.abort(grpc.StatusCode.UNAUTHENTICATED, "", [(keys.SERVER, "foreign")])
+
+    await routing.add(ForeignServer([tool_pb2.Tool(name="put", effect=tool_pb2.EFFECT_IDEMPOTENT)], refuse))
+    router = await routing.start(tool_policies=[rule("put")])
+    assert (await statuses(router, 4, name="put"), await left(router, "put")) == (["unavailable"], "10")
 
 
 async def test_an_amount_comes_back_though_the_store_fails_on_the_way(either_store, routing, monkeypatch):
@@ -179,8 +216,8 @@ async def test_a_key_has_one_count_however_it_is_written_and_is_not_stored(routi
     router = await routing.start(
         spend(), tool_policies=[{"tools": ["write"], "total": {"max": 1, "key": "arguments.k"}}]
     )
-    keys = {"ok": [5, "quince", [5, "a"], 2**70, 2**70 + 1], "denied": [5.0, "5", "5.0", ["5", "a"], None, [None]]}
-    for status, cases in keys.items():
+    written = {"ok": [5, "quince", [5, "a"], 2**70, 2**70 + 1], "denied": [5.0, "5", "5.0", ["5", "a"], None, [None]]}
+    for status, cases in written.items():
         assert [await router.status("write", {"k": key}) for key in cases] == [status] * len(cases)
     assert await router.status("write") == "denied"
     assert "quince" not in str(await routing.executor._store.database.read("SELECT * FROM totals"))

@@ -14,7 +14,7 @@ MAX_CONCEALED = 64  # One rule may conceal this many paths.
 MAX_BOUND = 32  # One rule may bind this many arguments.
 
 # The audit has these in place of a rule's name, where no rule decided.
-_RESERVED_NAMES = ("catalog", "default_policy", "doubtful_write", "history", "requires_confirmation", "schema", "store")
+_RESERVED_NAMES = ("catalog", "default_policy", "doubtful_write", "requires_confirmation", "schema", "store")
 
 Cel = Annotated[str, Field(min_length=1, max_length=10_000)]
 RuleName = Annotated[

@@ -95,7 +95,8 @@ class StubExecutor(Executor):
             outcome = script.look_up(call.tool, arguments)
         if outcome is None:
             return await super().Execute(request, context)
-        if request.totals and reports.counts_in_totals(outcome):
+        counts = reports.counts_in_totals(outcomes.STATUS_NAMES[outcome.status], is_read=not has_effect)
+        if request.totals and counts:
             is_charged = await Totals(self._store.database).take(call.attempt, charges_of(request))
             if not is_charged:
                 return reports.no_room()
@@ -103,7 +104,7 @@ class StubExecutor(Executor):
             if request.totals:
                 await Totals(self._store.database).give_back(call.attempt, charges_of(request))
             return reports.try_again("A rate limit has no room. Nothing ran.")
-        return Report(outcome=outcome)
+        return Report(outcome=outcome, counts_in_totals=counts)
 
 
 def _given(entry: ExpectedCall | None) -> tool_pb2.Outcome | None:

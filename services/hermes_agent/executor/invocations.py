@@ -53,7 +53,7 @@ async def _invoke(request: ExecuteRequest, connection: Connection, deadline: flo
         outcome = results.from_error(error, request.effect, request.server, request.seconds_left)
         is_permanent = error.code in _PERMANENT_ERRORS or "larger than max" in str(error)
         unsent = not error.sent and error.code is grpc.StatusCode.UNAVAILABLE
-        return Invocation(outcome, failed=not is_permanent, unanswered=True, unsent=unsent)
+        return Invocation(outcome, failed=not is_permanent, unanswered=error.sent, unsent=unsent)
     if reply is None:  # gRPC gives None for a reply that it cannot parse.
         return Invocation(results.unreadable(request.effect, request.server), failed=False, unanswered=True)
     failed = reply.status in _REPLICA_FAULTS or (reply.transient and reply.status == tool_pb2.CALL_STATUS_ERROR)
@@ -67,7 +67,8 @@ async def invoke_with_retries(
     deadline = time.monotonic() + request.seconds_left
     addresses = [replica.address for replica in request.replicas]
     tried: list[str] = []
-    outcome, concealed, may_have_acted = results.unreachable(request.server), None, False
+    outcome, concealed = results.unreachable(request.server), None
+    counts, is_read = False, request.effect == tool_pb2.EFFECT_READ
     while connection := await replicas.choose(request.server, addresses, tried, deadline - time.monotonic()):
         tried.append(connection.link.address)
         span.set_attributes({conventions.ADDRESS: tried[-1], conventions.TRY: len(tried)})
@@ -76,10 +77,10 @@ async def invoke_with_retries(
         connection.report(failed=last.failed)
         outcome, concealed = last.outcome, last.concealed
         broke_off = last.unanswered or (last.failed and outcome.status == tool_pb2.CALL_STATUS_ERROR)
-        may_have_acted |= (broke_off and not last.unsent) or reports.counts_in_totals(outcome)
+        status = "outcome_unknown" if broke_off else outcomes.STATUS_NAMES[outcome.status]
+        counts |= reports.counts_in_totals(status, is_read=is_read)
         backoff = FIRST_BACKOFF_SECONDS * 2 ** (len(tried) - 1) * random.uniform(0.5, 1.5)
         if not (last.failed and len(tried) <= RETRIES and time.monotonic() + 2 * backoff < deadline):
             break
         await tracer.wait(backoff, f"retry: {outcomes.STATUS_NAMES[outcome.status]} at {tried[-1]}")
-    may_have_acted &= request.effect != tool_pb2.EFFECT_READ
-    return Report(outcome=outcome, concealed=concealed, may_have_acted=may_have_acted)
+    return Report(outcome=outcome, concealed=concealed, counts_in_totals=counts)

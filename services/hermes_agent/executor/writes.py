@@ -66,7 +66,7 @@ class Writes:
             report = Report(outcome=invocation.outcome, next=NEXT_SETTLE)
         else:
             report = Report(outcome=invocation.outcome, concealed=invocation.concealed)
-        return await self._square_totals(attempt, report) if request.totals else report
+        return await self._give_back_totals(attempt, report) if request.totals else report
 
     async def keep(self, attempt: str, sending: Awaitable[Report]) -> None:
         """Stores the outcome of a write whose caller has gone. The tool server has it too, but may be stopping."""
@@ -94,11 +94,11 @@ class Writes:
         if not found.process_id or _has_vanished(found.address):
             return _unknown(f"The answer of tool server `{found.server}` was lost, and it cannot be asked.")
         report = await self._ask(attempt, found, context)
-        return await self._square_totals(attempt, report) if found.has_totals else report
+        return await self._give_back_totals(attempt, report) if found.has_totals else report
 
-    async def _square_totals(self, attempt: str, report: Report) -> Report:
+    async def _give_back_totals(self, attempt: str, report: Report) -> Report:
         """Gives back the amounts of a write that did not happen. Until that is stored, the write stays unsettled."""
-        if reports.counts_in_totals(report.outcome):
+        if reports.counts_in_totals(outcomes.STATUS_NAMES[report.outcome.status]):
             return report
         try:
             outcome = None if report.next else _as_json(report.outcome)

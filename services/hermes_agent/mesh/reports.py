@@ -5,7 +5,8 @@ import grpc
 from hermes_agent.mesh.links import LinkError
 from hermes_agent.mesh.proto.internal.v1.executor_pb2 import NEXT_SETTLE, NEXT_TRY_AGAIN, Report
 from hermes_wire import outcomes
-from hermes_wire.proto.v1.tool_pb2 import Outcome
+
+REACHED_THE_TOOL = ("ok", "error", "timeout", "outcome_unknown")  # These statuses mean that a call was sent.
 
 _TRANSIENT = (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED, grpc.StatusCode.DEADLINE_EXCEEDED)
 
@@ -24,9 +25,9 @@ def no_room() -> Report:
     return report
 
 
-def counts_in_totals(outcome: Outcome) -> bool:
-    """Whether a call that ended so counts towards a total. An error does not, as nobody could ever give it back."""
-    return outcomes.STATUS_NAMES[outcome.status] in ("ok", "outcome_unknown", "timeout")
+def counts_in_totals(status: str, *, is_read: bool = False) -> bool:
+    """Whether a try that ended with this status keeps its amounts: it worked, or its effect is in doubt."""
+    return status == "ok" or (not is_read and status in ("outcome_unknown", "timeout"))
 
 
 def for_failed_call(error: LinkError, service: str, *, may_write: bool) -> Report:

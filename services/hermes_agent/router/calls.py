@@ -90,6 +90,8 @@ class Calls:
                 return await self.tally.charged(call, permit, lambda: self._forward(call, name, admission))
             return await self._forward(call, name, admission)
         except RoomTaken:
+            if permit.variant.tool.effect == EFFECT_WRITE:  # Its record was written before the ledger refused it.
+                self.audit.record(call, name, permit.facts.arguments.text, permit.granted_by, "withdrawn")
             await admission.give_back_quota(self.limiter)
             raise
         except SourceAway as error:

@@ -125,7 +125,7 @@ class Forwarder:
             report = await self._tunnel.call("Execute", request, executor_pb2.Report, timeout=timeout)
         except LinkError as error:
             report = reports.for_failed_call(error, "executor", may_write=tool.effect == tool_pb2.EFFECT_WRITE)
-            report.may_have_acted = error.sent and tool.effect == tool_pb2.EFFECT_IDEMPOTENT
+            report.counts_in_totals = error.sent and tool.effect == tool_pb2.EFFECT_IDEMPOTENT
         else:
             if report.no_room:
                 raise RoomTaken
@@ -137,7 +137,7 @@ class Forwarder:
             outcome=report.outcome,
             arguments_json=arguments,
             next=report.next,
-            may_have_acted=report.may_have_acted,
+            counts_in_totals=report.counts_in_totals,
             concealed=report.concealed if report.HasField("concealed") else None,
         )
 

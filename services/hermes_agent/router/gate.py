@@ -41,8 +41,9 @@ async def _permit_variant(call: CallRequest, variant: Variant, rules: ToolPolicy
     if not rules.needs:
         return await threads.run(is_slow, lambda: _judge(_read_arguments(call, variant, rules), variant, rules))
     facts = await threads.run(is_slow, _read_arguments, call, variant, rules)
-    await gathering.add_state(facts, call, rules, sources(call), is_slow=is_slow)
-    return await threads.run(is_slow, _judge, facts, variant, rules)
+    facts.is_slow = is_slow
+    await gathering.add_state(facts, call, rules, sources(call))
+    return await threads.run(facts.is_slow, _judge, facts, variant, rules)
 
 
 def _find(call: CallRequest, tools: Tools, policy: Policy) -> Sequence[Variant]:

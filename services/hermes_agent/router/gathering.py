@@ -1,7 +1,6 @@
 """Adds the state that a tool's rules need to a call's facts: the history, bound arguments, lookups and totals."""
 
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest
-from hermes_agent.router.arguments.schema import QUICK_CHARACTERS
 from hermes_agent.router.permits import Refused
 from hermes_agent.router.policy import threads
 from hermes_agent.router.policy.bindings import Bindings, Unbound
@@ -10,19 +9,17 @@ from hermes_agent.router.policy.facts import Facts, set_arguments
 from hermes_agent.router.policy.sources import HistoryTooLong, LookupFailed, SourceAway, Sources
 
 
-async def add_state(facts: Facts, call: CallRequest, rules: ToolPolicy, sources: Sources, *, is_slow: bool) -> None:
+async def add_state(facts: Facts, call: CallRequest, rules: ToolPolicy, sources: Sources) -> None:
     """Raises Refused if the state cannot be had, or if a check that needs no lookup already denies the call."""
     facts.now = sources.now()
     try:
         if "history" in rules.needs:
-            facts.history = await sources.history()
+            await _add_history(facts, sources)
         if rules.bindings:
             await _bind(facts, call, rules, rules.bindings, sources)
-        if denial := await threads.run(is_slow, rules.deny_early, facts):
+        if denial := await threads.run(facts.is_slow, rules.deny_early, facts):
             raise Refused("denied", denial.reason, denial.rule, facts)
         await rules.gather(facts, sources)
-    except HistoryTooLong as error:
-        raise Refused("denied", str(error), "history", facts) from None
     except SourceAway as error:
         raise Refused("unavailable", f"{error} Nothing ran.", "store", facts, may_pass_later=True) from None
 
@@ -35,6 +32,13 @@ def refuse_if_lookup_is_away(facts: Facts, rule: str, shown: Facts | None) -> No
             raise Refused("unavailable", reason, rule, shown, may_pass_later=True)
 
 
+async def _add_history(facts: Facts, sources: Sources) -> None:
+    try:
+        facts.history = await sources.history()
+    except HistoryTooLong as error:
+        facts.history_problem = str(error)
+
+
 async def _bind(facts: Facts, call: CallRequest, rules: ToolPolicy, bindings: Bindings, sources: Sources) -> None:
     """Completes the arguments in `facts`. A refusal here has no facts, since no check may judge half of a call."""
 
@@ -43,7 +47,7 @@ async def _bind(facts: Facts, call: CallRequest, rules: ToolPolicy, bindings: Bi
 
     try:
         await bindings.work_out(facts, sources)
-        await threads.run(bool(call.earlier_writes) or len(call.arguments_json) > QUICK_CHARACTERS, complete)
+        await threads.run(facts.is_slow, complete)
     except Unbound as error:
         refuse_if_lookup_is_away(facts, error.rule, shown=None)
         raise Refused("denied", error.reason, error.rule) from None

@@ -79,10 +79,7 @@ class Histories:
     async def _refreshed(self, history_id: str, cached: _Cached) -> _Cached:
         tail = await history.read(self.store.database, history_id, cached.length)
         if tail.length > history.MAX_ENTRIES:
-            raise HistoryTooLong(
-                f"Policy cannot judge this call, because its history has over {history.MAX_ENTRIES:,} entries. "
-                "Go on in a new session."
-            )
+            raise HistoryTooLong(f"its history has over {history.MAX_ENTRIES:,} entries. Go on in a new session")
         has_learnt_tags = any(name in self._catalog.offered for name in cached.unknown_tools)
         if cached.last and (tail.version != cached.version or tail.entries[:1] != [cached.last] or has_learnt_tags):
             return await self._refreshed(history_id, _Cached())

@@ -12,7 +12,7 @@ from hermes_agent.store import StoreError
 from hermes_agent.store.amounts import Charge, Usage
 from hermes_agent.store.totals import Totals
 from hermes_wire import tasks
-from hermes_wire.proto.v1.tool_pb2 import CALL_STATUS_OK, EFFECT_READ
+from hermes_wire.proto.v1.tool_pb2 import EFFECT_READ
 
 log = logging.getLogger("hermes.router")
 
@@ -38,19 +38,25 @@ class Tally:
 
         The charge belongs to the call, so where a router dies with it, the call's next attempt takes it over.
         """
-        call_key, may_have_acted = call.context.call_key, True
+        call_key, is_read = call.context.call_key, permit.variant.tool.effect == EFFECT_READ
+        keeps = not is_read  # Until the store has answered, an earlier attempt may hold the charge.
         try:
-            may_have_acted = permit.variant.tool.effect != EFFECT_READ and await self._totals.is_charged(call_key)
+            keeps = keeps and await self._totals.is_charged(call_key)
             if not await self._totals.take(call.attempt, permit.totals, call_key or None):
                 raise RoomTaken
         except (StoreError, asyncio.CancelledError) as error:
-            if not may_have_acted:  # The commit may have been made.
+            if not keeps:  # The commit may have been made.
                 self._give_back(call.attempt, permit.totals)
             if isinstance(error, StoreError):
                 raise _away(error) from None
             raise
-        response = await send()
-        if not (may_have_acted or response.may_have_acted or response.outcome.status == CALL_STATUS_OK):
+        try:
+            response = await send()
+        except asyncio.CancelledError:
+            if is_read:  # An idempotent call runs to its end without its caller.
+                self._give_back(call.attempt, permit.totals)
+            raise
+        if not (keeps or response.counts_in_totals):
             await asyncio.shield(self._give_back(call.attempt, permit.totals))
         return response
 

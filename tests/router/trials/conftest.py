@@ -36,6 +36,8 @@ def shop(ran, orders):
         ran.append("refund")
         if order_id == "closed":
             raise ToolError("The order is closed.")
+        if order_id == "broken":
+            raise KeyError(order_id)
         if order_id == "lost":
             raise OutcomeUnknown("The bank did not answer.")
 

@@ -102,6 +102,14 @@ async def test_an_unjudged_call_that_happened_counts_towards_a_total(project, mo
     assert (report.unjudged, changes(report)) == (1, [(41, "allowed", "denied", "paid")])
 
 
+async def test_a_write_that_crashed_counts_no_more_than_it_did_under_the_same_rule(project, model, shop):
+    project.configure(tool_policies=[CAP])
+    model.script(refund(9, "broken"), refund(2), "Done.")
+    async with mesh(project, shop) as running:
+        assert [each.status for each in (await running.client.run("Go.")).calls] == ["error", "ok"]
+        assert not (await replayed(running.client, CAP)).changed
+
+
 async def test_a_write_of_unknown_outcome_counts_until_it_is_known_not_to_have_happened(project, model, shop):
     model.script(refund(9, "lost"), "Done.", refund(2), "Done.")
     async with mesh(project, shop) as running:

@@ -13,6 +13,7 @@ from google.protobuf import json_format
 from hermes_agent.decision.runs.router_client import RouterClient
 from hermes_agent.decision.runs.store import RequestKey, RunStore, histories
 from hermes_agent.decision.runs.store.outcomes import of_direct_call
+from hermes_agent.mesh import reports
 from hermes_agent.mesh.proto.internal.v1.executor_pb2 import NEXT_TRY_AGAIN, Concealed
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest, CallResponse
 from hermes_agent.store import StoreError, concealed, history
@@ -28,8 +29,6 @@ STORE_RETRY_SECONDS = 20
 HEAD_START_SECONDS = 2
 
 T = TypeVar("T")
-
-_REACHED_THE_TOOL = ("ok", "error", "timeout", "outcome_unknown")
 
 
 class KeyReused(Exception):
@@ -48,11 +47,12 @@ class DirectCalls:
         return await asyncio.shield(self._in_background(self._in_session(call, request, parent)))
 
     async def _in_session(self, call: CallRequest, request: RequestKey, parent: tracing.Carrier) -> CallResponse:
-        """Makes the call, and adds it to its history. A read that cannot be added is not answered."""
+        """Makes the call, and adds it to its history. If that fails, only a call with an effect is answered."""
         response = await self._attempts(call, request, parent)
         adding = self._in_background(self._add_to_history(call, response))
         await asyncio.wait([adding], timeout=STORE_RETRY_SECONDS)
-        if not adding.done() and response.effect == EFFECT_READ:
+        if not adding.done() and (response.effect == EFFECT_READ or not _reached_its_tool(response)):
+            adding.cancel()  # Nobody has seen its outcome, and such tasks would pile up while the store is away.
             raise StoreError("The store does not answer, so the call cannot be added to its session's history.")
         return response
 
@@ -134,7 +134,7 @@ class DirectCalls:
         else:
             await asyncio.sleep(max(0, min(HEAD_START_SECONDS, HEAD_START_SECONDS - stored.age_seconds)))
             response = await self._noted(call, await self._router.settle(call, parent))
-        is_final = not response.next and outcomes.STATUS_NAMES[response.outcome.status] in _REACHED_THE_TOOL
+        is_final = not response.next and _reached_its_tool(response)
         final = _to_store(response) if is_final else None
         await self._store.keyed_calls.close(user, request, call.attempt, final, concealed.adding(response.concealed))
         return response
@@ -157,3 +157,7 @@ def _to_store(response: CallResponse) -> str:
         (stored := CallResponse()).CopyFrom(response)
         stored.concealed.CopyFrom(Concealed(id=response.concealed.id))
     return json_format.MessageToJson(stored, indent=None)
+
+
+def _reached_its_tool(response: CallResponse) -> bool:
+    return outcomes.STATUS_NAMES[response.outcome.status] in reports.REACHED_THE_TOOL

@@ -11,6 +11,7 @@ from hermes_agent.decision.loop.steps import Attempted, Entry, NotRun, Observed
 from hermes_agent.decision.loop.waits import ApprovalAsked
 from hermes_agent.decision.runs import call_requests
 from hermes_agent.decision.runs.store import RunStore, codec, histories, lineage, past_calls
+from hermes_agent.mesh import reports
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import (
     CallRequest,
     EarlierWrite,
@@ -25,7 +26,6 @@ from hermes_wire.proto.v1.tool_pb2 import CallContext
 SKEW_SECONDS = 5
 
 _VERDICTS = {"denied": "denied", "rate_limited": "denied", "approval_required": "approval_required"}
-_REACHED_THE_TOOL = ("ok", "error", "timeout", "outcome_unknown")
 
 Timed = tuple[float, ReplayEvent]
 
@@ -72,7 +72,7 @@ async def _of_run(store: RunStore, run_id: str, start: float, until: float) -> l
         each.call.root_run_id = root.run_id
         each.call.history_id = root.history_key(state.started.user).id if is_stored else ""
         if each.call.attempt in unknown and await past_calls.did_not_happen(store.database, each.call.attempt):
-            each.happened = each.reached_tool = False
+            each.counts_in_totals = each.reached_tool = False
     events, last = [(each.time, ReplayEvent(call=each)) for each in made], max(each.time for each in made)
     if is_stored:
         return events
@@ -97,13 +97,18 @@ def _calls(state: RunState, entries: Sequence[Entry]) -> list[MadeCall]:
                 request.earlier_writes.add(outcome_id=outcome_id)
             was = "approval_required" if call in asked else "allowed"
             made[call] = MadeCall(
-                call=request, time=entry.time, was=was, approved=bool(call.approvals), reached_tool=True, happened=True
+                call=request,
+                time=entry.time,
+                was=was,
+                approved=bool(call.approvals),
+                reached_tool=True,
+                counts_in_totals=True,
             )
         elif call not in made:
             continue
         elif isinstance(step, ApprovalAsked):
             asked.setdefault(call, []).append(step)
-            made[call].was, made[call].reached_tool, made[call].happened = "approval_required", False, False
+            made[call].was, made[call].reached_tool, made[call].counts_in_totals = "approval_required", False, False
             made[call].call.earlier_writes.extend(EarlierWrite(outcome_id=each) for each in step.outcome_ids)
         elif isinstance(step, NotRun) or step.status == "not_found" or step.rule in ("schema", "catalog"):
             del made[call]
@@ -116,8 +121,10 @@ def _note_ending(made: MadeCall, call: Call, step: Observed) -> None:
     made.call.arguments_json = step.arguments_json or made.call.arguments_json
     if step.rule and not (made.approved and step.status == "rate_limited"):
         made.was = _VERDICTS.get(step.status, made.was)
-    made.reached_tool = made.reached_tool and step.status in _REACHED_THE_TOOL
-    made.happened = made.reached_tool and (step.status == "ok" or (call.proposal.has_effect and not step.declined))
+    made.reached_tool = made.reached_tool and step.status in reports.REACHED_THE_TOOL
+    made.counts_in_totals = made.reached_tool and reports.counts_in_totals(
+        step.status, is_read=not call.proposal.has_effect
+    )
 
 
 def _history(state: RunState, entries: Sequence[Entry]) -> Iterator[HistoryEntry]:
@@ -134,13 +141,13 @@ def _history(state: RunState, entries: Sequence[Entry]) -> Iterator[HistoryEntry
 
 
 def _direct(call: past_calls.DirectCall) -> MadeCall | None:
-    if call.status not in (*_VERDICTS, *_REACHED_THE_TOOL):
+    if call.status not in (*_VERDICTS, *reports.REACHED_THE_TOOL):
         return None
     arguments_json, context = jsontext.parse_object(call.body)["arguments_json"], CallContext(user=call.user)
     return MadeCall(
         call=CallRequest(tool=call.tool, arguments_json=arguments_json, context=context, history_id=call.history_id),
         time=call.time,
         was=_VERDICTS.get(call.status, "allowed"),
-        reached_tool=call.status in _REACHED_THE_TOOL,
-        happened=call.status in ("ok", "outcome_unknown"),
+        reached_tool=call.status in reports.REACHED_THE_TOOL,
+        counts_in_totals=reports.counts_in_totals(call.status, is_read=call.effect == "read"),
     )

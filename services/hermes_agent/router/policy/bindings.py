@@ -91,8 +91,8 @@ class Bindings:
             reason = f"`{self._tool.name}` is denied until an operator mends the policy: `{self.first_rule}` "
             raise Unbound(self.first_rule, reason + self.problem)
         for level in self._levels:
-            is_slow = facts.history is not None
-            values = {name: await threads.run(is_slow, self._value, name, facts) for rule, name in level if not rule}
+            names = [name for rule, name in level if not rule]
+            values = {name: await threads.run(facts.is_slow, self._value, name, facts) for name in names}
             facts.arguments = Arguments(facts.arguments.values | values, facts.arguments.text)
             await tasks.all_of(self._lookups[rule].make(name, facts, sources) for rule, name in level if rule)
         facts.bound, facts.looked_up = tuple(self._binders), self._looked_up

@@ -27,10 +27,12 @@ class Facts:
     root_run_id: str = ""
     approvals: Sequence[GivenApproval] = ()  # People gave these for exactly these arguments.
     repeated_writes: Sequence[EarlierWrite] = ()  # These may have happened, and this call could repeat them.
+    is_slow: bool = False  # They are large, or their checks are slow, so they are judged in a thread.
     # The rest comes from `Sources`, and only where a check needs it.
     is_whole: bool = False  # All of it has been gathered.
     now: float = 0
     history: History | None = None
+    history_problem: str = ""  # This says why there is no history, although a check needs it.
     lookups: dict[str, dict[str, Any]] = field(default_factory=dict)  # By rule and name: a result, or a LookupFailed.
     totals: dict[str, tuple[Charge, Usage]] = field(default_factory=dict)  # These are by rule.
     bound: Sequence[str] = ()  # Policy has set these arguments.

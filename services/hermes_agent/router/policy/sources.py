@@ -20,7 +20,7 @@ class SourceAway(Exception):
 
 
 class HistoryTooLong(Exception):
-    """The history is over its limit, so the call is denied. The message is for the model."""
+    """The history is over its limit, so no rule that reads it is met. The message is a clause for the model."""
 
 
 class Sources(Protocol):

@@ -17,6 +17,8 @@ def verdict_of(check: Check, facts: Facts) -> Verdict:
     except Exception as error:
         return Deny(check.rule, f"Policy denies this call: a check failed with {type(error).__name__}.")
     if isinstance(verdict, Unmet):
+        if facts.history_problem and "history" in check.needs:
+            verdict.problem = facts.history_problem
         return _otherwise(check, verdict)
     if check.message and isinstance(verdict, Deny):
         verdict.reason += f" {check.message}"

@@ -71,8 +71,8 @@ class Replay:
         except NotKnown as cause:
             found = Judgement(UNJUDGED, "", str(cause))
         if found.outcome in ("allowed", UNJUDGED) or (found.outcome == "approval_required" and made.approved):
-            totals, buckets = found.totals if made.happened else (), found.buckets if made.reached_tool else ()
-            self._counts.add(totals, buckets, made.time)
+            totals = found.totals if made.counts_in_totals else ()
+            self._counts.add(totals, found.buckets if made.reached_tool else (), made.time)
         report = self.report
         report.calls += 1
         if found.outcome == UNJUDGED:

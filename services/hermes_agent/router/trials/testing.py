@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from hermes_agent.mesh import reports
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import AgentScope, CallRequest
 from hermes_agent.mesh.proto.v1.decision_pb2 import PolicyCaseResult, PolicyTestReport
 from hermes_agent.router.arguments.schema import Arguments
@@ -139,7 +140,7 @@ class PolicyTest:
 
     async def _count(self, case: Case, earlier: PastCall, sources: _CaseSources) -> None:
         """Charges an earlier call. It has happened, so it counts whether or not the policy would let it through."""
-        if earlier.tool not in self.tools or earlier.status not in ("ok", "outcome_unknown", "error", "timeout"):
+        if earlier.tool not in self.tools or earlier.status not in reports.REACHED_THE_TOOL:
             return
         rules = self.policy.for_tool(tool := self.tools[earlier.tool][0].tool)
         if not (counting := [rule for rule in rules.rules if rule.settings.total or rule.settings.rate_limit]):
@@ -157,7 +158,8 @@ class PolicyTest:
                 verdict = check.evaluate(facts)
                 totals += verdict.totals if isinstance(verdict, Allow | Unmet) else ()
                 buckets += verdict.charges if isinstance(verdict, Allow) else ()
-        sources.counts.add(totals if earlier.status in ("ok", "outcome_unknown") else (), buckets, earlier.time)
+        counts = reports.counts_in_totals(earlier.status, is_read=earlier.effect == "read")
+        sources.counts.add(totals if counts else (), buckets, earlier.time)
 
 
 def _json(value: Any) -> str:

@@ -17,6 +17,7 @@ class DirectCall(NamedTuple):
     user: str
     tool: str
     status: str
+    effect: str | None
     body: str
 
 
@@ -35,7 +36,7 @@ async def direct_calls(database: Database, since: float, until: float) -> AsyncG
     page = """SELECT time, history_id, number FROM history_entries WHERE seq < 0 AND body IS NOT NULL
         AND time >= ? AND time <= ? AND (time, history_id, number) > (?, ?, ?)
         ORDER BY time, history_id, number LIMIT ?"""
-    one = """SELECT entry.time, entry.history_id, owner, tool, status, body FROM history_entries AS entry
+    one = """SELECT entry.time, entry.history_id, owner, tool, status, effect, body FROM history_entries AS entry
         JOIN histories ON histories.history_id = entry.history_id
         WHERE entry.history_id = ? AND number = ? AND body IS NOT NULL"""
     last = (since, "", 0)

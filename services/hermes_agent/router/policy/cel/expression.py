@@ -91,6 +91,8 @@ class Expression:
             yield from ((mistake, tool) for tool in catalog.tools if self._matters(guards, tool.name))
 
     def _evaluate(self, facts: Facts) -> Any:
+        if facts.history_problem and "history" in self.needs:
+            raise Violation(f"cannot be judged, because {facts.history_problem}")
         lookups = {name: facts.lookups[self._rule.name][name] for name in sorted(self.lookups)}
         failed = {name: lookups.pop(name) for name in list(lookups) if isinstance(lookups[name], LookupFailed)}
         problems = [f"cannot be judged, because the lookup `{name}` {each.cause}" for name, each in failed.items()]

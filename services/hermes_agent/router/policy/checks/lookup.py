@@ -2,11 +2,13 @@
 
 import difflib
 import graphlib
+import json
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from hermes_agent.router.arguments import shapes
+from hermes_agent.router.arguments.schema import QUICK_CHARACTERS
 from hermes_agent.router.arguments.shapes import Shape
 from hermes_agent.router.catalog.tools import CompiledTool
 from hermes_agent.router.policy import threads
@@ -83,12 +85,14 @@ class _Lookup:
     async def make(self, facts: Facts, sources: Sources) -> Any:
         """The result, or a LookupFailed."""
         try:
-            arguments = await threads.run("history" in self.needs, self._arguments_for, facts)
-            return await sources.look_up(self._rule, self._name, self._tool, arguments)
+            arguments = await threads.run(facts.is_slow, self._arguments_for, facts)
+            result = await sources.look_up(self._rule, self._name, self._tool, arguments)
         except Violation:
             return LookupFailed("has an argument that cannot be worked out")
         except LookupFailed as failure:
             return failure
+        facts.is_slow = facts.is_slow or len(json.dumps(result)) > QUICK_CHARACTERS
+        return result
 
     def mistakes(self, catalog: LintCatalog) -> Iterator[Mistake]:
         uses = f"looks up `{self._name}` with `{self._tool}`"

@@ -38,7 +38,7 @@ class TotalCheck(Check):
         self._scope = rule.settings.name or [sorted(set(rule.settings.tools)), *sources]
 
     async def gather(self, facts: Facts, sources: Sources) -> None:
-        if isinstance(charge := await threads.run("history" in self.needs, self._charge, facts), Charge):
+        if isinstance(charge := await threads.run(facts.is_slow, self._charge, facts), Charge):
             facts.totals[self.rule] = charge, await sources.usage(charge)
 
     def evaluate(self, facts: Facts) -> Verdict | Unmet:

@@ -79,7 +79,7 @@ class Report(_message.Message):
     OUTCOME_FIELD_NUMBER: _builtins.int
     NEXT_FIELD_NUMBER: _builtins.int
     NO_ROOM_FIELD_NUMBER: _builtins.int
-    MAY_HAVE_ACTED_FIELD_NUMBER: _builtins.int
+    COUNTS_IN_TOTALS_FIELD_NUMBER: _builtins.int
     CONCEALED_FIELD_NUMBER: _builtins.int
     next: Global___Next.ValueType
     """What to do next."""
@@ -87,9 +87,9 @@ class Report(_message.Message):
     """For a write: a total has no room. Nothing was entered or sent, so the same
     attempt may be judged and sent anew.
     """
-    may_have_acted: _builtins.bool
-    """For an idempotent call: some try may have had its effect, whatever the last
-    one's outcome.
+    counts_in_totals: _builtins.bool
+    """For a read or an idempotent call: it keeps its amounts in totals, because
+    one of its tries worked, or left its effect in doubt.
     """
     @_builtins.property
     def outcome(self) -> _tool_pb2.Outcome:
@@ -105,12 +105,12 @@ class Report(_message.Message):
         outcome: _tool_pb2.Outcome | None = ...,
         next: Global___Next.ValueType = ...,
         no_room: _builtins.bool = ...,
-        may_have_acted: _builtins.bool = ...,
+        counts_in_totals: _builtins.bool = ...,
         concealed: Global___Concealed | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["concealed", b"concealed", "outcome", b"outcome"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["concealed", b"concealed", "may_have_acted", b"may_have_acted", "next", b"next", "no_room", b"no_room", "outcome", b"outcome"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["concealed", b"concealed", "counts_in_totals", b"counts_in_totals", "next", b"next", "no_room", b"no_room", "outcome", b"outcome"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -413,7 +413,7 @@ class CallResponse(_message.Message):
     RULE_FIELD_NUMBER: _builtins.int
     TOOLS_AWAY_FIELD_NUMBER: _builtins.int
     QUOTA_HELD_BY_FIELD_NUMBER: _builtins.int
-    MAY_HAVE_ACTED_FIELD_NUMBER: _builtins.int
+    COUNTS_IN_TOTALS_FIELD_NUMBER: _builtins.int
     BOUND_FIELD_NUMBER: _builtins.int
     NEEDS_HISTORY_FIELD_NUMBER: _builtins.int
     EFFECT_FIELD_NUMBER: _builtins.int
@@ -432,7 +432,7 @@ class CallResponse(_message.Message):
     quota. The run's roles and unknown outcomes may have changed meanwhile, so
     it should say anew what they are, in a new attempt and at once.
     """
-    may_have_acted: _builtins.bool
+    counts_in_totals: _builtins.bool
     """As in Report."""
     needs_history: _builtins.bool
     """With TRY_AGAIN: policy needs the run's history. The router has done nothing,
@@ -470,7 +470,7 @@ class CallResponse(_message.Message):
         rule: _builtins.str = ...,
         tools_away: _builtins.bool = ...,
         quota_held_by: _builtins.str = ...,
-        may_have_acted: _builtins.bool = ...,
+        counts_in_totals: _builtins.bool = ...,
         bound: _abc.Iterable[_builtins.str] | None = ...,
         needs_history: _builtins.bool = ...,
         effect: _tool_pb2.Effect.ValueType = ...,
@@ -479,7 +479,7 @@ class CallResponse(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "concealed", b"concealed", "outcome", b"outcome"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "arguments_json", b"arguments_json", "bound", b"bound", "concealed", b"concealed", "effect", b"effect", "may_have_acted", b"may_have_acted", "needs_history", b"needs_history", "next", b"next", "outcome", b"outcome", "quota_held_by", b"quota_held_by", "rule", b"rule", "tags", b"tags", "tools_away", b"tools_away"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approval", b"approval", "arguments_json", b"arguments_json", "bound", b"bound", "concealed", b"concealed", "counts_in_totals", b"counts_in_totals", "effect", b"effect", "needs_history", b"needs_history", "next", b"next", "outcome", b"outcome", "quota_held_by", b"quota_held_by", "rule", b"rule", "tags", b"tags", "tools_away", b"tools_away"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -621,7 +621,7 @@ class MadeCall(_message.Message):
     WAS_FIELD_NUMBER: _builtins.int
     APPROVED_FIELD_NUMBER: _builtins.int
     REACHED_TOOL_FIELD_NUMBER: _builtins.int
-    HAPPENED_FIELD_NUMBER: _builtins.int
+    COUNTS_IN_TOTALS_FIELD_NUMBER: _builtins.int
     time: _builtins.float
     """When it was judged, in seconds since the epoch."""
     was: _builtins.str
@@ -630,8 +630,8 @@ class MadeCall(_message.Message):
     """A person approved it."""
     reached_tool: _builtins.bool
     """It was sent to its tool, so it counts towards rate limits."""
-    happened: _builtins.bool
-    """It has or may have had its effect, so it counts towards totals."""
+    counts_in_totals: _builtins.bool
+    """It worked, or left its effect in doubt."""
     @_builtins.property
     def call(self) -> Global___CallRequest:
         """The call, without its approvals."""
@@ -644,11 +644,11 @@ class MadeCall(_message.Message):
         was: _builtins.str = ...,
         approved: _builtins.bool = ...,
         reached_tool: _builtins.bool = ...,
-        happened: _builtins.bool = ...,
+        counts_in_totals: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["call", b"call"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approved", b"approved", "call", b"call", "happened", b"happened", "reached_tool", b"reached_tool", "time", b"time", "was", b"was"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approved", b"approved", "call", b"call", "counts_in_totals", b"counts_in_totals", "reached_tool", b"reached_tool", "time", b"time", "was", b"was"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
