@@ -13,7 +13,8 @@ from hermes_tools import ToolContext, tool
 from tests.decision.api.test_oidc import Issuer
 from tests.support.credentials import entry, token_of
 from tests.support.gateway import gateway
-from tests.support.scripted_model import call, http_error
+from tests.support.scripted_model import call, http_error, reply
+from tests.support.stores import execute, opened
 from tests.support.waiting import eventually_async
 
 ANA = entry("ana", claims={"id": "C-77", "tier": 2, "org": {"units": ["a"]}})
@@ -75,6 +76,17 @@ async def test_they_last_through_a_retry_a_child_and_an_approval_and_are_kept_qu
     await client("root").wait(failed.run_id)
     assert (await client("root").get_run(paused.child_run_ids[0])).calls[0].result == {"id": "C-77"}
     assert caplog.records and "C-77" not in repr([vars(record) for record in caplog.records])
+
+
+async def test_they_last_when_a_run_is_recovered_from_a_holder_that_died(start, model, project, either_store):
+    rule = {"tools": ["show"], "when": 'claims.id == "C-77"'}
+    shop = (await start({"tokens": [SHOP]}, runs={"lease": "1s"}, tool_policies=[rule]))("shop")
+    model.script(reply("Well", end="stall"), call("show"), "Done.")
+    run = await shop.start("Go.", user="customer-1", claims={"id": "C-77"})
+    await eventually_async(lambda: model.requests)
+    async with opened(project) as store:
+        await execute(store.database, "UPDATE runs SET holder = 'dead', epoch = epoch + 1, due = 0")
+    assert (await shop.wait(run.run_id, user="customer-1")).calls[0].result == {"id": "C-77"}
 
 
 @pytest.mark.parametrize("now", [[{"id": "C-78"}], [{}], [{"id": "C-78"}, {}], [{}, ANA["claims"]]])

@@ -75,21 +75,6 @@ async def stored_for(database: Database, state: RunState) -> str:
     return (await lineage.root(database, state)).history_key(state.started.user).id
 
 
-async def backfill(database: Database) -> None:
-    """Makes the histories of a store of format 1. Any number of processes may do this at once."""
-    step_log = StepLog(database)
-    oldest = """SELECT marked.run_id, owner, session FROM history_backlog AS marked
-        LEFT JOIN runs ON runs.run_id = marked.run_id ORDER BY marked.run_id LIMIT ?"""
-    while rows := await database.read(oldest, AT_ONCE):
-        taking = "DELETE FROM history_backlog WHERE run_id = ? RETURNING 1"
-        statements = [Statement(taking, row[:1], required=True) for row in rows]
-        for run_id, user, session in rows:
-            entries = sorted(await _with_descendants(step_log, run_id), key=lambda entry: entry.time)
-            statements += history.append(history.Key.of(user, session, run_id), entries)
-        with contextlib.suppress(Conflict):
-            await database.write(statements)
-
-
 def forgetting(run_ids: Sequence[str]) -> list[Statement]:
     """Statements to end a transaction that deletes runs. Of their calls, only tool, status, effect and tags stay."""
     gone = "source = ? AND NOT EXISTS (SELECT 1 FROM runs WHERE run_id = ?)"
@@ -117,15 +102,6 @@ async def delete_old(database: Database, keep_seconds: float) -> None:
             deleting = f"DELETE FROM histories WHERE history_id = ? AND {idle}"
             heads = [Statement(deleting, (*row, *limit)) for row in sorted(rows)]
             await database.write([*heads, *(Statement(orphaned, row * 2) for row in rows)])
-
-
-async def _with_descendants(step_log: StepLog, run_id: str) -> list[history.Entry]:
-    if not (stored := await step_log.entries(run_id)):
-        return []
-    entries = list(of_steps(state := RunState.replay(run_id, stored), stored))
-    for child_id in (call.child_id for round_ in state.rounds for call in round_.calls if call.child_id):
-        entries += await _with_descendants(step_log, child_id)
-    return entries
 
 
 def _name(tool: str) -> str:
