@@ -21,6 +21,7 @@ from hermes_agent.decision.loop.waits.approval import ApprovalAsked
 from hermes_agent.decision.runs.journal import Journal
 from hermes_agent.decision.runs.store import codec, commits, retention, tables
 from hermes_agent.decision.runs.store.leases import Lease, Leases
+from hermes_agent.decision.runs.store.search.query import RunFilter, find
 from hermes_agent.decision.runs.store.steplog import StepLog, Visibility
 from hermes_agent.decision.runs.store.waits import Waits
 from hermes_agent.store import Database, Sqlite, Statement, concealed, open_store
@@ -160,8 +161,8 @@ def queries(database: Database) -> Mapping[str, tuple[Callable[[], Awaitable[Seq
         return []
 
     return {
-        "list all runs": (lambda: log.summaries(Visibility(None), "", PAGE), PAGE),
-        "list a user's runs": (lambda: log.summaries(user, "", PAGE), PAGE),
+        "list all runs": (lambda: find(database, RunFilter(), Visibility(None), "", PAGE), PAGE),
+        "list a user's runs": (lambda: find(database, RunFilter(), user, "", PAGE), PAGE),
         "list approvals": (approvals, OPEN_RUNS),
         "claim the due runs": (lambda: leases.claim_due(PAGE), OPEN_RUNS),
         "look for due runs": (lambda: leases.claim_due(PAGE), 0),

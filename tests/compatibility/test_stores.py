@@ -57,6 +57,14 @@ async def test_an_earlier_store_is_read_whole_and_its_paused_run_finishes(earlie
     assert "The tea is paid for." in request.texts("assistant")
 
 
+async def test_earlier_runs_are_found_and_their_usage_counts_once(earlier_store, routing, model):
+    client = await start_shop(routing, model, [])
+    model.script("The rice is paid for.")
+    await client.approve((await client.list_approvals())[0].approval_id)
+    assert [run.input for run in await client.list_runs(search="paid", tool="look")] == ["Buy rice.", "Buy tea."]
+    assert [(line.key, line.runs, line.input_tokens) for line in await client.usage()] == [(USER, 2, 80)]
+
+
 @pytest.mark.parametrize("earlier_store", [troubles], indirect=True, ids=["troubles"])
 async def test_the_problems_and_unknown_outcomes_of_format_1_are_found(earlier_store, routing, model):
     client = await troubles.start_bank(routing, model, effects := [])

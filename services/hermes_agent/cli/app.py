@@ -16,6 +16,7 @@ from hermes_agent.cli.options import (
     Insecure,
     Json,
     Namespace,
+    Owner,
     Project,
     RequestKey,
 )
@@ -88,6 +89,24 @@ def run(
     options = RunOptions(agent=agent, team=team, session=session, suggested_steps=steps, request_key=request_key)
     options |= RunOptions(context=tasks.parse_context(context), memory_namespace=namespace)
     return tasks.run(ctx, text, options, detach=detach)
+
+
+@mesh_command(app, user=Owner)
+def usage(
+    ctx: "CommandContext",
+    by: Annotated[Literal["user", "agent", "model", "day"], Option(help="What each line stands for.")] = "user",
+    since: Annotated[
+        str | None,
+        Option(metavar="WHEN", help="From then on: a duration such as 7d, a date, or an RFC 3339 time."),
+    ] = None,
+    until: Annotated[
+        str | None, Option(metavar="WHEN", help="Before this time, or up to the end of this date.")
+    ] = None,
+) -> None:
+    """Add up runs, tokens and cost."""
+    from hermes_agent.cli.usage import show
+
+    show(ctx, by, since, until)
 
 
 @app.command()

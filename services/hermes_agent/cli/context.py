@@ -9,6 +9,7 @@ from collections.abc import Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from hermes_agent.client import Client, background
 from hermes_agent.client.requests import Who
@@ -39,6 +40,11 @@ class CommandContext:
     def command(self, *words: str) -> str:
         """A line to paste into the same shell, which reaches the same mesh."""
         return printable(shlex.join(["hermes", *words, *self._flags]))
+
+    def narrowing(self) -> dict[str, Any]:
+        """`who`, for a request that has an `owner`. With no token, --user is that filter, which matches in any case."""
+        is_filter = not self.token and self.who.get("user") and not self.who.get("roles")
+        return {"owner": self.who["user"]} if is_filter else dict(self.who)
 
     def as_holder(self, roles: Sequence[str]) -> list[str]:
         """The flags with which a command shows one of these roles. With a token, the token shows it."""

@@ -30,7 +30,8 @@ def _add_command(parent: Typer, operation: Operation) -> None:
         from hermes_agent.cli import displays, output
 
         with ctx.client(tools=operation.needs_tools) as client:
-            result = getattr(client, operation.method.__name__)(**arguments, **operation.fixed, **ctx.who)
+            who = ctx.narrowing() if arguments.get("owner", "") is None else ctx.who
+            result = getattr(client, operation.method.__name__)(**{**arguments, **operation.fixed, **who})
         if not ctx.as_json and (display := displays.BY_COMMAND.get(operation.command)):
             display(result, ctx)
         else:

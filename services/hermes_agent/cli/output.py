@@ -108,4 +108,5 @@ def tokens(usage: Usage) -> str:
 
 def totals(run: Run) -> str:
     took = f"{duration((run.end_time - run.start_time).total_seconds())}, " if run.end_time else ""
-    return took + tokens(run.usage) + ("" if run.cost is None else f", cost {run.cost:.4g}")
+    cost = "" if run.cost is None else f", cost {run.cost:.4g}{' (partial)' * run.cost_partial}"
+    return took + tokens(run.usage) + cost

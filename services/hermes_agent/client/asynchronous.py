@@ -14,6 +14,7 @@ from hermes_agent.client.schedules import ScheduleOperations
 from hermes_agent.client.tasks import TaskOperations
 from hermes_agent.client.tools import ToolOperations
 from hermes_agent.client.trials import TrialOperations
+from hermes_agent.client.usage import UsageOperations
 from hermes_agent.mesh.links import Metadata
 from hermes_wire.tls import Tls
 
@@ -28,6 +29,7 @@ class AllOperations(
     EventOperations,
     ScheduleOperations,
     BudgetOperations,
+    UsageOperations,
 ):
     """The methods that both clients have."""
 

@@ -38,6 +38,8 @@ class About:
 
 
 Limit = Annotated[int, About("At most this many.", ge=1, le=100_000)]
+Since = Annotated[str | None, About("From then on: a duration such as 7d, a date, or an RFC 3339 time.", "WHEN")]
+Until = Annotated[str | None, About("Before this time, or up to the end of this date.", "WHEN")]
 
 
 class Method(Protocol[P, T]):

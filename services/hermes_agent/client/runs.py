@@ -9,7 +9,7 @@ from typing import Annotated, Any, TypeVar, Unpack, cast
 from hermes_agent.client.base import BaseClient
 from hermes_agent.client.converter import convert
 from hermes_agent.client.errors import HermesError
-from hermes_agent.client.operations import About, Limit, Operation
+from hermes_agent.client.operations import About, Limit, Operation, Since, Until
 from hermes_agent.client.requests import Who, build
 from hermes_agent.client.results import Call, Change, Event, Page, Run, Step, Text
 
@@ -34,6 +34,14 @@ class RunOperations(BaseClient):
     async def list_runs(
         self,
         *,
+        search: Annotated[
+            str | None, About("Only runs with all of these words in their task or answer.", "TEXT")
+        ] = None,
+        tool: Annotated[str | None, About("Only runs that called this tool, or whose children did.")] = None,
+        problem: Annotated[str | None, About("Only runs with a call that ended so, such as error.", "STATUS")] = None,
+        session: Annotated[str | None, About("Only the runs of this session.")] = None,
+        since: Since = None,
+        until: Until = None,
         state: Annotated[str | None, About("Only runs in this state, such as failed or paused.", "STATE")] = None,
         agent: Annotated[str | None, About("Only this agent's runs. A team is team:NAME.")] = None,
         trace_id: Annotated[str | None, About("Only the runs of this trace.", "ID", pattern="^[0-9a-f]{32}$")] = None,

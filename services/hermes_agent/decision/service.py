@@ -23,8 +23,9 @@ from hermes_agent.decision.runs.direct_calls import DirectCalls
 from hermes_agent.decision.runs.driver import Driver
 from hermes_agent.decision.runs.router_client import RouterClient
 from hermes_agent.decision.runs.runner import Runner
-from hermes_agent.decision.runs.store import RunStore, retention, tables
+from hermes_agent.decision.runs.store import RunStore, backlog, retention, tables
 from hermes_agent.decision.runs.store.backfill import backfill
+from hermes_agent.decision.runs.store.usage.entries import keep_folding
 from hermes_agent.decision.triggers import tables as trigger_tables
 from hermes_agent.decision.triggers.service import Triggers
 from hermes_agent.mesh.extras import install_hint
@@ -126,6 +127,8 @@ class Decision:
             for upkeep in (
                 watcher.follow(),
                 runner.lease_keeper.run(),
+                backlog.work_off(database),
+                keep_folding(database),
                 *(() if embedded else [triggers.run()]),
                 *(work() for work in carriers),
                 retention.keep_deleting(database, config.runs.keep),

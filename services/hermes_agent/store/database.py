@@ -3,11 +3,12 @@
 SQL is what the two share, with `?` for each value, `{now}` for the database's own clock in seconds since the epoch,
 and `{skip_locked}` at the end of a SELECT that picks rows to claim. Exact decimals are stored as text.
 `{decimal: a + b}` and `{decimal: a - b}` give such text, and `{decimal: a + b <= c + d}` compares. Each operand is a
-column or a `?`.
+column or a `?`. Where the two differ, `{sqlite: A | postgres: B}` is A or B, which take the same values.
 """
 
+import re
 from collections.abc import Collection, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
 from hermes_wire.errors import SetupError
 
@@ -69,6 +70,11 @@ async def read_by_key(database: Database, sql: str, keys: Sequence[str]) -> dict
         batch = keys[start : start + KEYS_PER_QUERY]
         found |= dict(await database.read(sql, *batch, *[""] * (KEYS_PER_QUERY - len(batch))))
     return found
+
+
+def for_dialect(sql: str, dialect: Literal["sqlite", "postgres"]) -> str:
+    """The SQL with one side of each `{sqlite: A | postgres: B}`."""
+    return re.sub(r"(?s)\{sqlite: (?P<sqlite>.*?)\s+\| postgres: (?P<postgres>.*?)\}", rf"\g<{dialect}>", sql)
 
 
 def newer_format(store: str, component: str, found: int, known: int) -> SetupError:

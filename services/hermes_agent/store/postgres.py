@@ -10,7 +10,16 @@ from typing import Any
 
 import asyncpg
 
-from hermes_agent.store.database import FORMATS_TABLE, Conflict, Row, Statement, StoreError, Value, newer_format
+from hermes_agent.store.database import (
+    FORMATS_TABLE,
+    Conflict,
+    Row,
+    Statement,
+    StoreError,
+    Value,
+    for_dialect,
+    newer_format,
+)
 from hermes_agent.store.postgres_connector import Connector
 from hermes_agent.store.postgres_url import BadUrl
 from hermes_wire.errors import SetupError
@@ -63,7 +72,7 @@ class Postgres:
                 raise newer_format(self.name, component, found, len(versions))
             for number, statements in enumerate(versions[found:], found + 1):
                 for statement in statements:
-                    await connection.execute(statement)
+                    await connection.execute(for_dialect(statement, "postgres"))
                 record = "INSERT INTO formats VALUES ($1, $2) ON CONFLICT (component) DO UPDATE SET version = $2"
                 await connection.execute(record, component, number)
             await connection.execute("COMMIT")
@@ -143,7 +152,7 @@ async def _execute(connection: Any, statement: Statement) -> list[Row]:
 @functools.cache
 def _to_dialect(sql: str) -> str:
     numbers = itertools.count(1)
-    sql = sql.replace("{now}", "(SELECT date_part('epoch', clock_timestamp()))")
+    sql = for_dialect(sql, "postgres").replace("{now}", "(SELECT date_part('epoch', clock_timestamp()))")
     sql = sql.replace("{skip_locked}", "FOR UPDATE SKIP LOCKED")
     sql = re.sub(r"\{decimal: (.*?)\}", lambda match: _as_numeric(match[1]), sql)
     return re.sub(r"\?", lambda _: f"${next(numbers)}", sql)

@@ -14,8 +14,18 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any, TypeVar
 
+from hermes_agent.store import ids
 from hermes_agent.store.amounts import EXACT, as_text
-from hermes_agent.store.database import FORMATS_TABLE, Conflict, Row, Statement, StoreError, Value, newer_format
+from hermes_agent.store.database import (
+    FORMATS_TABLE,
+    Conflict,
+    Row,
+    Statement,
+    StoreError,
+    Value,
+    for_dialect,
+    newer_format,
+)
 from hermes_wire.errors import SetupError
 
 Result = TypeVar("Result")
@@ -62,7 +72,7 @@ class Sqlite:
                 raise newer_format(self.name, component, found, len(versions))
             for number, statements in enumerate(versions[found:], found + 1):
                 for statement in statements:
-                    connection.execute(statement)
+                    connection.execute(for_dialect(statement, "sqlite"))
                 connection.execute("REPLACE INTO formats VALUES (?, ?)", (component, number))
 
         await self._writer.submit(upgrade)
@@ -88,6 +98,7 @@ class Sqlite:
 
 @functools.cache
 def _to_dialect(sql: str) -> str:
+    sql = for_dialect(sql, "sqlite")
     sql = re.sub(r"\{decimal: (\S+) ([+-]) (\S+)\}", r"exact_sum(\1, '\2', \3)", sql)
     sql = re.sub(r"\{decimal: (\S+) \+ (\S+) <= (\S+) \+ (\S+)\}", r"exact_at_most(\1, \2, \3, \4)", sql)
     return sql.replace("{now}", "((julianday('now') - 2440587.5) * 86400)").replace("{skip_locked}", "")
@@ -129,6 +140,7 @@ def _connect(path: Path) -> sqlite3.Connection:
     connection.execute("PRAGMA secure_delete = ON")
     connection.create_function("exact_sum", 3, _exact_sum, deterministic=True)
     connection.create_function("exact_at_most", 4, _exact_at_most, deterministic=True)
+    connection.create_function("id_number", 1, ids.number, deterministic=True)
     return connection
 
 

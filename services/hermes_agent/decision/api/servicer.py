@@ -38,7 +38,10 @@ _LISTS = (
     pb.ListApprovalsRequest,
     pb.ListOutcomesRequest,
     pb.ListEventsRequest,
+    pb.GetUsageRequest,
 )
+# Their handlers match that name in any case, among what the caller may see.
+_IN_ANY_CASE = (pb.ListRunsRequest, pb.GetUsageRequest)
 # These stay open for as long as the caller likes, so they end when the caller's rights do.
 _STREAMS = (pb.WatchRunRequest, pb.WatchRunsRequest, pb.ConsumeEventsRequest)
 _NOTHING = Visibility("\x01")  # No user's name has a control character.
@@ -63,6 +66,7 @@ def _served(handler: Callable[[Any, Caller, Rpc], Awaitable[Any]], callers: Call
             caller = narrowed = await identify()
             if listing and _is_filter(request, caller):
                 visibility = Visibility(request.user) if caller.visibility.user in (None, request.user) else _NOTHING
+                visibility = caller.visibility if isinstance(request, _IN_ANY_CASE) else visibility
                 narrowed = replace(caller, visibility=visibility, only_user=request.user)
             if not isinstance(request, _STREAMS):
                 return await handler(request, narrowed, rpc)

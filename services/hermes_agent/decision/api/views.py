@@ -21,7 +21,7 @@ RUN_BYTES = 3 * limits.MIB
 NAME_CHARACTERS = 128  # No tool's name is longer, but one that the model made up may be.
 
 
-def run(state: RunState, caller: Caller, revealed: revealing.Revealed | None = None) -> pb.Run:
+def run(state: RunState, totals: Summary, caller: Caller, revealed: revealing.Revealed | None = None) -> pb.Run:
     """A whole run. Someone who only decides its approvals sees no more than those, and the run's state."""
     waiting = [each for each in waits.of_run(state) if caller.sees(state) or caller.may_respond(each)]
     if not caller.sees(state):
@@ -29,7 +29,7 @@ def run(state: RunState, caller: Caller, revealed: revealing.Revealed | None = N
         message.start_time.FromMicroseconds(int(state.start_time * 1e6))
         _add_approvals(message, waiting, caller)
         return message
-    message, started = summary(Summary.of(state)), state.started
+    message, started = summary(totals), state.started
     message.seq, message.output_json = state.seq, state.ended.output_json if state.ended and not started.tool else ""
     message.child_run_ids.extend(call.child_id for each in state.rounds for call in each.calls if call.child_id)
     message.token_budget = started.agent.token_budget or 0
@@ -67,6 +67,7 @@ def summary(run: Summary) -> pb.Run:
     """Most of a Summary's fields have the names and types of the message's."""
     fields = run._asdict()
     fields["usage"] = _usage(run)
+    fields["cost_partial"] = bool(fields.pop("unpriced")) and run.cost is not None
     del fields["input_tokens"], fields["cached_input_tokens"], fields["output_tokens"]
     fields["problems"] = [outcomes.STATUS_NUMBERS[status] for status in run.problems.split()]
     fields.update(state=_state(run.state), start_time=timestamp(run.start_time), end_time=timestamp(run.end_time))

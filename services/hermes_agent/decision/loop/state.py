@@ -10,6 +10,7 @@ from hermes_agent.decision.loop.steps import Attempted, CallStep, Entry, Observe
 from hermes_agent.decision.loop.waits import ApprovalAsked, ChildReturned, ChildWait, Delegated, Paused
 
 SURELY_OFFERED = 120  # The last so many selected tools fit in any request, so finding one again changes nothing.
+TOOL_CHARACTERS = 256  # No tool's name is longer, but one that the model made up may be.
 
 
 @dataclass
@@ -47,6 +48,9 @@ class RunState:
         restored: Whether the store may have lost some of its steps, or of its parent's.
         tried: The rounds since the run began or was last retried. `feedback_counts` counts theirs, by kind.
         spent: The tokens that count towards the budget, estimated where the server counts none.
+        unpriced: Whether `cost` leaves out a request, its own or a child's.
+        models: The models that it asked itself, each with the first step that says so.
+        called: Each tool that it or a child called, with an empty status, and again with each status other than `ok`.
         plans: The arguments of each plan that was accepted.
         windows: By provider, the context windows that turned out smaller than the config says, in tokens.
         deciders: The users who have resumed it or responded to one of its requests.
@@ -69,6 +73,9 @@ class RunState:
         self.input_tokens = self.cached_input_tokens = self.output_tokens = 0
         self.spent = 0
         self.cost: float | None = None
+        self.unpriced = False
+        self.models: dict[str, int] = {}
+        self.called: dict[tuple[str, str], None] = {}
         self.tried: list[Round] = []
         self.feedback_counts: Counter[str] = Counter()
         self.noted: set[str] = set()
@@ -113,6 +120,7 @@ class RunState:
             case Replied():
                 calls = [Call(entry.seq, at, each) for at, each in enumerate(step.calls) if not each.cut]
                 self._calls |= {(entry.seq, call.position): call for call in calls}
+                self.called |= {(call.proposal.tool[:TOOL_CHARACTERS], ""): None for call in calls}
                 self.rounds.append(Round(entry.seq, step, calls, step.final and not self.is_correcting_answer))
                 self.tried.append(self.rounds[-1])
                 self._count(step, step.estimate)
@@ -223,6 +231,10 @@ class RunState:
     def call(self, step: CallStep) -> Call:
         return self._calls[step.reply_seq, step.position]
 
+    def returned(self, call: Call) -> ChildReturned:
+        """The totals of a call's child that this run's own include."""
+        return self._returns.get(call) or ChildReturned(reply_seq=0, position=0, state="")
+
     def proposed(self, step: CallStep) -> ToolCall:
         return self.call(step).proposal
 
@@ -256,6 +268,10 @@ class RunState:
         self.spent += (step.input_tokens or estimate) + step.output_tokens
         if step.cost is not None:
             self.cost = (self.cost or 0) + step.cost
+        elif step.model or step.input_tokens or step.output_tokens:
+            self.unpriced = True
+        if step.model:
+            self.models.setdefault(step.model, self.seq)
 
     def _move(self, call: Call, step: CallStep) -> None:
         """Puts a call in the state that a step about it leads to."""
@@ -288,6 +304,8 @@ class RunState:
     def _record_outcome(self, call: Call, step: Observed) -> None:
         proposal = call.proposal
         self._add_problems(step, step.status)
+        if step.status != "ok":
+            self.called[proposal.tool[:TOOL_CHARACTERS], step.status] = None
         if not proposal.is_builtin("plan"):
             self.has_called |= bool(proposal.effect and not proposal.refusal and not proposal.truncated)
         elif step.status == "ok":
@@ -299,8 +317,10 @@ class RunState:
 
     def _add_totals(self, call: Call, step: ChildReturned) -> None:
         """A child that is resumed or retried returns more than once, so only what it has added since counts."""
-        before = self._returns.get(call) or ChildReturned(reply_seq=0, position=0, state="")
+        before = self.returned(call)
         self._returns[call] = step
+        self.called |= dict.fromkeys(step.called)
+        self.unpriced |= step.unpriced or (step.cost is None and step.input_tokens + step.output_tokens > 0)
         self._add_problems(step, *step.problems, *["outcome_unknown"] * bool(step.unknown))
         self.descendants += step.runs - before.runs
         self.spent += step.spent - before.spent

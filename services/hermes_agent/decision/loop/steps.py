@@ -38,6 +38,7 @@ class CallStep(Step):
 class Usage(TypedDict):
     """The fields of a UsageStep, for passing them on to another."""
 
+    model: str
     input_tokens: int
     cached_input_tokens: int
     output_tokens: int
@@ -45,8 +46,9 @@ class Usage(TypedDict):
 
 
 class UsageStep(Step):
-    """A step that used tokens, as the model's server counted them. `input_tokens` includes the cached ones."""
+    """A step that used tokens, as the server of `model` counted them. `input_tokens` includes the cached ones."""
 
+    model: str = ""
     input_tokens: int = 0
     cached_input_tokens: int = 0
     output_tokens: int = 0
@@ -55,6 +57,7 @@ class UsageStep(Step):
     @property
     def usage(self) -> Usage:
         return {
+            "model": self.model,
             "input_tokens": self.input_tokens,
             "cached_input_tokens": self.cached_input_tokens,
             "output_tokens": self.output_tokens,
@@ -238,7 +241,6 @@ class Replied(UsageStep, stored_as="replied"):
         tools_sent: Whether the request listed tools. Format 1, whose prompts were laid out otherwise, did not say.
     """
 
-    model: str = ""
     provider: str = ""
     text: str = ""
     reasoning: str = ""

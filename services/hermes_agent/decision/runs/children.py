@@ -208,6 +208,8 @@ def _returned(call: Call, child: RunState) -> ChildReturned:
         output_tokens=child.output_tokens,
         cost=child.cost,
         concealed=tuple(child.concealed),
+        unpriced=child.unpriced,
+        called=tuple(child.called),
     )
 
 

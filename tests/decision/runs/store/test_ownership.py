@@ -10,4 +10,4 @@ RUNS_SQL = re.compile(r"\b(FROM|JOIN|INTO|UPDATE|TABLE)\s+(runs|steps|waits|call
 def test_only_the_runs_store_has_sql_that_names_their_tables():
     files = {path for path in SOURCE.rglob("*.py") if RUNS_SQL.search(path.read_text(encoding="utf-8"))}
     files.remove(SOURCE / "store/history.py")  # Its entries point at steps, which the router reads through it.
-    assert {path.parent for path in files} == {SOURCE / "decision/runs/store"}
+    assert [path for path in files if not path.is_relative_to(SOURCE / "decision/runs/store")] == []

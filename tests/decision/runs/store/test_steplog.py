@@ -4,6 +4,7 @@ from hermes_agent.decision.loop.waits.approval import ApprovalAsked, Decided
 from hermes_agent.decision.loop.waits.child import ChildReturned, Delegated
 from hermes_agent.decision.loop.waits.pause import OpenRequest, Paused
 from hermes_agent.decision.runs.store.codec import SUMMARY_CHARACTERS
+from hermes_agent.decision.runs.store.search.query import RunFilter, find
 from hermes_agent.decision.runs.store.sessions import Sessions
 from hermes_agent.decision.runs.store.steplog import StepLog, Visibility
 
@@ -50,7 +51,7 @@ async def test_every_kind_of_step_reads_back_as_it_was_written(new_journal, runs
 
 async def test_a_summary_holds_only_the_beginning_of_long_texts(new_journal, runs_database):
     await new_journal(*DONE, input="\0" + "i" * 5000)
-    (summary,) = await StepLog(runs_database).summaries(Visibility("ana"), "", 10)
+    (summary,) = await find(runs_database, RunFilter(), Visibility("ana"), "", 10)
     assert (summary.state, len(summary.input), len(summary.answer)) == ("succeeded", *[SUMMARY_CHARACTERS] * 2)
     assert "\0" not in summary.input
 

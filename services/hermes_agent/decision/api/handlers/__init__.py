@@ -13,6 +13,7 @@ from hermes_agent.decision.api.handlers import (
     start,
     tools,
     trials,
+    usage,
 )
 
 
@@ -29,5 +30,6 @@ class AllHandlers(
     start.StartHandlers,
     tools.ToolHandlers,
     trials.TrialHandlers,
+    usage.UsageHandlers,
 ):
     pass

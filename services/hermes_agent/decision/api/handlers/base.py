@@ -22,6 +22,7 @@ from hermes_agent.decision.runs.direct_calls import DirectCalls
 from hermes_agent.decision.runs.router_client import RouterClient
 from hermes_agent.decision.runs.runner import Runner
 from hermes_agent.decision.runs.store import RunStore
+from hermes_agent.decision.runs.store.usage import families
 from hermes_agent.decision.triggers.service import Triggers
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from hermes_wire import tracing
@@ -54,9 +55,9 @@ class Handlers:
         return self.definitions.config
 
     async def _run_view(self, state: RunState, caller: Caller) -> pb.Run:
-        """The run as this caller sees it."""
+        """The run as this caller sees it, with what its children have used so far."""
         revealed = await revealing.of_run(self.store.database, state, caller, list(state.concealed))
-        return views.run(state, caller, revealed)
+        return views.run(state, await families.summary(self.store.log, state), caller, revealed)
 
     async def _run(self, run_id: str, caller: Caller) -> RunState:
         return (await self._log(run_id, caller))[0]

@@ -2,13 +2,20 @@
 
 from contextlib import aclosing
 
-from hermes_agent.decision.api import requests, revealing, views
+from hermes_agent.decision.api import periods, requests, revealing, views
 from hermes_agent.decision.api.callers import Caller
 from hermes_agent.decision.api.handlers.base import Handlers, page_size, page_token
+from hermes_agent.decision.api.requests import BadRequest
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import Entry, Observed
+from hermes_agent.decision.runs.store.search import query
+from hermes_agent.decision.runs.store.usage import families
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
+from hermes_wire import outcomes
 from hermes_wire.servers import Rpc
+
+SEARCH_CHARACTERS = 256
+PROBLEMS = [status for status in outcomes.STATUS_NUMBERS if status != "ok"]
 
 
 class RunHandlers(Handlers):
@@ -17,10 +24,9 @@ class RunHandlers(Handlers):
 
     async def ListRuns(self, request: pb.ListRunsRequest, caller: Caller, rpc: Rpc) -> pb.ListRunsResponse:
         size, before = page_size(request.page_size), page_token(request.page_token)
-        state = pb.RunState.Name(request.state).removeprefix("RUN_STATE_").lower() if request.state else ""
-        wanted = {"state": state, "agent": request.agent, "trace_id": request.trace_id, "owner": request.owner}
-        wanted = {column: requests.name(column, value) for column, value in wanted.items()}
-        return views.page(await self.store.log.summaries(caller.visibility, before, size + 1, **wanted), size)
+        wanted, database = self._filter(request, caller), self.store.database
+        found = await query.find(database, wanted, caller.visibility, before, size + 1)
+        return views.page(await families.summaries(database, found), size)
 
     async def WatchRun(self, request: pb.WatchRunRequest, caller: Caller, rpc: Rpc) -> None:
         known, (first, *stored) = await self._log(request.run_id, caller, or_decided=True)
@@ -58,3 +64,23 @@ class RunHandlers(Handlers):
         await self._run(request.run_id, caller)
         for line in await self.store.log.exported(request.run_id):
             await rpc.write(pb.ExportedStep(json=line))
+
+    def _filter(self, request: pb.ListRunsRequest, caller: Caller) -> query.RunFilter:
+        if len(request.search) > SEARCH_CHARACTERS:
+            raise BadRequest(f"The search has {len(request.search):,} characters. The limit is {SEARCH_CHARACTERS}.")
+        if request.problem and request.problem.lower() not in PROBLEMS:
+            raise BadRequest(f"There is no problem {request.problem[:64]!r}. The problems are {', '.join(PROBLEMS)}.")
+        has_period = request.since or request.until
+        start, end = periods.parse(request.since, request.until, self.config.timezone) if has_period else (None, None)
+        return query.RunFilter(
+            search=request.search,
+            tool=requests.name("tool", request.tool),
+            problem=request.problem.lower(),
+            users=(caller.only_user, requests.name("owner", request.owner)),
+            agent=requests.name("agent", request.agent),
+            session=requests.name("session", request.session),
+            state=pb.RunState.Name(request.state).removeprefix("RUN_STATE_").lower() if request.state else "",
+            trace_id=requests.name("trace_id", request.trace_id),
+            start=start,
+            end=end,
+        )

@@ -49,3 +49,5 @@ class ChildReturned(CallStep, stored_as="returned"):
     output_tokens: int = 0
     cost: float | None = None
     concealed: ConcealedIds = ()
+    unpriced: bool = False
+    called: tuple[tuple[str, str], ...] = ()

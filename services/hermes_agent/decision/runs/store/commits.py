@@ -11,6 +11,8 @@ from hermes_agent.decision.loop.waits import Paused
 from hermes_agent.decision.runs.store import codec, outcomes, waits
 from hermes_agent.decision.runs.store.codec import brief
 from hermes_agent.decision.runs.store.leases import Lease, Leases
+from hermes_agent.decision.runs.store.search import index, terms
+from hermes_agent.decision.runs.store.usage import entries as usage
 from hermes_agent.store import Database, Row, Statement
 
 _RETURNED = f"signal, signal_by, {outcomes.USER_HAS_ANY}"  # What each commit tells the run's driver.
@@ -55,7 +57,10 @@ def statements(state: RunState, changes: Sequence[NewStep], lease: Lease, *, rel
     user has unknown outcomes.
     """
     kinds = {type(entry.step) for entry, _ in changes}
-    made = [_fence(state, state.seq - len(changes), lease, progress=bool(kinds & {steps.Replied, steps.Observed}))]
+    has_response = any(isinstance(entry.step, WaitResponse) for entry, _ in changes)
+    sets_to_work = not state.at_rest and bool(has_response or kinds & {steps.Started, steps.Resumed, steps.Retried})
+    progress = bool(kinds & {steps.Replied, steps.Observed})
+    made = [_fence(state, state.seq - len(changes), lease, progress=progress, sets_to_work=sets_to_work)]
     for entry, new in changes:
         sql = f"INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, {'{now}' if new else 'NULL'})"
         made.append(
@@ -63,7 +68,11 @@ def statements(state: RunState, changes: Sequence[NewStep], lease: Lease, *, rel
         )
         if isinstance(step := entry.step, steps.Observed) and state.call(step) in state.unknown:
             made.append(outcomes.of_run(state, step))
-    has_response = any(isinstance(entry.step, WaitResponse) for entry, _ in changes)
+    made += usage.of_steps(state, (entry for entry, _ in changes))
+    if state.at_rest and changes:
+        made.append(index.entry(state))
+    elif sets_to_work and steps.Started not in kinds:
+        made.append(index.removal(state.run_id))
     may_end_a_pause = state.ended and lease.epoch > 1
     if has_response or kinds & {Paused, steps.Restored} or may_end_a_pause:
         made += waits.replacement(state)
@@ -78,15 +87,18 @@ async def last_commit(database: Database, lease: Lease) -> tuple[int, Row] | Non
     return next(((row[0], row[1:]) for row in await database.read(sql, lease.run_id, lease.epoch)), None)
 
 
-def _fence(state: RunState, seq_before: int, lease: Lease, *, progress: bool) -> Statement:
+def _fence(state: RunState, seq_before: int, lease: Lease, *, progress: bool, sets_to_work: bool) -> Statement:
     answer, error = (state.ended.answer, state.ended.error) if state.ended else (None, "")
     outcome = (state.name, state.seq, answer and brief(answer), brief(error), state.end_time, state.cost)
     totals = (state.input_tokens, state.cached_input_tokens, state.output_tokens, " ".join(state.problems))
+    start_terms = "" if state.at_rest else terms.joined(terms.of_start(state)) if sets_to_work else None
+    call_terms = "" if state.at_rest else terms.joined(terms.of_calls(state))
     return Statement(
         f"""UPDATE runs SET state = ?, seq = ?, answer = ?, error = ?, end_time = ?, cost = ?,
-        input_tokens = ?, cached_input_tokens = ?, output_tokens = ?, problems = ? {", lapses = 0" * progress}
+        input_tokens = ?, cached_input_tokens = ?, output_tokens = ?, problems = ?, unpriced = ?,
+        start_terms = COALESCE(?, start_terms), call_terms = ? {", lapses = 0" * progress}
         WHERE run_id = ? AND epoch = ? AND seq = ? RETURNING {_RETURNED}""",
-        (*outcome, *totals, state.run_id, lease.epoch, seq_before),
+        (*outcome, *totals, int(state.unpriced), start_terms, call_terms, state.run_id, lease.epoch, seq_before),
         required=True,
     )
 

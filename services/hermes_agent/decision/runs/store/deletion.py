@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from hermes_agent.decision.loop.waits import Delegated
 from hermes_agent.decision.runs.store import copies, histories, tombstones
+from hermes_agent.decision.runs.store.search import index
 from hermes_agent.store import Database, Statement, concealed
 from hermes_agent.store.database import slots
 from hermes_agent.store.restore_detector import RestoreDetector
@@ -22,6 +23,7 @@ def statements(deletes: Mapping[str, Statement]) -> list[Statement]:
         *deletes.values(),
         *(Statement(orphaned, (run_id, run_id)) for run_id in run_ids),
         *concealed.forgetting(run_ids),
+        *index.forgetting(run_ids),
         *histories.forgetting(run_ids),  # These come last, as in every transaction that locks a history.
     ]
 

@@ -17,9 +17,9 @@ LATE_SECONDS = 6  # A change is stamped at most this long before its transaction
 UNFINISHED, PAUSED = "runs.end_time IS NULL", "runs.state = 'paused'"
 ACTIVE = f"{UNFINISHED} AND runs.state <> 'paused'"
 
-_SUMMARIES = """SELECT run_id, owner, actor, session, agent, input, trace_id, start_time, state, answer, error,
-    end_time, input_tokens, cached_input_tokens, output_tokens, cost, parent, trigger, COALESCE(problems, '')
-    FROM runs"""
+SUMMARIES = """SELECT run_id, owner, actor, session, agent, input, trace_id, start_time, state, answer, error,
+    end_time, input_tokens, cached_input_tokens, output_tokens, cost, parent, trigger, COALESCE(problems, ''),
+    unpriced FROM runs"""
 _IN_MEMORY = "memory_scope = ? AND memory_scope <> '' AND owner = ?"
 # Whether a row of `runs` handles a message, or descends from a run that does. Only a topmost run has a trigger.
 _FOR_A_MESSAGE = """EXISTS (WITH RECURSIVE above (parent, trigger) AS (
@@ -55,6 +55,7 @@ class Summary(NamedTuple):
     parent_run_id: str
     trigger: str
     problems: str  # Statuses, with spaces between.
+    unpriced: bool  # `cost` leaves out a request.
 
     @classmethod
     def of(cls, state: RunState) -> "Summary":
@@ -79,6 +80,7 @@ class Summary(NamedTuple):
             parent_run_id=started.parent,
             trigger=started.trigger,
             problems=" ".join(state.problems),
+            unpriced=state.unpriced,
         )
 
 
@@ -143,18 +145,6 @@ class StepLog:
         sql = "SELECT run_id, request_digest FROM runs WHERE owner = ? AND request_key = ?"
         return next(iter(await self._database.read(sql, user, request_key)), None) if request_key else None
 
-    async def summaries(self, visibility: Visibility, before: str, most: int, **wanted: str) -> list[Summary]:
-        """The runs with the `wanted` values in those columns, newest first. Each way to see one has its own index."""
-        whose = ["owner = ?", *["actor = ? AND actor <> ''"] * visibility.or_acted] if visibility.user else ["TRUE"]
-        rows, wanted = [], {column: value for column, value in wanted.items() if value}
-        filters = "".join(f" AND {column} = ?" for column in wanted)
-        for condition in whose:
-            sql = f"{_SUMMARIES} WHERE {condition}{filters} AND run_id < ? ORDER BY run_id DESC LIMIT ?"
-            rows += await self._database.read(
-                sql, *filter(None, [visibility.user]), *wanted.values(), before or "g", most
-            )
-        return [Summary(*row) for row in sorted(rows, key=lambda row: row[0], reverse=True)[:most]]
-
     async def remembered(self, run_id: str, scope: str, user: str, most: int) -> list[Summary]:
         """What a run recalls: its user's runs that succeeded with this memory, newest first.
 
@@ -162,7 +152,7 @@ class StepLog:
         """
         if await self._database.read(f"SELECT 1 FROM runs WHERE run_id = ? AND {_FOR_A_MESSAGE}", run_id):
             return []
-        sql = f"""{_SUMMARIES} WHERE {_IN_MEMORY} AND state = 'succeeded' AND NOT {_FOR_A_MESSAGE}
+        sql = f"""{SUMMARIES} WHERE {_IN_MEMORY} AND state = 'succeeded' AND NOT {_FOR_A_MESSAGE}
             ORDER BY run_id DESC LIMIT ?"""
         return [Summary(*row) for row in await self._database.read(sql, scope, user, most)]
 

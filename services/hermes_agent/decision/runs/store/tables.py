@@ -5,6 +5,8 @@ The store's LAST_FORMATS counts the entries.
 """
 
 from hermes_agent.decision.runs.store import tombstones
+from hermes_agent.decision.runs.store.search import index
+from hermes_agent.decision.runs.store.usage import entries
 from hermes_agent.store import erasures, history
 
 FORMATS = [
@@ -82,6 +84,16 @@ FORMATS = [
         )""",
         "CREATE INDEX outcomes_by_owner ON unknown_outcomes (owner, tool)",
         "CREATE INDEX outcomes_open ON unknown_outcomes (outcome_id) WHERE resolution = ''",
+        "ALTER TABLE runs ADD COLUMN unpriced INTEGER NOT NULL DEFAULT 0",  # `cost` leaves out a request.
+        # A run is found by these terms while it is at work, and otherwise by its entry in the index.
+        "ALTER TABLE runs ADD COLUMN start_terms TEXT NOT NULL DEFAULT ''",
+        "ALTER TABLE runs ADD COLUMN call_terms TEXT NOT NULL DEFAULT ''",
+        "CREATE INDEX runs_by_parent ON runs (parent) WHERE parent <> ''",
+        *index.TABLES,
+        *entries.TABLES,
+        # The runs of format 1 that have yet to be indexed, each with its last step of that format.
+        "CREATE TABLE run_backlog (run_id TEXT PRIMARY KEY, seq INTEGER NOT NULL)",
+        "INSERT INTO run_backlog SELECT run_id, seq FROM runs",
         *history.TABLES,
         *tombstones.TABLES,
         *erasures.TABLES,

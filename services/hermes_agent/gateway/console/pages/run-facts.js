@@ -32,7 +32,7 @@ function usage(run) {
       ["Tokens in", count(run.usage.input_tokens)],
       ["Of those, cached", run.usage.cached_input_tokens > 0 && count(run.usage.cached_input_tokens)],
       ["Tokens out", count(run.usage.output_tokens)],
-      ["Cost", run.cost !== null && cost(run.cost)],
+      ["Cost", run.cost !== null && `${cost(run.cost)}${run.cost_partial ? " (partial)" : ""}`],
       ["Budget left", budget && `${count(Math.max(0, budget - used))} of ${count(budget)}`],
     ]),
     budget && h("progress", { max: budget, value: used, "aria-label": "Budget used" }),

@@ -49,6 +49,7 @@ function filters(me, query, list) {
   const form = h(
     "form.filters",
     { role: "search", onchange: apply, onsubmit: apply },
+    input("search", "Words of the task or answer", "search"),
     input("trace_id", "Trace id or run id", "search"),
     input("owner", "User", "text"),
     choice("state", "Any state", STATES, label),
@@ -58,8 +59,8 @@ function filters(me, query, list) {
   return form;
 }
 
-function runList({ state, agent, trace_id, owner, page_token }, signal) {
-  const filter = { state, agent, trace_id: trace_id?.toLowerCase(), owner };
+function runList({ search, state, agent, trace_id, owner, page_token }, signal) {
+  const filter = { search, state, agent, trace_id: trace_id?.toLowerCase(), owner };
   const [rows, older] = [h("tbody"), h("a.button", "Older")];
   const newest = page_token && h("a.button", { href: address(filter) }, "Newest");
   const leftOut = h("span.muted");
@@ -69,13 +70,13 @@ function runList({ state, agent, trace_id, owner, page_token }, signal) {
   const none = Object.values({ ...filter, page_token }).some(Boolean)
     ? empty(
         "No run matches",
-        "A trace id has 32 hex digits, and a user's name must be whole. ",
+        "A trace id has 32 hex digits, and words and names must be whole. ",
         h("a", { href: "#/runs" }, "Clear the filters"),
       )
     : empty("No runs yet", "Give an agent a task above. Runs from any other caller appear here as they start.");
   function draw({ runs, next_page_token }) {
     // Delivered notices are left out: each is a run, so they would be half of the list.
-    const others = agent || owner || trace_id ? runs : runs.filter((run) => !isDeliveredNotice(run));
+    const others = search || agent || owner || trace_id ? runs : runs.filter((run) => !isDeliveredNotice(run));
     const shown = others.length ? others : runs;
     reconcile(rows, "tr", shown, (run) => run.run_id, row);
     const notices = runs.length - shown.length;

@@ -255,6 +255,7 @@ class Run(_message.Message):
     CONCEALED_FIELD_NUMBER: _builtins.int
     BUDGET_FIELD_NUMBER: _builtins.int
     ROOM_TIME_FIELD_NUMBER: _builtins.int
+    COST_PARTIAL_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     """Its id, which is unique and sorts by time."""
     state: Global___RunState.ValueType
@@ -293,6 +294,8 @@ class Run(_message.Message):
     """The tokens that it may use, or 0 for no limit. Unset in a list."""
     budget: _builtins.str
     """If it failed because a budget is used up, that budget. Unset in a list."""
+    cost_partial: _builtins.bool
+    """`cost` leaves out a model that has no prices, or a reply with no usage."""
     @_builtins.property
     def calls(self) -> _containers.RepeatedCompositeFieldContainer[Global___Call]:
         """The calls that have ended, in the model's order."""
@@ -365,10 +368,11 @@ class Run(_message.Message):
         concealed: _abc.Iterable[Global___ConcealedValue] | None = ...,
         budget: _builtins.str = ...,
         room_time: _timestamp_pb2.Timestamp | None = ...,
+        cost_partial: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_answer", b"_answer", "_cost", b"_cost", "answer", b"answer", "cost", b"cost", "end_time", b"end_time", "room_time", b"room_time", "start_time", b"start_time", "usage", b"usage"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_answer", b"_answer", "_cost", b"_cost", "actor", b"actor", "agent", b"agent", "answer", b"answer", "approvals", b"approvals", "budget", b"budget", "calls", b"calls", "child_run_ids", b"child_run_ids", "concealed", b"concealed", "cost", b"cost", "end_time", b"end_time", "error", b"error", "input", b"input", "output_json", b"output_json", "parent_run_id", b"parent_run_id", "plan_json", b"plan_json", "problems", b"problems", "room_time", b"room_time", "run_id", b"run_id", "seq", b"seq", "session", b"session", "start_time", b"start_time", "state", b"state", "token_budget", b"token_budget", "trace_id", b"trace_id", "trigger", b"trigger", "usage", b"usage", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_answer", b"_answer", "_cost", b"_cost", "actor", b"actor", "agent", b"agent", "answer", b"answer", "approvals", b"approvals", "budget", b"budget", "calls", b"calls", "child_run_ids", b"child_run_ids", "concealed", b"concealed", "cost", b"cost", "cost_partial", b"cost_partial", "end_time", b"end_time", "error", b"error", "input", b"input", "output_json", b"output_json", "parent_run_id", b"parent_run_id", "plan_json", b"plan_json", "problems", b"problems", "room_time", b"room_time", "run_id", b"run_id", "seq", b"seq", "session", b"session", "start_time", b"start_time", "state", b"state", "token_budget", b"token_budget", "trace_id", b"trace_id", "trigger", b"trigger", "usage", b"usage", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__answer: _TypeAlias = _typing.Literal["answer"]  # noqa: Y015
     _WhichOneofArgType__answer: _TypeAlias = _typing.Literal["_answer", b"_answer"]  # noqa: Y015
@@ -893,6 +897,12 @@ class ListRunsRequest(_message.Message):
     AGENT_FIELD_NUMBER: _builtins.int
     TRACE_ID_FIELD_NUMBER: _builtins.int
     OWNER_FIELD_NUMBER: _builtins.int
+    SEARCH_FIELD_NUMBER: _builtins.int
+    TOOL_FIELD_NUMBER: _builtins.int
+    PROBLEM_FIELD_NUMBER: _builtins.int
+    SESSION_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
+    UNTIL_FIELD_NUMBER: _builtins.int
     page_size: _builtins.int
     """At most this many: 50 if unset, and never over 500. A page may be shorter
     and still not be the last.
@@ -908,7 +918,27 @@ class ListRunsRequest(_message.Message):
     trace_id: _builtins.str
     """If set, only those of this trace."""
     owner: _builtins.str
-    """If set, only this user's."""
+    """If set, only this user's. Here, as in `agent`, `tool` and `session`, a name
+    matches in any case.
+    """
+    search: _builtins.str
+    """If set, only runs with all of these words in their task or answer. It has
+    no syntax, and at most 256 characters.
+    """
+    tool: _builtins.str
+    """If set, only runs that called this tool, or whose children did."""
+    problem: _builtins.str
+    """If set, only runs with a call that ended with this status, such as `error`.
+    With `tool`, it is a call of that tool.
+    """
+    session: _builtins.str
+    """If set, only this session's."""
+    since: _builtins.str
+    """If set, only runs that began then or later: a duration before now such as
+    `7d`, a date in the config's time zone, or an RFC 3339 time.
+    """
+    until: _builtins.str
+    """If set, only runs that began before then, or by the end of that date."""
     @_builtins.property
     def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """That user's roles."""
@@ -924,14 +954,136 @@ class ListRunsRequest(_message.Message):
         agent: _builtins.str = ...,
         trace_id: _builtins.str = ...,
         owner: _builtins.str = ...,
+        search: _builtins.str = ...,
+        tool: _builtins.str = ...,
+        problem: _builtins.str = ...,
+        session: _builtins.str = ...,
+        since: _builtins.str = ...,
+        until: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "owner", b"owner", "page_size", b"page_size", "page_token", b"page_token", "roles", b"roles", "state", b"state", "trace_id", b"trace_id", "user", b"user"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "owner", b"owner", "page_size", b"page_size", "page_token", b"page_token", "problem", b"problem", "roles", b"roles", "search", b"search", "session", b"session", "since", b"since", "state", b"state", "tool", b"tool", "trace_id", b"trace_id", "until", b"until", "user", b"user"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ListRunsRequest: _TypeAlias = ListRunsRequest  # noqa: Y015
+
+@_typing.final
+class GetUsageRequest(_message.Message):
+    """Asks for the usage of a period."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    USER_FIELD_NUMBER: _builtins.int
+    ROLES_FIELD_NUMBER: _builtins.int
+    BY_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
+    UNTIL_FIELD_NUMBER: _builtins.int
+    OWNER_FIELD_NUMBER: _builtins.int
+    user: _builtins.str
+    """The user to act for. The comment on DecisionService says who may name one."""
+    by: _builtins.str
+    """What each line stands for: `user` if unset, `agent`, `model` or `day`."""
+    since: _builtins.str
+    """If set, the period's start, as in ListRunsRequest."""
+    until: _builtins.str
+    """If set, the period's end, as in ListRunsRequest."""
+    owner: _builtins.str
+    """If set, only the usage of the user with this name, in any case."""
+    @_builtins.property
+    def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """That user's roles."""
+
+    def __init__(
+        self,
+        *,
+        user: _builtins.str = ...,
+        roles: _abc.Iterable[_builtins.str] | None = ...,
+        by: _builtins.str = ...,
+        since: _builtins.str = ...,
+        until: _builtins.str = ...,
+        owner: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["by", b"by", "owner", b"owner", "roles", b"roles", "since", b"since", "until", b"until", "user", b"user"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetUsageRequest: _TypeAlias = GetUsageRequest  # noqa: Y015
+
+@_typing.final
+class UsageReport(_message.Message):
+    """The usage of a period."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    USAGE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def usage(self) -> _containers.RepeatedCompositeFieldContainer[Global___UsageLine]:
+        """Days in order, and other keys by their tokens, most first. At most 10,000."""
+
+    def __init__(
+        self,
+        *,
+        usage: _abc.Iterable[Global___UsageLine] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["usage", b"usage"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UsageReport: _TypeAlias = UsageReport  # noqa: Y015
+
+@_typing.final
+class UsageLine(_message.Message):
+    """What one user, agent, model or day used. Each token is in one line."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KEY_FIELD_NUMBER: _builtins.int
+    RUNS_FIELD_NUMBER: _builtins.int
+    INPUT_TOKENS_FIELD_NUMBER: _builtins.int
+    CACHED_INPUT_TOKENS_FIELD_NUMBER: _builtins.int
+    OUTPUT_TOKENS_FIELD_NUMBER: _builtins.int
+    COST_FIELD_NUMBER: _builtins.int
+    COST_PARTIAL_FIELD_NUMBER: _builtins.int
+    key: _builtins.str
+    """A name, or a date in the config's time zone."""
+    runs: _builtins.int
+    """The runs that began, children too. For a model, those that asked it."""
+    input_tokens: _builtins.int
+    """Sent to models, with those that were cached."""
+    cached_input_tokens: _builtins.int
+    """Those of the input tokens that a provider read from its cache."""
+    output_tokens: _builtins.int
+    """Produced by models."""
+    cost: _builtins.float
+    """By the models' `prices` at the time. Unset if no request had any."""
+    cost_partial: _builtins.bool
+    """`cost` leaves out a model that has no prices, or a reply with no usage."""
+    def __init__(
+        self,
+        *,
+        key: _builtins.str = ...,
+        runs: _builtins.int = ...,
+        input_tokens: _builtins.int = ...,
+        cached_input_tokens: _builtins.int = ...,
+        output_tokens: _builtins.int = ...,
+        cost: _builtins.float | None = ...,
+        cost_partial: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_cost", b"_cost", "cost", b"cost"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_cost", b"_cost", "cached_input_tokens", b"cached_input_tokens", "cost", b"cost", "cost_partial", b"cost_partial", "input_tokens", b"input_tokens", "key", b"key", "output_tokens", b"output_tokens", "runs", b"runs"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__cost: _TypeAlias = _typing.Literal["cost"]  # noqa: Y015
+    _WhichOneofArgType__cost: _TypeAlias = _typing.Literal["_cost", b"_cost"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__cost) -> _WhichOneofReturnType__cost | None: ...
+
+Global___UsageLine: _TypeAlias = UsageLine  # noqa: Y015
 
 @_typing.final
 class ListRunsResponse(_message.Message):

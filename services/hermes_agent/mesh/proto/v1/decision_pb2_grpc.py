@@ -81,6 +81,11 @@ class DecisionServiceStub:
                 request_serializer=hermes_dot_v1_dot_decision__pb2.ListRunsRequest.SerializeToString,
                 response_deserializer=hermes_dot_v1_dot_decision__pb2.ListRunsResponse.FromString,
                 _registered_method=True)
+        self.GetUsage = channel.unary_unary(
+                '/hermes.v1.DecisionService/GetUsage',
+                request_serializer=hermes_dot_v1_dot_decision__pb2.GetUsageRequest.SerializeToString,
+                response_deserializer=hermes_dot_v1_dot_decision__pb2.UsageReport.FromString,
+                _registered_method=True)
         self.WatchRuns = channel.unary_stream(
                 '/hermes.v1.DecisionService/WatchRuns',
                 request_serializer=hermes_dot_v1_dot_decision__pb2.WatchRunsRequest.SerializeToString,
@@ -305,6 +310,14 @@ class DecisionServiceServicer:
 
     def ListRuns(self, request, context):
         """Lists runs, newest first, without their calls.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetUsage(self, request, context):
+        """Adds up runs, tokens and cost: the caller's own, or for `admin` everyone's.
+        Deleted runs still count.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -598,6 +611,11 @@ def add_DecisionServiceServicer_to_server(servicer, server):
                     servicer.ListRuns,
                     request_deserializer=hermes_dot_v1_dot_decision__pb2.ListRunsRequest.FromString,
                     response_serializer=hermes_dot_v1_dot_decision__pb2.ListRunsResponse.SerializeToString,
+            ),
+            'GetUsage': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetUsage,
+                    request_deserializer=hermes_dot_v1_dot_decision__pb2.GetUsageRequest.FromString,
+                    response_serializer=hermes_dot_v1_dot_decision__pb2.UsageReport.SerializeToString,
             ),
             'WatchRuns': grpc.unary_stream_rpc_method_handler(
                     servicer.WatchRuns,
@@ -922,6 +940,33 @@ class DecisionService:
             '/hermes.v1.DecisionService/ListRuns',
             hermes_dot_v1_dot_decision__pb2.ListRunsRequest.SerializeToString,
             hermes_dot_v1_dot_decision__pb2.ListRunsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetUsage(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hermes.v1.DecisionService/GetUsage',
+            hermes_dot_v1_dot_decision__pb2.GetUsageRequest.SerializeToString,
+            hermes_dot_v1_dot_decision__pb2.UsageReport.FromString,
             options,
             channel_credentials,
             insecure,

@@ -69,6 +69,10 @@ class DecisionServiceStub:
     """Returns a run as it stands."""
     ListRuns: _grpc.UnaryUnaryMultiCallable[_decision_pb2.ListRunsRequest, _decision_pb2.ListRunsResponse]
     """Lists runs, newest first, without their calls."""
+    GetUsage: _grpc.UnaryUnaryMultiCallable[_decision_pb2.GetUsageRequest, _decision_pb2.UsageReport]
+    """Adds up runs, tokens and cost: the caller's own, or for `admin` everyone's.
+    Deleted runs still count.
+    """
     WatchRuns: _grpc.UnaryStreamMultiCallable[_decision_pb2.WatchRunsRequest, _decision_pb2.RunChange]
     """Streams each change of state of the runs that the caller may see, from now
     on. It has no cursor: after a break, ListRuns says where each stands.
@@ -228,6 +232,10 @@ class DecisionServiceAsyncStub(DecisionServiceStub):
     """Returns a run as it stands."""
     ListRuns: _aio.UnaryUnaryMultiCallable[_decision_pb2.ListRunsRequest, _decision_pb2.ListRunsResponse]  # type: ignore[assignment]
     """Lists runs, newest first, without their calls."""
+    GetUsage: _aio.UnaryUnaryMultiCallable[_decision_pb2.GetUsageRequest, _decision_pb2.UsageReport]  # type: ignore[assignment]
+    """Adds up runs, tokens and cost: the caller's own, or for `admin` everyone's.
+    Deleted runs still count.
+    """
     WatchRuns: _aio.UnaryStreamMultiCallable[_decision_pb2.WatchRunsRequest, _decision_pb2.RunChange]  # type: ignore[assignment]
     """Streams each change of state of the runs that the caller may see, from now
     on. It has no cursor: after a break, ListRuns says where each stands.
@@ -414,6 +422,16 @@ class DecisionServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_decision_pb2.ListRunsResponse, _abc.Awaitable[_decision_pb2.ListRunsResponse]]:
         """Lists runs, newest first, without their calls."""
+
+    @_abc_1.abstractmethod
+    def GetUsage(
+        self,
+        request: _decision_pb2.GetUsageRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_decision_pb2.UsageReport, _abc.Awaitable[_decision_pb2.UsageReport]]:
+        """Adds up runs, tokens and cost: the caller's own, or for `admin` everyone's.
+        Deleted runs still count.
+        """
 
     @_abc_1.abstractmethod
     def WatchRuns(

@@ -1,0 +1,42 @@
+"""`hermes usage`."""
+
+from rich.table import Table
+from rich.text import Text
+
+from hermes_agent.cli import output
+from hermes_agent.cli.context import CommandContext
+from hermes_agent.client.usage import UsageLine
+
+KEY_CHARACTERS = 60
+
+
+def show(ctx: CommandContext, by: str, since: str | None, until: str | None) -> None:
+    with ctx.client(tools=False) as client:
+        lines = client.usage(by=by, since=since, until=until, **ctx.narrowing())
+    if ctx.as_json:
+        output.print_json(lines)
+    elif lines:
+        _show_table(by, lines)
+    else:
+        output.line("No usage in this period." if since or until else "No usage yet.")
+
+
+def _show_table(by: str, lines: list[UsageLine]) -> None:
+    table, costs = Table(box=None, pad_edge=False), [line.cost for line in lines if line.cost is not None]
+    table.add_column(by, overflow="fold")
+    for heading in ("runs", "tokens in", "cached", "tokens out", *["cost"] * bool(costs)):
+        table.add_column(heading, justify="right", no_wrap=True)
+    rows = [(line.runs, line.input_tokens, line.cached_input_tokens, line.output_tokens) for line in lines]
+    for line, row in zip(lines, rows, strict=True):
+        cells = [*(f"{number:,}" for number in row), *[_cost(line.cost, line.cost_partial)] * bool(costs)]
+        table.add_row(Text(output.brief(line.key, KEY_CHARACTERS)), *cells)
+    if len(lines) > 1:
+        runs, *tokens = (f"{sum(column):,}" for column in zip(*rows, strict=True))
+        partial = any(line.cost_partial or (line.cost is None and line.input_tokens) for line in lines)
+        runs = "" if by == "model" else runs  # A run that asked two models is in both lines.
+        table.add_row("total", runs, *tokens, *[_cost(sum(costs), partial)] * bool(costs), style="bold")
+    output.out.print(table)
+
+
+def _cost(cost: float | None, partial: bool) -> str:
+    return "no price" if cost is None else f"{'partial ' * partial}{cost:,.4f}"

@@ -1,0 +1,27 @@
+"""The RPC that reports usage."""
+
+from hermes_agent.decision.api import periods
+from hermes_agent.decision.api.callers import Caller
+from hermes_agent.decision.api.handlers.base import Handlers
+from hermes_agent.decision.api.requests import BadRequest, name
+from hermes_agent.decision.runs.store.usage import report
+from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
+from hermes_wire.servers import Rpc
+
+GROUPS = ("user", "agent", "model", "day")
+MOST_LINES = 10_000
+
+
+class UsageHandlers(Handlers):
+    async def GetUsage(self, request: pb.GetUsageRequest, caller: Caller, rpc: Rpc) -> pb.UsageReport:
+        if (by := request.by or "user") not in GROUPS:
+            raise BadRequest(f"Usage cannot be grouped by {by[:64]!r}. `by` is one of {', '.join(GROUPS)}.")
+        database, timezone = self.store.database, self.config.timezone
+        period = periods.parse(request.since, request.until, timezone)
+        users = None if caller.visibility.user is None else [caller.visibility.user]
+        for wanted in filter(None, (caller.only_user, name("owner", request.owner))):
+            users = [user for user in await report.users_named(database, wanted) if users is None or user in users]
+        lines = await report.report(database, by, users, *period, timezone)
+        if len(lines) > MOST_LINES:
+            raise BadRequest(f"The report has {len(lines):,} lines, and the limit is {MOST_LINES:,}. Narrow it.")
+        return pb.UsageReport(usage=[pb.UsageLine(**line._asdict()) for line in lines])

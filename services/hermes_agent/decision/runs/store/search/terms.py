@@ -1,0 +1,72 @@
+"""The terms by which a run is found: its words, its names, its state and its calls.
+
+Each term is a short digest. An index keeps deleted terms in its files for a while, and so it must hold no word.
+Digests are also plain letters and digits, which neither database takes for syntax or changes by its locale.
+"""
+
+import base64
+import functools
+import hashlib
+from collections.abc import Iterable
+
+from hermes_agent.decision.loop.state import RunState
+from hermes_agent.decision.runs.store.search import words
+
+MOST_TOKENS = 30_000  # Of a task, and of an answer, this many different tokens are indexed. A tsvector holds 1 MiB.
+
+
+def term(kind: str, value: str) -> str:
+    digest = hashlib.blake2b(f"{kind} {value}".encode(errors="replace"), digest_size=5).digest()
+    return base64.b32encode(digest).decode().lower()
+
+
+@functools.lru_cache(maxsize=1024)
+def name(kind: str, value: str) -> str:
+    """The term for a name in any case."""
+    return term(kind, words.folded(value))
+
+
+def call(tool: str, problem: str) -> str:
+    """The term for a call of this tool that ended with this status. Either may be empty, and then means any."""
+    return name(f"call:{problem}", tool)
+
+
+def seen_by(user: str) -> str:
+    """The term for the runs that are this very user's, or that the user started for others."""
+    return term("seen_by", user)
+
+
+def of_query(text: str) -> list[str]:
+    return [term("word", token) for token in dict.fromkeys(words.of_query(text))]
+
+
+def of_start(state: RunState) -> list[str]:
+    """The terms that a run has from its first step on."""
+    started = state.started
+    names = {"user": started.user, "agent": started.agent.name, "session": started.session}
+    viewers = [seen_by(user) for user in (started.user, started.actor) if user]
+    return [*viewers, *(name(kind, value) for kind, value in names.items() if value), *_of_text(started.input)]
+
+
+def of_calls(state: RunState) -> list[str]:
+    pairs = [*state.called, *(("", problem) for problem in state.problems)]
+    return [call(tool, problem) for tool, problem in pairs]
+
+
+def of_run(state: RunState) -> list[str]:
+    answer = _of_text(state.ended.answer or "") if state.ended else []
+    return [*of_start(state), *of_calls(state), name("state", state.name), *answer]
+
+
+def joined(terms: Iterable[str]) -> str:
+    """The terms as they are stored. Each is followed by a space."""
+    return "".join(f"{each} " for each in dict.fromkeys(terms))
+
+
+def _of_text(text: str) -> list[str]:
+    tokens: dict[str, None] = {}
+    for token in words.of_text(text):
+        tokens[token] = None
+        if len(tokens) == MOST_TOKENS:
+            break
+    return [term("word", token) for token in tokens]
