@@ -24,7 +24,7 @@ RESTRICTING = [
     {"bind": {}},
     {"conceal": ["password"]},
     {"conceal": []},
-    {"message": "No."},
+    {"when": "true", "message": "No."},
     {"check_formats": True},
     {"check_formats": False},
     {"require_approval": True},
