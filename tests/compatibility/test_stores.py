@@ -108,3 +108,20 @@ async def test_a_history_of_format_1_has_the_calls_of_children(earlier_store, pr
     project.configure(tool_policies=[{"tools": ["refund"], "when": '!history.exists(c, c.tool == "transfer")'}])
     client = await troubles.start_bank(routing, model, [])
     assert [(await client.explain_call("refund", session=name)).allowed for name in ("team", "new")] == [False, True]
+
+
+async def test_the_calls_of_format_1_are_in_the_audit_and_one_that_waited_goes_on_there(
+    earlier_store, project, routing, model
+):
+    project.configure(audit={"keep": "3650d"})
+    client = await start_shop(routing, model, [])
+    found = (await client.list_audit())[::-1]
+    assert [(each.tool, each.status) for each in found] == [
+        *((tool, "ok") for tool in ("look", "reserve", "pay", "look", "reserve")),
+        ("pay", "approval_required"),
+    ]
+    assert [each.arguments for each in found[:3]] == [None, {"item": "茶"}, {"item": "茶"}]
+    model.script("The rice is paid for.")
+    await client.approve((await client.list_approvals())[0].approval_id)
+    last, *others = await client.list_audit()
+    assert (last.status, last.approved_by, len(others)) == ("ok", [USER], 5)

@@ -1,10 +1,8 @@
 import hashlib
-import json
 import logging
 
 from hermes_wire import logs
 from tests.support.routing import echo
-from tests.support.stores import opened
 
 RULES = [
     {"tools": ["pay"], "allow_users": ["ana"]},
@@ -67,10 +65,3 @@ async def test_while_the_log_cannot_be_written_only_reads_run(routing, caplog, m
         "ok",
         "",
     ]
-
-
-async def test_a_writes_record_is_in_the_ledgers_own_row(routing, project, either_store):
-    await (await routing.start(echo("pay", effect="write"), tool_policies=RULES)).call("pay", {"amount": 1})
-    async with opened(project) as store:
-        [(record,)] = await store.database.read("SELECT audit FROM ledger")
-    assert {"user": "ana", "tool": "pay", "outcome": "allowed"}.items() <= json.loads(record).items()

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Exit, Option, Typer
 
+from hermes_agent.cli.audit_commands import audit
 from hermes_agent.cli.eval_command import evaluate
 from hermes_agent.cli.groups import mesh_command
 from hermes_agent.cli.memory_commands import memory
@@ -30,7 +31,8 @@ if TYPE_CHECKING:
     from hermes_agent.cli.context import CommandContext
 
 app = Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-for group in (tools, policy, runs, sessions, events, schedules, memory, approvals, outcomes, budgets, users, store):
+groups = (tools, policy, runs, sessions, events, schedules, memory, approvals, outcomes, audit, budgets, users, store)
+for group in groups:
     app.add_typer(group)
 app.command("eval")(evaluate)
 

@@ -31,8 +31,17 @@ def print_json(value: Any, indent: int | None = None) -> None:
 
 
 def print_json_text(text: str) -> None:
-    sys.stdout.write(_INVISIBLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text) + "\n")
+    sys.stdout.write(_spelled_out(text) + "\n")
     sys.stdout.flush()
+
+
+def json_text(value: Any) -> str:
+    """What `print_json` prints, without the line's end."""
+    return _spelled_out(json.dumps(value, ensure_ascii=False, default=jsonable))
+
+
+def _spelled_out(text: str) -> str:
+    return _INVISIBLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def exact_json(value: Any) -> str:

@@ -1,6 +1,7 @@
 """Clients of the decision service."""
 
 from hermes_agent.client.asynchronous import AsyncClient
+from hermes_agent.client.audit import AuditRecord
 from hermes_agent.client.errors import HermesError
 from hermes_agent.client.events import Message
 from hermes_agent.client.outcomes import UnknownOutcome
@@ -10,6 +11,7 @@ from hermes_agent.client.synchronous import Client
 __all__ = [
     "Approval",
     "AsyncClient",
+    "AuditRecord",
     "Call",
     "Client",
     "ConcealedValue",

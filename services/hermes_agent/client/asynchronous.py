@@ -3,6 +3,7 @@
 import copy
 from typing import Self
 
+from hermes_agent.client.audit import AuditOperations
 from hermes_agent.client.budgets import BudgetOperations
 from hermes_agent.client.channel import Channel
 from hermes_agent.client.erasure import ErasureOperations
@@ -22,6 +23,7 @@ from hermes_wire.tls import Tls
 class AllOperations(
     TaskOperations,
     OutcomeOperations,
+    AuditOperations,
     ToolOperations,
     TrialOperations,
     FactOperations,

@@ -10,7 +10,7 @@ from hermes_wire import jsontext
 T = TypeVar("T")
 
 
-def _parsed_or_text(text: str) -> Any:
+def parsed_or_text(text: str) -> Any:
     try:
         value = jsontext.parse(text)
         jsontext.dump(value)  # `1e999` parses, to a number that JSON cannot hold.
@@ -20,7 +20,7 @@ def _parsed_or_text(text: str) -> Any:
 
 
 # A model may write arguments that are not JSON. Those stay as the text that it wrote.
-Arguments = Annotated[Any, Read(lambda message: _parsed_or_text(message.arguments_json))]
+Arguments = Annotated[Any, Read(lambda message: parsed_or_text(message.arguments_json))]
 
 
 class Page(list[T]):

@@ -84,7 +84,7 @@ class Decision:
             stack.push_async_callback((recall := Recall(config, database)).close)
             if not embedded:
                 await self._check_config(models)
-            definitions = Definitions(config, self._program)
+            definitions, audit_settings = Definitions(config, self._program), config.audit
             runs = RunStore(database, config.runs, partial(restoring.contain, database), embedded=embedded)
             try:
                 await backfill(database)
@@ -131,6 +131,7 @@ class Decision:
                 keep_folding(database),
                 *(() if embedded else [triggers.run()]),
                 *(work() for work in carriers),
+                retention.keep_audit(database, audit_settings),
                 retention.keep_deleting(database, config.runs.keep),
             ):
                 stack.push_async_callback(tasks.cancel, asyncio.create_task(upkeep))

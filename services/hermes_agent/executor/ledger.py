@@ -4,13 +4,17 @@ The floor is the highest attempt that has been forgotten. It is raised in the tr
 after each insert, so an insert that succeeded because its row had just been deleted is sure to see that.
 """
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from hermes_agent.mesh.proto.internal.v1.executor_pb2 import Concealed
 from hermes_agent.store import Conflict, Database, Statement, concealed, counters, ids, totals
 from hermes_agent.store.amounts import Charge
+from hermes_agent.store.audit import records, upkeep
+from hermes_agent.store.audit.records import Record
 from hermes_agent.store.restore_detector import CommitQuery, RestoreDetector
+from hermes_wire.proto.v1.tool_pb2 import CallContext
 
 FORMATS = [
     [
@@ -24,12 +28,12 @@ FORMATS = [
         "INSERT INTO ledger_floor VALUES ('0')",
     ],
     [
-        "ALTER TABLE ledger ADD COLUMN audit TEXT",  # This is the router's record of its decision, as JSON.
         "ALTER TABLE ledger ADD COLUMN has_totals INTEGER NOT NULL DEFAULT 0",
         "ALTER TABLE ledger ADD COLUMN conceal TEXT",
     ],
 ]
 FORGET_AT_ONCE = 5000
+OVERDUE_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -67,17 +71,18 @@ class Ledger:
         self,
         attempt: str,
         to: Sent,
-        audit: str = "",
+        record: Record | None = None,
         limits: Sequence[counters.Limit] = (),
         amounts: Sequence[Charge] = (),
     ) -> bool:
         """Enters an attempt with its audit record and charges, and returns whether it may be sent. Raises NoRoom."""
-        row = (attempt, to.server, to.address, to.process_id, to.seconds_left, audit, int(bool(amounts)), to.conceal)
-        insert = Statement("INSERT INTO ledger VALUES (?, ?, ?, ?, {now} + ?, NULL, ?, ?, ?)", row)
+        row = (attempt, to.server, to.address, to.process_id, to.seconds_left, int(bool(amounts)), to.conceal)
+        insert = Statement("INSERT INTO ledger VALUES (?, ?, ?, ?, {now} + ?, NULL, ?, ?)", row)
         above_floor = Statement("SELECT 1 FROM ledger_floor WHERE highest_forgotten < ?", [attempt], required=True)
         charges = [*counters.charge_statements(attempt, limits), *totals.charge_statements(attempt, amounts)]
+        audit = [records.entering(record._replace(deadline=time.time() + to.seconds_left))] if record else []
         try:
-            await self._database.write([insert, above_floor, *charges])
+            await self._database.write([insert, above_floor, *audit, *charges])
         except Conflict as conflict:
             if totals.is_no_room(conflict):
                 raise NoRoom from None
@@ -88,6 +93,17 @@ class Ledger:
     async def keep_outcome(self, attempt: str, outcome: str, alongside: Sequence[Statement] = ()) -> None:
         note = Statement("UPDATE ledger SET outcome = ? WHERE attempt = ?", (outcome, attempt))
         await self._database.write([note, *alongside])
+
+    async def note_ending(self, attempt: str, call_key: str, status: str) -> None:
+        """Adds to a write's audit record how it ended."""
+        await self._database.write([records.attempt_ending(attempt, call_key or attempt, status)])
+
+    async def overdue(self) -> list[tuple[str, CallContext]]:
+        """The attempt and the caller of each write whose deadline has long passed with no ending in the audit."""
+        found = await upkeep.overdue_writes(self._database, OVERDUE_SECONDS)
+        return [
+            (each.attempt, CallContext(user=each.user, run_id=each.run_id, call_key=each.call_id)) for each in found
+        ]
 
     async def concealed_of(self, attempt: str) -> Concealed | None:
         """What was concealed of an outcome that is kept, unless it has expired."""
@@ -102,7 +118,7 @@ class Ledger:
     async def look_up_or_seal(self, attempt: str) -> Sent | Sealed | Forgotten:
         """Where an attempt was sent. If it has no row, this seals it, so that it can no longer be sent."""
         await self.restore_detector.check()
-        seal = "INSERT INTO ledger VALUES (?, '', '', '', 0, NULL, NULL, 0, NULL) ON CONFLICT DO NOTHING"
+        seal = "INSERT INTO ledger VALUES (?, '', '', '', 0, NULL, 0, NULL) ON CONFLICT DO NOTHING"
         find = """SELECT server, address, process_id, deadline - {now}, outcome, has_totals = 1, conceal FROM ledger
             WHERE attempt = ?"""
         check_floor = """SELECT 1 FROM ledger_floor WHERE highest_forgotten < ?

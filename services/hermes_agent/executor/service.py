@@ -58,7 +58,8 @@ class Executor(executor_pb2_grpc.ExecutorServiceServicer):
             self._writes = Writes(self._replicas, self._ledger)
             stack.push_async_callback(self._replicas.close)
             reloading = Watcher(self._config, self._trust.prepare).follow()
-            for loop in (self._replicas.close_idle(), reloading, self._forget_old_writes(), self._detect_restores()):
+            upkeep = (self._forget_old_writes(), self._detect_restores(), self._settle_overdue())
+            for loop in (self._replicas.close_idle(), reloading, *upkeep):
                 stack.push_async_callback(tasks.cancel, asyncio.create_task(loop))
             self.address = await server.start()
             stack.push_async_callback(self._drain, server)
@@ -117,7 +118,7 @@ class Executor(executor_pb2_grpc.ExecutorServiceServicer):
         try:
             return await asyncio.shield(effect)
         except asyncio.CancelledError:
-            self._start_effect(self._writes.keep(request.invoke.attempt, effect))
+            self._start_effect(self._writes.keep(request.invoke, effect))
             raise
 
     def _start_effect(self, work: Coroutine[Any, Any, Result]) -> asyncio.Task[Result]:
@@ -152,6 +153,12 @@ class Executor(executor_pb2_grpc.ExecutorServiceServicer):
             with contextlib.suppress(StoreError):
                 await self._ledger.restore_detector.heartbeat()
             await asyncio.sleep(BEAT_SECONDS)
+
+    async def _settle_overdue(self) -> None:
+        while True:
+            with contextlib.suppress(StoreError):
+                await self._writes.settle_overdue()
+            await asyncio.sleep(ledger.OVERDUE_SECONDS)
 
     async def _forget_old_writes(self) -> None:
         while True:

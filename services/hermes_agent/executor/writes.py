@@ -1,5 +1,6 @@
 """A write is sent once, and after that only asked about."""
 
+import asyncio
 import logging
 import os
 import time
@@ -20,7 +21,8 @@ from hermes_agent.mesh.links import LinkError
 from hermes_agent.mesh.proto.internal.v1.executor_pb2 import NEXT_SETTLE, ExecuteRequest, Report
 from hermes_agent.store import StoreError, concealed
 from hermes_agent.store.amounts import Charge, Window
-from hermes_wire import addresses, conventions, outcomes
+from hermes_agent.store.audit.records import Record
+from hermes_wire import addresses, conventions, jsontext, outcomes
 from hermes_wire.proto.v1 import tool_pb2
 
 log = logging.getLogger("hermes.executor")
@@ -28,6 +30,7 @@ log = logging.getLogger("hermes.executor")
 WAIT_SECONDS = 5  # One Settle waits at most this long, so that its callers need no long deadline.
 MIN_WAIT_SECONDS = 0.2
 SLACK_SECONDS = 5
+NOTE_SECONDS = 2
 
 _NOT_RUN = "The call was lost on its way to the tool. Nothing ran."
 
@@ -48,7 +51,8 @@ class Writes:
             try:
                 conceal = Concealment.of(request).for_ledger() if request.conceal else None
                 sent = Sent(request.server, address, process_ids[address], request.seconds_left, conceal=conceal)
-                won = await self._ledger.enter(attempt, sent, request.audit_json, request.limits, charges_of(request))
+                record = Record(**jsontext.parse_object(request.audit_json)) if request.audit_json else None
+                won = await self._ledger.enter(attempt, sent, record, request.limits, charges_of(request))
             except NoRoom:
                 return reports.no_room()
             except StoreError as error:
@@ -66,17 +70,42 @@ class Writes:
             report = Report(outcome=invocation.outcome, next=NEXT_SETTLE)
         else:
             report = Report(outcome=invocation.outcome, concealed=invocation.concealed)
-        return await self._give_back_totals(attempt, report) if request.totals else report
+        if request.totals:
+            report = await self._give_back_totals(attempt, report)
+        if not request.invoke.context.run_id:  # A run stores the ending in a commit that it makes anyway.
+            await self._note_ending(attempt, request.invoke.context.call_key, report)
+        return report
 
-    async def keep(self, attempt: str, sending: Awaitable[Report]) -> None:
+    async def keep(self, invoked: tool_pb2.InvokeRequest, sending: Awaitable[Report]) -> None:
         """Stores the outcome of a write whose caller has gone. The tool server has it too, but may be stopping."""
-        if not (report := await sending).next and attempt:
+        if not (report := await sending).next and invoked.attempt:
             try:
-                await self._ledger.keep_outcome(attempt, _as_json(report.outcome), concealed.adding(report.concealed))
+                await self._ledger.keep_outcome(
+                    invoked.attempt, _as_json(report.outcome), concealed.adding(report.concealed)
+                )
             except StoreError as error:
                 log.warning("Only its tool server knows the outcome of a write. %s", error)
+            await self._note_ending(invoked.attempt, invoked.context.call_key, report)
 
     async def settle(self, attempt: str, context: tool_pb2.CallContext) -> Report:
+        report = await self._find_out(attempt, context)
+        await self._note_ending(attempt, context.call_key, report)
+        return report
+
+    async def settle_overdue(self) -> None:
+        """Completes the audit records of the writes that nobody is left to ask about. Raises StoreError."""
+        await asyncio.gather(*(self.settle(*write) for write in await self._ledger.overdue()))
+
+    async def _note_ending(self, attempt: str, call_key: str, report: Report) -> None:
+        """A known outcome is not held back for long on this account, since `settle_overdue` makes up for a failure."""
+        if report.next != NEXT_SETTLE:
+            try:
+                async with asyncio.timeout(NOTE_SECONDS):
+                    await self._ledger.note_ending(attempt, call_key, outcomes.STATUS_NAMES[report.outcome.status])
+            except (StoreError, TimeoutError) as error:
+                log.warning("The audit lacks the ending of a write for now. %s", error)
+
+    async def _find_out(self, attempt: str, context: tool_pb2.CallContext) -> Report:
         try:
             found = await self._ledger.look_up_or_seal(attempt)
             has_value = isinstance(found, Sent) and found.outcome and found.conceal

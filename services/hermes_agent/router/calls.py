@@ -9,7 +9,7 @@ from hermes_agent.mesh.proto.internal.v1.executor_pb2 import NEXT_TRY_AGAIN
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest, CallResponse
 from hermes_agent.router import gate, responses
 from hermes_agent.router.admission import Admission
-from hermes_agent.router.audit import Audit
+from hermes_agent.router.audit import Audit, NotRecorded
 from hermes_agent.router.catalog.catalog import Catalog, Tools, Variant
 from hermes_agent.router.catalog.outages import Outages
 from hermes_agent.router.forwarder import Forwarder, RoomTaken, max_wait
@@ -22,8 +22,10 @@ from hermes_agent.router.policy.sources import SourceAway
 from hermes_agent.router.rate_limiter import RateLimiter
 from hermes_agent.router.responses import try_again
 from hermes_agent.router.tally import Tally
-from hermes_wire import conventions, jsontext, tracing
-from hermes_wire.proto.v1.tool_pb2 import CALL_STATUS_UNAVAILABLE, EFFECT_READ, EFFECT_WRITE
+from hermes_wire import conventions, tracing
+from hermes_wire.proto.v1.tool_pb2 import CALL_STATUS_UNAVAILABLE, EFFECT_WRITE
+
+_NOT_RECORDED = "The call's audit record cannot be written. Nothing ran."
 
 
 @dataclass
@@ -56,6 +58,8 @@ class Calls:
                 return await self._route_once(call, name, span, began)
             except HistoryNotStored:
                 return try_again("Policy needs the run's history, which is not stored yet.", needs_history=True)
+            except NotRecorded:
+                return try_again(_NOT_RECORDED)
             except RoomTaken:  # Another call got through, so the rounds end when the room or the contenders do.
                 if time.monotonic() - began >= max_wait(call):
                     return try_again("Other calls took the room of a total first. Nothing ran.")
@@ -66,6 +70,7 @@ class Calls:
             # Find, coerce, validate and permit.
             permit = await self._permit(call)
             if away := await self.forwarder.executor_away() or await self._tool_away(call, permit.variant):
+                self.audit.not_sent(call, permit)
                 return away
             # Limit.
             admission = Admission(call, permit, began, lambda: self._permit(call))
@@ -90,8 +95,8 @@ class Calls:
                 return await self.tally.charged(call, permit, lambda: self._forward(call, name, admission))
             return await self._forward(call, name, admission)
         except RoomTaken:
-            if permit.variant.tool.effect == EFFECT_WRITE:  # Its record was written before the ledger refused it.
-                self.audit.record(call, name, permit.facts.arguments.text, permit.granted_by, "withdrawn")
+            if permit.variant.tool.effect == EFFECT_WRITE:  # Its log line was written before the ledger refused it.
+                self.audit.withdrawn(call, name, permit)
             await admission.give_back_quota(self.limiter)
             raise
         except SourceAway as error:
@@ -101,12 +106,10 @@ class Calls:
     async def _forward(self, call: CallRequest, name: str, admission: Admission) -> CallResponse:
         permit, deferred = admission.permit, admission.deferred
         effect, arguments = permit.variant.tool.effect, permit.facts.arguments.text
-        record = self.audit.record(call, name, arguments, permit.granted_by, "allowed", permit.warnings)
-        if record is None and effect != EFFECT_READ:
-            response = try_again("The call's audit record cannot be written. Nothing ran.")
-        else:
-            audit_json, totals = (jsontext.dump(record), permit.totals) if effect == EFFECT_WRITE else ("", ())
-            response = await self.forwarder.forward(
+        totals = permit.totals if effect == EFFECT_WRITE else ()
+
+        async def send(audit_json: str) -> CallResponse:
+            return await self.forwarder.forward(
                 call,
                 permit.variant,
                 arguments,
@@ -117,12 +120,18 @@ class Calls:
                 slot=permit.slot,
                 conceal=permit.conceal,
             )
+
+        try:
+            response = await self.audit.allowed(call, name, permit, send)
+        except NotRecorded:
+            await admission.give_back_quota(self.limiter)
+            response = try_again(_NOT_RECORDED)
         response.bound.extend(permit.facts.bound)
         responses.describe_tool(response, permit.variant.tool)
         if response.next:
             self.limiter.quota.invalidate(permit.charges)
         if response.outcome.status == CALL_STATUS_UNAVAILABLE:
-            if effect == EFFECT_WRITE or record is None:
+            if effect == EFFECT_WRITE:
                 await admission.give_back_quota(self.limiter)
             if call.approvals:  # An approval is not used up by a call that did not run.
                 response.next = NEXT_TRY_AGAIN
@@ -142,8 +151,9 @@ class Calls:
         if call.quota_held_by:
             await self.limiter.quota.give_back(call.quota_held_by, permit.charges if permit else ())
         facts = refusal.facts or (permit.facts if permit else None)
-        text = facts.arguments.text if facts else ""
-        self.audit.record(call, name, text or call.arguments_json, refusal.rule, refusal.status)
+        variants = self.tools(call).get(call.tool)
+        tool = facts.tool if facts else variants[0].tool if variants else None
+        await self.audit.refused(call, name, refusal, facts, tool.effect if tool else call.agent.offered_effect)
         may_return = call.approvals or time.monotonic() < self.warm_at or self.outages.unanswered()
         if refusal.status == "not_found" and call.agent.offered_effect and may_return:
             return try_again(f"No tool server offers `{call.tool}` now.", tools_away=True)
@@ -153,6 +163,6 @@ class Calls:
         if refusal.status == "unavailable" and permit and (call.approvals or awaits_store):
             return try_again(refusal.reason)  # An approval is not used up, and runs wait for the store of the counts.
         response = responses.refused(call, refusal, facts)
-        if variants := self.tools(call).get(call.tool):
-            responses.describe_tool(response, facts.tool if facts else variants[0].tool)
+        if tool:
+            responses.describe_tool(response, tool)
         return response

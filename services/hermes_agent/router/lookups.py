@@ -5,7 +5,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest
+from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest, CallResponse
 from hermes_agent.router.arguments.schema import InvalidArguments
 from hermes_agent.router.audit import Audit
 from hermes_agent.router.catalog.catalog import Tools, Variant
@@ -48,16 +48,11 @@ class Lookups:
         if (seconds := self._deadline - time.monotonic()) <= 0:
             return LookupFailed("ended as `timeout`")
         name = variant.tool.name
-        read = CallRequest(tool=name, context=self._call.context, seconds_left=seconds)
+        read = CallRequest(tool=name, arguments_json=arguments_json, context=self._call.context, seconds_left=seconds)
         read.context.call_key = new_id()
-        self._audit.record(read, name, arguments_json, rule, "lookup")
         attributes = conventions.call_attributes(name, read.context) | {conventions.RULE: rule}
         with self._tracer.span(f"lookup {name}", attributes) as span:
-            try:
-                async with asyncio.timeout(seconds):
-                    outcome = (await self._forwarder.forward(read, variant, arguments_json)).outcome
-            except TimeoutError:
-                outcome = outcomes.failure("timeout", "The lookup took too long.")
+            outcome = (await self._audit.lookup(self._call, read, rule, self._send(read, variant))).outcome
             conventions.record_outcome(span, outcome)
         if outcome.status != CALL_STATUS_OK:
             status = outcomes.STATUS_NAMES[outcome.status]
@@ -65,6 +60,13 @@ class Lookups:
         if jsontext.size(outcome.result_json) > MAX_RESULT_BYTES:
             return LookupFailed(f"gave more than {MAX_RESULT_BYTES:,} bytes")
         return jsontext.parse(outcome.result_json or "null")
+
+    async def _send(self, read: CallRequest, variant: Variant) -> CallResponse:
+        try:
+            async with asyncio.timeout(read.seconds_left):
+                return await self._forwarder.forward(read, variant, read.arguments_json)
+        except TimeoutError:
+            return CallResponse(outcome=outcomes.failure("timeout", "The lookup took too long."))
 
 
 def _fitting(variants: Sequence[Variant], arguments: dict[str, Any]) -> tuple[Variant, str]:

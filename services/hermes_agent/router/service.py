@@ -19,6 +19,8 @@ from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest, ListTool
 from hermes_agent.mesh.proto.v1 import decision_pb2
 from hermes_agent.router import explanation, overview
 from hermes_agent.router.audit import Audit
+from hermes_agent.router.audit.batches import Batches
+from hermes_agent.router.audit.log_lines import LogLines
 from hermes_agent.router.calls import Calls
 from hermes_agent.router.catalog import snapshots
 from hermes_agent.router.catalog.catalog import Catalog, Instance
@@ -63,7 +65,8 @@ class Router(router_pb2_grpc.RouterServiceServicer):
         self._trust = Trust(config, embedded=embedded)
         self._catalog = Catalog(config, self._trust)
         self._current = CurrentPolicy(config, self._catalog)
-        self._watcher = Watcher(config, self._trust.prepare, self._catalog.prepare, self._current.prepare)
+        parts = (self._trust.prepare, self._catalog.prepare, self._current.prepare)
+        self._watcher = Watcher(config, *parts, lambda new: self._calls.audit.prepare(new))
         self._listings, self._listings_for_runs = Listings(), Listings()
         self._redis = RedisCounters(config.rate_limit_store) if config.rate_limit_store else None
         self._consul: ConsulWatch | None = None
@@ -72,7 +75,12 @@ class Router(router_pb2_grpc.RouterServiceServicer):
         async with AsyncExitStack() as stack:
             server = self._trust.internal_server(self.address, "router", insecure=self._insecure)
             server.add(router_pb2_grpc.add_RouterServiceServicer_to_server, self, router_pb2.DESCRIPTOR)
-            tunnels.serve(server, {"Call": (CallRequest, self.Call), "ListTools": (ListToolsRequest, self.ListTools)})
+            carried: tunnels.Handlers = {
+                "Call": (CallRequest, self.Call),
+                "ListTools": (ListToolsRequest, self.ListTools),
+                "FlushAudit": (router_pb2.FlushAuditRequest, self.FlushAudit),
+            }
+            tunnels.serve(server, carried)
             self._calls = await self._open(stack)
             self._current.lint()
             for loop in (
@@ -126,6 +134,10 @@ class Router(router_pb2_grpc.RouterServiceServicer):
             await self._calls.limiter.quota.give_back(request.attempt)
         return report
 
+    async def FlushAudit(self, request: router_pb2.FlushAuditRequest, context: Rpc) -> router_pb2.FlushAuditResponse:
+        await asyncio.shield(self._calls.audit.flush())
+        return router_pb2.FlushAuditResponse()
+
     async def Call(self, request: CallRequest, context: Rpc) -> router_pb2.CallResponse:
         name = request.tool if request.tool in self._catalog.offered else "unknown"  # No invented name is traced.
         attributes = conventions.call_attributes(name, request.context)
@@ -136,7 +148,7 @@ class Router(router_pb2_grpc.RouterServiceServicer):
 
     def _problems(self) -> list[str]:
         consul = self._consul.problem if self._consul else ""
-        problems = [consul, self._calls.limiter.problem, self._calls.audit.problem, self._watcher.problem]
+        problems = [consul, self._calls.limiter.problem, *self._calls.audit.problems, self._watcher.problem]
         away = sorted({main.server for main, *_ in self._catalog.absent.values()})
         problems += [f"Tool server `{server}` is away. Runs that call its tools wait for it." for server in away]
         return [*filter(None, problems), *self._catalog.problems, *self._current.problems]
@@ -168,13 +180,16 @@ class Router(router_pb2_grpc.RouterServiceServicer):
     async def _open(self, stack: AsyncExitStack) -> Calls:
         """Opens all that a call passes through, and finds the tools."""
         audit_file = self._config.state_folder() / "audit.jsonl" if self._embedded else None
-        audit = stack.enter_context(contextlib.closing(Audit(audit_file)))
+        lines = stack.enter_context(contextlib.closing(LogLines(audit_file)))
         forwarder = Forwarder(self._trust.link_to_service(self._executor, "the executor"))
         stack.push_async_callback(forwarder.close)
         if self._redis:
             stack.push_async_callback(self._redis.close)
         components = {"counters": counters.FORMATS, "totals": totals.FORMATS, "catalog": snapshots.FORMATS}
         store = await stack.enter_async_context(open_store(self._config, components))
+        stack.push_async_callback((batches := Batches(store.database)).close)
+        stack.push_async_callback(tasks.cancel, asyncio.create_task(batches.keep_flushing()))
+        audit = Audit(self._config, lines, batches)
         limiter = RateLimiter(self._redis or counters.Counters(store.database), self._tracer)
         tally = Tally(totals.Totals(store.database))
         stack.push_async_callback(tally.close)

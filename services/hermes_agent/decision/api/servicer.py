@@ -36,6 +36,7 @@ _LISTS = (
     pb.ListRunsRequest,
     pb.WatchRunsRequest,
     pb.ListApprovalsRequest,
+    pb.ListAuditRequest,
     pb.ListOutcomesRequest,
     pb.ListEventsRequest,
     pb.GetUsageRequest,
@@ -64,7 +65,7 @@ def _served(handler: Callable[[Any, Caller, Rpc], Awaitable[Any]], callers: Call
         wait = refusals.for_capacity()
         try:
             caller = narrowed = await identify()
-            if listing and _is_filter(request, caller):
+            if listing and _is_filter(request, caller) and not isinstance(request, pb.ListAuditRequest):
                 visibility = Visibility(request.user) if caller.visibility.user in (None, request.user) else _NOTHING
                 visibility = caller.visibility if isinstance(request, _IN_ANY_CASE) else visibility
                 narrowed = replace(caller, visibility=visibility, only_user=request.user)

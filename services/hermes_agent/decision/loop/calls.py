@@ -101,6 +101,7 @@ class Call:
     proposal: ToolCall
     state: Proposed | Sent | Waiting | Done = Proposed()
     approvals: tuple["Decided", ...] = ()
+    verdict: "Decided | None" = None  # This is the verdict on its last approval.
     child_id: str = ""
     bound: tuple[str, ...] = ()  # Policy has set these arguments.
 

@@ -17,6 +17,7 @@ from hermes_agent.mesh import reports
 from hermes_agent.mesh.proto.internal.v1.executor_pb2 import NEXT_TRY_AGAIN, Concealed
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest, CallResponse
 from hermes_agent.store import StoreError, concealed, history
+from hermes_agent.store.audit import records
 from hermes_agent.store.ids import new_id
 from hermes_wire import outcomes, tracing
 from hermes_wire.proto.v1.tool_pb2 import CALL_STATUS_OUTCOME_UNKNOWN, EFFECT_READ
@@ -107,7 +108,8 @@ class DirectCalls:
         deadline = time.monotonic() + STORE_RETRY_SECONDS
         while response.outcome.status == CALL_STATUS_OUTCOME_UNKNOWN:
             try:
-                await self._store.database.write([of_direct_call(call, response)])
+                doubting = records.attempt_ending(call.attempt, call.context.call_key, "outcome_unknown")
+                await self._store.database.write([of_direct_call(call, response), doubting])
                 break
             except StoreError as error:
                 if time.monotonic() > deadline:

@@ -1,5 +1,7 @@
 """The decision service's client of the router: it lists tools, sends calls, and settles those in doubt."""
 
+import asyncio
+import contextlib
 import random
 import secrets
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
@@ -23,6 +25,7 @@ from hermes_wire.proto.v1 import tool_pb2
 
 LIST_SECONDS = 30
 SETTLE_SECONDS = 40
+FLUSH_SECONDS = 2
 TRIAL_SECONDS = 3600  # A test or a replay of policy may take this long.
 SLACK_SECONDS = 10  # It waits this long past a call's deadline, so that the router's own answer arrives first.
 TOOLSETS_KEPT = 256
@@ -48,6 +51,7 @@ class RouterClient:
         self.readiness_problem = router.readiness_problem
         self._stub = router_pb2_grpc.RouterServiceStub(router.channel)
         self._tunnel = Tunnel(router, self._stub)
+        self.has_sent_calls = False
         self._last: dict[tuple[str, ...], Toolset] = {}
         self._by_digest: dict[str, Toolset] = {}
 
@@ -79,6 +83,13 @@ class RouterClient:
     async def explain(self, request: CallRequest) -> decision_pb2.Explanation:
         request.store_id = self._store_id
         return await self._link.call(self._stub.Explain, request, timeout=LIST_SECONDS)
+
+    async def flush_audit(self) -> None:
+        """Has the router that takes this client's calls store their audit records, if it can be reached in time."""
+        request = router_pb2.FlushAuditRequest()
+        with contextlib.suppress(LinkError, TimeoutError):
+            async with asyncio.timeout(FLUSH_SECONDS):
+                await self._tunnel.call("FlushAudit", request, router_pb2.FlushAuditResponse, timeout=None)
 
     async def test(self, request: router_pb2.TestPolicyRequest) -> decision_pb2.PolicyTestReport:
         return await self._link.call(self._stub.TestPolicy, request, timeout=TRIAL_SECONDS)
@@ -119,6 +130,7 @@ class RouterClient:
 
         If policy needs a run's history, `keep_history` stores that and gives its id.
         """
+        self.has_sent_calls = True
         with self._span(request, span_id, parent) as span:
             request.trace.update(tracing.carrier())
             request.store_id = self._store_id

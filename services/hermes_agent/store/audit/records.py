@@ -133,6 +133,12 @@ def ending(call_id: str, status: str) -> Statement:
     return Statement("UPDATE audit SET status = ?, deadline = NULL WHERE call_id = ?", (status, call_id))
 
 
+def doubting(record: Record) -> Statement:
+    """Notes that a run's write is of unknown outcome. The record is stored whole only if the call has none."""
+    on_conflict = "DO UPDATE SET status = excluded.status, time_ns = excluded.time_ns, attempt = excluded.attempt"
+    return Statement(_insert(1, on_conflict), _values(record))
+
+
 def attempt_ending(attempt: str, call_id: str, status: str) -> Statement:
     """Notes how a write ended, unless that is known, or the call has had another attempt since."""
     sql = """UPDATE audit SET status = ?, deadline = NULL WHERE call_id = ? AND attempt = ?

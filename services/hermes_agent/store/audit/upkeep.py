@@ -2,18 +2,20 @@
 
 import time
 
-from hermes_agent.store.database import Database, Row, Statement
+from hermes_agent.store.audit.records import SELECT, Record
+from hermes_agent.store.database import Database, Statement
 
 AT_ONCE = 2000
+OVERDUE_AT_ONCE = 200
 GIVE_UP_SECONDS = 60  # An executor has this long after a write's deadline to learn its ending.
 
 _OVERDUE = "status = 'pending' AND status <> 'ok' AND deadline < ?"
 
 
-async def overdue_writes(database: Database, seconds: float) -> list[Row]:
-    """The attempt and call id of writes that are still `pending`, this long after their deadline."""
-    sql = f"SELECT attempt, call_id FROM audit WHERE {_OVERDUE} AND attempt IS NOT NULL LIMIT ?"
-    return await database.read(sql, time.time() - seconds, AT_ONCE)
+async def overdue_writes(database: Database, seconds: float) -> list[Record]:
+    """The writes that are still `pending`, this long after their deadline."""
+    sql = f"{SELECT} WHERE {_OVERDUE} AND attempt IS NOT NULL LIMIT ?"
+    return [Record.of_row(row) for row in await database.read(sql, time.time() - seconds, OVERDUE_AT_ONCE)]
 
 
 async def give_up_on_overdue(database: Database) -> None:

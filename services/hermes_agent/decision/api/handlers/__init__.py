@@ -2,6 +2,7 @@
 
 from hermes_agent.decision.api.handlers import (
     approvals,
+    audit,
     budgets,
     erasure,
     events,
@@ -19,6 +20,7 @@ from hermes_agent.decision.api.handlers import (
 
 class AllHandlers(
     approvals.ApprovalHandlers,
+    audit.AuditHandlers,
     budgets.BudgetHandlers,
     erasure.ErasureHandlers,
     events.EventHandlers,

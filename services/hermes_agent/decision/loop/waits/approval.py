@@ -57,6 +57,7 @@ class Decided(WaitResponse, stored_as="decided"):
         return self.approval_id
 
     def resolve(self, call: Call) -> Proposed:
+        call.verdict = self
         if self.verdict == "approved":
             call.approvals += (self,)
             return Proposed()

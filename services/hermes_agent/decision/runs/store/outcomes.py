@@ -11,6 +11,7 @@ from hermes_agent.decision.runs.store.lineage import ROOT_SQL, Root
 from hermes_agent.decision.runs.store.steplog import StepLog, Visibility
 from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest, CallResponse, EarlierWrite
 from hermes_agent.store import Conflict, Database, Row, Statement, totals
+from hermes_agent.store.audit import records
 from hermes_wire import jsontext, limits
 
 Resolution = Literal["", "happened", "not-happened"]
@@ -110,7 +111,7 @@ class Outcomes:
         first = Statement(sql, (resolution, by, storable(note), outcome_id), required=True)
         giving_back = totals.give_back_statements(outcome_id) if resolution == "not-happened" else []
         with contextlib.suppress(Conflict):
-            await self._database.write([first, *giving_back])
+            await self._database.write([first, records.resolving(outcome_id, resolution, by), *giving_back])
         return await self.get(outcome_id)
 
     async def unannounced(self, most: int) -> list[Row]:

@@ -3,14 +3,17 @@
 import asyncio
 import logging
 
-from hermes_agent.decision.runs.store import deletion, histories, tombstones
+from hermes_agent.config.sections import AuditSettings
+from hermes_agent.decision.runs.store import audit_backfill, deletion, histories, tombstones
 from hermes_agent.store import Database, Statement, StoreError, concealed
+from hermes_agent.store.audit import upkeep
 from hermes_agent.store.totals import Totals
 
 log = logging.getLogger("hermes.runs")
 
 AT_ONCE = 200
 LONGEST_PAUSE_SECONDS = 600
+RETRY_SECONDS = 10
 OPEN_OUTCOMES = "SELECT outcome_id FROM unknown_outcomes WHERE resolution = ''"
 
 
@@ -18,11 +21,25 @@ async def keep_deleting(database: Database, keep_seconds: float) -> None:
     while True:
         try:
             await concealed.delete_expired(database)
-            await delete_old(database, keep_seconds)
+            if await audit_backfill.is_done(database):  # Until then, old runs hold calls that the audit lacks.
+                await delete_old(database, keep_seconds)
             await Totals(database).merge_old(keep_seconds, OPEN_OUTCOMES)
         except StoreError as error:
             log.warning("Old runs stay for now. %s", error)
         await asyncio.sleep(max(1, min(keep_seconds / 4, LONGEST_PAUSE_SECONDS)))
+
+
+async def keep_audit(database: Database, settings: AuditSettings) -> None:
+    """Completes the audit after an upgrade, and deletes the records that are older than `audit.keep`."""
+    while True:
+        try:
+            await audit_backfill.backfill(database, settings.redact)
+            await upkeep.delete_old(database, settings.keep)
+        except StoreError as error:
+            log.warning("The audit cannot be tended for now. %s", error)
+            await asyncio.sleep(RETRY_SECONDS)
+        else:
+            await asyncio.sleep(max(1, min(settings.keep / 4, LONGEST_PAUSE_SECONDS)))
 
 
 async def delete_old(database: Database, keep_seconds: float) -> None:

@@ -101,5 +101,8 @@ FORMATS = [
         "CREATE TABLE history_backlog (run_id TEXT PRIMARY KEY)",
         """INSERT INTO history_backlog SELECT run_id FROM runs WHERE parent = '' AND session <> ''
             UNION SELECT up.run_id FROM runs JOIN runs AS up ON up.run_id = runs.parent WHERE up.parent = ''""",
+        # While this has its one row, the audit lacks the calls of the runs of format 1 whose ids are `below` it.
+        "CREATE TABLE audit_backlog (below TEXT NOT NULL)",
+        "INSERT INTO audit_backlog SELECT run_id || 'z' FROM runs ORDER BY run_id DESC LIMIT 1",
     ],
 ]

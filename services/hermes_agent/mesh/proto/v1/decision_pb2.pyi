@@ -3585,3 +3585,227 @@ class ConsumeEventsRequest(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ConsumeEventsRequest: _TypeAlias = ConsumeEventsRequest  # noqa: Y015
+
+@_typing.final
+class ListAuditRequest(_message.Message):
+    """Asks for a page of the audit. A record must match every filter that is set."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    USER_FIELD_NUMBER: _builtins.int
+    ROLES_FIELD_NUMBER: _builtins.int
+    TOOL_FIELD_NUMBER: _builtins.int
+    STATUS_FIELD_NUMBER: _builtins.int
+    RULE_FIELD_NUMBER: _builtins.int
+    RUN_ID_FIELD_NUMBER: _builtins.int
+    SINCE_FIELD_NUMBER: _builtins.int
+    UNTIL_FIELD_NUMBER: _builtins.int
+    page_size: _builtins.int
+    """At most so many: by default 50, and never more than 500."""
+    page_token: _builtins.str
+    """The `next_page_token` of the page before."""
+    user: _builtins.str
+    """Only this user's records, with the name in any case. It is also the user to
+    act for, where the comment on DecisionService allows that.
+    """
+    tool: _builtins.str
+    """The tool's name, in any case."""
+    status: _builtins.str
+    """As in AuditRecord."""
+    rule: _builtins.str
+    """A record's `rule` or `approval_rule`, or one of its `warnings`."""
+    run_id: _builtins.str
+    """Only this run's own calls, and not its children's."""
+    since: _builtins.str
+    """From then on: a duration before now such as `7d`, a date, or an RFC 3339 time."""
+    until: _builtins.str
+    """Up to then, in the same forms. A date includes that day."""
+    @_builtins.property
+    def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """That user's roles."""
+
+    def __init__(
+        self,
+        *,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
+        user: _builtins.str = ...,
+        roles: _abc.Iterable[_builtins.str] | None = ...,
+        tool: _builtins.str = ...,
+        status: _builtins.str = ...,
+        rule: _builtins.str = ...,
+        run_id: _builtins.str = ...,
+        since: _builtins.str = ...,
+        until: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token", "roles", b"roles", "rule", b"rule", "run_id", b"run_id", "since", b"since", "status", b"status", "tool", b"tool", "until", b"until", "user", b"user"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListAuditRequest: _TypeAlias = ListAuditRequest  # noqa: Y015
+
+@_typing.final
+class ListAuditResponse(_message.Message):
+    """A page of the audit."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RECORDS_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    """Empty on the last page."""
+    @_builtins.property
+    def records(self) -> _containers.RepeatedCompositeFieldContainer[Global___AuditRecord]:
+        """Newest first."""
+
+    def __init__(
+        self,
+        *,
+        records: _abc.Iterable[Global___AuditRecord] | None = ...,
+        next_page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_page_token", b"next_page_token", "records", b"records"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListAuditResponse: _TypeAlias = ListAuditResponse  # noqa: Y015
+
+@_typing.final
+class AuditRecord(_message.Message):
+    """One call that the router has judged, however many attempts it took."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TIME_FIELD_NUMBER: _builtins.int
+    USER_FIELD_NUMBER: _builtins.int
+    TOOL_FIELD_NUMBER: _builtins.int
+    STATUS_FIELD_NUMBER: _builtins.int
+    ARGUMENTS_JSON_FIELD_NUMBER: _builtins.int
+    ARGUMENTS_OMITTED_FIELD_NUMBER: _builtins.int
+    ARGUMENTS_SHA256_FIELD_NUMBER: _builtins.int
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    RULE_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
+    APPROVAL_RULE_FIELD_NUMBER: _builtins.int
+    APPROVED_BY_FIELD_NUMBER: _builtins.int
+    REJECTED_BY_FIELD_NUMBER: _builtins.int
+    APPROVAL_EXPIRED_FIELD_NUMBER: _builtins.int
+    OUTCOME_ID_FIELD_NUMBER: _builtins.int
+    RESOLUTION_FIELD_NUMBER: _builtins.int
+    RESOLVED_BY_FIELD_NUMBER: _builtins.int
+    RESOLVE_TIME_FIELD_NUMBER: _builtins.int
+    ROLES_FIELD_NUMBER: _builtins.int
+    ACTOR_FIELD_NUMBER: _builtins.int
+    ADDRESS_FIELD_NUMBER: _builtins.int
+    AGENT_FIELD_NUMBER: _builtins.int
+    RUN_ID_FIELD_NUMBER: _builtins.int
+    CALL_KEY_FIELD_NUMBER: _builtins.int
+    LOOKUP_FOR_FIELD_NUMBER: _builtins.int
+    TRACE_ID_FIELD_NUMBER: _builtins.int
+    user: _builtins.str
+    """Whose call it was."""
+    tool: _builtins.str
+    """The tool that it named."""
+    status: _builtins.str
+    """How it ended: a CallStatus in lower case, such as `ok`; `pending` while it
+    is under way; or `cancelled` if it was given up with no effect.
+    """
+    arguments_json: _builtins.str
+    """Of a write or an idempotent call, less `audit.redact`. It may not be JSON."""
+    arguments_omitted: _builtins.str
+    """Why the arguments are not whole: `redacted`, `truncated`, `unreadable` or `erased`."""
+    arguments_sha256: _builtins.str
+    """The digest of the arguments, less `audit.redact`."""
+    outcome: _builtins.str
+    """The router's last decision: `allowed`, `lookup`, or a refusal's status."""
+    rule: _builtins.str
+    """What granted or refused it, or made the lookup."""
+    approval_rule: _builtins.str
+    """The rule that last asked for its approval."""
+    rejected_by: _builtins.str
+    """Who rejected it."""
+    approval_expired: _builtins.bool
+    """Nobody decided its approval in time."""
+    outcome_id: _builtins.str
+    """For a write of unknown outcome, that outcome's id."""
+    resolution: Global___Resolution.ValueType
+    """What a person has since found of that outcome."""
+    resolved_by: _builtins.str
+    """Who found that."""
+    actor: _builtins.str
+    """The caller that acted for the user, if any."""
+    address: _builtins.str
+    """Where the request came from."""
+    agent: _builtins.str
+    """Empty for a direct call."""
+    run_id: _builtins.str
+    """Empty for a direct call."""
+    call_key: _builtins.str
+    """As its tool was given it."""
+    lookup_for: _builtins.str
+    """For a lookup, the `call_key` of the call that was being judged."""
+    trace_id: _builtins.str
+    """The trace that it was part of."""
+    @_builtins.property
+    def time(self) -> _timestamp_pb2.Timestamp:
+        """When its last attempt began."""
+
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The rules with `otherwise: warn` that an allowed call did not meet."""
+
+    @_builtins.property
+    def approved_by(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Who approved it."""
+
+    @_builtins.property
+    def resolve_time(self) -> _timestamp_pb2.Timestamp:
+        """When they did."""
+
+    @_builtins.property
+    def roles(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The user's roles at the time."""
+
+    def __init__(
+        self,
+        *,
+        time: _timestamp_pb2.Timestamp | None = ...,
+        user: _builtins.str = ...,
+        tool: _builtins.str = ...,
+        status: _builtins.str = ...,
+        arguments_json: _builtins.str = ...,
+        arguments_omitted: _builtins.str = ...,
+        arguments_sha256: _builtins.str = ...,
+        outcome: _builtins.str = ...,
+        rule: _builtins.str = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
+        approval_rule: _builtins.str = ...,
+        approved_by: _abc.Iterable[_builtins.str] | None = ...,
+        rejected_by: _builtins.str = ...,
+        approval_expired: _builtins.bool = ...,
+        outcome_id: _builtins.str = ...,
+        resolution: Global___Resolution.ValueType = ...,
+        resolved_by: _builtins.str = ...,
+        resolve_time: _timestamp_pb2.Timestamp | None = ...,
+        roles: _abc.Iterable[_builtins.str] | None = ...,
+        actor: _builtins.str = ...,
+        address: _builtins.str = ...,
+        agent: _builtins.str = ...,
+        run_id: _builtins.str = ...,
+        call_key: _builtins.str = ...,
+        lookup_for: _builtins.str = ...,
+        trace_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["resolve_time", b"resolve_time", "time", b"time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["actor", b"actor", "address", b"address", "agent", b"agent", "approval_expired", b"approval_expired", "approval_rule", b"approval_rule", "approved_by", b"approved_by", "arguments_json", b"arguments_json", "arguments_omitted", b"arguments_omitted", "arguments_sha256", b"arguments_sha256", "call_key", b"call_key", "lookup_for", b"lookup_for", "outcome", b"outcome", "outcome_id", b"outcome_id", "rejected_by", b"rejected_by", "resolution", b"resolution", "resolve_time", b"resolve_time", "resolved_by", b"resolved_by", "roles", b"roles", "rule", b"rule", "run_id", b"run_id", "status", b"status", "time", b"time", "tool", b"tool", "trace_id", b"trace_id", "user", b"user", "warnings", b"warnings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AuditRecord: _TypeAlias = AuditRecord  # noqa: Y015

@@ -156,6 +156,11 @@ class DecisionServiceStub:
                 request_serializer=hermes_dot_v1_dot_decision__pb2.ResolveOutcomeRequest.SerializeToString,
                 response_deserializer=hermes_dot_v1_dot_decision__pb2.UnknownOutcome.FromString,
                 _registered_method=True)
+        self.ListAudit = channel.unary_unary(
+                '/hermes.v1.DecisionService/ListAudit',
+                request_serializer=hermes_dot_v1_dot_decision__pb2.ListAuditRequest.SerializeToString,
+                response_deserializer=hermes_dot_v1_dot_decision__pb2.ListAuditResponse.FromString,
+                _registered_method=True)
         self.ListAgents = channel.unary_unary(
                 '/hermes.v1.DecisionService/ListAgents',
                 request_serializer=hermes_dot_v1_dot_decision__pb2.ListAgentsRequest.SerializeToString,
@@ -439,6 +444,14 @@ class DecisionServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ListAudit(self, request, context):
+        """Lists the audit's records, newest first. A caller sees those of the users
+        whose runs they may see. Only the role `admin` sees those of lookups.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListAgents(self, request, context):
         """Lists the agents and teams that the user may start.
         """
@@ -686,6 +699,11 @@ def add_DecisionServiceServicer_to_server(servicer, server):
                     servicer.ResolveOutcome,
                     request_deserializer=hermes_dot_v1_dot_decision__pb2.ResolveOutcomeRequest.FromString,
                     response_serializer=hermes_dot_v1_dot_decision__pb2.UnknownOutcome.SerializeToString,
+            ),
+            'ListAudit': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListAudit,
+                    request_deserializer=hermes_dot_v1_dot_decision__pb2.ListAuditRequest.FromString,
+                    response_serializer=hermes_dot_v1_dot_decision__pb2.ListAuditResponse.SerializeToString,
             ),
             'ListAgents': grpc.unary_unary_rpc_method_handler(
                     servicer.ListAgents,
@@ -1345,6 +1363,33 @@ class DecisionService:
             '/hermes.v1.DecisionService/ResolveOutcome',
             hermes_dot_v1_dot_decision__pb2.ResolveOutcomeRequest.SerializeToString,
             hermes_dot_v1_dot_decision__pb2.UnknownOutcome.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListAudit(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hermes.v1.DecisionService/ListAudit',
+            hermes_dot_v1_dot_decision__pb2.ListAuditRequest.SerializeToString,
+            hermes_dot_v1_dot_decision__pb2.ListAuditResponse.FromString,
             options,
             channel_credentials,
             insecure,

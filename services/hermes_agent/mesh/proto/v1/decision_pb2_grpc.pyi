@@ -130,6 +130,10 @@ class DecisionServiceStub:
     nothing, and contradicting it is ABORTED. Calls that already wait for approval
     go on waiting, since several of them may be attempts at the same write.
     """
+    ListAudit: _grpc.UnaryUnaryMultiCallable[_decision_pb2.ListAuditRequest, _decision_pb2.ListAuditResponse]
+    """Lists the audit's records, newest first. A caller sees those of the users
+    whose runs they may see. Only the role `admin` sees those of lookups.
+    """
     ListAgents: _grpc.UnaryUnaryMultiCallable[_decision_pb2.ListAgentsRequest, _decision_pb2.ListAgentsResponse]
     """Lists the agents and teams that the user may start."""
     ListBudgets: _grpc.UnaryUnaryMultiCallable[_decision_pb2.ListBudgetsRequest, _decision_pb2.ListBudgetsResponse]
@@ -292,6 +296,10 @@ class DecisionServiceAsyncStub(DecisionServiceStub):
     """Records whether a write of unknown outcome happened. Repeating that changes
     nothing, and contradicting it is ABORTED. Calls that already wait for approval
     go on waiting, since several of them may be attempts at the same write.
+    """
+    ListAudit: _aio.UnaryUnaryMultiCallable[_decision_pb2.ListAuditRequest, _decision_pb2.ListAuditResponse]  # type: ignore[assignment]
+    """Lists the audit's records, newest first. A caller sees those of the users
+    whose runs they may see. Only the role `admin` sees those of lookups.
     """
     ListAgents: _aio.UnaryUnaryMultiCallable[_decision_pb2.ListAgentsRequest, _decision_pb2.ListAgentsResponse]  # type: ignore[assignment]
     """Lists the agents and teams that the user may start."""
@@ -572,6 +580,16 @@ class DecisionServiceServicer(metaclass=_abc_1.ABCMeta):
         """Records whether a write of unknown outcome happened. Repeating that changes
         nothing, and contradicting it is ABORTED. Calls that already wait for approval
         go on waiting, since several of them may be attempts at the same write.
+        """
+
+    @_abc_1.abstractmethod
+    def ListAudit(
+        self,
+        request: _decision_pb2.ListAuditRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_decision_pb2.ListAuditResponse, _abc.Awaitable[_decision_pb2.ListAuditResponse]]:
+        """Lists the audit's records, newest first. A caller sees those of the users
+        whose runs they may see. Only the role `admin` sees those of lookups.
         """
 
     @_abc_1.abstractmethod

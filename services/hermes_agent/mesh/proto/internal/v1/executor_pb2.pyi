@@ -277,7 +277,7 @@ class ExecuteRequest(_message.Message):
     another answers FAILED_PRECONDITION to a write, and sends nothing.
     """
     audit_json: _builtins.str
-    """For a write: the router's audit record, which the ledger keeps with it."""
+    """For a write: its audit record, which is stored in the ledger's transaction."""
     has_slot: _builtins.bool
     """ReserveSlot holds a slot for it, so it does not queue."""
     @_builtins.property

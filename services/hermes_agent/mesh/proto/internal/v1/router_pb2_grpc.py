@@ -75,6 +75,11 @@ class RouterServiceStub:
                 request_serializer=hermes_dot_internal_dot_v1_dot_executor__pb2.SettleRequest.SerializeToString,
                 response_deserializer=hermes_dot_internal_dot_v1_dot_executor__pb2.Report.FromString,
                 _registered_method=True)
+        self.FlushAudit = channel.unary_unary(
+                '/hermes.internal.v1.RouterService/FlushAudit',
+                request_serializer=hermes_dot_internal_dot_v1_dot_router__pb2.FlushAuditRequest.SerializeToString,
+                response_deserializer=hermes_dot_internal_dot_v1_dot_router__pb2.FlushAuditResponse.FromString,
+                _registered_method=True)
 
 
 class RouterServiceServicer:
@@ -137,6 +142,13 @@ class RouterServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def FlushAudit(self, request, context):
+        """Stores the audit records that this router holds for its next batch.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_RouterServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -174,6 +186,11 @@ def add_RouterServiceServicer_to_server(servicer, server):
                     servicer.Settle,
                     request_deserializer=hermes_dot_internal_dot_v1_dot_executor__pb2.SettleRequest.FromString,
                     response_serializer=hermes_dot_internal_dot_v1_dot_executor__pb2.Report.SerializeToString,
+            ),
+            'FlushAudit': grpc.unary_unary_rpc_method_handler(
+                    servicer.FlushAudit,
+                    request_deserializer=hermes_dot_internal_dot_v1_dot_router__pb2.FlushAuditRequest.FromString,
+                    response_serializer=hermes_dot_internal_dot_v1_dot_router__pb2.FlushAuditResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -369,6 +386,33 @@ class RouterService:
             '/hermes.internal.v1.RouterService/Settle',
             hermes_dot_internal_dot_v1_dot_executor__pb2.SettleRequest.SerializeToString,
             hermes_dot_internal_dot_v1_dot_executor__pb2.Report.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def FlushAudit(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/hermes.internal.v1.RouterService/FlushAudit',
+            hermes_dot_internal_dot_v1_dot_router__pb2.FlushAuditRequest.SerializeToString,
+            hermes_dot_internal_dot_v1_dot_router__pb2.FlushAuditResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -61,6 +61,8 @@ class RouterServiceStub:
     """
     Settle: _grpc.UnaryUnaryMultiCallable[_executor_pb2.SettleRequest, _executor_pb2.Report]
     """Passes to the executor, past catalog, policy and limits."""
+    FlushAudit: _grpc.UnaryUnaryMultiCallable[_router_pb2.FlushAuditRequest, _router_pb2.FlushAuditResponse]
+    """Stores the audit records that this router holds for its next batch."""
 
 @_typing.type_check_only
 class RouterServiceAsyncStub(RouterServiceStub):
@@ -93,6 +95,8 @@ class RouterServiceAsyncStub(RouterServiceStub):
     """
     Settle: _aio.UnaryUnaryMultiCallable[_executor_pb2.SettleRequest, _executor_pb2.Report]  # type: ignore[assignment]
     """Passes to the executor, past catalog, policy and limits."""
+    FlushAudit: _aio.UnaryUnaryMultiCallable[_router_pb2.FlushAuditRequest, _router_pb2.FlushAuditResponse]  # type: ignore[assignment]
+    """Stores the audit records that this router holds for its next batch."""
 
 class RouterServiceServicer(metaclass=_abc_1.ABCMeta):
     """Decides whether a call may happen. Only the decision service calls it.
@@ -164,5 +168,13 @@ class RouterServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_executor_pb2.Report, _abc.Awaitable[_executor_pb2.Report]]:
         """Passes to the executor, past catalog, policy and limits."""
+
+    @_abc_1.abstractmethod
+    def FlushAudit(
+        self,
+        request: _router_pb2.FlushAuditRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_router_pb2.FlushAuditResponse, _abc.Awaitable[_router_pb2.FlushAuditResponse]]:
+        """Stores the audit records that this router holds for its next batch."""
 
 def add_RouterServiceServicer_to_server(servicer: RouterServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

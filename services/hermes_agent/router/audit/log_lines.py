@@ -1,15 +1,13 @@
-"""One record and one count for each of the router's decisions, made before the call goes on."""
+"""One log line and one count for each of the router's decisions, made before the call goes on."""
 
 import contextlib
-import hashlib
 import logging
 import os
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 from hermes_agent.mesh import metrics
-from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallRequest
+from hermes_agent.store.audit.records import Record
 from hermes_wire import logs
 from hermes_wire.errors import SetupError
 from hermes_wire.redact import describe_exception
@@ -17,8 +15,8 @@ from hermes_wire.redact import describe_exception
 log = logging.getLogger("hermes.audit")
 
 
-class Audit:
-    """Writes audit records to the log, or to `file` where the log is somebody's terminal."""
+class LogLines:
+    """Writes to the log, or to `file` where the log is somebody's terminal."""
 
     def __init__(self, file: Path | None) -> None:
         self._counter = metrics.meter("router").create_counter(
@@ -36,29 +34,26 @@ class Audit:
             self._log = logging.Logger(log.name, logging.INFO)
             self._log.addHandler(handler)
 
-    def record(
-        self, call: CallRequest, tool: str, arguments: str, rule: str, outcome: str, warnings: Sequence[str] = ()
-    ) -> dict[str, object] | None:
-        """Writes a record and returns it, or None if it could not be written.
+    def write(self, record: Record, tool: str, run_id: str) -> bool:
+        """Returns whether the line could be written.
 
         `tool` is a name from the catalog or `unknown`, so that a model cannot make up new series of the metric.
         """
-        caller = call.context
-        self._counter.add(1, {"tool": tool, "rule": rule, "outcome": outcome})
+        self._counter.add(1, {"tool": tool, "rule": record.rule, "outcome": record.outcome})
         fields: dict[str, object] = {
-            "user": caller.user,
-            "roles": list(caller.roles),
-            "actor": caller.actor or None,
-            "address": caller.address or None,
-            "agent": caller.agent or None,
-            "run_id": caller.run_id or None,
-            "call_key": caller.call_key,
-            "tool": call.tool[:128],
-            "arguments_sha256": hashlib.sha256(arguments.encode()).hexdigest(),
-            "rule": rule,
-            "outcome": outcome,
-            "warnings": list(warnings),
-            "approved_by": [approval.user for approval in call.approvals],
+            "user": record.user,
+            "roles": record.roles,
+            "actor": record.actor or None,
+            "address": record.address or None,
+            "agent": record.agent or None,
+            "run_id": run_id or None,
+            "call_key": record.call_id,
+            "tool": record.tool,
+            "arguments_sha256": record.arguments_sha256 or None,
+            "rule": record.rule,
+            "outcome": record.outcome,
+            "warnings": list(record.warnings),
+            "approved_by": record.approved_by,
         }
         try:
             self._log.info("policy decision", extra={"fields": fields, "required": True})
@@ -67,9 +62,9 @@ class Audit:
                 cause = describe_exception(error)
                 self.problem = f"Audit records cannot be written, so only reads are allowed. {cause}"
                 logging.getLogger("hermes.router").error("%s", self.problem)
-            return None
+            return False
         self.problem = ""
-        return fields
+        return True
 
     def close(self) -> None:
         if self._file:
