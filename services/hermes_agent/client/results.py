@@ -60,7 +60,7 @@ class ConcealedValue:
     run_id: str
     tool: str
     path: str
-    value: Any = field(repr=False)
+    value: Any
     expire_time: datetime
 
     @property

@@ -21,7 +21,7 @@ async def case_from(client: AsyncClient, run_id: str, who: Who) -> dict[str, Any
         started = jsontext.parse_object(await anext(steps))["step"]
     if started.get("tool"):
         raise SetupError(f"Run {run.run_id} called a tool with no model, so it cannot become a case.")
-    calls = await trajectory.calls_of(client, run_id, who)
+    calls = await trajectory.calls_of(client, run_id, who, masked=True)
     case = {
         "input": run.input,
         "team" if run.agent.startswith(TEAM) else "agent": run.agent.removeprefix(TEAM),

@@ -1,7 +1,9 @@
 """`conceal`: splits an outcome into what everyone may see and what only its user may, as soon as it arrives."""
 
 import asyncio
+import functools
 import logging
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,7 +12,7 @@ from opentelemetry import trace
 from hermes_agent.executor import masking
 from hermes_agent.mesh.proto.internal.v1.executor_pb2 import Concealed, ExecuteRequest
 from hermes_agent.store.ids import new_id
-from hermes_wire import jsontext, outcomes
+from hermes_wire import conventions, jsontext, outcomes
 from hermes_wire.proto.v1 import tool_pb2
 
 log = logging.getLogger("hermes.executor")
@@ -18,7 +20,7 @@ log = logging.getLogger("hermes.executor")
 THREAD_ABOVE_CHARACTERS = 4096
 MAX_FIELDS = 100
 MAX_FIELDS_BYTES = 64 * 1024
-UNMATCHED = "hermes.conceal.unmatched"  # This attribute of the span lists the paths that matched nothing.
+WARN_EVERY_SECONDS = 60
 
 Split = tuple[tool_pb2.Outcome, Concealed | None]
 
@@ -64,9 +66,8 @@ class Concealment:
     def _split_result(self, outcome: tool_pb2.Outcome) -> Split:
         masked = masking.mask(outcome.result_json, self.paths)
         if masked.unmatched:
-            trace.get_current_span().set_attribute(UNMATCHED, masked.unmatched)
-            paths = ", ".join(f"`{path}`" for path in masked.unmatched)
-            log.warning("`conceal` names %s, which a result of `%s` does not have.", paths, self.tool)
+            trace.get_current_span().set_attribute(conventions.UNMATCHED_PATHS, masked.unmatched)
+            _warn_once(self.tool, tuple(masked.unmatched), time.monotonic() // WARN_EVERY_SECONDS)
         if not masked.fields:
             return outcome, None
         shown = tool_pb2.Outcome(status=outcome.status, result_json=masked.text)
@@ -83,3 +84,10 @@ class Concealment:
             original_json=original_json,
             fields_json=listed if jsontext.size(listed) <= MAX_FIELDS_BYTES else "",
         )
+
+
+@functools.lru_cache(maxsize=1024)
+def _warn_once(tool: str, paths: tuple[str, ...], period: float) -> None:
+    """The cache leaves out a warning that this `period` has had, since a field may be absent from most results."""
+    named = ", ".join(f"`{path}`" for path in paths)
+    log.warning("`conceal` names %s, which a result of `%s` does not have.", named, tool)

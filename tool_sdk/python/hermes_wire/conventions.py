@@ -37,6 +37,7 @@ PLAN_KIND = "hermes.plan.kind"
 PLAN_STEPS = "hermes.plan.steps"
 PLAN_REVISION = "hermes.plan.revision"
 RULE = "hermes.policy.rule"
+UNMATCHED_PATHS = "hermes.conceal.unmatched"
 TRY = "hermes.try"
 WAIT_REASON = "hermes.wait.reason"
 
