@@ -63,9 +63,9 @@ async def read(database: Database, ids: Sequence[str]) -> dict[str, Kept]:
     return {each: found[each] for each in ids if each in found}
 
 
-def forgetting(run_ids: Sequence[str]) -> list[Statement]:
-    """Statements to end a transaction that deletes runs. A run that was not deleted after all keeps its values."""
-    sql = "DELETE FROM concealed WHERE run_id = ? AND NOT EXISTS (SELECT 1 FROM runs WHERE run_id = ?)"
+def forgetting(run_ids: Sequence[str], is_gone: str) -> list[Statement]:
+    """Statements to end a transaction that deletes runs. `is_gone` is SQL that says of a run's id whether it went."""
+    sql = f"DELETE FROM concealed WHERE run_id = ? AND {is_gone}"
     return [Statement(sql, (run_id, run_id)) for run_id in run_ids]
 
 

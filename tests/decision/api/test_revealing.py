@@ -9,8 +9,12 @@ import pytest
 
 from hermes_agent.client import AsyncClient, Step
 from hermes_agent.config import Config, ConfigError
+from hermes_agent.decision.runs.router_client import RouterClient
 from hermes_agent.evals.recorder import case_from
 from hermes_agent.executor.masking import PLACEHOLDER
+from hermes_agent.executor.writes import Writes
+from hermes_agent.mesh.proto.internal.v1.executor_pb2 import NEXT_SETTLE
+from hermes_agent.mesh.proto.internal.v1.router_pb2 import CallResponse
 from hermes_agent.store import concealed
 from hermes_tools import ToolError, tool
 from tests.support.credentials import MESH, entry, token_of
@@ -18,6 +22,7 @@ from tests.support.gateway import gateway
 from tests.support.mesh import mesh
 from tests.support.scripted_model import call
 from tests.support.stores import execute, opened
+from tests.support.waiting import eventually_async
 
 SECRET = "tangerine-91"
 RESULT = {"account": "ana", "password": SECRET, "note": f"Sign in with {SECRET}."}
@@ -167,8 +172,11 @@ def test_a_malformed_path_is_refused(project, path):
 
 
 @pytest.mark.parametrize("is_kept", [True, False], ids=["from the ledger", "from the tool server"])
-async def test_a_settled_write_is_concealed_by_the_paths_that_it_was_permitted_with(project, either_store, is_kept):
-    entered, go = asyncio.Event(), asyncio.Event()
+async def test_a_settled_write_is_concealed_by_the_paths_that_it_was_permitted_with(
+    project, either_store, is_kept, monkeypatch
+):
+    entered, has_left, go, keep = asyncio.Event(), asyncio.Event(), asyncio.Event(), Writes.keep
+    monkeypatch.setattr(Writes, "keep", lambda *arguments: has_left.set() or keep(*arguments))
 
     @tool(name="reset")
     async def slow_reset() -> dict:
@@ -180,10 +188,9 @@ async def test_a_settled_write_is_concealed_by_the_paths_that_it_was_permitted_w
         first = asyncio.create_task(running.client.call_tool("reset", {}, request_key="k"))
         await entered.wait()
         first.cancel()
-        await asyncio.sleep(0.2)
+        await has_left.wait()
         go.set()
-        while not await store.database.read("SELECT 1 FROM ledger WHERE outcome IS NOT NULL"):
-            await asyncio.sleep(0.01)
+        await eventually_async(lambda: store.database.read("SELECT 1 FROM ledger WHERE outcome IS NOT NULL"))
         assert await tables_with_the_secret(project) == ["concealed"]
         await execute(store.database, "UPDATE calls SET attempted_at = attempted_at - 60")
         if not is_kept:  # It is as if the executor had died before the answer came.
@@ -193,6 +200,26 @@ async def test_a_settled_write_is_concealed_by_the_paths_that_it_was_permitted_w
         async with mesh(project) as restarted:
             assert (await restarted.client.call_tool("reset", {}, request_key="k")).result == RESULT
         assert await tables_with_the_secret(project) == ["concealed"]
+
+
+async def test_a_run_that_loses_a_writes_answer_still_gets_its_value_and_deletes_it_with_itself(
+    project, model, either_store, monkeypatch
+):
+    send = RouterClient._send
+
+    async def lose_the_answer(self, request):
+        await send(self, request)
+        return CallResponse(next=NEXT_SETTLE)
+
+    monkeypatch.setattr(RouterClient, "_send", lose_the_answer)
+    model.script(call("reset"), "Done.")
+    async with mesh(project, [reset]) as running:
+        run = await running.client.run("Reset it.")
+        assert run.calls[0].result == RESULT
+        assert await tables_with_the_secret(project) == ["concealed"]
+        await running.client.delete_run(run.run_id)
+        assert await tables_with_the_secret(project) == []
+    assert SECRET not in str(model.requests)
 
 
 async def test_a_chat_shows_the_value_and_keeps_it_from_the_model_when_it_comes_back(project, model):

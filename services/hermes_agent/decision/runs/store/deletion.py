@@ -18,11 +18,12 @@ def statements(deletes: Mapping[str, Statement]) -> list[Statement]:
     Such a statement may have a condition, so the rows of every other table go only where the run's has gone.
     """
     run_ids = list(deletes)
-    orphaned = "DELETE FROM steps WHERE run_id = ? AND NOT EXISTS (SELECT 1 FROM runs WHERE run_id = ?)"
+    is_gone = "NOT EXISTS (SELECT 1 FROM runs WHERE run_id = ?)"
+    orphaned = f"DELETE FROM steps WHERE run_id = ? AND {is_gone}"
     return [
         *deletes.values(),
         *(Statement(orphaned, (run_id, run_id)) for run_id in run_ids),
-        *concealed.forgetting(run_ids),
+        *concealed.forgetting(run_ids, is_gone),
         *index.forgetting(run_ids),
         *histories.forgetting(run_ids),  # These come last, as in every transaction that locks a history.
     ]
