@@ -56,6 +56,7 @@ bench: local-model
 	$(BIN)/python -m benchmarks.router_scale
 	$(BIN)/python -m benchmarks.policy_cost
 	$(BIN)/python -m benchmarks.store_scale
+	$(BIN)/python -m benchmarks.stored_bytes
 	$(BIN)/python -m benchmarks.tokens
 	$(BIN)/python -m benchmarks.recall
 	$(BIN)/python -m benchmarks.two_steps

@@ -7,34 +7,29 @@ import statistics
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
 
 import yaml
 
-from benchmarks import report
+from benchmarks import report, store_queries, stored_runs
 from benchmarks.processes import BenchmarkError
 from hermes_agent.config import Config
 from hermes_agent.decision.loop import steps
-from hermes_agent.decision.loop.waits.approval import ApprovalAsked
 from hermes_agent.decision.runs.journal import Journal
-from hermes_agent.decision.runs.store import codec, commits, retention, tables
+from hermes_agent.decision.runs.store import commits, tables
 from hermes_agent.decision.runs.store.leases import Lease, Leases
-from hermes_agent.decision.runs.store.search.query import RunFilter, find
-from hermes_agent.decision.runs.store.steplog import StepLog, Visibility
-from hermes_agent.decision.runs.store.waits import Waits
 from hermes_agent.store import Database, Sqlite, Statement, concealed, open_store
 from hermes_agent.store.ids import new_id
 
 STEPS = (10, 1000)
 STEP_ROUNDS = 3  # each stores as many steps as the longest run has
-RUNS = (1000, 100_000)
-RUN_ROUNDS = 200
-FILLED_AT_ONCE = 1000
-OPEN_RUNS = 20  # of each kind: paused, and due
-PAGE = 50
+RUNS_A_DAY = 1000
 DAY = 86400
+FILLS = (stored_runs.fill,)
+ANALYZE = """DO $$ DECLARE name TEXT; BEGIN FOR name IN SELECT tablename FROM pg_tables
+    WHERE schemaname = current_schema() LOOP EXECUTE 'ANALYZE ' || name; END LOOP; END $$"""
 
 Figures = dict[str, list[float]]
 
@@ -114,75 +109,20 @@ async def measure_steps(databases: Sequence[Database]) -> list[Figures]:
     return figures
 
 
-async def fill(database: Database, count: int) -> None:
-    """Runs of ten users that ended an hour ago, each with one step. A few are made paused, and a few due."""
-    for first in range(0, count, FILLED_AT_ONCE):
-        adding = f"""WITH RECURSIVE numbers (n) AS
-            (SELECT {first} UNION ALL SELECT n + 1 FROM numbers WHERE n < {first + FILLED_AT_ONCE - 1})
-            INSERT INTO runs (run_id, owner, actor, session, agent, program, input, trace_id, start_time,
-                request_digest, state, seq, answer, end_time, holder)
-            SELECT '0000000000000000' || (1000000000 + n), 'user' || (n % 10), '', '', 'default', '',
-                'Look up each order.', '', 0, '', 'succeeded', 1, 'Done.', {{now}} - 3600, '' FROM numbers"""
-        logging = """INSERT INTO steps SELECT run_id, 1, 0, 0, 'ended', '{}', state, end_time FROM runs
-            WHERE run_id >= ?"""
-        await database.write([Statement(adding), Statement(logging, [_run_id(first)])])
-    opening = "UPDATE runs SET state = ?, due = ?, end_time = NULL WHERE run_id = ?"
-    for number in range(0, count, count // OPEN_RUNS):
-        asked = ApprovalAsked(reply_seq=1, position=0, approval_id=new_id(), arguments_json="{}")
-        approval = (asked.approval_id, _run_id(number), codec.encode(asked)[1])
-        await database.write(
-            [
-                Statement(opening, ("paused", None, _run_id(number))),
-                Statement("INSERT INTO waits VALUES (?, ?, 'pay', '[]', ?, 'approval_asked')", approval),
-                Statement(opening, ("running", 0, _run_id(number + 1))),
-            ]
-        )
-    if not isinstance(database, Sqlite):  # as autovacuum soon would
-        await database.write([Statement("ANALYZE runs, steps, waits")])
-
-
-def _run_id(number: int) -> str:
-    return f"{10**9 + number:026}"
-
-
-def queries(database: Database) -> Mapping[str, tuple[Callable[[], Awaitable[Sequence[object]]], int]]:
-    """Each with the number of rows that it must find."""
-    log, leases, user = StepLog(database), Leases(database, DAY), Visibility("user0", or_acted=True)
-
-    async def approvals() -> Sequence[object]:
-        return (await Waits(database).page(ApprovalAsked, user, (), ""))[0]
-
-    async def changes() -> Sequence[object]:
-        async with aclosing(log.changes(user)) as batches:
-            return await anext(batches)
-
-    async def old_runs() -> Sequence[object]:
-        await retention.delete_old(database, DAY)
-        return []
-
-    return {
-        "list all runs": (lambda: find(database, RunFilter(), Visibility(None), "", PAGE), PAGE),
-        "list a user's runs": (lambda: find(database, RunFilter(), user, "", PAGE), PAGE),
-        "list approvals": (approvals, OPEN_RUNS),
-        "claim the due runs": (lambda: leases.claim_due(PAGE), OPEN_RUNS),
-        "look for due runs": (lambda: leases.claim_due(PAGE), 0),
-        "renew leases": (leases.renew, OPEN_RUNS),
-        "look for changes": (changes, 0),
-        "look for old runs": (old_runs, 0),
-    }
-
-
-async def measure_runs(databases: Sequence[Database]) -> list[Figures]:
-    figures: list[Figures] = [defaultdict(list) for _ in RUNS]
-    for count, database in zip(RUNS, databases, strict=True):
-        await fill(database, count)
-    for _ in range(RUN_ROUNDS):
+async def measure_runs(databases: Sequence[Database], given: argparse.Namespace, sizes: Sequence[int]) -> list[Figures]:
+    figures: list[Figures] = [defaultdict(list) for _ in sizes]
+    for count, database in zip(sizes, databases, strict=True):
+        for fill in FILLS:
+            await fill(database, count, count / given.days if given.days else RUNS_A_DAY)
+        # Autovacuum soon would. A migration has the time for it.
+        await database.migrate("bench_statistics", [["{sqlite: SELECT 1 | postgres: " + ANALYZE + "}"]])
+    for _ in range(given.rounds):
         for database, found in zip(databases, figures, strict=True):
-            for name, (query, rows) in queries(database).items():
-                began, result = time.perf_counter(), await query()
+            for name, query in (each for group in store_queries.GROUPS for each in group(database).items()):
+                began, result = time.perf_counter(), await query.ask()
                 found[f"{name}, ms"].append((time.perf_counter() - began) * 1000)
-                if len(result) != rows:
-                    raise BenchmarkError(f"{name}: found {len(result)} rows, not {rows}")
+                if not result if query.rows is None else len(result) != query.rows:
+                    raise BenchmarkError(f"{name}: found {len(result)} rows, not {query.rows or 'some'}")
             await database.write([Statement("UPDATE runs SET holder = '', due = 0 WHERE holder <> ''")])
     return figures
 
@@ -198,12 +138,22 @@ def show(store: str, sizes: Sequence[str], figures: Sequence[Figures]) -> None:
 async def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--store", metavar="URL", help="also measure this PostgreSQL, in schemas of its own")
-    given = parser.parse_args().store
+    parser.add_argument("--small", type=int, default=10_000, metavar="N", help="runs in the small store")
+    parser.add_argument("--sqlite", type=int, default=100_000, metavar="N", help="runs in the large one; 0 skips it")
+    parser.add_argument("--postgres", type=int, default=1_000_000, metavar="N", help="the same for PostgreSQL")
+    parser.add_argument("--days", type=float, help=f"spread all runs over these days, not {RUNS_A_DAY:,} on each")
+    parser.add_argument("--rounds", type=int, default=50, metavar="N", help="how often each query is timed")
+    parser.add_argument("--no-steps", action="store_true", help="skip the short and long runs")
+    given = parser.parse_args()
     print(report.machine())
-    for store, url in {"SQLite": None, **({"PostgreSQL": given} if given else {})}.items():
-        for measure, sizes, unit in ((measure_steps, STEPS, "steps"), (measure_runs, RUNS, "runs")):
-            async with scratch_store(url) as small, scratch_store(url) as large:
-                show(store, [f"{size:,} {unit}" for size in sizes], await measure([small, large]))
+    stores = (("SQLite", None, given.sqlite), ("PostgreSQL", given.store, given.store and given.postgres))
+    for store, url, most in (each for each in stores if each[2]):
+        if not given.no_steps:
+            async with scratch_store(url) as short, scratch_store(url) as long:
+                show(store, [f"{size:,} steps" for size in STEPS], await measure_steps([short, long]))
+        async with scratch_store(url) as small, scratch_store(url) as large:
+            sizes = (given.small, most)
+            show(store, [f"{size:,} runs" for size in sizes], await measure_runs([small, large], given, sizes))
 
 
 if __name__ == "__main__":

@@ -27,8 +27,8 @@ async def test_every_call_meets_its_rule_about_state(monkeypatch, capsys):
 
 
 async def test_the_stores_queries_find_what_they_must(monkeypatch, capsys):
-    for name, small in {"STEPS": (10, 50), "STEP_ROUNDS": 1, "RUNS": (1000, 2000), "RUN_ROUNDS": 1}.items():
+    for name, small in {"STEPS": (10, 50), "STEP_ROUNDS": 1}.items():
         monkeypatch.setattr(store_scale, name, small)
-    monkeypatch.setattr(sys, "argv", ["store_scale"])
+    monkeypatch.setattr(sys, "argv", ["store_scale", "--small=2000", "--sqlite=3000", "--rounds=1"])
     await store_scale.main()
     assert "claim the due runs" in capsys.readouterr().out
