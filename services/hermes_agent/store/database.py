@@ -58,6 +58,11 @@ class Database(Protocol):
     async def close(self) -> None: ...
 
 
+async def has_component(database: Database, component: str) -> bool:
+    """Whether any service has made a component's tables in this store."""
+    return bool(await database.read("SELECT 1 FROM formats WHERE component = ?", component))
+
+
 def slots(values: Collection[object]) -> str:
     """A `?` for each value, for `IN (...)`."""
     return ", ".join("?" * len(values))

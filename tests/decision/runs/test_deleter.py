@@ -81,7 +81,8 @@ async def test_no_later_run_holds_a_copy_and_policy_still_sees_the_calls(project
         async def logs():
             return "".join([line for each in later async for line in client.export_run(each.run_id)])
 
-        assert all(f'{field}":{start}' in await logs() for field, start in (("crash", "["), ("tasks", "[["), ("notes", '"The')))
+        before = await logs()
+        assert all(copy in before for copy in ('"crash":["{', '"tasks":[["I like', '"notes":"The user'))
         await client.delete_run(first.run_id)
         assert "quince" not in await logs()
         assert (await client.get_run(later[1].run_id)).usage == later[1].usage

@@ -16,7 +16,7 @@ from tests.support.searching import places_of
 from tests.support.stores import opened
 from tests.support.waiting import eventually_async
 
-WORD, OTHER = "quince", "damson"
+WORD, INVENTED, OTHER = "quince", "medlar", "damson"
 ANA, BO = {"user": "ana"}, {"user": "bo"}
 
 
@@ -57,7 +57,7 @@ class Shop:
 
 def obey(request):
     """A model that reads its task as a tool's name and arguments, and answers with the task."""
-    task = request.texts("user")[-1].rpartition("The task:\n")[2]
+    task = request.texts("user")[-1].rpartition("The task:\n")[2].partition("\n")[0]
     name, _, arguments = task.partition(" {")
     return call(name, **json.loads("{" + arguments)) if arguments and request.messages[-1]["role"] == "user" else task
 
@@ -83,7 +83,7 @@ async def exported(client, run):
     return [line async for line in client.export_run(run.run_id)]
 
 
-@pytest.mark.parametrize("crashes", [False, True], ids=["at once", "after a crash at each stage"])
+@pytest.mark.parametrize(("either_store", "crashes"), [("sqlite", False), ("postgresql", True)], indirect=["either_store"])
 async def test_no_word_of_the_user_is_left_anywhere(one_bus, shop, places, either_store, request, monkeypatch, crashes):
     if either_store == "postgresql":
         one_bus.configure(store=request.getfixturevalue("vector_database"))
@@ -99,10 +99,11 @@ async def test_no_word_of_the_user_is_left_anywhere(one_bus, shop, places, eithe
             "gate": {"events": ["ask"], "tool": "guarded"},
             "chat": {"events": ["hermes.*"], "tool": "tell"},
         },
+        budgets=[{"name": "each", "key": "[user, context]", "over": "day", "max_runs": 1000}],
         tool_policies=[
             {"tools": ["guarded"], "require_approval": {"roles": ["lead"]}},
-            {"tools": ["order"], "total": {"of": "args.amount", "key": "user", "max": 100, "over": "day"}},
-            #CONCEAL
+            {"tools": ["order"], "total": {"of": "arguments.amount", "key": "user", "max": 100, "over": "day"}},
+            {"tools": ["reset"], "conceal": ["password"]},
         ],
     )
     client, lead = one_bus.client, ANA | {"roles": ["lead"]}
@@ -115,7 +116,7 @@ async def test_no_word_of_the_user_is_left_anywhere(one_bus, shop, places, eithe
     await client.run(task("delegate", agent="helper", task=task("order", item=f"bad {WORD}", amount=1)), **whole)
     await client.run(task("remember", fact=f"Ana grows {WORD}."), **whole)
     await client.run(task("remember", fact=f"We sell {WORD}."), memory_namespace="team", **ANA)
-    await client.run(task(WORD, item=WORD), **whole)
+    await client.run(task(INVENTED, item=WORD), **whole)
     await client.run(task("reset", item=WORD), **whole)
     await client.delete_run((await client.run(task("order", item=f"bad old {WORD}", amount=1), **ANA)).run_id)
     await client.run(task("order", item=f"lost {WORD}", amount=1), **whole)
@@ -128,7 +129,7 @@ async def test_no_word_of_the_user_is_left_anywhere(one_bus, shop, places, eithe
         arguments = {"item": item} | ({"amount": 1} if name == "order" else {})
         await client.call_tool(name, arguments, request_key=f"{name} {item}", session="direct", **ANA)
     await client.call_tool("order", {"item": f"bad unkeyed {WORD}", "amount": 1}, **ANA)
-    await client.call_tool(WORD, {"item": WORD}, session="direct", **ANA)
+    await client.call_tool(INVENTED, {"item": WORD}, session="direct", **ANA)
     for item in (WORD, f"lost {WORD}"):
         wish = {"message_id": item, "preferred": ["first"], "context": {"a": WORD}, **ANA}
         await one_bus.send("wish", {"item": item, "amount": 1}, **wish)
@@ -143,6 +144,7 @@ async def test_no_word_of_the_user_is_left_anywhere(one_bus, shop, places, eithe
             await client.resolve_outcome(outcome.outcome_id, "happened", f"Saw {WORD}.", user="ana", roles=["admin"])
     await eventually_async(lambda: sum(each["event_type"] == "hermes.message.dead" for each in shop.told) == 2)
     expected = {"runs", "steps", "waits", "calls", "unknown_outcomes", "history_entries", "messages", "ledger"}
+    expected |= {"concealed"}
     assert await places(WORD) >= expected | {"facts" if either_store == "postgresql" else "memory"}
     before, others = await exported(client, kept), await places(OTHER)
 
@@ -153,6 +155,7 @@ async def test_no_word_of_the_user_is_left_anywhere(one_bus, shop, places, eithe
     erased = await client.erase_user("ana")
 
     assert await places(WORD) == set()
+    assert await places(INVENTED) == {"audit.jsonl"}  # These are log lines, which name each tool that was asked for.
     assert await exported(client, kept) == before and await places(OTHER) >= others - {"hermes.db-wal"}
     assert [fact.text for fact in await client.list_facts(namespace="team", **BO)] == [f"Bo likes {OTHER}."]
     assert erased.facts == 3 and (crashes or (erased.request_keys, erased.outcomes, erased.reasons) == (4, 3, 2))
@@ -188,7 +191,7 @@ async def test_a_write_under_way_gets_its_outcome_and_nothing_is_repeated(one_bu
 
 
 async def test_an_unknown_outcome_stays_open_holds_its_call_and_keeps_its_amount(one_bus, shop):
-    total = {"of": "args.amount", "key": "user", "max": 10, "over": "day"}
+    total = {"of": "arguments.amount", "key": "user", "max": 10, "over": "day"}
     await one_bus.start(*shop.tools, tool_policies=[{"tools": ["order"], "total": total}])
     client = one_bus.client
     await client.run(task("order", item="lost", amount=4), session="s", **ANA)

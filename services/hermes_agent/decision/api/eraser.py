@@ -17,7 +17,8 @@ from hermes_agent.decision.runs.deleter import NotDeletable
 from hermes_agent.decision.runs.runner import Runner
 from hermes_agent.decision.runs.store import RunStore, copies, deletion, erasure
 from hermes_agent.decision.triggers.erasure import Chains
-from hermes_agent.store import Conflict, Statement
+from hermes_agent.store import Conflict, Statement, concealed
+from hermes_agent.store.audit import erasure as audit
 
 STOP_SECONDS = 60
 POLL_SECONDS = 0.1
@@ -37,6 +38,7 @@ class Eraser:
         """Returns how much of each kind was erased. Raises NotDeletable, RecallError or StoreError."""
         database, user, counts = self._database, self._user, self._counts
         await self._stop(partial(erasure.unfinished_of, database, user))
+        await self._wait_for_calls()
         await self._erase_chains(self._chains.published_by(user))
         while run_ids := await erasure.runs_of(database, user):
             await self._erase_runs(run_ids)
@@ -51,6 +53,8 @@ class Eraser:
         counts["request_keys"] = await erasure.erase_keyed_calls(database, user)
         counts["outcomes"] += await erasure.erase_outcomes(database, user)
         await erasure.erase_histories(database, user)
+        await database.write(concealed.erasing(user))
+        await audit.erase_user(database, user)
         await self._erase_facts()
         return dict(counts)
 
@@ -67,6 +71,14 @@ class Eraser:
                 await self._runner.signal(run_id, Signal("cancel", self._by))
             for run_id in run_ids:
                 await self._runner.lease_keeper.claim_if_due(run_id)
+            await asyncio.sleep(POLL_SECONDS)
+
+    async def _wait_for_calls(self) -> None:
+        """A direct call cannot be cancelled, and stores its answer when it ends."""
+        deadline = time.monotonic() + STOP_SECONDS
+        while await audit.has_calls_under_way(self._database, self._user):
+            if time.monotonic() > deadline:
+                raise NotDeletable("A write of the user's is under way. Repeat the erasure when that has ended.")
             await asyncio.sleep(POLL_SECONDS)
 
     async def _erase_chains(self, batches: AsyncIterator[list[str]]) -> None:

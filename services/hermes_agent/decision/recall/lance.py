@@ -75,7 +75,8 @@ class LanceFacts:
         async with self._writing(alone=True):
             for table in (await self._tables()).values():
                 await table.update(updates_sql={"expires": "expires"})
-                await table.optimize(cleanup_older_than=timedelta(0), delete_unverified=True)
+                await asyncio.sleep(0.002)  # Every earlier version is now old enough.
+                await table.optimize(cleanup_older_than=timedelta(milliseconds=1), delete_unverified=True)
 
     async def close(self) -> None:
         self._connection.close()

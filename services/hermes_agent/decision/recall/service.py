@@ -17,6 +17,7 @@ from hermes_agent.decision.recall.tool_vectors import ToolVectors
 from hermes_agent.facts import Fact, FactStore
 from hermes_agent.mesh.extras import install_hint
 from hermes_agent.store import Database
+from hermes_agent.store.database import has_component
 
 
 class Recall:
@@ -36,7 +37,7 @@ class Recall:
         if self._config.memory.store:
             return True
         if self._config.store:
-            return bool(await self._database.read("SELECT 1 FROM formats WHERE component = 'memory'"))
+            return await has_component(self._database, "memory")
         return (self._config.state_folder() / "memory").exists()
 
     async def close(self) -> None:

@@ -11,6 +11,7 @@ from hermes_agent.decision.runs import deleter
 from hermes_agent.decision.triggers import notices
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from hermes_agent.store import erasures
+from hermes_agent.store.audit import erasure as audit
 from hermes_wire.servers import Rpc
 
 log = logging.getLogger("hermes.runs")
@@ -30,7 +31,8 @@ class ErasureHandlers(Handlers):
         database = self.store.database
         erasure_id = await erasures.begin(database, name, caller.user, caller.actor)
         counts = await Eraser(name, caller.user, self.config, self.store, self.runner, self.recall).erase()
-        await database.write([erasures.finishing(erasure_id, counts)])
+        record = audit.record(erasure_id, name, caller.user, caller.actor, caller.roles)
+        await database.write([erasures.finishing(erasure_id, counts), *record])
         await database.purge()
         fields = {"erasure_id": erasure_id, "user": name, "by": caller.user, "actor": caller.actor}
         log.info("user erased", extra={"fields": fields | counts})

@@ -6,7 +6,8 @@ from hermes_agent.decision.loop.steps import Attempted
 from hermes_agent.decision.runs.store import copies, tombstones
 from hermes_agent.mesh import fingerprints
 from hermes_agent.store import Database, Statement
-from hermes_agent.store.database import slots
+from hermes_agent.store.audit import erasure as audit
+from hermes_agent.store.database import has_component, slots
 
 AT_ONCE = 100
 ERASED_REASON = "Its arguments and the reason have been erased."
@@ -37,6 +38,7 @@ async def is_memory_used(database: Database, scope: str) -> bool:
 
 async def erase_calls_of_runs(database: Database, run_ids: Sequence[str]) -> int:
     """Erases what is kept of the runs' calls outside their logs. Returns how many unknown outcomes that was."""
+    await audit.erase_runs(database, run_ids)
     found = await copies.steps_of(database, run_ids, Attempted)
     await _erase_in_ledger(database, [each.step.attempt for each in found if isinstance(each.step, Attempted)])
     return await _erase_outcomes(database, f"run_id IN ({slots(run_ids)})", *run_ids)
@@ -86,7 +88,7 @@ async def _erase_outcomes(database: Database, condition: str, *values: str) -> i
 
 async def _erase_in_ledger(database: Database, attempts: Sequence[str]) -> None:
     """Deletes the outcomes that the executor kept. The rows stay, so that no attempt can be sent again."""
-    if attempts and await database.read("SELECT 1 FROM formats WHERE component = 'ledger'"):
+    if attempts and await has_component(database, "ledger"):
         for start in range(0, len(attempts), AT_ONCE):
             batch = attempts[start : start + AT_ONCE]
             sql = f"UPDATE ledger SET outcome = NULL WHERE attempt IN ({slots(batch)}) AND outcome IS NOT NULL"
