@@ -234,6 +234,20 @@ async def test_old_calls_keep_their_tool_status_and_tags_until_the_session_is_id
         assert await allows(running.client)
 
 
+async def test_an_erasure_takes_histories_out_of_the_routers_memory(project, cast, monkeypatch):
+    monkeypatch.setattr(histories, "ERASURE_POLL_SECONDS", 0.02)
+    caches, of = set(), histories.Histories.of
+    monkeypatch.setattr(histories.Histories, "of", lambda self, call: caches.add(self) or of(self, call))
+    async with mesh(project, TOOLS) as running:
+        await running.client.call_tool("browse", session="s", user="ana")
+        assert (await running.client.call_tool("pay", session="s", user="ana")).status == "denied"
+        [cache] = caches
+        assert cache._slots
+        await running.client.erase_user("ana")
+        await eventually_async(lambda: not cache._slots)
+        assert (await running.client.call_tool("pay", session="s", user="ana")).status == "denied"
+
+
 async def test_a_call_reads_only_new_entries_and_none_without_a_rule(project, cast, monkeypatch):
     lengths, read = [], history.read
 

@@ -83,7 +83,9 @@ async def exported(client, run):
     return [line async for line in client.export_run(run.run_id)]
 
 
-@pytest.mark.parametrize(("either_store", "crashes"), [("sqlite", False), ("postgresql", True)], indirect=["either_store"])
+@pytest.mark.parametrize(
+    ("either_store", "crashes"), [("sqlite", False), ("postgresql", True)], indirect=["either_store"]
+)
 async def test_no_word_of_the_user_is_left_anywhere(one_bus, shop, places, either_store, request, monkeypatch, crashes):
     if either_store == "postgresql":
         one_bus.configure(store=request.getfixturevalue("vector_database"))

@@ -8,6 +8,7 @@ from hermes_agent.decision.api.eraser import Eraser
 from hermes_agent.decision.api.handlers.base import Handlers
 from hermes_agent.decision.api.requests import BadRequest
 from hermes_agent.decision.runs import deleter
+from hermes_agent.decision.runs.store.search import index
 from hermes_agent.decision.triggers import notices
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from hermes_agent.store import erasures
@@ -32,7 +33,7 @@ class ErasureHandlers(Handlers):
         erasure_id = await erasures.begin(database, name, caller.user, caller.actor)
         counts = await Eraser(name, caller.user, self.config, self.store, self.runner, self.recall).erase()
         record = audit.record(erasure_id, name, caller.user, caller.actor, caller.roles)
-        await database.write([erasures.finishing(erasure_id, counts), *record])
+        await database.write([erasures.finishing(erasure_id, counts), *record, index.merging()])
         await database.purge()
         fields = {"erasure_id": erasure_id, "user": name, "by": caller.user, "actor": caller.actor}
         log.info("user erased", extra={"fields": fields | counts})

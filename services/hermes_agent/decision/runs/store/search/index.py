@@ -51,6 +51,11 @@ def forgetting(run_ids: Sequence[str]) -> list[Statement]:
     return [Statement(sql, (run_id, run_id)) for run_id in run_ids]
 
 
+def merging() -> Statement:
+    """Drops the terms of deleted runs, which FTS5 keeps until it merges its segments. GIN drops them in a vacuum."""
+    return Statement("{sqlite: INSERT INTO run_search (run_search) VALUES ('optimize') | postgres: SELECT 1}")
+
+
 async def newest(database: Database, wanted: Sequence[str], after: str, before: str, most: int) -> list[str]:
     """The ids of the newest runs that have all of these terms, between two ids or cutoffs."""
     if isinstance(database, Sqlite):
