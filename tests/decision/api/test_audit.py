@@ -9,7 +9,7 @@ import pytest
 from hermes_agent import HermesError
 from hermes_agent.decision.runs.store import retention
 from hermes_agent.store import StoreError
-from hermes_agent.store.audit import records, upkeep
+from hermes_agent.store.audit import erasure, upkeep
 from hermes_tools import OutcomeUnknown, ToolError, tool
 from tests.support.credentials import entry, token_of
 from tests.support.scripted_model import call
@@ -106,7 +106,7 @@ async def test_each_call_has_one_record_with_its_ending_and_only_effects_have_ar
     async with opened(bank.project) as store:
         await retention.delete_old(store.database, 0)
         assert (await ana.list_runs(), len(await ana.list_audit())) == ([], 7)
-        await store.database.write(records.erasing("ana"))
+        await erasure.erase_user(store.database, "ana")
         erased = (await ana.list_audit())[::-1]
         assert [r.status for r in erased] == [r.status for r in found]
         assert {(r.arguments, r.arguments_sha256, r.address) for r in erased} == {(None, None, None)}

@@ -146,7 +146,7 @@ async def test_no_word_of_the_user_is_left_anywhere(one_bus, shop, places, eithe
             await client.resolve_outcome(outcome.outcome_id, "happened", f"Saw {WORD}.", user="ana", roles=["admin"])
     await eventually_async(lambda: sum(each["event_type"] == "hermes.message.dead" for each in shop.told) == 2)
     expected = {"runs", "steps", "waits", "calls", "unknown_outcomes", "history_entries", "messages", "ledger"}
-    expected |= {"concealed"}
+    expected |= {"concealed", "audit"}
     assert await places(WORD) >= expected | {"facts" if either_store == "postgresql" else "memory"}
     before, others = await exported(client, kept), await places(OTHER)
 
@@ -189,7 +189,8 @@ async def test_a_write_under_way_gets_its_outcome_and_nothing_is_repeated(one_bu
             assert refusal.value.code == "ALREADY_EXISTS"
         assert len(shop.made) == 3 and not await first.list_outcomes() and not await places(WORD)
         assert not await store.database.read("SELECT 1 FROM restores")
-        assert await store.database.read("SELECT owner FROM erasures WHERE counts IS NOT NULL") == [("ana",)]
+    records = [(each.tool, each.status, each.arguments) for each in await first.list_audit()]
+    assert records == [("hermes.users.erase", "ok", {"name": "ana"}), *[("order", "ok", None)] * 3]
 
 
 async def test_an_unknown_outcome_stays_open_holds_its_call_and_keeps_its_amount(one_bus, shop):

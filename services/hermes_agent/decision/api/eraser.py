@@ -34,11 +34,15 @@ class Eraser:
         self._chains = Chains(store.database)
         self._counts = Counter[str]()
 
-    async def erase(self) -> dict[str, int]:
-        """Returns how much of each kind was erased. Raises NotDeletable, RecallError or StoreError."""
+    async def erase(self, flush_audit: Callable[[], Awaitable[None]]) -> dict[str, int]:
+        """Returns how much of each kind was erased. Raises NotDeletable, RecallError or StoreError.
+
+        `flush_audit` returns once the calls that have been made have their audit records.
+        """
         database, user, counts = self._database, self._user, self._counts
         await self._stop(partial(erasure.unfinished_of, database, user))
         await self._wait_for_calls()
+        await flush_audit()
         await self._erase_chains(self._chains.published_by(user))
         while run_ids := await erasure.runs_of(database, user):
             await self._erase_runs(run_ids)

@@ -164,17 +164,6 @@ def resolving(attempt: str, resolution: str, by: str) -> Statement:
     return Statement(sql, (resolution, by, time_of(attempt), attempt))
 
 
-def erasing(user: str) -> list[Statement]:
-    """Takes from a user's records their arguments, digests and addresses, and any tool name that they made up."""
-    own = (name_key(user), user)
-    words = """UPDATE audit SET omitted = CASE WHEN arguments IS NULL THEN omitted ELSE 'erased' END, arguments = NULL,
-        digests = substr(digests, 1, 16), address = NULL WHERE owner_key = ? AND owner = ?"""
-    names = (
-        "UPDATE audit SET tool = 'unknown', tool_key = ? WHERE owner_key = ? AND owner = ? AND outcome = 'not_found'"
-    )
-    return [Statement(words, own), Statement(names, (name_key("unknown"), *own))]
-
-
 @functools.cache
 def _insert(rows: int, on_conflict: str) -> str:
     row = f"({', '.join('?' * (len(_COLUMNS) + 2))})"
