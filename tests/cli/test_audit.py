@@ -18,7 +18,11 @@ def test_a_table_says_that_there_are_more_and_an_export_has_them_all(project):
 
     asyncio.run(fill())
     table = project.run("audit", "list")
-    assert (table.out.count("approved by lea"), "\x1b" in table.out, "There are more" in table.err) == (50, False, True)
+    assert (table.stdout.count("approved by lea"), "\x1b" in table.stdout, "There are more" in table.stderr) == (
+        50,
+        False,
+        True,
+    )
     assert len(project.json("audit", "list", "--tool", "PAY")) == 600
-    rows = list(csv.DictReader(io.StringIO(project.run("audit", "list", "--csv", "--limit", "550").out)))
+    rows = list(csv.DictReader(io.StringIO(project.run("audit", "list", "--csv", "--limit", "550").stdout)))
     assert [row["user"] for row in rows] == ["'=ana"] * 550

@@ -64,12 +64,13 @@ def _show_replay(report: PolicyReplayReport) -> None:
     for call in report.changed:
         groups[f"{call.was} → {call.now}, by {call.rule}"].append(call)
     for call in report.warned:
-        groups[f"warned of by {call.rule}"].append(call)
+        groups[f"warned of by {call.rule}{', as before' * call.warned_before}"].append(call)
     for title, calls in groups.items():
         _show_group(title, calls)
     for cause, count in sorted(report.unjudged_causes.items()):
         output.line((f"unjudged: {count:,}", "yellow"), f". {output.brief(cause, 500)}")
-    counts = f"{report.changed_count:,} changed, {report.warned_count:,} warning(s), {report.unjudged:,} unjudged"
+    new = f" ({report.new_warning_count:,} new)" if report.new_warning_count < report.warned_count else ""
+    counts = f"{report.changed_count:,} changed, {report.warned_count:,} warning(s){new}, {report.unjudged:,} unjudged"
     output.line(f"{report.calls:,} call(s) replayed: {counts}.")
     if report.changed_count + report.warned_count > len(report.changed) + len(report.warned):
         output.line(("Only the oldest are listed. A shorter --since shows later ones.", "dim"))

@@ -49,6 +49,7 @@ class ReplayedCall:
     now: str
     rule: str
     reason: str | None
+    warned_before: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,6 +62,7 @@ class PolicyReplayReport:
     changed_count: int
     warned: list[ReplayedCall]
     warned_count: int
+    new_warning_count: int
     unjudged_causes: dict[str, int]
     problems: list[str]
 

@@ -139,6 +139,7 @@ class Router(router_pb2_grpc.RouterServiceServicer):
         return router_pb2.FlushAuditResponse()
 
     async def Call(self, request: CallRequest, context: Rpc) -> router_pb2.CallResponse:
+        self._calls.audit.has_other_store = request.store_id not in ("", self._calls.store_id)
         name = request.tool if request.tool in self._catalog.offered else "unknown"  # No invented name is traced.
         attributes = conventions.call_attributes(name, request.context)
         with self._tracer.span(f"route {name}", attributes, parent=request.trace, kind=SpanKind.SERVER) as span:

@@ -156,7 +156,7 @@ async def test_history_comes_from_before_since_and_from_children(project, model,
     assert (late.calls, changes(late)) == (2, changes(whole)[1:])
 
 
-async def test_calls_keep_their_caller_and_input_but_a_direct_one_has_only_its_user(project, model, shop, monkeypatch):
+async def test_calls_keep_their_caller_and_input_but_a_direct_one_has_no_claims(project, model, shop, monkeypatch):
     model.script(refund(1, "HK1"), refund(2, "HK2"), "Done.")
     who = {"user": "ana", "roles": ["clerk"], "claims": {"order": "HK2"}, "context": {"open": True}}
     typed = {"name": "typed", "tools": ["refund"], "arguments": {"order_id": {"from": ["input"]}}, "otherwise": "warn"}
@@ -167,11 +167,29 @@ async def test_calls_keep_their_caller_and_input_but_a_direct_one_has_only_its_u
         await client.call_tool("refund", {"order_id": "HK2", "amount": 3}, session="s", **who)
         report = await replayed(client, {"tools": ["refund"], "allow_roles": ["clerk"], "when": "context.open"}, typed)
         assert (report.changed, report.unjudged) == ([], 1)
-        assert [(each.arguments["amount"], each.rule) for each in report.warned] == [(2, "typed")]
+        assert [(each.arguments["amount"], each.rule) for each in report.warned] == [(2, "typed"), (3, "typed")]
         assert changes(await replayed(client, bound)) == [(1, "allowed", "denied", "bound")]
         monkeypatch.setattr(replay, "MAX_LISTED", 2)
         report = await client.replay_policy("default_policy: deny")
         assert (len(report.changed), report.changed_count) == (2, 3)
+
+
+async def test_direct_writes_come_from_the_audit_and_a_warning_is_new_or_old(project, model, shop, either_store):
+    old, new = (
+        {"name": name, "tools": ["refund"], "when": "arguments.amount < 2", "otherwise": "warn"} for name in ("a", "b")
+    )
+    project.configure(tool_policies=[old])
+    model.script(refund(2), "Done.")
+    async with mesh(project, shop) as running:
+        client = running.client
+        await client.run("Refund.", roles=["clerk"])
+        for amount, options in ((3, {"roles": ["clerk"]}), (4, {"session": "s"}), (1, {})):
+            await client.call_tool("refund", {"order_id": "A", "amount": amount}, **options)
+        report = await replayed(client, old, new)
+        assert (report.calls, report.warned_count, report.new_warning_count) == (4, 6, 3)
+        assert {(each.rule, each.warned_before) for each in report.warned} == {("a", True), ("b", False)}
+        report = await replayed(client, {"name": "clerks", "tools": ["refund"], "allow_roles": ["clerk"]})
+        assert changes(report) == [(4, "allowed", "denied", "clerks"), (1, "allowed", "denied", "clerks")]
 
 
 async def test_the_file_stands_in_for_config_yaml_alone(project, model, shop, monkeypatch):

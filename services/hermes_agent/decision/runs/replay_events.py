@@ -19,6 +19,8 @@ from hermes_agent.mesh.proto.internal.v1.router_pb2 import (
     MadeCall,
     ReplayEvent,
 )
+from hermes_agent.store import Database
+from hermes_agent.store.audit.records import Record
 from hermes_wire import jsontext
 from hermes_wire.proto.v1.tool_pb2 import CallContext
 
@@ -33,15 +35,30 @@ Timed = tuple[float, ReplayEvent]
 async def since(store: RunStore, start: float) -> AsyncGenerator[ReplayEvent]:
     """The events from `start` until now. Raises StoreError."""
     until = time.time()
-    direct = past_calls.direct_calls(store.database, start, until)
+    direct = _direct_calls(store.database, start, until)
     upcoming = await anext(direct, None)
     async for moment, event in _of_runs(store, start, until):
         while upcoming and upcoming.time <= moment:
-            if made := _direct(upcoming):
-                yield ReplayEvent(call=made)
+            yield ReplayEvent(call=upcoming)
             upcoming = await anext(direct, None)
         if event.WhichOneof("kind"):
             yield event
+
+
+async def _direct_calls(database: Database, start: float, until: float) -> AsyncGenerator[MadeCall]:
+    """Merges the calls that sessions' histories hold with those that only the audit does."""
+    audited = (_audited(record) async for record in past_calls.audited_direct_calls(database, start, until))
+    upcoming = await anext(audited, None)
+    async for call in past_calls.direct_calls(database, start, until):
+        while upcoming and upcoming.time <= call.time:
+            yield upcoming
+            upcoming = await anext(audited, None)
+        if made := _direct(call):
+            record = await past_calls.audit_record(database, call.call_key)
+            yield _with_caller(made, record) if record else made
+    while upcoming:
+        yield upcoming
+        upcoming = await anext(audited, None)
 
 
 async def _of_runs(store: RunStore, start: float, until: float) -> AsyncGenerator[Timed]:
@@ -68,7 +85,9 @@ async def _of_run(store: RunStore, run_id: str, start: float, until: float) -> l
         return []
     root, is_stored = await lineage.root(store.database, state), histories.is_shared(state)
     unknown = {attempted.attempt for attempted in state.unknown.values()}
+    warnings = await past_calls.warnings_of_run(store.database, run_id)
     for each in made:
+        each.warnings.extend(warnings.get(each.call.context.call_key, ()))
         each.call.root_run_id = root.run_id
         each.call.history_id = root.history_key(state.started.user).id if is_stored else ""
         if each.call.attempt in unknown and await past_calls.did_not_happen(store.database, each.call.attempt):
@@ -138,6 +157,27 @@ def _history(state: RunState, entries: Sequence[Entry]) -> Iterator[HistoryEntry
             tags_json=entry.tags or "",
             body_json=entry.body or codec.encode(entries[entry.seq - entries[0].seq].step)[1],
         )
+
+
+def _audited(record: Record) -> MadeCall:
+    status = "outcome_unknown" if record.status == "pending" else record.status
+    reached_tool = status in reports.REACHED_THE_TOOL and record.resolution != "not-happened"
+    made = MadeCall(
+        call=CallRequest(tool=record.tool, arguments_json=record.arguments, context=CallContext(user=record.user)),
+        time=record.time_ns / 1e9,
+        was=_VERDICTS.get(record.outcome, "allowed"),
+        reached_tool=reached_tool,
+        counts_in_totals=reached_tool and reports.counts_in_totals(status),
+        arguments_omitted=record.omitted,
+    )
+    return _with_caller(made, record)
+
+
+def _with_caller(made: MadeCall, record: Record) -> MadeCall:
+    made.call.context.MergeFrom(CallContext(roles=record.roles, actor=record.actor, address=record.address))
+    made.warnings.extend(record.warnings)
+    made.has_roles = True
+    return made
 
 
 def _direct(call: past_calls.DirectCall) -> MadeCall | None:

@@ -20,6 +20,8 @@ from hermes_agent.store.audit.redaction import Kept, Redaction
 from hermes_wire import jsontext, outcomes
 from hermes_wire.proto.v1.tool_pb2 import CALL_STATUS_UNAVAILABLE, EFFECT_IDEMPOTENT, EFFECT_READ, EFFECT_WRITE
 
+_OTHER_STORE = "The router's `store` is not the decision service's, so the audit lacks reads and refusals."
+
 
 class NotRecorded(Exception):
     """A record that must come before the call goes on cannot be written."""
@@ -30,11 +32,12 @@ class Audit:
 
     def __init__(self, config: Config, lines: LogLines, batches: Batches) -> None:
         self._lines, self._batches, self.flush = lines, batches, batches.flush
+        self.has_other_store = False  # The last call came from a decision service with another store.
         self._redaction = Redaction(config.audit.redact)
 
     @property
     def problems(self) -> list[str]:
-        return [self._lines.problem, self._batches.problem]
+        return [self._lines.problem, self._batches.problem, _OTHER_STORE * self.has_other_store]
 
     def prepare(self, config: Config) -> Commit:
         redaction = Redaction(config.audit.redact)

@@ -47,9 +47,16 @@ class Replay:
         self._tools, self._policy, self._pasts = tools, policy, pasts
         self._counts = Counts()
         self._blind_to_direct_calls = {
-            rule.name: f"`{rule.name}` needs roles, claims, context or an address, which a direct call does not store."
+            rule.name: f"`{rule.name}` needs claims or context, which a direct call does not store."
             for rule in policy.rules
-            if _reads_caller(rule)
+            if _names(rule, "claims|context")
+        }
+        self._blind_without_roles = self._blind_to_direct_calls | {
+            rule.name: f"`{rule.name}` needs roles or an address, and the audit has no record of the direct call."
+            for rule in policy.rules
+            if _names(rule, "roles")
+            or rule.settings.allow_roles is not None
+            or rule.settings.allow_networks is not None
         }
         self.report = PolicyReplayReport(problems=policy.findings)
 
@@ -85,12 +92,16 @@ class Replay:
                 report.changed.append(_listed(made, found.outcome, found.rule, found.reason))
         report.warned_count += len(found.warnings)
         for rule, reason in found.warnings.items():
+            report.new_warning_count += rule not in made.warnings
             if len(report.warned) < MAX_LISTED:
                 report.warned.append(_listed(made, found.outcome, rule, reason))
+                report.warned[-1].warned_before = rule in made.warnings
 
     async def _judge(self, made: MadeCall) -> Judgement:
         """Raises NotKnown."""
         call = made.call
+        if made.arguments_omitted:
+            raise NotKnown(f"The arguments of a direct call are {made.arguments_omitted} in the audit.")
         if not (variants := self._tools.get(call.tool)):
             raise NotKnown(f"There is no tool `{call.tool[:128]}` now.")
         needs = frozenset[str]().union(*(self._policy.for_tool(variant.tool).needs for variant in variants))
@@ -98,7 +109,8 @@ class Replay:
         if needs & {"history", "lookup"}:
             past = await self._pasts.at(call.history_id, call.context.run_id, made.time)
         sources = _PastSources(made, self._counts, self._tools, past)
-        sources.blind = {} if call.context.run_id else self._blind_to_direct_calls
+        if not call.context.run_id:
+            sources.blind = self._blind_to_direct_calls if made.has_roles else self._blind_without_roles
         call.rebind = True
         found = await judge(call, self._tools, self._policy, sources)
         if found.outcome == "invalid_arguments":
@@ -129,11 +141,10 @@ class Replay:
         return None
 
 
-def _reads_caller(rule: CompiledRule) -> bool:
-    """Whether it may read more of the caller than their name."""
+def _names(rule: CompiledRule, variables: str) -> bool:
+    """Whether it may read one of the variables that this regular expression matches."""
     checked = rule.settings.model_dump(mode="json", exclude={"name", "tools", "excepted", "message"}, warnings=False)
-    named = any(re.search(r"(?<![\w.])(roles|claims|context)\b", text) for text in jsontext.texts(checked))
-    return named or rule.settings.allow_roles is not None or rule.settings.allow_networks is not None
+    return any(re.search(rf"(?<![\w.])({variables})\b", text) for text in jsontext.texts(checked))
 
 
 def _listed(made: MadeCall, now: str, rule: str, reason: str) -> ReplayedCall:

@@ -38,6 +38,7 @@ class TrialHandlers(Handlers):
             start = time.time() - values.duration(request.since) if request.since else 0.0
         except ValueError as error:
             raise BadRequest(f"`since` {error}.") from None
+        await self.router.flush_audit()
         with _refusals_passed_on():
             return await self.router.replay(name, request.text, replay_events.since(self.store, start))
 

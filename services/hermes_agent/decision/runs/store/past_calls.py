@@ -4,6 +4,8 @@ from collections.abc import AsyncGenerator
 from typing import NamedTuple
 
 from hermes_agent.store import Database
+from hermes_agent.store.audit.records import SELECT, Record
+from hermes_wire import jsontext
 
 RUNS_AT_ONCE = 200
 CALLS_AT_ONCE = 50
@@ -12,6 +14,7 @@ CALLS_AT_ONCE = 50
 class DirectCall(NamedTuple):
     """A direct call in a session. `body` is as in a history's entry."""
 
+    call_key: str
     time: float
     history_id: str
     user: str
@@ -36,14 +39,37 @@ async def direct_calls(database: Database, since: float, until: float) -> AsyncG
     page = """SELECT time, history_id, number FROM history_entries WHERE seq < 0 AND body IS NOT NULL
         AND time >= ? AND time <= ? AND (time, history_id, number) > (?, ?, ?)
         ORDER BY time, history_id, number LIMIT ?"""
-    one = """SELECT entry.time, entry.history_id, owner, tool, status, effect, body FROM history_entries AS entry
-        JOIN histories ON histories.history_id = entry.history_id
+    one = """SELECT source, entry.time, entry.history_id, owner, tool, status, effect, body
+        FROM history_entries AS entry JOIN histories ON histories.history_id = entry.history_id
         WHERE entry.history_id = ? AND number = ? AND body IS NOT NULL"""
     last = (since, "", 0)
     while rows := await database.read(page, last[0], until, *last, CALLS_AT_ONCE):
         for last in rows:
             for row in await database.read(one, *last[1:]):
                 yield DirectCall(*row)
+
+
+async def audited_direct_calls(database: Database, since: float, until: float) -> AsyncGenerator[Record]:
+    """The records of direct calls with an effect that policy judged, oldest first, less those of `direct_calls`."""
+    sql = f"{SELECT} WHERE time_ns > ? AND time_ns <= ? ORDER BY time_ns LIMIT ?"
+    in_history = "SELECT 1 FROM history_entries WHERE source = ? AND body IS NOT NULL"
+    after = int(since * 1e9)
+    while rows := await database.read(sql, after, int(until * 1e9), RUNS_AT_ONCE):
+        for record in map(Record.of_row, rows):
+            after, was_judged = record.time_ns, record.rule not in ("", "schema", "catalog")
+            is_wanted = was_judged and not record.run_id and (record.arguments or record.omitted)
+            if is_wanted and not await database.read(in_history, record.call_id):
+                yield record
+
+
+async def audit_record(database: Database, call_key: str) -> Record | None:
+    return next(map(Record.of_row, await database.read(f"{SELECT} WHERE call_id = ?", call_key)), None)
+
+
+async def warnings_of_run(database: Database, run_id: str) -> dict[str, list[str]]:
+    """By call key, the rules that warned of the run's calls."""
+    sql = "SELECT call_id, warnings FROM audit WHERE call_id > ? AND call_id < ? AND warnings IS NOT NULL"
+    return {key: jsontext.parse(warnings) for key, warnings in await database.read(sql, run_id, f"{run_id}z")}
 
 
 async def did_not_happen(database: Database, attempt: str) -> bool:

@@ -1683,6 +1683,7 @@ class PolicyReplayReport(_message.Message):
     WARNED_COUNT_FIELD_NUMBER: _builtins.int
     UNJUDGED_CAUSES_FIELD_NUMBER: _builtins.int
     PROBLEMS_FIELD_NUMBER: _builtins.int
+    NEW_WARNING_COUNT_FIELD_NUMBER: _builtins.int
     calls: _builtins.int
     """How many calls were replayed."""
     unjudged: _builtins.int
@@ -1691,6 +1692,8 @@ class PolicyReplayReport(_message.Message):
     """How many there are in all."""
     warned_count: _builtins.int
     """How many there are in all."""
+    new_warning_count: _builtins.int
+    """How many of the warnings were not given when their call was made."""
     @_builtins.property
     def changed(self) -> _containers.RepeatedCompositeFieldContainer[Global___ReplayedCall]:
         """The calls that would end otherwise, oldest first: the first 1,000."""
@@ -1718,10 +1721,11 @@ class PolicyReplayReport(_message.Message):
         warned_count: _builtins.int = ...,
         unjudged_causes: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         problems: _abc.Iterable[_builtins.str] | None = ...,
+        new_warning_count: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["calls", b"calls", "changed", b"changed", "changed_count", b"changed_count", "problems", b"problems", "unjudged", b"unjudged", "unjudged_causes", b"unjudged_causes", "warned", b"warned", "warned_count", b"warned_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["calls", b"calls", "changed", b"changed", "changed_count", b"changed_count", "new_warning_count", b"new_warning_count", "problems", b"problems", "unjudged", b"unjudged", "unjudged_causes", b"unjudged_causes", "warned", b"warned", "warned_count", b"warned_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1742,6 +1746,7 @@ class ReplayedCall(_message.Message):
     NOW_FIELD_NUMBER: _builtins.int
     RULE_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
+    WARNED_BEFORE_FIELD_NUMBER: _builtins.int
     run_id: _builtins.str
     """Its run. Empty for a direct call."""
     user: _builtins.str
@@ -1758,6 +1763,8 @@ class ReplayedCall(_message.Message):
     """What decides under the new policy, or the rule that warns."""
     reason: _builtins.str
     """Why, as the model would be told."""
+    warned_before: _builtins.bool
+    """For a warning: a rule of that name gave it when the call was made, too."""
     @_builtins.property
     def time(self) -> _timestamp_pb2.Timestamp:
         """When it was made."""
@@ -1774,10 +1781,11 @@ class ReplayedCall(_message.Message):
         now: _builtins.str = ...,
         rule: _builtins.str = ...,
         reason: _builtins.str = ...,
+        warned_before: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["time", b"time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments_json", b"arguments_json", "now", b"now", "reason", b"reason", "rule", b"rule", "run_id", b"run_id", "time", b"time", "tool", b"tool", "user", b"user", "was", b"was"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments_json", b"arguments_json", "now", b"now", "reason", b"reason", "rule", b"rule", "run_id", b"run_id", "time", b"time", "tool", b"tool", "user", b"user", "warned_before", b"warned_before", "was", b"was"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

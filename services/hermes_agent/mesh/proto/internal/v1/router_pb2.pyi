@@ -656,6 +656,9 @@ class MadeCall(_message.Message):
     APPROVED_FIELD_NUMBER: _builtins.int
     REACHED_TOOL_FIELD_NUMBER: _builtins.int
     COUNTS_IN_TOTALS_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
+    HAS_ROLES_FIELD_NUMBER: _builtins.int
+    ARGUMENTS_OMITTED_FIELD_NUMBER: _builtins.int
     time: _builtins.float
     """When it was judged, in seconds since the epoch."""
     was: _builtins.str
@@ -666,9 +669,17 @@ class MadeCall(_message.Message):
     """It was sent to its tool, so it counts towards rate limits."""
     counts_in_totals: _builtins.bool
     """It worked, or left its effect in doubt."""
+    has_roles: _builtins.bool
+    """For a direct call: `call` has its caller's roles and address."""
+    arguments_omitted: _builtins.str
+    """Why its arguments are not whole, as in an audit record. It is then not judged."""
     @_builtins.property
     def call(self) -> Global___CallRequest:
         """The call, without its approvals."""
+
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The rules that warned of it then."""
 
     def __init__(
         self,
@@ -679,10 +690,13 @@ class MadeCall(_message.Message):
         approved: _builtins.bool = ...,
         reached_tool: _builtins.bool = ...,
         counts_in_totals: _builtins.bool = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
+        has_roles: _builtins.bool = ...,
+        arguments_omitted: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["call", b"call"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["approved", b"approved", "call", b"call", "counts_in_totals", b"counts_in_totals", "reached_tool", b"reached_tool", "time", b"time", "was", b"was"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["approved", b"approved", "arguments_omitted", b"arguments_omitted", "call", b"call", "counts_in_totals", b"counts_in_totals", "has_roles", b"has_roles", "reached_tool", b"reached_tool", "time", b"time", "warnings", b"warnings", "was", b"was"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
