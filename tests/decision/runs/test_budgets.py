@@ -8,6 +8,8 @@ from contextlib import AsyncExitStack
 import pytest
 
 from hermes_agent.client import HermesError
+from hermes_agent.store import StoreError
+from hermes_agent.store.sqlite import Sqlite
 from hermes_tools import tool
 from tests.decision.runs.test_cut_prompts import Server, is_for_notes, is_probe
 from tests.support.cast import Cast, agents, delegate
@@ -170,6 +172,24 @@ async def test_a_team_fails_for_its_steps_budget_and_repeats_no_step(project, mo
     async with mesh(project) as running:
         await running.client.retry(run.run_id)
         assert (await running.client.wait(run.run_id)).state == "succeeded" and len(cast.requests["a"]) == 1
+
+
+async def test_a_commit_whose_answer_is_lost_charges_once(project, monkeypatch):
+    write, lost = Sqlite.write, []
+
+    async def lose_an_answer(self, statements):
+        rows = await write(self, statements)
+        if not lost and any("total_charges" in each.sql for each in statements):
+            lost.append(statements)
+            raise StoreError("The connection broke.")
+        return rows
+
+    monkeypatch.setattr(Sqlite, "write", lose_an_answer)
+    monkeypatch.setattr("hermes_agent.decision.runs.journal.BACKOFF_SECONDS", 0.01)
+    project.configure(budgets=[{"name": "all", "over": "90m", "max_tokens": 100}])
+    async with mesh(project) as running:
+        assert (await running.client.run("Go.")).state == "succeeded" and lost
+        assert [(each.used, each.over) for each in await running.client.list_budgets()] == [(15, "90m")]
 
 
 def test_a_key_that_is_a_bare_name_does_not_import_cel(project):

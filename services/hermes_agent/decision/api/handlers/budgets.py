@@ -33,8 +33,13 @@ class BudgetHandlers(Handlers):
                 unit=budget.unit,
                 used=float(standing.used),
                 max=float(budget.most),
-                over=f"{budget.over:.10g}s" if isinstance(budget.over, float | int) else budget.over,
+                over=_duration(budget.over) if isinstance(budget.over, float | int) else budget.over,
                 used_up=standing.is_full,
                 room_time=views.timestamp(standing.room_time),
             )
         return listed
+
+
+def _duration(seconds: float) -> str:
+    unit, length = next((each for each in (("d", 86400), ("h", 3600), ("m", 60)) if not seconds % each[1]), ("s", 1))
+    return f"{seconds / length:.10g}{unit}"

@@ -2989,7 +2989,7 @@ class Budget(_message.Message):
     max: _builtins.float
     """Its maximum."""
     over: _builtins.str
-    """`day`, `month`, or seconds such as `3600s`. Empty if it never lapses."""
+    """`day`, `month`, or a duration such as `90m`. Empty if it never lapses."""
     used_up: _builtins.bool
     """Whether it refuses runs now."""
     @_builtins.property
