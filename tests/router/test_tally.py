@@ -111,7 +111,7 @@ async def test_only_a_call_that_may_have_had_its_effect_counts(either_store, rou
 
 async def test_a_call_whose_key_the_tool_server_refuses_uses_nothing(routing):
     async def refuse(request, context):
-        await context.abort(grpc.StatusCode.UNAUTHENTICATED, "", [(keys.SERVER, "foreign")])
+        await context.abort(grpc.StatusCode.UNAUTHENTICATED, "Wrong key.", ((keys.SERVER, "foreign"),))
 
     await routing.add(ForeignServer([tool_pb2.Tool(name="put", effect=tool_pb2.EFFECT_IDEMPOTENT)], refuse))
     router = await routing.start(tool_policies=[rule("put")])
