@@ -77,7 +77,7 @@ def _wait_for_tools(client: Client) -> None:
 
 
 def sqlite_bytes(file: Path) -> Counter[str]:
-    """By table, with its indexes. Empty pages and the one page that each table begins with are left out."""
+    """By table, with its indexes. Free pages, and the one page that each begins with, are left out."""
     sql = """SELECT CASE WHEN tbl_name LIKE 'run_search%' THEN 'run_search' ELSE tbl_name END, sum(pgsize) - max(pgsize)
         FROM dbstat JOIN sqlite_schema USING (name) GROUP BY name"""
     with closing(sqlite3.connect(file)) as connection:

@@ -38,7 +38,7 @@ async def fill(database: Database, count: int, runs_a_day: float) -> None:
         await database.write(_batch(range(first, min(count, first + AT_ONCE)), oldest, gap, count // RARE_RUNS))
     await _open_some(database)
     memory = "{sqlite: SELECT 1 | postgres: SET LOCAL maintenance_work_mem = '512MB'}"
-    await database.migrate("bench_index", [[memory, *index.TABLES[1:]]])
+    await database.migrate("bench_index", [[memory, index.TABLES[-1]]])
 
 
 def _texts(chance: random.Random) -> Iterator[Statement]:
@@ -80,7 +80,7 @@ def _batch(numbers: range, oldest: int, gap: int, rare_every: int) -> list[State
         (SELECT {numbers[0]} UNION ALL SELECT i + 1 FROM numbers WHERE i < {numbers[-1]})
         SELECT {digits} || (100000000000 + i) AS id, {moment} / 1e6 AS time, {moment} / 1000000 AS second, i, input,
             answer, state, problems, owner, agent, model, session,
-            texts.terms || callers.terms || 'o' || (1000000 + i) || ' ' AS terms
+            texts.terms || callers.terms || 'ff' || (10000000 + i) AS terms
         FROM numbers CROSS JOIN bench_texts AS texts CROSS JOIN bench_callers AS callers
         WHERE texts.n = CASE WHEN {is_rare} THEN {TEXTS} ELSE i % {TEXTS} END
         AND callers.n = CASE WHEN {is_rare} THEN {CALLERS} ELSE i % {CALLERS} END ORDER BY i"""

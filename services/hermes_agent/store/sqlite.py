@@ -141,6 +141,8 @@ def _connect(path: Path) -> sqlite3.Connection:
     connection.create_function("exact_sum", 3, _exact_sum, deterministic=True)
     connection.create_function("exact_at_most", 4, _exact_at_most, deterministic=True)
     connection.create_function("id_number", 1, ids.number, deterministic=True)
+    connection.create_function("from_hex", 1, bytes.fromhex, deterministic=True)
+    connection.create_function("to_hex", 2, lambda data, group: data.hex(" ", group), deterministic=True)
     return connection
 
 

@@ -3,10 +3,10 @@ import time
 
 from hermes_agent.decision.loop.steps import Ended, Observed, Prepared, Replied, Retried, ToolCall
 from hermes_agent.decision.runs.store import deletion
-from hermes_agent.decision.runs.store.search import terms
+from hermes_agent.decision.runs.store.search import index, terms
 from hermes_agent.decision.runs.store.search.query import RunFilter, find
 from hermes_agent.decision.runs.store.steplog import Visibility
-from hermes_agent.store import Statement
+from hermes_agent.store import Statement, ids
 
 READY, EVERYONE = Prepared(tools_digest=""), Visibility(None)
 
@@ -74,5 +74,6 @@ async def test_the_longest_texts_fit_the_index(new_journal, runs_database):
 async def test_the_index_holds_no_word_and_loses_a_deleted_run(new_journal, runs_database):
     gone, kept = [(await new_journal(*done(), input="mulberry")).state.run_id for _ in range(2)]
     await runs_database.write(deletion.statements({gone: Statement("DELETE FROM runs WHERE run_id = ?", [gone])}))
-    ((run_id, held),) = await runs_database.read("SELECT run_id, CAST(terms AS TEXT) FROM run_search")
-    assert (run_id, "mulberry" in held) == (kept, False)
+    ((run_id, held),) = await runs_database.read("SELECT run_id, terms FROM run_search")
+    assert (run_id, b"mulberry" in held) == (kept, False)
+    assert await index.newest(runs_database, terms.of_query("mulberry"), ids.at(0), ids.LAST, 9) == [kept]

@@ -1,10 +1,9 @@
 """The terms by which a run is found: its words, its names, its state and its calls.
 
 Each term is a short digest. An index keeps deleted terms in its files for a while, and so it must hold no word.
-Digests are also plain letters and digits, which neither database takes for syntax or changes by its locale.
+Digests are also plain hex digits, which neither database takes for syntax or changes by its locale.
 """
 
-import base64
 import functools
 import hashlib
 from collections.abc import Iterable
@@ -12,12 +11,12 @@ from collections.abc import Iterable
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.runs.store.search import words
 
+BYTES = 5
 MOST_TOKENS = 30_000  # Of a task, and of an answer, this many different tokens are indexed. A tsvector holds 1 MiB.
 
 
 def term(kind: str, value: str) -> str:
-    digest = hashlib.blake2b(f"{kind} {value}".encode(errors="replace"), digest_size=5).digest()
-    return base64.b32encode(digest).decode().lower()
+    return hashlib.blake2b(f"{kind} {value}".encode(errors="replace"), digest_size=BYTES).hexdigest()
 
 
 @functools.lru_cache(maxsize=1024)
@@ -59,7 +58,7 @@ def of_run(state: RunState) -> list[str]:
 
 
 def joined(terms: Iterable[str]) -> str:
-    """The terms as they are stored. Each is followed by a space."""
+    """The terms as one text. Each is followed by a space."""
     return "".join(f"{each} " for each in dict.fromkeys(terms))
 
 
