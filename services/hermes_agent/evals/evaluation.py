@@ -99,6 +99,7 @@ class Evaluation:
             wrong_calls=verdict.wrong_calls,
             usage=run.usage,
             cost=run.cost,
+            cost_partial=run.cost_partial,
             seconds=(run.end_time - run.start_time).total_seconds() if run.end_time else seconds,
             trace_id=run.trace_id,
         )

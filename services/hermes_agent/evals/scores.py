@@ -23,6 +23,7 @@ class Trial:
     wrong_calls: int
     usage: Usage = field(default_factory=lambda: usage([]))
     cost: float | None = None
+    cost_partial: bool = False
     seconds: float = 0
     trace_id: str = ""
 
@@ -52,6 +53,7 @@ class Score:
     tool_accuracy: float | None
     usage: Usage
     cost: float | None
+    cost_partial: bool
     latency: Latency
     cases: list[CaseScore]
 
@@ -72,6 +74,7 @@ def summarize(cases: Cases, trials: Mapping[str, list[Trial]]) -> Score:
         tool_accuracy=right / judged if judged else None,
         usage=usage(runs),
         cost=cost(runs),
+        cost_partial=is_cost_partial(runs),
         latency=latency(runs),
         cases=scores,
     )
@@ -83,6 +86,11 @@ def usage(runs: Sequence[Trial]) -> Usage:
         cached_input_tokens=sum(each.usage.cached_input_tokens for each in runs),
         output_tokens=sum(each.usage.output_tokens for each in runs),
     )
+
+
+def is_cost_partial(runs: Sequence[Trial]) -> bool:
+    unpriced = any(each.cost_partial or (each.cost is None and each.usage.input_tokens) for each in runs)
+    return unpriced and cost(runs) is not None
 
 
 def cost(runs: Iterable[Trial]) -> float | None:

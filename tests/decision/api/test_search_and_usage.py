@@ -74,6 +74,15 @@ async def test_a_caller_sees_their_own_and_admin_all(project, model):
             assert sorted(run.user for run in await client.list_runs(search="go", user=name)) == seen
 
 
+async def test_an_empty_reply_that_is_asked_for_again_counts(project, model, monkeypatch):
+    monkeypatch.setattr("hermes_agent.decision.models.model.FIRST_BACKOFF_SECONDS", 0)
+    project.use_model(model)
+    model.script("", "Done.")
+    async with mesh(project) as running:
+        run, (line,) = await running.client.run("Go."), await running.client.usage(by="model")
+    assert (run.usage.input_tokens, line.input_tokens, line.runs) == (20, 20, 1)
+
+
 async def test_a_wrong_filter_says_what_is_right(project):
     async with mesh(project, router=False) as running:
         for request, said in (

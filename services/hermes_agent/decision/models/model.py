@@ -14,7 +14,7 @@ from opentelemetry.trace import Span, SpanKind
 
 from hermes_agent.config import ModelSettings
 from hermes_agent.decision.loop.messages import Request
-from hermes_agent.decision.loop.steps import Replied
+from hermes_agent.decision.loop.steps import Replied, Usage
 from hermes_agent.decision.meters import meters
 from hermes_agent.decision.models.adapter import Adapter, Quirks
 from hermes_agent.decision.models.breaker import Breaker
@@ -43,6 +43,14 @@ class Draft(Protocol):
     def discard(self) -> None: ...
 
 
+class _EmptyReply(ModelError):
+    """A reply with nothing in it. Its tokens were used all the same."""
+
+    def __init__(self, usage: Usage) -> None:
+        super().__init__("empty", "sent an empty reply.", transient=True)
+        self.usage = usage
+
+
 class Model:
     """A configured model. `provider` identifies its endpoint, name and API in stored replies."""
 
@@ -65,13 +73,14 @@ class Model:
         *,
         has_fallback: bool,
         on_reply: OnReply | None = None,
+        on_dropped: Callable[[Usage], None] | None = None,
     ) -> Replied:
         """Returns the reply, after waiting for a slot in the user's name. Raises ModelError, worded for the user.
 
         A model that `has_fallback` is not retried if it is known to be down, has stalled or asks for a long wait,
         since the run would time out before the fallback was asked.
 
-        `on_reply` also sees the empty replies of earlier tries.
+        `on_reply` also sees the empty replies of earlier tries, and `on_dropped` is told what each of those used.
         """
         tries = retries = 0
         guessed: Quirks = frozenset()  # These are kept for later requests only once they have cured this one.
@@ -87,6 +96,8 @@ class Model:
             except ModelError as error:
                 if draft:
                     draft.discard()
+                if on_dropped and isinstance(error, _EmptyReply):
+                    on_dropped(error.usage)
                 if found := self._adapter.diagnose(error, request, quirks):
                     guessed |= found
                     continue
@@ -154,16 +165,13 @@ class Model:
                     on_reply(self, request, reply)
                 # An empty last answer is asked for again, without tools, by the run.
                 if _is_empty(reply) and not (request.allows_empty or request.forbids_calls):
-                    raise ModelError("empty", "sent an empty reply.", transient=True)
+                    raise _EmptyReply(replace(reply, model=self.name, cost=self._cost(reply)).usage)
             except ModelError as error:
                 conventions.record_failure(span, error.kind)
                 self._count(error.kind, began)
                 failure = error
             else:
-                cost = None
-                if (prices := self.settings.prices) and (reply.input_tokens or reply.output_tokens):
-                    cached, written = reply.cached_input_tokens, reply.cache_write_tokens
-                    cost = prices.cost(reply.input_tokens, reply.output_tokens, cached=cached, written=written)
+                if (cost := self._cost(reply)) is not None:
                     span.set_attribute(conventions.COST, cost)
                 self._record(span, request, quirks, reply)
                 self._count("ok", began)
@@ -176,6 +184,12 @@ class Model:
                     final=request.final,
                 )
         raise failure  # Raised inside the span, it would be traced by its class and not by its kind.
+
+    def _cost(self, reply: Replied) -> float | None:
+        if not (prices := self.settings.prices) or not (reply.input_tokens or reply.output_tokens):
+            return None
+        cached, written = reply.cached_input_tokens, reply.cache_write_tokens
+        return prices.cost(reply.input_tokens, reply.output_tokens, cached=cached, written=written)
 
     def _count(self, outcome: str, began: float) -> None:
         meters().model_calls.add(1, {"model": self.name, "outcome": outcome})

@@ -21,7 +21,7 @@ from hermes_agent.decision.loop.builtins import Plan
 from hermes_agent.decision.loop.messages import Request
 from hermes_agent.decision.loop.prompt import Prompt
 from hermes_agent.decision.loop.state import RunState
-from hermes_agent.decision.loop.steps import Overflowed, Replied, TokensSpent
+from hermes_agent.decision.loop.steps import Overflowed, Replied, TokensSpent, Usage
 from hermes_agent.decision.loop.toolset import Toolset
 from hermes_agent.decision.models.errors import ModelError
 from hermes_agent.decision.models.model import Model
@@ -105,7 +105,12 @@ class Asker:
 
     def _sender(self, model: Model, *, has_fallback: bool) -> probes.Send:
         user, note = self._state.started.user, self._journal.account.note if self._journal.account else None
-        return partial(model.ask, user, spans.attributes(self._state), has_fallback=has_fallback, on_reply=note)
+        asking = partial(model.ask, user, spans.attributes(self._state), has_fallback=has_fallback)
+        return partial(asking, on_reply=note, on_dropped=self._count_dropped)
+
+    def _count_dropped(self, usage: Usage) -> None:
+        if usage["input_tokens"] or usage["output_tokens"]:
+            self._journal.append(TokensSpent(**usage))
 
     async def _check_budgets(self, model: Model) -> None:
         if account := self._journal.account:
