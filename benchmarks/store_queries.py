@@ -16,6 +16,8 @@ from hermes_agent.decision.runs.store.steplog import StepLog, Visibility
 from hermes_agent.decision.runs.store.usage.report import report
 from hermes_agent.decision.runs.store.waits import Waits
 from hermes_agent.store import Database
+from hermes_agent.store.audit import query as audit_query
+from hermes_agent.store.audit import upkeep as audit_upkeep
 
 PAGE = 50
 DAY = 86400
@@ -95,4 +97,32 @@ def usage(database: Database) -> dict[str, Query]:
     }
 
 
-GROUPS = (upkeep, lists, usage)
+def audit(database: Database) -> dict[str, Query]:
+    def listing(rows: int | None, **wanted: Any) -> Query:
+        return Query(partial(audit_query.find, database, audit_query.Query(**wanted), PAGE), rows)
+
+    async def of_a_run() -> Sequence[object]:
+        [(run_id,)] = await database.read("SELECT min(run_id) FROM runs")
+        return await audit_query.find(database, audit_query.Query(run_id=run_id), PAGE)
+
+    async def overdue() -> Sequence[object]:
+        return await audit_upkeep.overdue_writes(database, 0)
+
+    now, day = time.time_ns(), DAY * 10**9
+    return {
+        "audit of everyone": listing(PAGE),
+        "audit as a user sees it": listing(PAGE, viewer="user0", or_acted=True),
+        "audit of an earlier day": listing(PAGE, since_ns=now - 2 * day, before_ns=now - day),
+        "audit of a run": Query(of_a_run, 3),
+        "audit of a common user": listing(PAGE, user="USER0"),
+        "audit of a rare user": listing(3 * RARE_RUNS, user=RARE.upper()),
+        "audit of a common tool that failed": listing(None, tool="tool2", status="error"),
+        "audit of a rare tool": listing(RARE_RUNS, tool=RARE),
+        "audit of a rare status": listing(RARE_RUNS, status="timeout"),
+        "audit of a rare rule": listing(RARE_RUNS, rule=RARE),
+        "audit of a common user and a rare status": listing(0, user="user0", status="timeout"),
+        "look for overdue writes": Query(overdue, 0),
+    }
+
+
+GROUPS = (upkeep, lists, usage, audit)

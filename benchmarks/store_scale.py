@@ -13,7 +13,7 @@ from pathlib import Path
 
 import yaml
 
-from benchmarks import report, store_queries, stored_runs
+from benchmarks import report, store_queries, stored_audit, stored_runs
 from benchmarks.processes import BenchmarkError
 from hermes_agent.config import Config
 from hermes_agent.decision.loop import steps
@@ -27,7 +27,7 @@ STEPS = (10, 1000)
 STEP_ROUNDS = 3  # each stores as many steps as the longest run has
 RUNS_A_DAY = 1000
 DAY = 86400
-FILLS = (stored_runs.fill,)
+FILLS = (stored_runs.fill, stored_audit.fill)
 ANALYZE = """DO $$ DECLARE name TEXT; BEGIN FOR name IN SELECT tablename FROM pg_tables
     WHERE schemaname = current_schema() LOOP EXECUTE 'ANALYZE ' || name; END LOOP; END $$"""
 

@@ -166,9 +166,29 @@ async def test_a_write_gets_its_ending_although_its_caller_has_left_or_every_pro
         await execute(store.database, forgetting, time.time() - 20)
         await bank.routing.executor._writes.settle_overdue()
         assert await bank.statuses() == ["ok"]
-        await execute(store.database, forgetting, time.time() - 3600)
-        assert await bank.statuses() in (["outcome_unknown"], ["ok"])
+        await execute(store.database, f"{forgetting}, attempt = NULL", time.time() - 3600)  # No executor asks of it.
+        assert await bank.statuses() == ["outcome_unknown"]
     assert bank.paid == [1]
+
+
+async def test_attempts_that_did_not_run_and_the_one_that_did_are_one_record(bank, model, monkeypatch):
+    ana = await bank.start()
+    ledger, attempts = bank.routing.executor._ledger, []
+    enter = ledger.enter
+
+    async def fail_twice(attempt, *others):
+        attempts.append(attempt)
+        if len(attempts) == 1:
+            raise StoreError("It is away.")
+        if len(attempts) == 2:
+            assert await bank.statuses() == ["unavailable"]
+            await ledger.look_up_or_seal(attempt)
+        return await enter(attempt, *others)
+
+    monkeypatch.setattr(ledger, "enter", fail_twice)
+    model.script(call("pay", amount=1), "Done.")
+    await ana.run("Pay.")
+    assert (await bank.statuses(), bank.paid, len(attempts)) == (["ok"], [1], 3)
 
 
 async def test_a_caller_sees_their_own_and_those_they_acted_for_and_nothing_of_a_lookup(bank):
