@@ -14,7 +14,7 @@ from tests.decision.api.test_oidc import Issuer
 from tests.support.credentials import entry, token_of
 from tests.support.gateway import gateway
 from tests.support.scripted_model import call, http_error, reply
-from tests.support.stores import execute, opened
+from tests.support.stores import execute, lapse_leases, opened
 from tests.support.waiting import eventually_async
 
 ANA = entry("ana", claims={"id": "C-77", "tier": 2, "org": {"units": ["a"]}})
@@ -81,11 +81,14 @@ async def test_they_last_through_a_retry_a_child_and_an_approval_and_are_kept_qu
 async def test_they_last_when_a_run_is_recovered_from_a_holder_that_died(start, model, project, either_store):
     rule = {"tools": ["show"], "when": 'claims.id == "C-77"'}
     shop = (await start({"tokens": [SHOP]}, runs={"lease": "1s"}, tool_policies=[rule]))("shop")
-    model.script(reply("Well", end="stall"), call("show"), "Done.")
+    model.always(lambda request: "Done." if request.texts("tool") else call("show"))
+    model.script(reply("Well", end="stall"))
     run = await shop.start("Go.", user="customer-1", claims={"id": "C-77"})
     await eventually_async(lambda: model.requests)
     async with opened(project) as store:
-        await execute(store.database, "UPDATE runs SET holder = 'dead', epoch = epoch + 1, due = 0")
+        await execute(store.database, "UPDATE runs SET holder = 'dead', epoch = epoch + 1, lapses = 1, due = 1e12")
+        await eventually_async(lambda: store.database.read("SELECT 1 FROM runs WHERE lapses = 0"))  # It has let go.
+        await lapse_leases(store.database)
     assert (await shop.wait(run.run_id, user="customer-1")).calls[0].result == {"id": "C-77"}
 
 
