@@ -10,6 +10,7 @@ from hermes_agent.decision.runs.store.steplog import StepLog
 from tests.compatibility import stores, troubles
 from tests.compatibility.stores import USER, start_shop
 from tests.support.scripted_model import call
+from tests.support.searching import places_of
 from tests.support.stores import opened
 
 
@@ -125,3 +126,15 @@ async def test_the_calls_of_format_1_are_in_the_audit_and_one_that_waited_goes_o
     await client.approve((await client.list_approvals())[0].approval_id)
     last, *others = await client.list_audit()
     assert (last.status, last.approved_by, len(others)) == ("ok", [USER], 5)
+
+
+async def test_a_user_is_erased_from_an_earlier_store_and_their_writes_stay_on_record(
+    earlier_store, either_store, request, project, routing, model
+):
+    postgres = request.getfixturevalue("postgres") if either_store == "postgresql" else None
+    assert "steps" in places_of("buy tea", project, postgres)
+    client = await start_shop(routing, model, effects := [])
+    assert (await client.erase_user(USER)).runs == 2
+    assert not places_of("buy tea", project, postgres) and not effects
+    paid = [(each.status, each.arguments) for each in await client.list_audit(tool="pay")]
+    assert paid == [("cancelled", None), ("ok", None)]
