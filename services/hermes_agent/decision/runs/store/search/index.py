@@ -73,7 +73,8 @@ def forgetting(run_ids: Sequence[str]) -> list[Statement]:
 
 def merging() -> Statement:
     """Drops the terms of deleted runs, which FTS5 keeps until it merges its segments. GIN drops them in a vacuum."""
-    return Statement("{sqlite: INSERT INTO run_search (run_search) VALUES ('optimize') | postgres: SELECT 1}")
+    sql = "INSERT INTO run_search_terms (run_search_terms) VALUES ('optimize')"
+    return Statement(f"{{sqlite: {sql} | postgres: SELECT 1}}")
 
 
 async def newest(database: Database, wanted: Sequence[str], after: str, before: str, most: int) -> list[str]:
