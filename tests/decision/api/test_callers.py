@@ -131,7 +131,8 @@ async def test_every_rpc_but_the_lists_refuses_a_user_whom_the_caller_may_not_ac
                     await rpc.read()
             if await rpc.code() is not grpc.StatusCode.PERMISSION_DENIED:
                 taken.add(method.name)
-    assert taken == {"ListRuns", "WatchRuns", "ListApprovals", "ListOutcomes", "ListEvents", "ExplainCall"}
+    lists = {"ListRuns", "WatchRuns", "ListApprovals", "ListOutcomes", "ListEvents", "ListAudit", "GetUsage"}
+    assert taken == {*lists, "ExplainCall"}
 
 
 async def test_a_user_narrows_a_list_and_never_widens_it(start, model):
