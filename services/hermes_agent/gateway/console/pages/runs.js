@@ -34,14 +34,15 @@ export function runsPage({ me, query, signal }) {
 function filters(me, query, list) {
   const agents = new Set([...me.agents.map(({ name }) => name), ...me.teams.map(({ name }) => `team:${name}`)]);
   if (query.agent) agents.add(query.agent);
-  const input = (name, hint, type) =>
-    h("input", { name, type, placeholder: hint, "aria-label": hint, value: query[name] ?? "" });
+  const input = (name, hint, type, value = query[name]) =>
+    h("input", { name, type, placeholder: hint, "aria-label": hint, value: value ?? "" });
   const choice = (name, any, values, textOf = String) =>
     select({ name, "aria-label": name }, [["", any], ...values.map((each) => [each, textOf(each)])], query[name]);
   function apply(event) {
     event.preventDefault();
     const wanted = Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, value.trim()]));
-    if (/^[0-9a-f]{26}$/.test(wanted.trace_id)) return location.assign(`#/runs/${wanted.trace_id}`);
+    if (/^[0-9a-f]{26}$/.test(wanted.search)) return location.assign(`#/runs/${wanted.search}`);
+    if (/^[0-9a-f]{32}$/i.test(wanted.search)) Object.assign(wanted, { trace_id: wanted.search, search: "" });
     if (address(wanted) === location.hash) return;
     history.replaceState(null, "", address(wanted));
     list(wanted);
@@ -49,8 +50,7 @@ function filters(me, query, list) {
   const form = h(
     "form.filters",
     { role: "search", onchange: apply, onsubmit: apply },
-    input("search", "Words of the task or answer", "search"),
-    input("trace_id", "Trace id or run id", "search"),
+    input("search", "Words, trace id or run id", "search", query.search ?? query.trace_id),
     input("owner", "User", "text"),
     choice("state", "Any state", STATES, label),
     choice("agent", "Any agent", [...agents]),
