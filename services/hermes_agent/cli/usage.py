@@ -32,11 +32,12 @@ def _show_table(by: str, lines: list[UsageLine]) -> None:
         table.add_row(Text(output.brief(line.key, KEY_CHARACTERS)), *cells)
     if len(lines) > 1:
         runs, *tokens = (f"{sum(column):,}" for column in zip(*rows, strict=True))
-        partial = any(line.cost_partial or (line.cost is None and line.input_tokens) for line in lines)
+        partial = any(line.cost_partial for line in lines)
         runs = "" if by == "model" else runs  # A run that asked two models is in both lines.
         table.add_row("total", runs, *tokens, *[_cost(sum(costs), partial)] * bool(costs), style="bold")
     output.out.print(table)
 
 
 def _cost(cost: float | None, partial: bool) -> str:
-    return "no price" if cost is None else f"{'partial ' * partial}{cost:,.4f}"
+    """A line with neither a cost nor a part left out, such as a team's, asked no model."""
+    return "unknown" * partial if cost is None else f"{'partial ' * partial}{cost:,.4f}"

@@ -130,7 +130,7 @@ class Run:
     approvals: list[Approval] = field(default_factory=list)
     seq: int = 0
     cost: float | None = None
-    cost_partial: bool = False  # The cost leaves out a model that has no prices.
+    cost_partial: bool = False  # The cost leaves out a reply that had no prices or no usage.
     plan: dict[str, Any] | None = None
     parent_run_id: str | None = None
     child_run_ids: list[str] = field(default_factory=list)

@@ -11,7 +11,7 @@ from hermes_agent.client.requests import Who
 
 @dataclass(frozen=True, kw_only=True)
 class UsageLine:
-    """What one user, agent, model or day used. `cost` is None with no prices, and partial if it leaves a model out."""
+    """What one user, agent, model or day used. `cost` is None with no prices, and partial if it omits a reply."""
 
     key: str
     runs: int

@@ -67,7 +67,7 @@ def summary(run: Summary) -> pb.Run:
     """Most of a Summary's fields have the names and types of the message's."""
     fields = run._asdict()
     fields["usage"] = _usage(run)
-    fields["cost_partial"] = bool(fields.pop("unpriced")) and run.cost is not None
+    fields["cost_partial"] = bool(fields.pop("unpriced"))
     del fields["input_tokens"], fields["cached_input_tokens"], fields["output_tokens"]
     fields["problems"] = [outcomes.STATUS_NUMBERS[status] for status in run.problems.split()]
     fields.update(state=_state(run.state), start_time=timestamp(run.start_time), end_time=timestamp(run.end_time))

@@ -20,7 +20,7 @@ OLD_RUN_SECONDS = 600  # A run of format 1 that began this long before a period 
 
 
 class Line(NamedTuple):
-    """One key's usage. `cost` is None if no request had a price, and partial if only some had."""
+    """One key's usage. `cost` is None if no request's cost is known, and partial if that of any is not."""
 
     key: str
     runs: int
@@ -89,4 +89,4 @@ def _blocks(start: float, end: float, spans: Sequence[int]) -> Iterator[tuple[in
 def _line(key: str, by: str, *numbers: float) -> Line:
     runs, model_runs, sent, cached, written, priced, unpriced = map(int, numbers[:-1])
     cost = round(numbers[-1], 10) if priced else None
-    return Line(key, model_runs if by == "model" else runs, sent, cached, written, cost, bool(priced and unpriced))
+    return Line(key, model_runs if by == "model" else runs, sent, cached, written, cost, bool(unpriced))
