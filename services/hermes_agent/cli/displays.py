@@ -1,6 +1,8 @@
 """How each declared command shows its result to a person. One that is not listed here prints indented JSON."""
 
+import math
 from collections.abc import Callable
+from datetime import UTC, datetime
 from typing import Any
 
 from hermes_agent.cli import approvals, messages, outcomes, output, run_history
@@ -38,11 +40,15 @@ def _show_budgets(budgets: list[Budget], ctx: CommandContext) -> None:
         used, most = (f"{number:,.6f}".rstrip("0").rstrip(".") for number in (each.used, each.max))
         period = {None: "", "day": " today", "month": " this month"}.get(each.over, f" in the last {each.over}")
         key = "" if each.key is None else f" ({output.brief(str(each.key))})"
-        until = f" until {each.room_time.astimezone():%Y-%m-%d %H:%M:%S}" if each.room_time else ""
+        until = f" until {_next_second(each.room_time).astimezone().isoformat()}" if each.room_time else ""
         amounts = f"{key}  {used} of {most} {'spent' if each.unit == 'cost' else each.unit}{period}"
         output.line((each.name, "bold"), amounts, (f"  used up{until}" * each.used_up, "red"))
     if not budgets:
         output.line("No budget covers such a run.")
+
+
+def _next_second(moment: datetime) -> datetime:
+    return datetime.fromtimestamp(math.ceil(moment.timestamp()), UTC)
 
 
 def _show_reset(count: int, ctx: CommandContext) -> None:

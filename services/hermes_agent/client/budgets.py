@@ -29,7 +29,7 @@ class BudgetOperations(BaseClient):
     async def list_budgets(
         self,
         *,
-        agent: Annotated[str | None, About("For a run of this agent.")] = None,
+        agent: Annotated[str | None, About("For a run of this agent, or of team:NAME.")] = None,
         key: Annotated[str | None, About("Every budget's count for this key. It needs `admin`.", "KEY")] = None,
         **who: Unpack[Who],
     ) -> list[Budget]:

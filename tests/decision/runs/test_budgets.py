@@ -192,6 +192,22 @@ async def test_a_commit_whose_answer_is_lost_charges_once(project, monkeypatch):
         assert [(each.used, each.over) for each in await running.client.list_budgets()] == [(15, "90m")]
 
 
+async def test_counts_are_listed_for_a_team_and_for_a_key_that_is_a_number(project):
+    project.configure(
+        teams={"pair": {"steps": [{"agent": "default"}]}},
+        budgets=[
+            {"name": "teams", "when": 'agent == "team:pair"', "max_runs": 9},
+            {"name": "tenants", "key": "context.tenant", "max_runs": 9},
+        ],
+    )
+    async with mesh(project) as running:
+        client = running.client
+        for tenant in (42, 42, "42"):
+            await client.run("Go.", team="pair", context={"tenant": tenant})
+        assert (await used(client, agent="team:pair"))["teams"] == 3
+        assert await used(client, key="42") == {"teams": 3, "tenants": 3}
+
+
 def test_a_key_that_is_a_bare_name_does_not_import_cel(project):
     project.configure(budgets=[{"name": "each", "key": "user", "max_runs": 1}])
     code = "import sys, pathlib; from hermes_agent.config import Config; Config(pathlib.Path()).budgets"

@@ -8,6 +8,7 @@ from hermes_agent.decision.api.handlers.base import Handlers
 from hermes_agent.decision.loop.steps import AgentSpec
 from hermes_agent.decision.runs.budgets import counts
 from hermes_agent.decision.runs.budgets.room import Standing
+from hermes_agent.decision.runs.definitions import TEAM
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from hermes_wire import jsontext
 from hermes_wire.servers import Rpc
@@ -22,6 +23,8 @@ class BudgetHandlers(Handlers):
             with contextlib.suppress(ValueError):
                 key = jsontext.parse(request.key) if request.key.startswith("[") else key
             found = [counts.Count.of(each, key if each.key else None, config.timezone) for each in config.budgets]
+        elif (name := requests.name("agent", request.agent)).startswith(TEAM):
+            found = counts.of_run(config, self.definitions.team_run(name.removeprefix(TEAM), caller, ""), [name])
         else:
             agent = self._agent(request.agent, caller) if request.agent else AgentSpec(name="default")
             found = counts.of_run(config, self.definitions.run(agent, caller, ""), [agent.name])
