@@ -9,7 +9,8 @@ from tests.support.stores import opened
 
 
 def test_a_table_says_that_there_are_more_and_an_export_has_them_all(project):
-    made = Record("", 0, "=ana", "pay", "allowed", "ok", arguments='{"to":"\\u001b[2J"}', approved_by=["lea"])
+    made = Record("", 0, "=ana", "pay", "allowed", "ok", approved_by=["lea"])
+    made = made._replace(arguments=f'{{"to":"\\u001b[2J","note":"{"long " * 30}","order":"A-17"}}')
     stored = [made._replace(call_id=(each := new_id()), time_ns=records.time_of(each)) for _ in range(600)]
 
     async def fill():
@@ -23,6 +24,7 @@ def test_a_table_says_that_there_are_more_and_an_export_has_them_all(project):
         False,
         True,
     )
+    assert table.stdout.count("A-17") == 50
     assert len(project.json("audit", "list", "--tool", "PAY")) == 600
     rows = list(csv.DictReader(io.StringIO(project.run("audit", "list", "--csv", "--limit", "550").stdout)))
     assert [row["user"] for row in rows] == ["'=ana"] * 550

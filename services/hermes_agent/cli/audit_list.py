@@ -56,7 +56,8 @@ def _print_table(records: list[AuditRecord], *, has_more: bool) -> None:
     for (*cells, arguments), notes in zip(rows, ["", *map(_notes, records)], strict=True):
         for cell, width in zip(cells, widths, strict=True):
             cell.align("left", width)
-        arguments.truncate(max(output.out.width - sum(widths), LEAST_ARGUMENT_CHARACTERS), overflow="ellipsis")
+        if output.out.is_terminal:  # A pipe gets them uncut, so that `grep` finds an order or an amount.
+            arguments.truncate(max(output.out.width - sum(widths), LEAST_ARGUMENT_CHARACTERS), overflow="ellipsis")
         output.line(*cells, arguments)
         if notes:
             output.line((" " * widths[0] + output.brief(notes, 1000), "dim"))
