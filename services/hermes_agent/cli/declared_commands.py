@@ -32,7 +32,10 @@ def _add_command(parent: Typer, operation: Operation) -> None:
         with ctx.client(tools=operation.needs_tools) as client:
             who = ctx.narrowing() if arguments.get("owner", "") is None else ctx.who
             result = getattr(client, operation.method.__name__)(**{**arguments, **operation.fixed, **who})
-        if not ctx.as_json and (display := displays.BY_COMMAND.get(operation.command)):
+        is_filtered = operation.command == "runs list" and any(arguments[name] for name in arguments.keys() - {"limit"})
+        if not ctx.as_json and is_filtered and not result:
+            output.line("No run matches.")
+        elif not ctx.as_json and (display := displays.BY_COMMAND.get(operation.command)):
             display(result, ctx)
         else:
             output.print_json(

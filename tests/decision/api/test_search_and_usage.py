@@ -1,6 +1,6 @@
 """Filters and usage through the API, and what teams add to both."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -51,6 +51,7 @@ async def test_a_parent_has_its_childs_calls_and_tokens_once(project, model, eit
             await retention.delete_old(store.database, 0)
         by_model = [(line.key, line.runs, line.input_tokens, line.cost) for line in await client.usage(by="model")]
         assert by_model == [("free", 1, 30, None), ("priced", 1, 20, 20)]
+        assert [line.cost_partial for line in await client.usage(by="model")] == [True, False]
         (line,) = await client.usage(since="1h")
         assert (line.runs, line.input_tokens, line.cost_partial) == (2, 50, True)
 
@@ -101,9 +102,17 @@ def test_a_date_is_a_whole_day_in_the_time_zone():
     assert (start, end - start) == (datetime(2026, 3, 29, tzinfo=ZoneInfo("Europe/Berlin")).timestamp(), 23 * 3600)
 
 
+def test_the_last_date_and_an_offset_from_a_url_are_understood():
+    assert periods.parse("", "9999-12-31", "America/Los_Angeles").end > datetime(9999, 1, 1, tzinfo=UTC).timestamp()
+    meant = datetime(2026, 1, 31, 8, tzinfo=UTC).timestamp()
+    for text in ("2026-01-31T09:00:00 01:00", "2026-01-31 09:00:00.0 01:00", "2026-01-31 08:00"):
+        assert periods.parse(text, "", "UTC").start == meant
+
+
 def test_the_commands_match_a_user_in_any_case(project, model):
     project.use_model(model)
     model.always("Done.")
     run = project.json("run", "Go.", "--user", "ana")
     assert [each["run_id"] for each in project.json("runs", "list", "--user", "ANA")] == [run["run_id"]]
     assert project.run("usage", "--user", "ANA").stdout.splitlines()[1].split()[:3] == ["ana", "1", "10"]
+    assert project.run("runs", "list", "--search", "absent").stdout == "No run matches.\n"

@@ -3,7 +3,7 @@
 import re
 import time
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
@@ -11,6 +11,7 @@ from hermes_agent.config import values
 from hermes_agent.decision.api.requests import BadRequest
 
 _DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
+_LOST_PLUS = re.compile(r"(:[0-9.]+) (?=[0-9]{2}:[0-9]{2}$)")  # A URL's query reads an offset's `+` as a space.
 _FORMS = "a duration (30m, 7d, at most 3650d), a date (2026-01-31) or a time (2026-01-31T09:00:00Z)"
 
 
@@ -37,8 +38,8 @@ def parse(since: str, until: str, timezone: str) -> Period:
 def _moment(field: str, text: str, now: float, zone: ZoneInfo) -> float:
     with suppress(ValueError, OverflowError):
         if _DATE.match(text):
-            moment = datetime.fromisoformat(text.upper())
-            if field == "until" and _DATE.fullmatch(text):
+            moment = datetime.fromisoformat(_LOST_PLUS.sub(r"\1+", text.upper()))
+            if field == "until" and _DATE.fullmatch(text) and moment.date() < date.max:
                 moment += timedelta(days=1)
             return max(0.0, moment.replace(tzinfo=moment.tzinfo or zone).timestamp())
         if text[-1:].isalpha():  # A bare number, such as 2026, could as well be a year.
