@@ -98,6 +98,8 @@ class LeaseKeeper:
         if (room := min(CLAIMS_AT_ONCE, self._admission.room)) <= 0:
             return False
         async with self._claiming:
-            for lease in (claimed := await self._leases.claim_due(room)):
+            # After a stall, a run that is still being driven may be due. The next renewal keeps or abandons it.
+            claimed = await self._leases.claim_due(room, skip_own=bool(self._executions.by_run))
+            for lease in claimed:
                 self._executions.spawn(lease, Execution.resume)
         return len(claimed) == room

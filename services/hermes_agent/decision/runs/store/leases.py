@@ -39,14 +39,19 @@ class Leases:
         self.holder, self.seconds = secrets.token_hex(8), seconds
         self._database = database
 
-    async def claim_due(self, most: int) -> list[Lease]:
-        """Claims runs that are due. A Python Agent's are left for that program, unless they are to be cancelled."""
-        due = "SELECT run_id FROM runs WHERE due < {now} AND (program = '' OR signal = 'cancel') ORDER BY due LIMIT ?"
-        if not await self._database.read(due, 1):
+    async def claim_due(self, most: int, *, skip_own: bool = False) -> list[Lease]:
+        """Claims runs that are due. A Python Agent's are left for that program, unless they are to be cancelled.
+
+        With `skip_own`, this holder's own lapsed leases are left for `renew`.
+        """
+        skipped = [self.holder] * skip_own
+        due = f"""SELECT run_id FROM runs WHERE due < {{now}} AND (program = '' OR signal = 'cancel')
+            {"AND holder <> ?" * skip_own} ORDER BY due LIMIT ?"""
+        if not await self._database.read(due, *skipped, 1):
             return []
         sql = f"""WITH picked AS MATERIALIZED ({due} {{skip_locked}})
             {_TAKE} WHERE run_id IN (SELECT run_id FROM picked) {_TAKEN}"""
-        return _leases(await self._write(sql, most, self.holder, self.seconds))
+        return _leases(await self._write(sql, *skipped, most, self.holder, self.seconds))
 
     async def claim_if_due(self, run_id: str, program: str) -> Lease | None:
         sql = f"{_TAKE} WHERE run_id = ? AND due < {{now}} AND (program = ? OR signal = 'cancel') {_TAKEN}"
