@@ -156,3 +156,13 @@ async def test_a_write_that_crashed_holds_the_same_call_in_the_session_until_the
     await ana.reject(approval.approval_id)
     assert [(await ana.run("Go.", session="s")).state for _ in range(2)] == ["succeeded"] * 2
     assert paid == [1, 2, 1]
+
+
+async def test_deleting_a_run_does_not_free_its_crashed_write(start, model, paid):
+    ana, crashing = (await start())["ana"], call("pay", amount=1, fails="crash")
+    model.script(crashing, "It failed.", crashing, "Not paid.", call("pay", amount=2), "Paid.", crashing, "No.")
+    await ana.delete_run((await ana.run("Go.", session="s")).run_id)
+    (approval,) = (await ana.run("Try again.", session="s")).approvals
+    await ana.reject(approval.approval_id)
+    assert [(await ana.run("Go.", session="s")).state for _ in range(2)] == ["succeeded"] * 2
+    assert paid == [1, 2, 1]

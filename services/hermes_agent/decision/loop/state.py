@@ -1,7 +1,7 @@
 """A run's state, which is made by replaying its log."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from hermes_agent.decision.loop import steps
@@ -11,6 +11,8 @@ from hermes_agent.decision.loop.waits import ApprovalAsked, ChildReturned, Child
 
 SURELY_OFFERED = 120  # The last so many selected tools fit in any request, so finding one again changes nothing.
 TOOL_CHARACTERS = 256  # No tool's name is longer, but one that the model made up may be.
+
+Crashes = dict[str, list[str]]  # By tool, the arguments of writes that crashed.
 
 
 @dataclass
@@ -87,7 +89,7 @@ class RunState:
         self.unknown: dict[Call, Attempted] = {}
         self._problems: dict[tuple[int, int], tuple[str, ...]] = {}
         self.crashed = {tool: list(calls) for tool, calls in first.step.crashed.items()}
-        self.own_crashes: dict[str, list[str]] = {}
+        self.own_crashes: Crashes = {}
         self.descendants = 0
         self._returns: dict[Call, ChildReturned] = {}
         self.concealed: dict[str, None] = {}  # Its keys are the ids of its own and its children's concealed values.
@@ -331,7 +333,7 @@ class RunState:
             self.cost = (self.cost or 0) + step.cost - (before.cost or 0)
         self._add_crashes(step.crashed)
 
-    def _add_crashes(self, crashed: dict[str, list[str]]) -> None:
+    def _add_crashes(self, crashed: Crashes) -> None:
         _merge(self.crashed, crashed)
         _merge(self.own_crashes, crashed)
 
@@ -341,10 +343,14 @@ class RunState:
             self._problems[place] = (*self._problems.get(place, ()), *problems)
 
 
-def last_crashes(history: Sequence[RunState]) -> dict[str, list[str]]:
-    """By tool, the crashed writes of a session's runs, less those of a tool that has worked in a later run."""
-    crashed: dict[str, list[str]] = {}
-    for run in history:
+def last_crashes(history: Sequence[RunState], deleted: Mapping[str, Crashes]) -> Crashes:
+    """The crashed writes of a session's runs, deleted ones too, less those of a tool that has worked in a later run."""
+    crashed: Crashes = {}
+    runs = {run.run_id: run for run in history}
+    for run_id in sorted({*runs, *deleted}):
+        if (run := runs.get(run_id)) is None:
+            _merge(crashed, deleted[run_id])
+            continue
         for seen in run.observations() if crashed else ():
             if seen.status == "ok":
                 crashed.pop(run.proposed(seen).tool, None)
@@ -352,6 +358,6 @@ def last_crashes(history: Sequence[RunState]) -> dict[str, list[str]]:
     return crashed
 
 
-def _merge(crashed: dict[str, list[str]], more: dict[str, list[str]]) -> None:
+def _merge(crashed: Crashes, more: Crashes) -> None:
     for tool, calls in more.items():
         crashed[tool] = list(dict.fromkeys([*crashed.get(tool, ()), *calls]))

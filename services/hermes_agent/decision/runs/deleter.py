@@ -2,7 +2,7 @@
 
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.runs.recaller import as_recalled
-from hermes_agent.decision.runs.store import RunStore, codec, copies, deletion
+from hermes_agent.decision.runs.store import RunStore, codec, copies, deletion, tombstones
 from hermes_agent.store import Conflict
 
 
@@ -26,8 +26,9 @@ async def delete(store: RunStore, run: RunState) -> int:
         raise NotDeletable(f"Run {other} of the same session is at work. Try again when it has ended or paused.")
     await copies.remove_run(database, run, tasks)
     idle = store.sessions.none_driven(started.user, started.session, run.run_id)
+    crashes = tombstones.of_crashes(run)
     try:
-        count = await deletion.delete(database, store.restore_detector, run_ids, alongside=[idle])
+        count = await deletion.delete(database, store.restore_detector, run_ids, alongside=[idle, *crashes])
     except Conflict:
         raise NotDeletable(f"Run {run.run_id} or its session has just gone on. Try again.") from None
     await copies.remove_run(database, run, tasks)  # A run may have made another copy meanwhile.

@@ -183,6 +183,7 @@ class Driver:
         earlier = await self._store.sessions.take_turn(self._state) if self._state.started.session else {}
         dialogue = tuple(run_id for run_id, is_reset in earlier.items() if is_reset)
         catalog, history = await self._offered_tools(), (await self._asker(tuple(earlier))).history
+        deleted = await self._store.sessions.deleted_crashes(self._state, earlier)
         selected = await self._recaller.tools(catalog, history)
         if self._state.started.memory_scope:
             await self._recaller.memory(history, self._models.window(self._state))
@@ -192,7 +193,7 @@ class Driver:
                 history=tuple(earlier),
                 dialogue=dialogue,
                 selected=selected,
-                crashed=last_crashes(history),
+                crashed=last_crashes(history, deleted),
             )
         )
 

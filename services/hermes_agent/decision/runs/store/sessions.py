@@ -1,10 +1,11 @@
 """Sessions, whose runs take turns and are shown to the model as its history."""
 
 import asyncio
+from collections.abc import Collection
 
-from hermes_agent.decision.loop.state import RunState
+from hermes_agent.decision.loop.state import Crashes, RunState
 from hermes_agent.decision.loop.steps import Prepared
-from hermes_agent.decision.runs.store import codec
+from hermes_agent.decision.runs.store import codec, tombstones
 from hermes_agent.store import Conflict, Database, Statement
 
 HISTORY_RUNS = 20  # A history grows to twice this many runs, and is then cut back to this many.
@@ -64,6 +65,11 @@ class Sessions:
         rows = await self._database.read(sql, *whose, 2 * HISTORY_RUNS + 1)
         shown = await self._history_length([run_id for run_id, _ in rows])
         return {run_id: bool(is_reset) for run_id, is_reset in reversed(rows[:shown])}
+
+    async def deleted_crashes(self, state: RunState, shown: Collection[str]) -> dict[str, Crashes]:
+        """By run, the crashed writes of the deleted runs that would otherwise be among those `shown` to this one."""
+        started, after = state.started, min(shown) if len(shown) >= HISTORY_RUNS else ""
+        return await tombstones.crashes(self._database, started.user, started.session, after) if started.session else {}
 
     async def _history_length(self, newest_first: list[str]) -> int:
         """Starts a history where the last one started, since one that slid would empty the cache at every turn."""

@@ -1,10 +1,13 @@
 """What stays, for `runs.keep`, of the runs and requests that a person has deleted. None of it holds their words.
 
-A run's tombstone shows that the store has not lost it. A request's is a digest, by which a repeat is refused.
+A run's tombstone shows that the store has not lost it. A request's is a digest, by which a repeat is refused. A
+crashed write's is a fingerprint, by which a repeat in its session still needs approval.
 """
 
 import hashlib
 
+from hermes_agent.decision.loop.state import Crashes, RunState
+from hermes_agent.mesh import fingerprints
 from hermes_agent.store import Database, Statement
 from hermes_wire import jsontext
 
@@ -16,6 +19,11 @@ TABLES = [
     "CREATE INDEX deleted_runs_by_time ON deleted_runs (time)",
     "CREATE TABLE deleted_requests (digest TEXT PRIMARY KEY, time DOUBLE PRECISION NOT NULL)",
     "CREATE INDEX deleted_requests_by_time ON deleted_requests (time)",
+    # `session` is a digest of the user and the session.
+    """CREATE TABLE deleted_crashes (
+        session TEXT NOT NULL, run_id TEXT NOT NULL, crashed TEXT NOT NULL, time DOUBLE PRECISION NOT NULL,
+        PRIMARY KEY (session, run_id)
+    )""",
 ]
 # The last commit of each run in `({keys})`, where deleting a run counts as a commit.
 LAST_COMMITS = """SELECT run_id, seq FROM (SELECT run_id, seq FROM runs UNION ALL SELECT run_id, seq FROM deleted_runs)
@@ -39,6 +47,22 @@ def of_request(user: str, key: str, digest: str = "") -> Statement:
     return Statement(sql, [_digest(user, key, digest)])
 
 
+def of_crashes(run: RunState) -> list[Statement]:
+    """Keeps the crashed writes of a run that is being deleted from a session, if it has any."""
+    if not (run.own_crashes and run.started.session):
+        return []
+    crashed = {tool: [*map(fingerprints.of, calls)] for tool, calls in run.own_crashes.items()}
+    row = (_digest(run.started.user, run.started.session, ""), run.run_id, jsontext.dump(crashed))
+    return [Statement("INSERT INTO deleted_crashes VALUES (?, ?, ?, {now}) ON CONFLICT DO NOTHING", row)]
+
+
+async def crashes(database: Database, user: str, session: str, after: str) -> dict[str, Crashes]:
+    """By run, the crashed writes of the session's deleted runs whose ids are above `after`."""
+    sql = "SELECT run_id, crashed FROM deleted_crashes WHERE session = ? AND run_id > ?"
+    rows = await database.read(sql, _digest(user, session, ""), after)
+    return {run_id: jsontext.parse_object(crashed) for run_id, crashed in rows}
+
+
 def refusal(user: str, key: str, digest: str = "") -> Statement:
     """Fails with Conflict for a deleted request. It must follow the key's insert, which waits for any deletion."""
     return Statement(_UNUSED, [_digest(user, key, digest)], required=True)
@@ -57,7 +81,7 @@ async def is_erased_for(database: Database, run_id: str, user: str) -> bool:
 
 
 def expiry(keep_seconds: float) -> list[Statement]:
-    tables = ("deleted_runs", "deleted_requests")
+    tables = ("deleted_runs", "deleted_requests", "deleted_crashes")
     return [Statement(f"DELETE FROM {table} WHERE time < {{now}} - ?", [keep_seconds]) for table in tables]
 
 
