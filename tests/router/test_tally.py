@@ -75,6 +75,27 @@ async def test_callers_that_contend_are_let_through_or_denied(either_store, rout
     assert (audited["allowed"] - audited["withdrawn"], audited["denied"]) == (3, 21)
 
 
+async def test_only_so_many_amounts_wait_for_a_store_that_cannot_write(routing, monkeypatch):
+    tries = []
+
+    async def failing(_, attempt, *arguments):
+        tries.append(attempt)
+        raise StoreError("The disk is full.")
+
+    async def is_back():
+        return await statuses(router, 10, name="read") == ["ok"]
+
+    router = await routing.start(spend("read"), tool_policies=[rule("read")])
+    monkeypatch.setattr("hermes_agent.router.tally.MOST_GIVING_BACK", 2)
+    monkeypatch.setattr("hermes_agent.router.tally.RETRY_SECONDS", 0.01)
+    with monkeypatch.context() as patch:
+        patch.setattr(Totals, "take", failing)
+        patch.setattr(Totals, "give_back", failing)
+        assert await statuses(router, *[1] * 5, name="read") == ["unavailable"] * 5
+    assert len(set(tries)) == 2
+    await eventually_async(is_back)
+
+
 async def test_a_read_whose_caller_leaves_gives_its_amount_back(routing):
     entered = asyncio.Event()
 

@@ -1,6 +1,7 @@
 """The router's use of totals: it reads them for policy, and charges the calls that pass through no ledger."""
 
 import asyncio
+import contextlib
 import logging
 from collections.abc import Awaitable, Callable, Sequence
 
@@ -17,12 +18,14 @@ from hermes_wire.proto.v1.tool_pb2 import EFFECT_READ
 log = logging.getLogger("hermes.router")
 
 RETRY_SECONDS = 0.5
+MOST_GIVING_BACK = 4096  # While this many calls' amounts wait to go back, no further call is charged.
 
 
 class Tally:
     def __init__(self, totals: Totals) -> None:
         self._totals = totals
         self._giving_back: set[asyncio.Task[None]] = set()
+        self._retrying = asyncio.Lock()
 
     async def usage(self, call: CallRequest, charge: Charge) -> Usage:
         """Raises SourceAway."""
@@ -38,6 +41,8 @@ class Tally:
 
         The charge belongs to the call, so where a router dies with it, the call's next attempt takes it over.
         """
+        if len(self._giving_back) >= MOST_GIVING_BACK:
+            raise _away(StoreError("Too many amounts wait to be given back."))
         call_key, is_read = call.context.call_key, permit.variant.tool.effect == EFFECT_READ
         keeps = not is_read  # Until the store has answered, an earlier attempt may hold the charge.
         try:
@@ -67,11 +72,14 @@ class Tally:
         """Starts to give the amounts back, and goes on until the store answers, even if the caller leaves."""
 
         async def until_stored() -> None:
-            while True:
-                try:
-                    return await self._totals.give_back(attempt, charges)
-                except StoreError:
-                    await asyncio.sleep(RETRY_SECONDS)
+            with contextlib.suppress(StoreError):
+                return await self._totals.give_back(attempt, charges)
+            async with self._retrying:  # One retries at a time, so that a store in trouble is not flooded.
+                while True:
+                    try:
+                        return await self._totals.give_back(attempt, charges)
+                    except StoreError:
+                        await asyncio.sleep(RETRY_SECONDS)
 
         self._giving_back.add(task := asyncio.create_task(until_stored()))
         task.add_done_callback(self._giving_back.discard)
