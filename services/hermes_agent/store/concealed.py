@@ -10,6 +10,7 @@ from hermes_agent.mesh.proto.internal.v1.executor_pb2 import Concealed
 from hermes_agent.store.database import KEYS_PER_QUERY, Database, Statement
 
 KEEP_SECONDS = 86400
+DELETE_AT_ONCE = 200
 
 FORMATS = [
     [],
@@ -76,6 +77,9 @@ def erasing(user: str) -> list[Statement]:
 
 async def delete_expired(database: Database) -> None:
     """Raises StoreError."""
-    if await database.read("SELECT 1 FROM concealed WHERE expires <= {now} LIMIT 1"):
-        await database.write([Statement("DELETE FROM concealed WHERE expires <= {now}")])
+    expired = "SELECT concealed_id FROM concealed WHERE expires <= {now} ORDER BY expires LIMIT ?"
+    deleting = Statement(f"DELETE FROM concealed WHERE concealed_id IN ({expired}) RETURNING 1", [DELETE_AT_ONCE])
+    if await database.read(expired, 1):
+        while len((await database.write([deleting]))[0]) == DELETE_AT_ONCE:
+            pass
         await database.checkpoint()
