@@ -1,7 +1,10 @@
 import asyncio
 
+from hermes_agent.config import Config
 from hermes_agent.config.watcher import Watcher
+from hermes_agent.decision.loop.steps import AgentSpec, Started
 from hermes_agent.decision.recall import service
+from hermes_agent.decision.runs.budgets import counts
 from hermes_agent.evals.cases import Case
 from hermes_agent.evals.isolation import IsolatedConfig, NoFacts
 from hermes_agent.evals.stubs import Script
@@ -30,3 +33,10 @@ def test_a_lookup_finds_what_the_models_read_would_and_uses_up_no_answer():
         assert script.answer("get_order", {}, has_effect=False).result_json == state
     assert script.look_up("get_order", {}).result_json == '"closed"'
     assert script.look_up("other", {}) is None
+
+
+def test_an_evaluation_is_outside_the_projects_budgets(project, tmp_path):
+    project.configure(budgets=[{"name": "none", "max_runs": 0}])
+    started = Started(input="Go.", agent=AgentSpec(name="default"), user="ana")
+    configs = (Config(project.path), IsolatedConfig(project.path, tmp_path))
+    assert [len(counts.of_run(config, started, ["default"])) for config in configs] == [1, 0]

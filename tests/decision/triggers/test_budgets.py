@@ -1,8 +1,10 @@
 import asyncio
+import time
 
 import pytest
 
 from hermes_agent.client import HermesError
+from hermes_agent.store.amounts import Window
 from hermes_tools import tool
 from tests.decision.triggers.test_schedules import EVERY_SECOND, noted
 from tests.support.credentials import MESH, entry
@@ -68,6 +70,24 @@ async def test_one_notice_for_a_count_until_it_has_had_room(one_bus, either_stor
     await reloaded(one_bus, budget | {"max_runs": 10})
     await run([one_bus.client] * 3)
     assert await told() == [["each", "ana", 10], ["each", "ana", 5]]
+
+
+async def test_a_new_period_has_a_notice_of_its_own(one_bus, either_store, model, monkeypatch):
+    @tool
+    async def tell(text: str, data: dict) -> None:
+        pass
+
+    async def notices_after_a_run():
+        await one_bus.client.run("Go.")
+        return sum(bool(each.subscriber) for each in await one_bus.client.list_events(event_type="hermes.budget.low"))
+
+    model.always("Done.")
+    budget = {"name": "daily", "over": "day", "max_runs": 1}
+    await one_bus.start(tell, subscribers={"t": {"events": ["hermes.budget.low"], "tool": "tell"}}, budgets=[budget])
+    assert await notices_after_a_run() == 1
+    midnight = time.time()
+    monkeypatch.setattr(Window, "at", lambda *_: Window(since=midnight, until=midnight + 86400))
+    assert await notices_after_a_run() == 2
 
 
 async def test_prices_and_a_budget_of_cost_may_come_in_one_reload(one_bus, model, project):

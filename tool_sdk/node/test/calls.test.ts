@@ -126,3 +126,19 @@ test("what a tool throws decides its status", async (t) => {
   act = () => Promise.reject(new Error("bad token=abc at db://ada:hunter2@host"));
   assert.equal((await invoke("write")).error, "Error: bad token=*** at db://***@host");
 });
+
+test("of a concealed call's error, only the type is logged", async (t) => {
+  const fail = () => {
+    throw new RangeError("The code is 4711.");
+  };
+  const { invoke } = await serving(t, [named("tool", { run: fail }), named("cleaned", { run() {}, cleaner: fail })]);
+  const write = t.mock.method(process.stderr, "write", () => true);
+  for (const name of ["tool", "cleaned"]) {
+    for (const concealed of [true, false]) {
+      write.mock.resetCalls();
+      await invoke(name, { concealed });
+      const logged = write.mock.calls.map((call) => call.arguments[0]).join();
+      assert.deepEqual([logged.includes("RangeError"), logged.includes("4711")], [true, !concealed]);
+    }
+  }
+});
