@@ -1,4 +1,5 @@
 import asyncio
+import logging
 
 import pytest
 
@@ -37,6 +38,17 @@ async def test_two_routers_hold_one_limit(routing, any_counts, effect):
     statuses = [await final_status(router) for router in routers]  # Each now believes that there is room.
     statuses += await asyncio.gather(*(final_status(router) for _ in range(49) for router in routers))
     assert sorted(statuses) == ["ok"] * 25 + ["rate_limited"] * 75
+
+
+async def test_a_write_that_loses_its_quota_in_the_ledger_is_withdrawn_and_refused(routing, either_store, caplog):
+    await routing.serve(echo(effect="write"))
+    first, second = [await routing.start(tool_policies=[limit("2/hour")]) for _ in range(2)]
+    assert [await first.status("echo"), await second.status("echo")] == ["ok", "ok"]
+    caplog.set_level(logging.INFO, "hermes.audit")
+    caplog.clear()
+    status = await final_status(first)  # This router believes that one call is left.
+    logged = [record.fields["outcome"] for record in caplog.records if record.name == "hermes.audit"]
+    assert (status, logged) == ("rate_limited", ["allowed", "withdrawn", "rate_limited"])
 
 
 async def test_calls_that_race_for_one_shared_limit_use_none_of_another(routing, any_counts):

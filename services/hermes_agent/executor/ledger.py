@@ -56,7 +56,7 @@ class Forgotten:
 
 
 class NoRoom(Exception):
-    """A total has no room for the attempt, which is not entered."""
+    """A total or a rate limit has no room for the attempt, which is not entered."""
 
 
 class Ledger:
@@ -84,7 +84,7 @@ class Ledger:
         try:
             await self._database.write([insert, above_floor, *audit, *charges])
         except Conflict as conflict:
-            if totals.is_no_room(conflict):
+            if totals.is_no_room(conflict) or counters.is_no_room(conflict):
                 raise NoRoom from None
             return False
         self.restore_detector.record_commit(attempt)

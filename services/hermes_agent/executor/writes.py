@@ -61,7 +61,7 @@ class Writes:
                     return reports.settle("The executor cannot reach its ledger.")
                 return reports.try_again("The executor cannot reach its ledger. Nothing ran.")
             if not won:
-                return reports.settle("The ledger already has this attempt, or a rate limit has no room for it.")
+                return reports.settle("The ledger already has this attempt.")
             invocation = await invoke(request, connection, time.monotonic() + request.seconds_left)
         connection.report(failed=invocation.failed)
         if invocation.unsent and len(process_ids) > 1:  # This replica has just gone, and another may take over.

@@ -20,7 +20,7 @@ def settle(cause: str) -> Report:
 
 
 def no_room() -> Report:
-    report = try_again("A total has no room. Nothing ran.")
+    report = try_again("A total or a rate limit has no room. Nothing ran.")
     report.no_room = True
     return report
 

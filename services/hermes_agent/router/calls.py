@@ -62,7 +62,7 @@ class Calls:
                 return try_again(_NOT_RECORDED)
             except RoomTaken:  # Another call got through, so the rounds end when the room or the contenders do.
                 if time.monotonic() - began >= max_wait(call):
-                    return try_again("Other calls took the room of a total first. Nothing ran.")
+                    return try_again("Other calls took the room of a total or a rate limit first. Nothing ran.")
 
     async def _route_once(self, call: CallRequest, name: str, span: Span, began: float) -> CallResponse:
         admission = None
@@ -97,6 +97,7 @@ class Calls:
         except RoomTaken:
             if permit.variant.tool.effect == EFFECT_WRITE:  # Its log line was written before the ledger refused it.
                 self.audit.withdrawn(call, name, permit)
+            self.limiter.quota.invalidate(admission.deferred)
             await admission.give_back_quota(self.limiter)
             raise
         except SourceAway as error:

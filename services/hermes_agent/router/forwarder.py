@@ -27,7 +27,7 @@ SETTLE_SECONDS = 30
 
 
 class RoomTaken(Exception):
-    """Another call has used a total's room since this one was judged. Nothing was charged or sent."""
+    """Since this call was judged, another has used the room of a total or a rate limit. Nothing was sent."""
 
 
 def max_wait(call: CallRequest) -> float:
@@ -90,7 +90,7 @@ class Forwarder:
         """Sends a call that has `waited` so many seconds. The ledger enters a write's record and charges with it.
 
         It may `queue` for a slot, or has one `reserved`, or is refused unless one is `free`. Raises RoomTaken, if there
-        are `totals`.
+        are `charges` or `totals`.
         """
         tool = variant.tool
         endpoints = [endpoint for endpoint in variant.endpoints if endpoint.up] or variant.endpoints

@@ -38,7 +38,7 @@ class RateLimiter:
         """Whether to leave a write's charges to the ledger's commit, where they cost no commit of their own.
 
         That is so if nobody waits for these buckets and they seem to have room. Where another router has just used it
-        up, the executor sends nothing, and the call's next attempt comes to `take`.
+        up, the executor sends nothing, and the call is judged again and comes to `take`.
         """
         return self.in_store and self._locks.keys().isdisjoint(buckets) and self.quota.reserve(buckets)
 

@@ -66,6 +66,11 @@ def charge_statements(attempt: str, limits: Sequence[Limit]) -> list[Statement]:
     return statements
 
 
+def is_no_room(conflict: Conflict) -> bool:
+    """Whether one of the `charge_statements` found its limit used up."""
+    return conflict.statement is not None and _HAS_ROOM in conflict.statement.sql
+
+
 class Counters:
     """The counters in the store. Every method raises StoreError."""
 

@@ -84,8 +84,8 @@ class Report(_message.Message):
     next: Global___Next.ValueType
     """What to do next."""
     no_room: _builtins.bool
-    """For a write: a total has no room. Nothing was entered or sent, so the same
-    attempt may be judged and sent anew.
+    """For a write: a total or a rate limit has no room. Nothing was entered or
+    sent, so the same attempt may be judged and sent anew.
     """
     counts_in_totals: _builtins.bool
     """For a read or an idempotent call: it keeps its amounts in totals, because
