@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from hermes_agent.config import Config
 from hermes_agent.decision.runs.store import tables
-from hermes_agent.decision.runs.store.backfill import backfill
+from hermes_agent.decision.runs.store.backfills import at_start
 from hermes_agent.decision.runs.store.restore import pause_runs
 from hermes_agent.decision.triggers import message_store
 from hermes_agent.decision.triggers import tables as trigger_tables
@@ -37,7 +37,7 @@ async def declare_restored(config: Config) -> tuple[str, Contained]:
     """`hermes store restored`. Returns the store's name too. Raises SetupError."""
     async with open_store(config, {"runs": tables.FORMATS, "triggers": trigger_tables.FORMATS}) as store:
         try:
-            await backfill(store.database)
+            await at_start.backfill(store.database)
             await report_restore(store.database)
             return store.database.name, await contain(store.database)
         except StoreError as error:

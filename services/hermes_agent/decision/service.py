@@ -23,8 +23,8 @@ from hermes_agent.decision.runs.direct_calls import DirectCalls
 from hermes_agent.decision.runs.driver import Driver
 from hermes_agent.decision.runs.router_client import RouterClient
 from hermes_agent.decision.runs.runner import Runner
-from hermes_agent.decision.runs.store import RunStore, backlog, retention, tables
-from hermes_agent.decision.runs.store.backfill import backfill
+from hermes_agent.decision.runs.store import RunStore, retention, tables
+from hermes_agent.decision.runs.store.backfills import at_start, search_and_usage
 from hermes_agent.decision.runs.store.usage.entries import keep_folding
 from hermes_agent.decision.triggers import tables as trigger_tables
 from hermes_agent.decision.triggers.service import Triggers
@@ -87,7 +87,7 @@ class Decision:
             definitions, audit_settings = Definitions(config, self._program), config.audit
             runs = RunStore(database, config.runs, partial(restoring.contain, database), embedded=embedded)
             try:
-                await backfill(database)
+                await at_start.backfill(database)
                 await runs.restore_detector.check()
             except StoreError as error:
                 raise SetupError(str(error)) from None
@@ -127,7 +127,7 @@ class Decision:
             for upkeep in (
                 watcher.follow(),
                 runner.lease_keeper.run(),
-                backlog.work_off(database),
+                search_and_usage.backfill(database),
                 keep_folding(database),
                 *(() if embedded else [triggers.run()]),
                 *(work() for work in carriers),

@@ -11,7 +11,7 @@ from hermes_agent.decision.api import periods, requests, views
 from hermes_agent.decision.api.callers import Caller
 from hermes_agent.decision.api.handlers.base import ID, Handlers, page_size
 from hermes_agent.decision.api.requests import BadRequest
-from hermes_agent.decision.runs.store import Visibility, audit_backfill
+from hermes_agent.decision.runs.store import Visibility, backfills
 from hermes_agent.mesh import resolutions
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from hermes_agent.store.audit import query, upkeep
@@ -33,7 +33,7 @@ class AuditHandlers(Handlers):
             if self.router.has_sent_calls or not self.runner.embedded:  # An embedded mesh may have no router.
                 await self.router.flush_audit()
             await upkeep.give_up_on_overdue(database)
-        is_whole = await audit_backfill.is_done(database)
+        is_whole = await backfills.audit.is_done(database)
         found = await query.find(database, wanted, size + 1)
         if len(found) < size and not is_whole:
             await self._wait_for_backfill()
@@ -50,7 +50,7 @@ class AuditHandlers(Handlers):
     async def _wait_for_backfill(self) -> None:
         """A list must not seem to end where only the upgrade has got to."""
         deadline = time.monotonic() + BACKFILL_SECONDS
-        while not await audit_backfill.is_done(self.store.database):
+        while not await backfills.audit.is_done(self.store.database):
             if time.monotonic() > deadline:
                 reason = "The calls of runs from before the upgrade are still being added to the audit. Try again."
                 raise BadRequest(reason, grpc.StatusCode.UNAVAILABLE)

@@ -9,7 +9,7 @@ from hermes_agent.decision.api.eraser import Eraser
 from hermes_agent.decision.api.handlers.base import Handlers
 from hermes_agent.decision.api.requests import BadRequest
 from hermes_agent.decision.runs import deleter
-from hermes_agent.decision.runs.store import audit_backfill, backlog
+from hermes_agent.decision.runs.store import backfills
 from hermes_agent.decision.runs.store.search import index
 from hermes_agent.decision.triggers import notices
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
@@ -25,7 +25,7 @@ BATCH_SECONDS = 0.5  # By then every router has stored the audit records that it
 class ErasureHandlers(Handlers):
     async def DeleteRun(self, request: pb.GetRunRequest, caller: Caller, rpc: Rpc) -> pb.DeleteRunResponse:
         run = await self._run(request.run_id, caller)
-        await self._finish_upgrade()
+        await backfills.finish(self.store.database, self.config.audit.redact)
         count = await deleter.delete(self.store, run)
         fields = {"run_id": request.run_id, "runs": count, "by": caller.user, "actor": caller.actor}
         log.info("run deleted", extra={"fields": fields})
@@ -37,7 +37,7 @@ class ErasureHandlers(Handlers):
             raise BadRequest("Name the user to erase.")
         database = self.store.database
         erasure_id = await erasures.begin(database, name, caller.user, caller.actor)
-        await self._finish_upgrade()
+        await backfills.finish(self.store.database, self.config.audit.redact)
         eraser = Eraser(name, caller.user, self.config, self.store, self.runner, self.recall)
         counts = await eraser.erase(self._flush_audit)
         record = audit.record(erasure_id, name, caller.user, caller.actor, caller.roles)
@@ -46,11 +46,6 @@ class ErasureHandlers(Handlers):
         fields = {"erasure_id": erasure_id, "user": name, "by": caller.user, "actor": caller.actor}
         log.info("user erased", extra={"fields": fields | counts})
         return pb.Erasure(erasure_id=erasure_id, name=name, **counts)
-
-    async def _finish_upgrade(self) -> None:
-        """Runs of format 1 must be in the audit and in usage before they go, or their writes would be off record."""
-        await audit_backfill.backfill(self.store.database, self.config.audit.redact)
-        await backlog.work_off(self.store.database)
 
     async def _flush_audit(self) -> None:
         if not self.runner.embedded:

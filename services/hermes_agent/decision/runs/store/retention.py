@@ -4,7 +4,7 @@ import asyncio
 import logging
 
 from hermes_agent.config.sections import AuditSettings
-from hermes_agent.decision.runs.store import audit_backfill, deletion, histories, tombstones
+from hermes_agent.decision.runs.store import backfills, deletion, histories, tombstones
 from hermes_agent.store import Database, Statement, StoreError, concealed
 from hermes_agent.store.audit import upkeep
 from hermes_agent.store.totals import Totals
@@ -21,7 +21,7 @@ async def keep_deleting(database: Database, keep_seconds: float) -> None:
     while True:
         try:
             await concealed.delete_expired(database)
-            if await audit_backfill.is_done(database):  # Until then, old runs hold calls that the audit lacks.
+            if await backfills.are_done(database):
                 await delete_old(database, keep_seconds)
             await Totals(database).merge_old(keep_seconds, OPEN_OUTCOMES)
         except StoreError as error:
@@ -33,7 +33,7 @@ async def keep_audit(database: Database, settings: AuditSettings) -> None:
     """Completes the audit after an upgrade, and deletes the records that are older than `audit.keep`."""
     while True:
         try:
-            await audit_backfill.backfill(database, settings.redact)
+            await backfills.audit.backfill(database, settings.redact)
             await upkeep.delete_old(database, settings.keep)
         except StoreError as error:
             log.warning("The audit cannot be tended for now. %s", error)

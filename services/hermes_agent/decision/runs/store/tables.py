@@ -60,7 +60,7 @@ FORMATS = [
         "CREATE INDEX calls_by_time ON calls (attempted_at)",
     ],
     [
-        # `problems` holds statuses, with spaces between. NULL marks a run whose log `backfill` has yet to read.
+        # `problems` holds statuses, with spaces between. NULL marks a run whose log the backfill has yet to read.
         "ALTER TABLE runs ADD COLUMN problems TEXT DEFAULT ''",
         """UPDATE runs SET problems = NULL WHERE run_id IN (SELECT run_id FROM steps
             WHERE (kind = 'observed' AND body NOT LIKE '%,"status":"ok",%')

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from hermes_agent.decision.runs.store import backlog
+from hermes_agent.decision.runs.store.backfills import search_and_usage
 from hermes_agent.decision.runs.store.search import index, terms
 from hermes_agent.decision.runs.store.steplog import SUMMARIES, Summary, Visibility
 from hermes_agent.store import Database, Row, ids
@@ -81,12 +81,12 @@ class _Listing:
 
     async def by_terms(self, needed: list[str]) -> list[Row]:
         wanted = self._wanted
-        unindexed = await backlog.newest(self._database, self._after, self._before, wait=True)
+        unindexed = await search_and_usage.newest_unread(self._database, self._after, self._before, wait=True)
         # A run that ends meanwhile moves to the index, so that is read second.
         rows = ([] if wanted.state else await self.at_work(needed)) + await self._at_rest(needed)
         if unindexed and sum(row[0] > unindexed for row in rows) < self._most:
             if wanted.needs_log:
-                raise backlog.unfinished(unindexed)
+                raise search_and_usage.unfinished(unindexed)
             exact: Conditions = [(f"{'owner' if kind == 'user' else kind} = ?", name) for kind, name in wanted.names()]
             rows += await self.by_columns([*exact, ("run_id <= ?", unindexed)])
         return rows

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
-from hermes_agent.decision.runs.store import backlog
+from hermes_agent.decision.runs.store.backfills import search_and_usage
 from hermes_agent.decision.runs.store.search.words import folded
 from hermes_agent.decision.runs.store.usage.entries import COLUMNS, COUNTS, SLOT, SPANS, SUMS
 from hermes_agent.store import Database, ids
@@ -44,8 +44,10 @@ async def report(
     if users is not None and not users:
         return []
     start, end = max(0, start or 0), _END_OF_TIME if end is None else min(end, _END_OF_TIME)
-    if unread := await backlog.newest(database, ids.at(start - OLD_RUN_SECONDS), ids.at(end), wait=True):
-        raise backlog.unfinished(unread)
+    if unread := await search_and_usage.newest_unread(
+        database, ids.at(start - OLD_RUN_SECONDS), ids.at(end), wait=True
+    ):
+        raise search_and_usage.unfinished(unread)
     sql, values = _query(by, users, start, end)
     totals: dict[str, list[float]] = defaultdict(lambda: [0.0] * len(COUNTS))
     zone = ZoneInfo(timezone)

@@ -19,7 +19,11 @@ POLL_SECONDS = 0.05
 RETRY_SECONDS = 5
 
 
-async def work_off(database: Database) -> None:
+async def is_done(database: Database) -> bool:
+    return not await database.read("SELECT 1 FROM run_backlog LIMIT 1")
+
+
+async def backfill(database: Database) -> None:
     """Any number of processes may do this at once. If one dies, the runs that it did not reach stay listed."""
     sql = "SELECT run_id, seq FROM run_backlog ORDER BY run_id DESC LIMIT ?"
     while True:
@@ -35,7 +39,7 @@ async def work_off(database: Database) -> None:
             await asyncio.sleep(RETRY_SECONDS)
 
 
-async def newest(database: Database, after: str, before: str, *, wait: bool) -> str | None:
+async def newest_unread(database: Database, after: str, before: str, *, wait: bool) -> str | None:
     """The newest run between two ids or cutoffs that has yet to be read. It may `wait` a while for there to be none."""
     sql = "SELECT max(run_id) FROM run_backlog WHERE run_id >= ? AND run_id < ?"
     deadline = time.monotonic() + WAIT_SECONDS * wait
