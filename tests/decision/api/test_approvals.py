@@ -3,9 +3,11 @@
 import pytest
 
 from hermes_agent import HermesError
+from hermes_agent.store import Statement
 from hermes_tools import OutcomeUnknown, ToolError, tool
 from tests.support.credentials import entry, token_of
 from tests.support.scripted_model import call
+from tests.support.stores import opened
 from tests.support.waiting import eventually_async
 
 TOKENS = [entry("ana", roles=["lead"]), entry("lea", roles=["lead"]), entry("fay", roles=["finance"]), entry("eve")]
@@ -156,6 +158,16 @@ async def test_a_write_that_crashed_holds_the_same_call_in_the_session_until_the
     await ana.reject(approval.approval_id)
     assert [(await ana.run("Go.", session="s")).state for _ in range(2)] == ["succeeded"] * 2
     assert paid == [1, 2, 1]
+
+
+async def test_deleting_a_run_deletes_the_results_that_the_ledger_kept(start, model, project):
+    ana = (await start())["ana"]
+    model.script(call("pay", amount=1), "Paid.", call("pay", amount=2), "Paid.")
+    first, _ = [await ana.run("Go.") for _ in range(2)]
+    async with opened(project) as store:
+        await store.database.write([Statement("UPDATE ledger SET outcome = '{}'")])  # Their callers had gone.
+        await ana.delete_run(first.run_id)
+        assert await store.database.read("SELECT outcome FROM ledger ORDER BY attempt") == [(None,), ("{}",)]
 
 
 async def test_deleting_a_run_does_not_free_its_crashed_write(start, model, paid):

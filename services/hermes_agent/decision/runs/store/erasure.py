@@ -39,9 +39,14 @@ async def is_memory_used(database: Database, scope: str) -> bool:
 async def erase_calls_of_runs(database: Database, run_ids: Sequence[str]) -> int:
     """Erases what is kept of the runs' calls outside their logs. Returns how many unknown outcomes that was."""
     await audit.erase_runs(database, run_ids)
+    await erase_results_in_ledger(database, run_ids)
+    return await _erase_outcomes(database, f"run_id IN ({slots(run_ids)})", *run_ids)
+
+
+async def erase_results_in_ledger(database: Database, run_ids: Sequence[str]) -> None:
+    """Deletes what the executor kept of the writes of runs that have ended."""
     found = await copies.steps_of(database, run_ids, Attempted)
     await _erase_in_ledger(database, [each.step.attempt for each in found if isinstance(each.step, Attempted)])
-    return await _erase_outcomes(database, f"run_id IN ({slots(run_ids)})", *run_ids)
 
 
 async def erase_outcomes(database: Database, user: str) -> int:
