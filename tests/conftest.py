@@ -93,7 +93,7 @@ def valkey():
 @pytest.fixture(scope="session")
 def postgres():
     """Shared, so a test takes a `new_database()`, and one that stops the server starts it again."""
-    server = Postgres()
+    server = Postgres(fsync=False)
     try:
         yield from _running(server)
     finally:

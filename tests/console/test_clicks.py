@@ -35,7 +35,7 @@ async def door(project, model, page, monkeypatch):
 
 
 @pytest.fixture
-def posts(page):
+async def posts(page):
     """The address of each POST that the page has sent, from after `/v1/`."""
     sent = []
     page.on("request", lambda request: request.method == "POST" and sent.append(request.url.partition("/v1/")[2]))

@@ -61,14 +61,14 @@ async def test_the_view_reaches_the_tool():
 
 async def test_the_context_carries_the_facts_of_the_call():
     facts = {"user": "ada", "run_id": "r1", "agent": "clerk", "call_key": "k1"}
-    context = tool_pb2.CallContext(**facts, context_json='{"tenant": 7}')
+    context = tool_pb2.CallContext(**facts, context_json='{"tenant": 7}', claims_json='{"team": "a"}')
     async with served(whoami) as stub:
         seen = result(await stub.Invoke(request("whoami", context=context), timeout=7200))
         bare = result(await stub.Invoke(request("whoami")))
     left = datetime.fromisoformat(seen.pop("deadline")) - datetime.now(UTC)
     assert timedelta(hours=1) < left < timedelta(hours=3)
-    assert seen == facts | {"roles": [], "context": {"tenant": 7}}
-    assert bare == dict.fromkeys(facts, "") | {"roles": [], "deadline": None, "context": {}}
+    assert seen == facts | {"roles": [], "context": {"tenant": 7}, "claims": {"team": "a"}}
+    assert bare == dict.fromkeys(facts, "") | {"roles": [], "deadline": None, "context": {}, "claims": {}}
 
 
 async def test_a_broken_context_runs_nothing():

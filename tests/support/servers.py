@@ -94,9 +94,13 @@ class Valkey:
 
 
 class Postgres:
-    """Its data outlasts `stop` and `start`, until `remove`. `new_database` gives the URL of an empty one."""
+    """Its data outlasts `stop` and `start`, until `remove`. `new_database` gives the URL of an empty one.
 
-    def __init__(self):
+    Without `fsync` its data still outlasts a crash of the server, though not of the machine, and recovery is quick.
+    """
+
+    def __init__(self, *, fsync=True):
+        self._fsync = fsync
         self.bin = Path(find_program("postgres")).resolve().parent  # its other programs may not be on PATH
         self.port, self._folder = free_port(), Path(tempfile.mkdtemp(prefix="hermes-pg-"))
         self._user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
@@ -112,6 +116,7 @@ class Postgres:
             f"port={self.port}",
             "unix_socket_directories=",
             "max_connections=200",
+            *([] if self._fsync else ["fsync=off", "max_wal_size=128MB"]),
         ]
         command = [self.bin / "postgres", "-D", self._folder, *(f"--{setting}" for setting in settings)]
         self.process = Process(command, cwd=self._folder, user=self._user)

@@ -40,12 +40,13 @@ async def test_every_kind_of_step_reads_back_as_it_was_written(new_journal, runs
         steps.Retried(crashed={"pay": ["{}"]}),
         steps.RolesChanged(roles=("a",)),
         steps.ClaimsChanged(claims_json='{"team":"a"}'),
+        steps.BudgetReached(budget="daily", room_time=1.5),
         steps.Restored(),
     )
     log, run_id = StepLog(runs_database), journal.state.run_id
     assert {type(entry.step) for entry in journal.stored} == set(steps.KINDS.values())
     assert await log.entries(run_id) == journal.stored
-    assert [entry.seq for entry in await log.entries(run_id, after_seq=24)] == [25, 26]
+    assert [entry.seq for entry in await log.entries(run_id, after_seq=25)] == [26, 27]
     assert vars(await log.state(run_id)) == vars(journal.state)
 
 
