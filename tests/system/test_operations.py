@@ -46,6 +46,7 @@ def test_readiness_follows_dependencies_and_every_documented_metric_is_served(pr
     at = {role: free_address() for role in SERVICES}
     project.configure(services=at, store=postgres.new_database(), runs={"lease": "1s"})
     project.configure(discovery={"static": [project.start_tools().address]})
+    project.configure(budgets=[{"name": "one", "max_runs": 1}])
     project.env["HERMES_ADDRESS"] = at["decision"]
     started = {"router": start("router")}
     assert (serving(probes["router"], ""), ready()) == (True, set())
@@ -60,11 +61,12 @@ def test_readiness_follows_dependencies_and_every_documented_metric_is_served(pr
     start("decision")
     project.write("go", "")
     project.run("runs", "wait", run_id)
+    project.run("run", "Ship again.", code=1)
     scraped = "".join(
         urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics").read().decode() for port in scrapes.values()
     )
     documented = re.findall(r"^\| `(hermes_\w+)`.* \| (?:decision|router|executor) \|", MANUAL, re.MULTILINE)
-    assert len(documented) == 12 and [name for name in documented if f"# TYPE {name} " not in scraped] == []
+    assert len(documented) == 13 and [name for name in documented if f"# TYPE {name} " not in scraped] == []
     assert re.search(r'hermes_tool_calls_total\{.*status="ok",tool="ship"\} 1', scraped)
     assert re.search(r'hermes_model_calls_total\{.*outcome="500".*\} 1', scraped)
     assert re.search(r'hermes_model_cache_tokens_total\{.*use="read"\} 4', scraped)

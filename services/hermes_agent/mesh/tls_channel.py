@@ -37,6 +37,9 @@ class RenewingChannel:
     def unary_stream(self, *method: Any, **options: Any) -> Callable[..., Any]:
         return lambda *request, **how: self._channel.unary_stream(*method, **options)(*request, **how)
 
+    def stream_unary(self, *method: Any, **options: Any) -> Callable[..., Any]:
+        return lambda *requests, **how: self._channel.stream_unary(*method, **options)(*requests, **how)
+
     def stream_stream(self, *method: Any, **options: Any) -> Callable[..., Any]:
         return lambda **how: self._channel.stream_stream(*method, **options)(**how)
 

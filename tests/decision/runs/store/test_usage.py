@@ -26,7 +26,7 @@ async def test_each_request_counts_under_its_own_model(runs_database):
         assert await report(runs_database, "user", None, None, None, ZONE) == [Line("ana", 1, 27, 8, 2, 1.0, True)]
         assert await report(runs_database, "model", ["ana"], None, None, ZONE) == [
             Line("big", 1, 20, 8, 2, 1.0, False),
-            Line("free", 1, 7, 0, 0, None, False),
+            Line("free", 1, 7, 0, 0, None, True),
         ]
         await runs_database.write(entries.FOLDING)
 
