@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from hermes_agent.mesh.proto.internal.v1.executor_pb2 import Concealed
-from hermes_agent.store.database import KEYS_PER_QUERY, Database, Statement
+from hermes_agent.store.database import KEY_MARKS, Database, Statement, key_batches
 
 KEEP_SECONDS = 86400
 DELETE_AT_ONCE = 200
@@ -56,11 +56,10 @@ def adding(value: Concealed) -> list[Statement]:
 
 async def read(database: Database, ids: Sequence[str]) -> dict[str, Kept]:
     """Those of these rows that have not expired, in the order of `ids`. Raises StoreError."""
-    sql = f"SELECT * FROM concealed WHERE concealed_id IN ({', '.join('?' * KEYS_PER_QUERY)}) AND expires > {{now}}"
+    sql = f"SELECT * FROM concealed WHERE concealed_id IN ({KEY_MARKS}) AND expires > {{now}}"
     found: dict[str, Kept] = {}
-    for start in range(0, len(ids), KEYS_PER_QUERY):
-        batch = ids[start : start + KEYS_PER_QUERY]
-        found |= {row[0]: Kept(*row) for row in await database.read(sql, *batch, *[""] * (KEYS_PER_QUERY - len(batch)))}
+    for batch in key_batches(ids):
+        found |= {row[0]: Kept(*row) for row in await database.read(sql, *batch)}
     return {each: found[each] for each in ids if each in found}
 
 

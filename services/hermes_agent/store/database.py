@@ -7,7 +7,7 @@ column or a `?`. Where the two differ, `{sqlite: A | postgres: B}` is A or B, wh
 """
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import Any, Literal, NamedTuple, Protocol
 
 from hermes_wire.errors import SetupError
@@ -16,6 +16,7 @@ Row = tuple[Any, ...]
 Value = str | bytes | int | float | None
 
 KEYS_PER_QUERY = 64
+KEY_MARKS = ", ".join("?" * KEYS_PER_QUERY)
 FORMATS_TABLE = "CREATE TABLE IF NOT EXISTS formats (component TEXT PRIMARY KEY, version INTEGER)"
 
 
@@ -68,12 +69,18 @@ def slots(values: Collection[object]) -> str:
     return ", ".join("?" * len(values))
 
 
-async def read_by_key(database: Database, sql: str, keys: Sequence[str]) -> dict[str, Any]:
-    """Runs a SELECT of a key and a value, which has `IN ({keys})`. Batches are padded, so the SQL is prepared once."""
-    sql, found = sql.format(keys=", ".join("?" * KEYS_PER_QUERY)), dict[str, Any]()
+def key_batches(keys: Sequence[str]) -> Iterator[list[str]]:
+    """The keys in batches for `IN ({KEY_MARKS})`. Each is padded to the same length, so the SQL is prepared once."""
     for start in range(0, len(keys), KEYS_PER_QUERY):
         batch = keys[start : start + KEYS_PER_QUERY]
-        found |= dict(await database.read(sql, *batch, *[""] * (KEYS_PER_QUERY - len(batch))))
+        yield [*batch, *[""] * (KEYS_PER_QUERY - len(batch))]
+
+
+async def read_by_key(database: Database, sql: str, keys: Sequence[str]) -> dict[str, Any]:
+    """Runs a SELECT of a key and a value, which has `IN ({keys})`."""
+    sql, found = sql.format(keys=KEY_MARKS), dict[str, Any]()
+    for batch in key_batches(keys):
+        found |= dict(await database.read(sql, *batch))
     return found
 
 

@@ -6,7 +6,7 @@ from hermes_agent.decision.runs.store.backfills import search_and_usage
 from hermes_agent.decision.runs.store.search import index, terms
 from hermes_agent.decision.runs.store.steplog import SUMMARIES, Summary, Visibility
 from hermes_agent.store import Database, Row, ids
-from hermes_agent.store.database import KEYS_PER_QUERY, Value
+from hermes_agent.store.database import KEY_MARKS, KEYS_PER_QUERY, Value, key_batches
 
 # A run's id is made shortly before its start, and a child's even before its parent's commit.
 ID_EARLY_SECONDS, ID_LATE_SECONDS = 600, 60
@@ -121,10 +121,9 @@ class _Listing:
         """The first of these runs that meet the conditions and may be seen, or a few more."""
         tests, rows = "".join(f" AND {sql}" for sql, _ in self._conditions), list[Row]()
         # With the conditions outside, the planner can only look the runs up by their ids.
-        sql = f"""WITH listed AS MATERIALIZED (SELECT * FROM runs WHERE run_id IN ({", ".join("?" * KEYS_PER_QUERY)}))
+        sql = f"""WITH listed AS MATERIALIZED (SELECT * FROM runs WHERE run_id IN ({KEY_MARKS}))
             {SUMMARIES.replace("FROM runs", "FROM listed")} WHERE TRUE{tests}"""
-        for at in range(0, len(run_ids), KEYS_PER_QUERY):
-            batch = (run_ids[at : at + KEYS_PER_QUERY] + [""] * KEYS_PER_QUERY)[:KEYS_PER_QUERY]
+        for batch in key_batches(run_ids):
             found = await self._database.read(sql, *batch, *(value for _, value in self._conditions))
             rows += [row for row in found if self._visibility.includes(row[1], row[2])]
             if len(rows) >= self._most:
