@@ -17,7 +17,7 @@ async def add_state(facts: Facts, call: CallRequest, rules: ToolPolicy, sources:
             await _add_history(facts, sources)
         if rules.bindings:
             await _bind(facts, call, rules, rules.bindings, sources)
-        if denial := await threads.run(facts.is_slow, rules.deny_early, facts):
+        if "lookup" in rules.needs and (denial := await threads.run(facts.is_slow, rules.deny_early, facts)):
             raise Refused("denied", denial.reason, denial.rule, facts)
         await rules.gather(facts, sources)
     except SourceAway as error:

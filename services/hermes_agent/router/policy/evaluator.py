@@ -26,7 +26,7 @@ class ToolPolicy:
         self._caller_checks = [check for check in checks if not check.needs_arguments]
         self._argument_checks = sorted((check for check in checks if check.needs_arguments), key=_stage)
         self.needs = frozenset[str]().union(*(check.needs for check in checks))
-        self._early_checks = [c for c in self._argument_checks if "lookup" in self.needs and not any(_stage(c))]
+        self._early_checks = [check for check in self._argument_checks if not any(_stage(check))]
         self.bindings = (Bindings(tool, checks) or None) if "bind" in self.needs else None
         self.is_slow = "history" in self.needs or any(check.is_slow for check in checks)
         self._asserts_formats = any(rule.settings.check_formats for rule in rules)
@@ -52,7 +52,7 @@ class ToolPolicy:
         return first_denial(self._caller_checks, Facts(self._tool, caller)) if self._caller_checks else None
 
     def deny_early(self, facts: Facts) -> Deny | None:
-        """The denial by a check that needs no lookup, if there are lookups. None is made for a call that has one."""
+        """The denial by a check that needs neither a lookup nor a total. No lookup is made for a call that has one."""
         return first_denial(self._early_checks, facts)
 
     async def gather(self, facts: Facts, sources: Sources) -> None:
