@@ -115,5 +115,5 @@ def _print(score: Score) -> None:
     accuracy = "" if score.tool_accuracy is None else f", tool accuracy {score.tool_accuracy:.1%}"
     output.line((f"\n{score.passed:,} passed, {score.failed:,} failed", "bold"), f": {score.pass_rate:.1%}{accuracy}")
     took = f"{output.duration(score.latency.median)} at the median, {output.duration(score.latency.p95)} at p95"
-    cost = f", cost {score.cost:.4g}{' (partial)' * score.cost_partial}" if priced else ""
+    cost = output.cost(score.cost, score.cost_partial)
     output.line(output.tokens(score.usage), cost, f"; a run took {took}")

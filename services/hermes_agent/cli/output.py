@@ -115,7 +115,11 @@ def tokens(usage: Usage) -> str:
     return f"{usage.input_tokens:,} tokens in{cached}, {usage.output_tokens:,} out"
 
 
+def cost(amount: float | None, is_partial: bool) -> str:
+    """What follows a count of tokens, if their cost is known."""
+    return "" if amount is None else f", cost {amount:.4g}{' (partial)' * is_partial}"
+
+
 def totals(run: Run) -> str:
     took = f"{duration((run.end_time - run.start_time).total_seconds())}, " if run.end_time else ""
-    cost = "" if run.cost is None else f", cost {run.cost:.4g}{' (partial)' * run.cost_partial}"
-    return took + tokens(run.usage) + cost
+    return took + tokens(run.usage) + cost(run.cost, run.cost_partial)
