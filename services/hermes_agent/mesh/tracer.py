@@ -82,21 +82,20 @@ class Tracer:
         trace_id: str,
         span_id: str,
     ) -> Span:
-        within = None if carrier is None else tracing.context_of(carrier)
-        parent = trace.get_current_span(within).get_span_context()
-        if parent.is_valid:
+        parent = trace.get_current_span().get_span_context() if carrier is None else tracing.span_of(carrier)
+        if has_parent := parent.is_valid:
             number, flags = parent.trace_id, parent.trace_flags
         else:
             number, flags = int(trace_id or "0", 16) or random.getrandbits(128) or 1, _ROOT_FLAGS
         state = parent.trace_state
         if self._sampler is not sampling.DEFAULT_ON:  # That one follows the parent, and samples every root.
-            result = self._sampler.should_sample(within, number, name, kind, attributes)
+            result = self._sampler.should_sample(tracing.context_of(parent), number, name, kind, attributes)
             flags = TraceFlags(
                 flags & TraceFlags.RANDOM_TRACE_ID | (result.decision is sampling.Decision.RECORD_AND_SAMPLE)
             )
             state = result.trace_state or state
         own = SpanContext(number, int(span_id or "0", 16) or random.getrandbits(64) or 1, False, flags, state)
-        return Span(name, kind, own, parent if parent.is_valid else None, attributes, self._resource)
+        return Span(name, kind, own, parent if has_parent else None, attributes, self._resource)
 
 
 class _Current:

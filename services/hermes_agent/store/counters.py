@@ -4,6 +4,7 @@ The router charges them, or has the executor do so in the transaction that enter
 has no maximum and no window of its own, so changing a limit does not reset its count.
 """
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -59,11 +60,16 @@ def charge_statements(attempt: str, limits: Sequence[Limit]) -> list[Statement]:
     statements = []
     for counter in sorted({limit.counter for limit in limits}):  # One order of locking avoids deadlocks.
         own = [limit for limit in limits if limit.counter == counter]
-        sql = f"""INSERT INTO charges SELECT ?, counter, time, issued FROM counters
-            WHERE counter = ? AND {" AND ".join([_HAS_ROOM] * len(own))} RETURNING 1"""
+        sql = _charging(len(own))
         windows = [value for limit in own for value in (limit.seconds, limit.most) * 2]
         statements += [Statement(_LOCK, [counter]), Statement(sql, (attempt, counter, *windows), required=True)]
     return statements
+
+
+@functools.cache
+def _charging(limits: int) -> str:
+    return f"""INSERT INTO charges SELECT ?, counter, time, issued FROM counters
+        WHERE counter = ? AND {" AND ".join([_HAS_ROOM] * limits)} RETURNING 1"""
 
 
 def is_no_room(conflict: Conflict) -> bool:

@@ -115,9 +115,8 @@ class ToolService(tool_pb2_grpc.ToolServiceServicer):
         self, invoker: Invoker, request: tool_pb2.InvokeRequest, context: ToolContext, parent: tracing.Carrier
     ) -> tool_pb2.Outcome:
         attributes = conventions.call_attributes(request.tool, request.context) | {conventions.SERVER: self.name}
-        span = self._tracer.start_span(
-            f"invoke {request.tool}", tracing.context_of(parent), SpanKind.SERVER, attributes
-        )
+        within = tracing.context_of(tracing.span_of(parent))
+        span = self._tracer.start_span(f"invoke {request.tool}", within, SpanKind.SERVER, attributes)
         token = attach(set_span_in_context(span))
         self._calls[request.tool] += 1
         try:

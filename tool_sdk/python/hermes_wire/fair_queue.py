@@ -47,6 +47,13 @@ class FairQueue:
         around_wait: Callable[[], AbstractContextManager[object]] = nullcontext,
     ) -> AsyncIterator[None]:
         """Holds a slot. `size` is the bytes that waiting keeps in memory. Raises QueueFull or QueueTimeout."""
+        if not self._queues and self.taken < self.slots:
+            self._hold(user)
+            try:
+                yield
+            finally:
+                self._release(user)
+            return
         turn: Turn = asyncio.get_running_loop().create_future()
         self._queues.setdefault(user, {})[turn] = size
         self._bytes[user] += size
@@ -73,9 +80,12 @@ class FairQueue:
             user = min(self._queues, key=self._held.__getitem__)
             queue = self._queues[user] = self._queues.pop(user)
             self._remove(user, turn := next(iter(queue)))
-            self._held[user] += 1
-            self.taken += 1
+            self._hold(user)
             turn.set_result(True)
+
+    def _hold(self, user: str) -> None:
+        self._held[user] += 1
+        self.taken += 1
 
     def _shed(self, newcomer: str) -> None:
         """Among users with equal shares the newcomer is refused, since the others have already waited."""

@@ -1,8 +1,9 @@
 """Trace context between processes, and the tracer provider of a tool server."""
 
+import re
 from collections.abc import Mapping
 
-from opentelemetry import context
+from opentelemetry import context, trace
 from opentelemetry.sdk.trace import SpanLimits, TracerProvider
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
@@ -14,6 +15,8 @@ Carrier = Mapping[str, str]
 
 _W3C = TraceContextTextMapPropagator()
 _FIELDS = frozenset(_W3C.fields)
+# Every hop of every call has this one header, and the library takes several times as long to read and write it.
+_USUAL = re.compile("00-([0-9a-f]{32})-([0-9a-f]{16})-([0-9a-f]{2})")
 
 
 def provider(role: str) -> TracerProvider:
@@ -28,14 +31,24 @@ def attribute_characters() -> int:
 
 def carrier() -> dict[str, str]:
     """The W3C headers that make the next hop's span a child of the current one."""
+    span = trace.get_current_span().get_span_context()
+    if span.is_valid and not span.trace_state:
+        return {"traceparent": f"00-{span.trace_id:032x}-{span.span_id:016x}-{span.trace_flags:02x}"}
     fields: dict[str, str] = {}
     _W3C.inject(fields)
     return fields
 
 
-def context_of(parent: Carrier) -> context.Context:
-    """A context whose span is the one that the headers name, if they are valid."""
-    return _W3C.extract(parent, context.Context())
+def span_of(parent: Carrier) -> trace.SpanContext:
+    """The span that the headers name. It is not valid unless they are."""
+    if "tracestate" not in parent and (usual := _USUAL.fullmatch(parent.get("traceparent", ""))):
+        return trace.SpanContext(int(usual[1], 16), int(usual[2], 16), True, trace.TraceFlags(int(usual[3], 16)))
+    return trace.get_current_span(_W3C.extract(parent, context.Context())).get_span_context()
+
+
+def context_of(span: trace.SpanContext) -> context.Context:
+    """A context in which a new span is a child of this one."""
+    return trace.set_span_in_context(trace.NonRecordingSpan(span), context.Context())
 
 
 def from_metadata(rpc: Rpc) -> Carrier:

@@ -1,5 +1,6 @@
 """The network address that a request came from."""
 
+import functools
 import hmac
 import ipaddress
 import os
@@ -38,6 +39,7 @@ def _is_key(given: str) -> bool:
     return bool(key) and hmac.compare_digest(given.encode(), key.encode())
 
 
+@functools.lru_cache(maxsize=256)
 def _parse(text: str) -> Ip | None:
     """An IP address, from text with or without a port."""
     host = (

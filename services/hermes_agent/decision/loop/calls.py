@@ -1,6 +1,9 @@
-"""A tool call and its state, which is always one of Proposed, Sent, Waiting and Done."""
+"""A tool call and its state, which is always one of Proposed, Sent, Waiting and Done.
 
-from abc import ABC, abstractmethod
+Its abstract classes are no ABCs, for which `isinstance` is slow, since every step of a run is tested against them.
+"""
+
+from abc import abstractmethod
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar, TypedDict
 
@@ -14,7 +17,7 @@ if TYPE_CHECKING:
     from hermes_agent.decision.loop.waits.ticket import Deferred
 
 
-class Wait(ABC):
+class Wait:
     """A reason for a call to wait. Each kind has a file in `waits/`."""
 
     @property
@@ -58,7 +61,7 @@ class WaitRequest(CallStep, Wait):
         """The step that ends the wait if nobody responds in time."""
 
 
-class WaitResponse(Step, ABC):
+class WaitResponse(Step):
     """A step that ends the wait of a WaitRequest. `by` is the user who responded."""
 
     by: str = ""

@@ -30,6 +30,8 @@ def folded(text: str) -> str:
 
 def plain(text: str) -> str:
     """The text as a search sees it: folded, with no accents, and with spaces for what is no part of a word."""
+    if text.isascii():
+        return text.lower().translate(_PLAIN_ASCII)
     text = folded(text.replace("\u00b4", "'"))  # Folding would make that accent a space.
     return unicodedata.normalize("NFC", text.translate({ord(each): stand_in(each) for each in set(text)}))
 
@@ -46,6 +48,9 @@ def stand_in(character: str) -> str:
     if kind == "So":  # An emoji is a word of its own.
         return f" {character} "
     return character if kind[0] in "LMN" or character in JOINERS else " "
+
+
+_PLAIN_ASCII = {number: stand_in(chr(number)) for number in range(128)}
 
 
 def as_read(text: str) -> str:

@@ -173,7 +173,7 @@ def _conclude(state: RunState) -> Action | None:
         return None
     if not (last := state.rounds[-1]).calls and not last.feedback:
         return Record([answers.conclude(state, last)])
-    if state.started.is_scripted and not last.open and (ending := scripts.conclusion(state)):
+    if state.started.is_scripted and not state.open_calls and (ending := scripts.conclusion(state)):
         return Record(ending if state.prepared else [Prepared(tools_digest=""), *ending])
     return None
 
@@ -201,7 +201,7 @@ def _work(state: RunState) -> Action:
     return Ask(
         final=state.is_correcting_answer
         or "budget" in state.noted
-        or _steps_taken(state) >= state.started.agent.max_steps
+        or (len(state.rounds) >= (most := state.started.agent.max_steps) and _steps_taken(state) >= most)
     )
 
 

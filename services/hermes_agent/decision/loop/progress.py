@@ -2,11 +2,11 @@
 
 import re
 import string
-from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import Any
 
+from hermes_agent.decision.loop.calls import Call
 from hermes_agent.decision.loop.state import Round, RunState
 from hermes_agent.decision.loop.steps import Ended, Feedback, Observed, ToolCall
 from hermes_agent.decision.loop.words import UNSPACED
@@ -23,11 +23,6 @@ WARNING = (
 )
 _PUNCTUATION = string.punctuation + "，。！？、；：“”"
 _WORD = re.compile(rf"[{UNSPACED}]|[^\s{UNSPACED}]+")
-
-
-class _Made(NamedTuple):
-    call: ToolCall
-    observed: Observed
 
 
 def review(state: RunState) -> Feedback | Ended | None:
@@ -54,11 +49,12 @@ def refusal(state: RunState, call: ToolCall) -> str:
     An unknown outcome is no such failure, since only a person lets that be tried again. Nor is another rule's refusal.
     """
     failures = 0
-    for earlier in _before(state, 0):
-        if earlier.observed.status == "ok" and earlier.call.has_effect:
+    for earlier in _before(state, 0) if state.problems else ():
+        status, proposal = earlier.observed and earlier.observed.status, earlier.proposal
+        if status == "ok" and proposal.has_effect:
             break  # That call may have removed the cause.
-        if earlier.observed.status != "outcome_unknown" and not earlier.call.refusal and _same(earlier.call, call):
-            if earlier.observed.status == "ok":
+        if status != "outcome_unknown" and not proposal.refusal and _same(proposal, call):
+            if status == "ok":
                 break
             if (failures := failures + 1) == TRIES:
                 return f"This call has failed {TRIES} times, so it was not made again. Change it, or say what failed."
@@ -66,28 +62,28 @@ def refusal(state: RunState, call: ToolCall) -> str:
 
 
 def _is_stale(round_: Round, state: RunState, skipped: int) -> bool:
-    def repeats(made: _Made) -> bool:
-        return any(
-            _same_ending(earlier.observed, made.observed) and _alike(earlier.call, made.call)
-            for earlier in _before(state, skipped)
+    results, before = round_.results, _before(state, skipped)
+    return bool(results) and all(
+        any(
+            earlier.proposal.tool == call.proposal.tool
+            and _same_ending(earlier.observed, observed)
+            and _alike(earlier.proposal, call.proposal)
+            for earlier in before
         )
-
-    return bool(round_.results) and all(map(repeats, _made(round_)))
-
-
-def _made(round_: Round) -> Iterator[_Made]:
-    return (_Made(call.proposal, observed) for call, observed in reversed(round_.results))
+        for call, observed in results
+    )
 
 
-def _before(state: RunState, skipped: int) -> Iterator[_Made]:
-    """The calls that have ended, newest first, without those of the last `skipped` rounds."""
+def _before(state: RunState, skipped: int) -> list[Call]:
+    """The last calls that have ended, newest first, without those of the last `skipped` rounds."""
     rounds = islice(reversed(state.tried), skipped, None)
-    return islice((made for round_ in rounds for made in _made(round_)), CALLS_COMPARED)
+    ended = (call for round_ in rounds for call in reversed(round_.calls) if call.done_seq)
+    return list(islice(ended, CALLS_COMPARED))
 
 
-def _same_ending(one: Observed, other: Observed) -> bool:
+def _same_ending(one: Observed | None, other: Observed) -> bool:
     """Errors' texts differ by a time or a request id, and still tell nothing new."""
-    return (one.status == "ok") == (other.status == "ok") and one.result_json == other.result_json
+    return one is not None and (one.status == "ok") == (other.status == "ok") and one.result_json == other.result_json
 
 
 def _same(one: ToolCall, other: ToolCall) -> bool:
@@ -95,7 +91,7 @@ def _same(one: ToolCall, other: ToolCall) -> bool:
 
 
 def _alike(one: ToolCall, other: ToolCall) -> bool:
-    return one.tool == other.tool and _near(_arguments(one), _arguments(other), 0 if one.has_effect else EXTRA_WORDS)
+    return _near(_arguments(one), _arguments(other), 0 if one.has_effect else EXTRA_WORDS)
 
 
 def _arguments(call: ToolCall) -> object:

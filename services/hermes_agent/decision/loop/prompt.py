@@ -6,6 +6,7 @@ Providers' caches and the signatures on reasoning depend on that, so nothing tha
 
 import hashlib
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from hermes_agent.decision.loop import (
@@ -66,7 +67,6 @@ class Prompt:
         file_tokens: Estimates what the model is shown of a block's files.
         compacted: The last compaction of this run or of its session. Its summary stands for all that came before.
         window: The model's, in tokens, if it is known. The tools' schemas are pruned to suit it.
-        fixed_tokens: The tokens that no compaction can free.
     """
 
     def __init__(
@@ -90,7 +90,7 @@ class Prompt:
         self._head = [Block(Message("system", [TextPart(openings.system_text(state))]))]
         task = Message.user(openings.Tasks().text(state, with_memory=True), _attached(state))
         alone = Block(*chat_prompt.with_turns(state, task), *self._outcomes(state))
-        self.fixed_tokens = self._estimate(*self._head, alone, text=_restated(state)) + 60
+        self._fixed = (*self._head, alone)
         if last and not last.through_seq:
             self._head.append(Block(Message.user("Sum up our conversation so far."), Message.assistant(last.summary)))
         has_refs = self._said.has_refs or last is not None
@@ -112,6 +112,11 @@ class Prompt:
     def tokens(self) -> int:
         self._catch_up()
         return self._tokens
+
+    @cached_property
+    def fixed_tokens(self) -> int:
+        """The tokens that no compaction can free."""
+        return self._estimate(*self._fixed, text=_restated(self.state)) + 60
 
     @property
     def blocks(self) -> Sequence[Block[Message]]:
@@ -152,6 +157,8 @@ class Prompt:
         return self._estimate(Block(*self._round(self.state, self.state.rounds[-1], brief=True))) if self._own else 0
 
     def _catch_up(self) -> None:
+        if self._seen == len(self.state.rounds):
+            return
         for round_ in self.state.rounds[self._seen :]:
             self._own.append(group := self._group(self.state, [round_], Block(*self._round(self.state, round_))))
             self._blocks.append(group.block)

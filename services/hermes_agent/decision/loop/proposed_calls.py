@@ -1,13 +1,13 @@
 """Decides which of the calls that a reply proposes are kept, and which of those are refused."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import pairwise
 
 from hermes_agent.decision.loop import planning, progress, questions, relevance
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.loop.steps import Replied, ToolCall
 from hermes_agent.decision.loop.toolset import Toolset
+from hermes_agent.mesh.copies import replace
 
 CALLS_PER_REPLY = 128
 

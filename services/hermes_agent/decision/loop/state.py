@@ -44,10 +44,6 @@ class Round:
     feedback_seq: int = 0
 
     @property
-    def open(self) -> list[Call]:
-        return [call for call in self.calls if not isinstance(call.state, Done)]
-
-    @property
     def results(self) -> list[tuple[Call, Observed]]:
         """The calls that have ended, in the model's order."""
         return [(call, call.state.observed) for call in self.calls if isinstance(call.state, Done)]
@@ -72,6 +68,7 @@ class RunState:
         crashed: By tool, the arguments of each write that failed without promising that nothing happened. It
             includes those of its parent and its session, and `own_crashes` only its own and its children's.
         restored: Whether the store may have lost some of its steps, or of its parent's.
+        open_calls: The calls that have not ended. Only the last reply can have any.
         tried: The rounds since the run began or was last retried. `feedback_counts` counts theirs, by kind.
         spent: The tokens that count towards the budget, estimated where the server counts none.
         unpriced: Whether `cost` leaves out a request, its own or a child's.
@@ -99,6 +96,7 @@ class RunState:
         self.selected: tuple[str, ...] | None = None
         self.recalled: steps.Recalled | None = None
         self.rounds: list[Round] = []
+        self.open_calls: list[Call] = []
         self.paused: Paused | None = None
         self.ended: steps.Ended | None = None
         self.end_time: float | None = None
@@ -151,11 +149,13 @@ class RunState:
         if not (isinstance(step, steps.Claimed) or self.is_aside):
             self.worked += max(0, entry.time - self.last_time)
         self.seq, self.last_time = entry.seq, entry.time
-        if isinstance(step, Observed | ChildReturned | Paused) and step.concealed:
+        if isinstance(step, (Observed, ChildReturned, Paused)) and step.concealed:
             self.concealed |= dict.fromkeys(step.concealed)
-        if isinstance(step, Observed | ChildReturned) and step.files and not self.call(step).answer:
+        if isinstance(step, (Observed, ChildReturned)) and step.files and not self.call(step).answer:
             self.files |= dict.fromkeys(step.files)
         match step:
+            case CallStep():
+                self._move(self.call(step), step)
             case steps.Prepared():
                 self.prepared, self.selected, self.tools_digest = step, step.selected, step.tools_digest
                 if step.policy_version:
@@ -177,6 +177,7 @@ class RunState:
                 self.called |= {(call.proposal.tool[:TOOL_CHARACTERS], ""): None for call in calls}
                 self.rounds.append(Round(entry.seq, step, calls, step.final and not self.is_correcting_answer))
                 self.tried.append(self.rounds[-1])
+                self.open_calls = list(calls)
                 self._count(step, step.estimate)
             case steps.Feedback():
                 self.rounds[-1].feedback.append(step)
@@ -194,8 +195,6 @@ class RunState:
             case steps.Overflowed():
                 self.windows[step.provider] = step.window
                 self._count(step, 0)
-            case CallStep():
-                self._move(self.call(step), step)
             case WaitResponse():
                 call = next(each for each in self.open_calls if each.wait and each.wait.id == step.wait_id)
                 call.state = step.resolve(call)
@@ -222,6 +221,7 @@ class RunState:
                 self._interrupt_calls(step)
                 if self.rounds and not self.rounds[-1].calls:  # The answer that failed is asked for again.
                     self.rounds.pop()
+                    self._find_open_calls()
             case steps.Restored():
                 self.restored = True
                 self.paused = self.last_pause = Paused(requested=True)
@@ -288,6 +288,8 @@ class RunState:
     @property
     def problems(self) -> tuple[str, ...]:
         """The statuses other than `ok` among its calls and its children's, each once, in the model's order."""
+        if not self._problems:
+            return ()
         return tuple(dict.fromkeys(status for place in sorted(self._problems) for status in self._problems[place]))
 
     @property
@@ -300,11 +302,6 @@ class RunState:
     def is_correcting_answer(self) -> bool:
         """Whether the model was told to answer again. It may then make no call, which might repeat a write."""
         return any(each.kind == "output" for round_ in self.rounds[-1:] for each in round_.feedback)
-
-    @property
-    def open_calls(self) -> list[Call]:
-        """The calls that have not ended. Only the last reply can have any."""
-        return self.rounds[-1].open if self.rounds else []
 
     @property
     def wait_requests(self) -> list[WaitRequest]:
@@ -320,7 +317,7 @@ class RunState:
     @property
     def attachments(self) -> tuple[FileRef, ...]:
         """The files that came with its task, and with the answers to its questions."""
-        answered = (file for each in self.answers for file in each.attachments)
+        answered = [file for each in self.answers for file in each.attachments]
         return tuple(dict.fromkeys([*self.started.attachments, *answered]))
 
     @property
@@ -419,6 +416,11 @@ class RunState:
                 self._add_totals(call, step)
                 if isinstance(call.wait, ChildWait):
                     call.state = Waiting(replace(call.wait, state=step.state))
+        self._find_open_calls()
+
+    def _find_open_calls(self) -> None:
+        calls = self.rounds[-1].calls if self.rounds else ()
+        self.open_calls = [call for call in calls if not isinstance(call.state, Done)]
 
     def _interrupt_calls(self, event: steps.Ended | steps.Retried | steps.Restored) -> None:
         """An approval that has not been used lapses, and each wait says what becomes of it."""

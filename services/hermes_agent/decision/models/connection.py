@@ -18,7 +18,7 @@ from hermes_agent.config import ModelSettings
 from hermes_agent.decision.models import clients, failures
 from hermes_agent.decision.models.errors import ModelError
 from hermes_agent.decision.models.events import Events, OnEvent
-from hermes_agent.decision.models.routes import Reply, Route
+from hermes_agent.decision.models.routes import Reply, Route, can_repeat
 from hermes_agent.mesh import exact_json
 from hermes_wire import jsontext, limits
 
@@ -118,7 +118,8 @@ class Connection:
         elif self._settings.platform in ("bedrock", "vertex"):  # Their clients move fields of the body into the URL.
             content = {"body": json.loads(body)}
         response: httpx2.Response = await send(path, cast_to=httpx2.Response, stream=True, **content)
-        if body is not None and not self._settings.platform:  # A platform's credentials change.
+        # A platform's credentials change.
+        if body is not None and not self._settings.platform and can_repeat(response.request):
             self._routes[path] = Route(self._client, response.request)
         return Reply.of(response)
 

@@ -16,6 +16,9 @@ from hermes_agent.mesh import exact_json
 from hermes_wire import limits
 
 LINGER_SECONDS = 0.2  # A connection is reused only if the body ends this soon after its last event.
+TICK_SECONDS = 0.1  # All streams are read at the same ticks, since a token costs far less among others than alone.
+EVENTS_AT_ONCE = 8  # So many are taken as they come, so that a reply's first text is not held back.
+BURST_BYTES = 16 * 1024  # After a piece this large, the next is read at once.
 
 _OBJECT_CALL = re.compile(r'"(?:arguments|input)"\s*:\s*[^"\s]')
 _KEEP_ALIVE = frozenset({"ping", "keepalive"})
@@ -42,27 +45,30 @@ class Events:
         self._on_event, self._deadline, self._stall_seconds = on_event, deadline, stall_seconds
         self._clock, self._move_at = asyncio.get_running_loop().time, 0.0
         self._size = 0  # This many bytes have come since the last event.
+        self._taken = 0
 
     async def read(self, reply: Reply, decoder: Decoder) -> None:
         """Raises ModelError, or an error of the client."""
-        body = reply.pieces
         if "event-stream" in reply.content_type:
-            return await self._read_text(body, decoder)
-        async for event in decoder.aiter_bytes(self._counted(piece) async for piece in body):  # This is Bedrock's.
+            return await self._read_text(reply, decoder)
+        async for event in decoder.aiter_bytes(self._counted(each) async for each in reply.pieces):  # It is Bedrock's.
             self._take(event)
         return None
 
-    async def _read_text(self, body: AsyncIterator[bytes], decoder: Decoder) -> None:
+    async def _read_text(self, reply: Reply, decoder: Decoder) -> None:
         """Feeds the decoder lines. Given bytes, it is slower, fails on bad UTF-8, and drops an unclosed last event."""
         to_text = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8")("replace"), True).decode
         unfinished: list[str] = []
-        async for piece in body:
+        gather = reply.gather if self._stall_seconds > 2 * TICK_SECONDS else None
+        async for piece in reply.pieces:
             unfinished.append(text := to_text(self._counted(piece)))
             if "\n" in text:
                 *lines, rest = "".join(unfinished).removeprefix("\ufeff").split("\n")
                 unfinished = [rest]
                 for event in filter(None, map(decoder.decode, lines)):
                     self._take(event)
+            if gather and self._taken >= EVENTS_AT_ONCE and len(piece) < BURST_BYTES and not self.ended:
+                await gather(next_tick(self._clock()))
         for event in filter(None, map(decoder.decode, ["".join(unfinished), ""])):
             self._take(event)
 
@@ -90,6 +96,7 @@ class Events:
             raise errors.from_event(value)
         kind = str(value["type"]) if type(value) is dict and "type" in value else name
         is_news = kind not in _KEEP_ALIVE and self._on_event(value) is not False
+        self._taken += is_news
         if kind in _LAST:
             self._end()
         elif is_news and (now := self._clock()) >= self._move_at:
@@ -103,6 +110,11 @@ class Events:
     def _move_deadline(self, to: float) -> None:
         if not self._deadline.expired():
             self._deadline.reschedule(to)
+
+
+def next_tick(now: float) -> float:
+    """A time of the loop's clock. The tick at hand does not count, although its timer may have fired a little early."""
+    return (int(now / TICK_SECONDS + 0.1) + 1) * TICK_SECONDS
 
 
 def _leniently_parsed(name: str | None, data: str) -> Any:

@@ -8,7 +8,6 @@ import re
 import time
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
-from dataclasses import replace
 from typing import Protocol
 
 from opentelemetry.trace import Span, SpanKind
@@ -23,6 +22,7 @@ from hermes_agent.decision.models.breaker import Breaker
 from hermes_agent.decision.models.errors import ModelError
 from hermes_agent.decision.models.listings import ListedWindow
 from hermes_agent.decision.models.window import Window
+from hermes_agent.mesh.copies import replace
 from hermes_agent.mesh.tracer import Tracer
 from hermes_wire import conventions
 from hermes_wire.fair_queue import FairQueue

@@ -4,7 +4,6 @@ import logging
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 
 from hermes_agent.decision.loop import (
@@ -31,6 +30,7 @@ from hermes_agent.decision.models.registry import Models
 from hermes_agent.decision.runs import probes, spans
 from hermes_agent.decision.runs.journal import Journal
 from hermes_agent.decision.runs.prompt_files import PromptFiles
+from hermes_agent.mesh.copies import replace
 from hermes_agent.store import Database
 
 log = logging.getLogger("hermes.runs")
@@ -201,28 +201,31 @@ class Asker:
         tool_tokens = prompt.tools().tokens(model.encoding)
         if prompt.tokens + tool_tokens > SHORT_PROMPT_TOKENS:
             await model.listed_window.find()
-        if window := self._window(model):
-            tool_tokens = self._prompt_for(model, toolset).tools().tokens(model.encoding)
-            room = compaction.room(state, model.provider, window, model.settings.max_tokens)
-            while shorter := chat_prompt.shortening(state, prompt.tokens, prompt.fixed_tokens, room - tool_tokens):
-                self._journal.append(shorter)
-                self._prompt = None
-                prompt = await self._loaded_prompt(model, toolset)
-            while chosen := compaction.choose(prompt := await self._loaded_prompt(model, toolset), tool_tokens, room):
-                began, notes = time.monotonic(), prompt.compacted.notes if prompt.compacted else ""
-                request = summaries.notes_request(state, notes, chosen.parts(state), room, chosen.summary_room // 2)
-                step = compaction.step(prompt, chosen, await self._ask_for_notes(model, request))
-                self._journal.append(step, time.monotonic() - began)
-                await self._journal.commit()
-                self._prompt = None
-                if not chosen.is_partial:
-                    break
+        if not (window := self._window(model)):
+            return prompt
+        tool_tokens = self._prompt_for(model, toolset).tools().tokens(model.encoding)
+        room = compaction.room(state, model.provider, window, model.settings.max_tokens)
+        while shorter := chat_prompt.shortening(state, prompt.tokens, prompt.fixed_tokens, room - tool_tokens):
+            self._journal.append(shorter)
+            self._prompt = None
+            prompt = await self._loaded_prompt(model, toolset)
+        while chosen := compaction.choose(prompt := await self._loaded_prompt(model, toolset), tool_tokens, room):
+            began, notes = time.monotonic(), prompt.compacted.notes if prompt.compacted else ""
+            request = summaries.notes_request(state, notes, chosen.parts(state), room, chosen.summary_room // 2)
+            step = compaction.step(prompt, chosen, await self._ask_for_notes(model, request))
+            self._journal.append(step, time.monotonic() - began)
+            await self._journal.commit()
+            self._prompt = None
+            if not chosen.is_partial:
+                break
         return await self._loaded_prompt(model, toolset)
 
     async def _loaded_prompt(self, model: Model, toolset: Toolset) -> Prompt:
         """Returns the run's prompt, whose estimate covers what the model is shown of its files."""
-        if await self.files.load(model, self._window(model), self._prompt_for(model, toolset).blocks):
-            self._prompt = None
+        prompt = self._prompt_for(model, toolset)
+        if not await self.files.load(model, prompt.window, prompt.blocks):
+            return prompt
+        self._prompt = None
         return self._prompt_for(model, toolset)
 
     async def _ask_for_notes(self, model: Model, request: Request) -> Replied:

@@ -96,13 +96,12 @@ class CallSender:
 
         A completion that comes after a look makes the run due again, which is too late once the call has expired.
         """
-
-        def is_due(deferred: Deferred) -> bool:
-            looked = self._looked_at.get(deferred.id)
-            return looked is None or (deferred.has_expired(now) and not deferred.has_expired(looked))
-
-        waits = (call.wait for call in self._state.open_calls)
-        return next((each for each in waits if isinstance(each, Deferred) and is_due(each)), None)
+        for call in self._state.open_calls:
+            if isinstance(deferred := call.wait, Deferred):
+                looked = self._looked_at.get(deferred.id)
+                if looked is None or (deferred.has_expired(now) and not deferred.has_expired(looked)):
+                    return deferred
+        return None
 
     async def _read(self, calls: list[Call]) -> None:
         async def read(call: Call) -> None:

@@ -50,6 +50,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("hermes.runs")
 
 _FOR_AN_OPERATOR = (grpc.StatusCode.UNAUTHENTICATED, grpc.StatusCode.UNIMPLEMENTED, grpc.StatusCode.RESOURCE_EXHAUSTED)
+_IN_USERS_NAME = (decide.Prepare, decide.MakeCalls, decide.AnswerBuiltin, decide.AwaitChildren)
 _WORK = (decide.Ask, decide.MakeCalls, decide.AnswerBuiltin, decide.AwaitChildren)
 
 
@@ -161,7 +162,7 @@ class Driver:
         return ""
 
     async def _do(self, action: decide.Action) -> None:
-        if isinstance(action, decide.Prepare | decide.MakeCalls | decide.AnswerBuiltin | decide.AwaitChildren):
+        if isinstance(action, _IN_USERS_NAME):
             await self._update_identity()
         if self._may_lack_turn and isinstance(action, _WORK):
             if not await self._store.sessions.has_turn((await self.journal.root()).run_id):

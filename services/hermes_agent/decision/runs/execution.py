@@ -5,7 +5,6 @@ import contextlib
 import logging
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Any
 
 from opentelemetry.trace import Span, SpanKind
@@ -22,6 +21,7 @@ from hermes_agent.decision.runs.driver import Driver
 from hermes_agent.decision.runs.journal import Journal, LeaseLost
 from hermes_agent.decision.runs.router_client import new_span_id
 from hermes_agent.decision.runs.store import Lease, RunStore, commits, tombstones
+from hermes_agent.mesh.copies import replace
 from hermes_agent.mesh.tracer import Tracer
 from hermes_agent.store import Conflict, Statement, StoreError
 from hermes_wire import conventions, tracing

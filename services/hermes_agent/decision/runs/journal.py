@@ -21,6 +21,7 @@ log = logging.getLogger("hermes.runs")
 
 BACKOFF_SECONDS = 0.5
 GATHER_SECONDS = 0.1  # The watchers of all runs are woken for new text at the same ticks, this far apart.
+READING_SECONDS = 0.005  # The models' streams are read at those ticks too, and go first.
 
 T = TypeVar("T")
 
@@ -250,7 +251,7 @@ class Journal:
         if len(self._draft) != pieces_shown:
             loop = asyncio.get_running_loop()
             tick = round(loop.time() / GATHER_SECONDS + 1) * GATHER_SECONDS  # A timer may fire a little early.
-            self._gathering = loop.call_at(tick, self._show_text, len(self._draft))
+            self._gathering = loop.call_at(tick + READING_SECONDS, self._show_text, len(self._draft))
             self._notify()
 
     def _end_gathering(self) -> None:

@@ -55,6 +55,8 @@ class PromptFiles:
     async def load(self, model: Model, window: int | None, blocks: Blocks) -> bool:
         """Works out what the model is shown of these messages' files. Returns whether that has changed."""
         messages = [each for block in blocks if block.files for message in block.items if (each := _refs(message))]
+        if not (messages or self._forms):
+            return False
         for ref in (ref for refs in messages for ref in refs if ref.id not in self._heads):
             self._heads[ref.id] = await self._head(ref)
         forms = self._choose(model, window, messages) if messages else {}
@@ -66,7 +68,8 @@ class PromptFiles:
 
     def tokens(self, block: Block[Message]) -> int:
         """The estimate for a block's files, as far as they are loaded."""
-        return sum(self._shown[self._forms[ref.id]].tokens for ref in block.files if ref.id in self._forms)
+        files = block.files if self._forms else ()
+        return sum([self._shown[self._forms[ref.id]].tokens for ref in files if ref.id in self._forms])
 
     async def send(self, model: Model, send: Send, request: Request, draft: Draft | None) -> Replied:
         """Sends a request whose files are loaded. If it is refused, it goes again with notes in place of some."""

@@ -63,7 +63,10 @@ class LogLines:
             "approved_by": record.approved_by,
         }
         try:
-            self._log.info("policy decision", extra={"fields": fields, "required": True})
+            if self._log.isEnabledFor(logging.INFO):  # `info` would search the stack for this line's number.
+                line = logging.LogRecord(log.name, logging.INFO, __file__, 0, "policy decision", (), None)
+                vars(line).update(fields=fields, required=True)
+                self._log.handle(line)
         except (OSError, ValueError) as error:  # A closed stream raises ValueError.
             if not self.problem:
                 cause = describe_exception(error)

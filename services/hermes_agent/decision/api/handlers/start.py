@@ -1,6 +1,5 @@
 """The RPCs that start runs."""
 
-from dataclasses import replace
 from functools import partial
 
 from hermes_agent.decision.api import requests, turns
@@ -13,6 +12,7 @@ from hermes_agent.decision.runs.chats import link
 from hermes_agent.decision.runs.definitions import NotAllowed, Undefined
 from hermes_agent.decision.runs.direct_calls import KeyReused
 from hermes_agent.decision.runs.store import SessionHeld, chats, questions, sessions, tombstones
+from hermes_agent.mesh.copies import replace
 from hermes_agent.mesh.proto.v1 import decision_pb2 as pb
 from hermes_agent.store import Conflict, files, ids
 from hermes_wire import tracing

@@ -76,6 +76,8 @@ class Account:
 
     def charges(self) -> list[Statement]:
         """Statements that charge what is owed. They lock counts, which comes before locking a history."""
+        if not (self._starting or self._spending or self._charged or self.is_owing):
+            return []
         owed, self._owed = self._owed, {"tokens": Decimal(0), "cost": Decimal(0)}
         self._charged = [count for count in (*self._starting, *self._spending) if owed.get(count.budget.unit)]
         made = [

@@ -30,18 +30,18 @@ def adding(asked: ApprovalAsked, run_id: str) -> Statement:
     return Statement("INSERT INTO approval_runs VALUES (?, ?, ?, ?, {now})", (asked.id, run_id, *who))
 
 
-def stamping(state: RunState, applied: Sequence[steps.Step]) -> list[Statement]:
+def stamping(state: RunState, applied: Sequence[steps.Entry]) -> list[Statement]:
     """Notes the time on each approval that these steps open or close, or whose call they move on."""
     changed: set[str] = set()
-    for step in applied:
-        if isinstance(step, Decided):
+    for entry in applied:
+        if isinstance(step := entry.step, Decided):
             changed.add(step.approval_id)
         elif isinstance(step, steps.Observed):
             changed.update(_ids(state.call(step)))
-        elif isinstance(step, Paused | WaitResponse | steps.Resumed | steps.Restored | steps.Retried):
+        elif isinstance(step, (Paused, WaitResponse, steps.Resumed, steps.Restored, steps.Retried)):
             changed.update(each for call in state.open_calls for each in _ids(call))
     sql = "UPDATE approval_runs SET changed_at = {now} WHERE "
-    made = [Statement(f"{sql} approval_id = ?", [each]) for each in sorted(changed)]
+    made = [Statement(f"{sql} approval_id = ?", [each]) for each in sorted(changed)] if changed else []
     if state.ended and state.open_calls:  # The run was stopped, and its calls no longer name what they waited for.
         made.append(Statement(f"{sql} run_id = ?", [state.run_id]))
     return made

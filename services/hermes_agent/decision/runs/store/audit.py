@@ -14,8 +14,8 @@ from hermes_agent.store.audit.records import Record
 def statements(state: RunState, entries: Iterable[steps.Entry]) -> list[Statement]:
     """For steps that the state has had applied. The router itself records reads, and the calls that it refuses."""
     made = []
-    for step in (entry.step for entry in entries):
-        match step:
+    for entry in entries:
+        match step := entry.step:
             case steps.Observed() if not step.rule and _is_followed(call := state.call(step)):
                 if call in state.unknown:  # A restore may have lost the record that the ledger entered.
                     record = record_of(state, call, state.unknown[call].attempt)

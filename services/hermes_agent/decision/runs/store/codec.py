@@ -10,7 +10,7 @@ SUMMARY_CHARACTERS = 1000
 
 def encode(step: Step) -> tuple[str, str]:
     """The step's kind, and its fields as JSON."""
-    return step.stored_as, adapter_of(step.stored_as).dump_json(step).decode()
+    return step.stored_as, adapter_of(step.stored_as).serializer.to_json(step).decode()
 
 
 def decode(kind: str, body: str) -> Step:

@@ -1,5 +1,6 @@
 """The one transaction that adds steps to a run, under its lease."""
 
+import functools
 import json
 import time
 from collections.abc import Sequence
@@ -20,6 +21,8 @@ from hermes_agent.store.database import Value
 
 _RETURNED = f"signal, signal_by, {outcomes.USER_HAS_ANY}"  # What each commit tells the run's driver.
 _MIDWAY = {steps.Prepared, steps.Replied, steps.Attempted, steps.Observed}  # Most commits have only these.
+_SETTING_TO_WORK = {steps.Started, steps.Resumed, steps.Retried}
+_ADDING_STEP, _ADDING_CHANGE = (f"INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, {at})" for at in ("NULL", "{now}"))
 
 NewStep = tuple[steps.Entry, str | None]  # A step, and the run's new state if the step changed it.
 
@@ -64,12 +67,12 @@ def statements(state: RunState, changes: Sequence[NewStep], lease: Lease, *, rel
     user has unknown outcomes.
     """
     kinds = {type(entry.step) for entry, _ in changes}
-    has_response = any(isinstance(entry.step, WaitResponse) for entry, _ in changes)
-    sets_to_work = not state.at_rest and bool(has_response or kinds & {steps.Started, steps.Resumed, steps.Retried})
+    entries, at_rest = [entry for entry, _ in changes], state.at_rest
+    has_response = not kinds <= _MIDWAY and any(issubclass(kind, WaitResponse) for kind in kinds)
+    sets_to_work = not at_rest and (has_response or not kinds.isdisjoint(_SETTING_TO_WORK))
     made = [_fence(state, state.seq - len(changes), lease, kinds, sets_to_work)]
     for entry, new in changes:
-        changed_at = "{now}" if new or isinstance(entry.step, WaitResponse) else "NULL"
-        sql = f"INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?, {changed_at})"
+        sql = _ADDING_CHANGE if new or isinstance(entry.step, WaitResponse) else _ADDING_STEP
         made.append(
             Statement(sql, (state.run_id, entry.seq, entry.time, entry.latency, *codec.encode(entry.step), new))
         )
@@ -80,15 +83,15 @@ def statements(state: RunState, changes: Sequence[NewStep], lease: Lease, *, rel
             made += [] if counts else totals.give_back_statements(deferred.attempt)
         elif isinstance(step, ApprovalAsked):
             made.append(approvals.adding(step, state.run_id))
-    made += approvals.stamping(state, [entry.step for entry, _ in changes])
-    made += usage.of_steps(state, (entry for entry, _ in changes))
-    if state.at_rest and changes:
+    made += approvals.stamping(state, entries)
+    made += usage.of_steps(state, entries)
+    if at_rest and changes:
         made.append(index.entry(state))
     elif sets_to_work and steps.Started not in kinds:
         made.append(index.removal(state.run_id))
-    made += audit.statements(state, (entry for entry, _ in changes))
+    made += audit.statements(state, entries)
     if state.started.session and changes:
-        made += turns.statements(state, (entry.seq for entry, _ in changes))
+        made += turns.statements(state, [entry.seq for entry in entries])
     if state.started.submitted and steps.Ended in kinds:
         made += submissions.ending(state)
     may_end_a_pause = state.ended and lease.epoch > 1
@@ -132,9 +135,13 @@ def _fence(
         columns["start_terms"] = "" if state.at_rest else terms.joined(terms.of_start(state))
     if not kinds.isdisjoint((steps.Replied, steps.Observed)):
         columns["lapses"] = 0
-    sql = f"""UPDATE runs SET {" = ?, ".join(columns)} = ?
+    return Statement(_fencing(*columns), (*columns.values(), state.run_id, lease.epoch, seq_before), True)
+
+
+@functools.cache
+def _fencing(*columns: str) -> str:
+    return f"""UPDATE runs SET {" = ?, ".join(columns)} = ?
         WHERE run_id = ? AND epoch = ? AND seq = ? RETURNING {_RETURNED}"""
-    return Statement(sql, (*columns.values(), state.run_id, lease.epoch, seq_before), required=True)
 
 
 def wake(run_id: str) -> Statement:

@@ -26,6 +26,7 @@ def name(kind: str, value: str) -> str:
     return term(kind, folded(value))
 
 
+@functools.lru_cache(maxsize=1024)
 def call(tool: str, problem: str) -> str:
     """The term for a call of this tool that ended with this status. Either may be empty, and then means any."""
     return name(f"call:{problem}", tool)
@@ -51,7 +52,7 @@ def of_start(state: RunState) -> list[str]:
 
 
 def of_calls(state: RunState) -> list[str]:
-    pairs = [*state.called, *(("", problem) for problem in state.problems)]
+    pairs = [*state.called, *[("", problem) for problem in state.problems]]
     return [call(tool, problem) for tool, problem in pairs]
 
 
@@ -62,7 +63,7 @@ def of_run(state: RunState) -> list[str]:
 
 def joined(terms: Iterable[str]) -> str:
     """The terms as one text. Each is followed by a space."""
-    return "".join(f"{each} " for each in dict.fromkeys(terms))
+    return " ".join([*dict.fromkeys(terms), ""])
 
 
 def of_text(text: str) -> list[str]:

@@ -13,7 +13,8 @@ _JOINER = re.compile(f"[{re.escape(JOINERS)}]+")
 def of_text(text: str) -> Iterator[str]:
     """The tokens by which a text is found. Some come more than once."""
     for parts, longest in _pieces(text):
-        for size in range(1, longest + 1):
+        yield from parts
+        for size in range(2, min(longest, len(parts)) + 1):
             yield from _runs_of(parts, size)
 
 
@@ -29,6 +30,8 @@ def _pieces(text: str) -> Iterator[tuple[list[str], int]]:
     for syllables, letters, word in dict.fromkeys(_PIECE.findall(text)):
         if not word:
             yield list(syllables or letters), 2 if syllables else 3
+        elif word.isalnum():
+            yield [word], 2
         elif parts := [part for part in _JOINER.split(word) if part]:
             yield parts, 2
 

@@ -51,6 +51,7 @@ class Counts(NamedTuple):
 COUNTS = Counts._fields
 COLUMNS = ", ".join(COUNTS)
 SUMS = ", ".join(f"sum({column})" for column in COUNTS)
+_ENTERING = f"INSERT INTO usage_inbox VALUES (?, ?, ?, ?, ?, ?, ?, {', '.join('?' * len(COUNTS))}, 0)"
 _KEY = "owner, agent, version, model"
 _NAMES = "owner TEXT NOT NULL, agent TEXT NOT NULL, version TEXT NOT NULL, model TEXT NOT NULL"
 _NUMBERS = """runs INTEGER NOT NULL, model_runs INTEGER NOT NULL, input_tokens BIGINT NOT NULL,
@@ -101,7 +102,7 @@ FOLDING = [
 
 def of_steps(state: RunState, entries: Iterable[Entry]) -> list[Statement]:
     """Enters what these steps of a run used. Its children enter their own."""
-    started, rows = state.started, list[tuple[float, str, Counts]]()
+    rows: list[tuple[float, str, Counts]] = []
     for entry in entries:
         if isinstance(step := entry.step, Started):
             rows.append((entry.time, "", Counts(runs=1)))
@@ -115,9 +116,8 @@ def of_steps(state: RunState, entries: Iterable[Entry]) -> list[Statement]:
             is_shared = rows and entry.time - rows[-1][0] < 1
             time, model, counts = rows.pop() if is_shared else (entry.time, "", Counts())
             rows.append((time, model, _with_ending(counts, state, entry.seq)))
-    sql = f"INSERT INTO usage_inbox VALUES (?, ?, ?, ?, ?, ?, ?, {', '.join('?' * len(COUNTS))}, 0)"
-    who = (state.run_id, started.user, started.agent.name, started.agent_version)
-    return [Statement(sql, (time, int(time), *who, model, *counts)) for time, model, counts in rows]
+    who = (state.run_id, state.started.user, state.started.agent.name, state.started.agent_version)
+    return [Statement(_ENTERING, (time, int(time), *who, model, *counts)) for time, model, counts in rows]
 
 
 def _with_ending(counts: Counts, state: RunState, seq: int) -> Counts:
