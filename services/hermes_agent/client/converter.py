@@ -8,9 +8,10 @@ Each field of a result's dataclass is read from the message's field of that name
 """
 
 import functools
+import operator
 from collections.abc import Callable, Mapping
 from dataclasses import fields, is_dataclass
-from datetime import UTC
+from datetime import UTC, datetime, timedelta
 from types import NoneType
 from typing import Annotated, Any, NamedTuple, TypeVar, cast, get_args, get_origin
 
@@ -19,6 +20,8 @@ from hermes_wire import jsontext, outcomes, specs
 
 T = TypeVar("T")
 Reader = Callable[[Any], Any]
+
+_EPOCH = datetime.fromtimestamp(0, UTC)
 
 # The enums whose words are defined elsewhere, each with the word for a number that this client does not know.
 _ENUMS: dict[str, tuple[Mapping[Any, str], str | None]] = {
@@ -78,6 +81,8 @@ def _field_reader(field: Any, kind: Any) -> Reader:
         item = _value_reader(field, get_args(kind)[0])
         return lambda message: list(map(item, getattr(message, name)))
     value = _value_reader(field, _bare(kind))
+    if value is _unchanged and not _allows_none(kind):
+        return operator.attrgetter(name)
     if field.has_presence:
         return _unless_unset(name, value, kind)
     if _allows_none(kind):
@@ -98,10 +103,14 @@ def _value_reader(field: Any, kind: Any) -> Reader:
         words, unknown = _ENUMS.get(enum.name) or (enum_words(enum), "unspecified")
         return lambda number: words.get(number, unknown)
     if not field.message_type:
-        return lambda value: value
+        return _unchanged
     if field.message_type.name == "Timestamp":
-        return lambda time: time.ToDatetime(UTC)
+        return lambda time: _EPOCH + timedelta(seconds=time.seconds, microseconds=time.nanos // 1000)
     return _converter(field.message_type, kind)
+
+
+def _unchanged(value: Any) -> Any:
+    return value
 
 
 def _allows_none(kind: Any) -> bool:

@@ -16,7 +16,7 @@ from hermes_agent.decision.api.handlers import AllHandlers
 from hermes_agent.decision.api.reassignment import Reassignment
 from hermes_agent.decision.api.rejudging import Rejudging
 from hermes_agent.decision.api.roles import CurrentRoles
-from hermes_agent.decision.api.servicer import servicer
+from hermes_agent.decision.api.servicer import BRING_WORK, servicer
 from hermes_agent.decision.gauges import StoreGauges
 from hermes_agent.decision.models.registry import WINDOW_FORMATS, Models
 from hermes_agent.decision.recall import authors, tool_vectors
@@ -143,9 +143,8 @@ class Decision:
                 sources = KafkaSources(definitions, triggers.intake, triggers.bus.store, store.id)
                 carriers += [sinks.run, sources.run]
                 served += [sinks.prepare, sources.prepare]
-            server.add(
-                decision_pb2_grpc.add_DecisionServiceServicer_to_server, servicer(handlers), decision_pb2.DESCRIPTOR
-            )
+            register = decision_pb2_grpc.add_DecisionServiceServicer_to_server
+            server.add(register, servicer(handlers), decision_pb2.DESCRIPTOR, own_queues=BRING_WORK)
             self.address = await runner.admission.saturation.start(
                 server, stack, has_tls=bool(trust.certificates), embedded=embedded
             )

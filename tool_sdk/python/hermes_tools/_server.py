@@ -112,7 +112,8 @@ class ToolServer:
                 certificates=self._certificates,
                 recycle_connections=False,
             )
-            server.add(tool_pb2_grpc.add_ToolServiceServicer_to_server, service, tool_pb2.DESCRIPTOR)
+            register = tool_pb2_grpc.add_ToolServiceServicer_to_server
+            server.add(register, service, tool_pb2.DESCRIPTOR, own_queues=["Invoke"])
             self.address = await server.start()
             stack.push_async_callback(self._drain, server)
             if self._consul:

@@ -2,7 +2,7 @@
 
 import socket
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from types import SimpleNamespace
 from typing import Any, TypeVar
 
@@ -69,12 +69,23 @@ class Server:
         self._health = health.aio.HealthServicer()
         self._names: list[str] = []
 
-    def add(self, register: Callable[[Servicer, Any], None], servicer: Servicer, file: FileDescriptor) -> None:
+    def add(
+        self,
+        register: Callable[[Servicer, Any], None],
+        servicer: Servicer,
+        file: FileDescriptor,
+        *,
+        own_queues: Collection[str] = (),
+    ) -> None:
+        """Serves a servicer. Requests wait in one queue, but for the methods that are named in `own_queues`.
+
+        A flood of those holds up no others. gRPC looks at every queue for each request, so there should be few.
+        """
         methods = [method for service in file.services_by_name.values() for method in service.methods]
         guarded: Any = self._guard and SimpleNamespace(
             **{m.name: _with_guard(self._guard, getattr(servicer, m.name), m.client_streaming) for m in methods}
         )
-        register(guarded or servicer, self._grpc)
+        register(guarded or servicer, _registrar(self._grpc, own_queues))
         self._names += [service.full_name for service in file.services_by_name.values()]
 
     def listen_privately(self, socket_address: str) -> None:
@@ -83,8 +94,9 @@ class Server:
 
     async def start(self) -> str:
         """Start to listen. Returns the address, with the real port in place of 0."""
-        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._grpc)
-        reflection.enable_server_reflection([*self._names, health.SERVICE_NAME, reflection.SERVICE_NAME], self._grpc)
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, _registrar(self._grpc, ["Check"]))
+        names = [*self._names, health.SERVICE_NAME, reflection.SERVICE_NAME]
+        reflection.enable_server_reflection(names, _registrar(self._grpc))
         for name in ("", *self._names):
             await self._health.set(name, health_pb2.HealthCheckResponse.SERVING)
         try:
@@ -116,6 +128,17 @@ def refuse_exposure(listen: str, how_to_secure: str) -> None:
             f"Refusing to listen on {listen}: anyone who can reach it could call it. "
             f"Listen on 127.0.0.1, {how_to_secure}, or pass --insecure."
         )
+
+
+def _registrar(server: Any, own_queues: Collection[str] = ()) -> Any:
+    """Stands for the server in generated code, which would give each method a queue of its own."""
+
+    def add_queues(service: str, handlers: Mapping[str, object]) -> None:
+        server.add_registered_method_handlers(service, {name: handlers[name] for name in own_queues})
+
+    return SimpleNamespace(
+        add_generic_rpc_handlers=server.add_generic_rpc_handlers, add_registered_method_handlers=add_queues
+    )
 
 
 class _GuardedStream:

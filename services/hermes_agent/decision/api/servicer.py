@@ -50,7 +50,7 @@ _IN_ANY_CASE = (pb.ListRunsRequest, pb.GetUsageRequest, pb.GetUsageSeriesRequest
 _STREAMS = (pb.WatchRunRequest, pb.WatchRunsRequest, pb.ConsumeEventsRequest)
 # The calls that follow from these may need a token in exchange for the caller's own.
 _LEAD_TO_CALLS = ("Run", "StartRun", "ResumeRun", "RetryRun", "DecideApproval", "AnswerRun", "CallTool", "SubmitCall")
-_BRING_WORK = ("Run", "StartRun", "RetryRun", "CallTool", "SubmitCall")
+BRING_WORK = ("Run", "StartRun", "RetryRun", "CallTool", "SubmitCall")
 _WITHOUT_TOKEN = (*sign_in.OPEN_REQUESTS, pb.DeliverWebhookRequest)
 _NOTHING = Visibility("\x01")  # No user's name has a control character.
 
@@ -66,7 +66,7 @@ def _served(name: str, handlers: AllHandlers) -> Callable[[Any, Rpc], Any]:
     path = f"/{pb.DESCRIPTOR.services_by_name['DecisionService'].full_name}/{name}"
 
     async def serve(request: Any, rpc: Rpc) -> Any:
-        if name in _BRING_WORK:
+        if name in BRING_WORK:
             if saturation.is_check(rpc):
                 return await rpc.abort(grpc.StatusCode.CANCELLED, "This request only measured the service's delay.")
             handlers.runner.admission.saturation.count(path)

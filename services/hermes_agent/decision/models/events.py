@@ -21,6 +21,7 @@ EVENTS_AT_ONCE = 8  # So many are taken as they come, so that a reply's first te
 BURST_BYTES = 16 * 1024  # After a piece this large, the next is read at once.
 
 _OBJECT_CALL = re.compile(r'"(?:arguments|input)"\s*:\s*[^"\s]')
+_ONLY_DATA = re.compile("data: .*+\n(?:\ndata: .*+\n)*+")
 _KEEP_ALIVE = frozenset({"ping", "keepalive"})
 _LAST = frozenset({"message_stop", "response.completed", "response.incomplete", "response.failed"})
 
@@ -45,14 +46,14 @@ class Events:
         self._on_event, self._deadline, self._stall_seconds = on_event, deadline, stall_seconds
         self._clock, self._move_at = asyncio.get_running_loop().time, 0.0
         self._size = 0  # This many bytes have come since the last event.
-        self._taken = 0
+        self._taken, self._is_between_events = 0, True
 
     async def read(self, reply: Reply, decoder: Decoder) -> None:
         """Raises ModelError, or an error of the client."""
         if "event-stream" in reply.content_type:
             return await self._read_text(reply, decoder)
         async for event in decoder.aiter_bytes(self._counted(each) async for each in reply.pieces):  # It is Bedrock's.
-            self._take(event)
+            self._take(event.event, event.data)
         return None
 
     async def _read_text(self, reply: Reply, decoder: Decoder) -> None:
@@ -63,14 +64,23 @@ class Events:
         async for piece in reply.pieces:
             unfinished.append(text := to_text(self._counted(piece)))
             if "\n" in text:
-                *lines, rest = "".join(unfinished).removeprefix("\ufeff").split("\n")
+                whole, _, rest = "".join(unfinished).removeprefix("\ufeff").rpartition("\n")
                 unfinished = [rest]
-                for event in filter(None, map(decoder.decode, lines)):
-                    self._take(event)
+                self._take_lines(whole, decoder)
             if gather and self._taken >= EVENTS_AT_ONCE and len(piece) < BURST_BYTES and not self.ended:
                 await gather(next_tick(self._clock()))
-        for event in filter(None, map(decoder.decode, ["".join(unfinished), ""])):
-            self._take(event)
+        self._take_lines("".join(unfinished) + "\n", decoder)
+
+    def _take_lines(self, text: str, decoder: Decoder) -> None:
+        """Most streams have only events that are one line of data. Those need no decoder."""
+        lines = text.split("\n")
+        if self._is_between_events and _ONLY_DATA.fullmatch(text):
+            for line in lines[::2]:
+                self._take(None, line[6:])
+            return
+        self._is_between_events = not lines[-1]
+        for event in filter(None, map(decoder.decode, lines)):
+            self._take(event.event, event.data)
 
     def _counted(self, piece: bytes) -> bytes:
         self._size += len(piece)
@@ -78,8 +88,8 @@ class Events:
             raise ModelError("too_large", f"sent an event over the limit of {limits.MESSAGE_BYTES // limits.MIB} MiB.")
         return piece
 
-    def _take(self, event: Any) -> None:
-        self._size, name, data = 0, event.event, event.data
+    def _take(self, name: str | None, data: str) -> None:
+        self._size = 0
         if self.ended or name in _KEEP_ALIVE:
             return
         try:

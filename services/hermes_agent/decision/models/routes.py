@@ -101,9 +101,12 @@ class _Body(httpx2.AsyncByteStream):
 
     async def __anext__(self) -> bytes:
         reader = self._reader
-        # aiohttp would report a lost connection before what came over it, which may be a whole reply.
-        if reader.exception() and (rest := reader._read_nowait(-1)):
-            return rest
+        if waiting := reader._buffer:
+            # `readany` would take each token by itself, and report a lost connection before what came over it.
+            piece = b"".join(waiting)
+            waiting.clear()
+            waiting.append(piece)
+            return reader._read_nowait(-1)
         if reader.at_eof() or not (piece := await reader.readany()):
             raise StopAsyncIteration
         return piece

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Coroutine
 from typing import Any
 
+from hermes_agent.decision.loop.steps import Entry
 from hermes_agent.decision.runs.admission import Admission
 from hermes_agent.decision.runs.execution import Execution
 from hermes_agent.decision.runs.journal import LeaseLost
@@ -37,6 +38,11 @@ class Executions:
         self._admission.count(user, 1)
         task.add_done_callback(lambda done: self._forget(done, user))
         return execution, task
+
+    def stored_steps(self, run_id: str) -> list[Entry]:
+        """The steps of a run that this process is driving, and none for any other."""
+        execution = self.by_run.get(run_id)
+        return list(execution.journal.stored) if execution and execution.journal and execution.is_driving else []
 
     async def shut_down(self, seconds: float) -> None:
         """Hands every run over at once. An embedded process has no successor: it cancels them, and waits for writes."""

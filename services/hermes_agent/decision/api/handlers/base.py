@@ -78,13 +78,19 @@ class Handlers:
     async def _run(self, run_id: str, caller: Caller) -> RunState:
         return (await self._log(run_id, caller))[0]
 
-    async def _log(self, run_id: str, caller: Caller, *, or_decided: bool = False) -> tuple[RunState, list[Entry]]:
-        """A run's state and its steps. Another user's run reads as one that does not exist."""
+    async def _log(
+        self, run_id: str, caller: Caller, *, or_decided: bool = False, at_hand: bool = False
+    ) -> tuple[RunState, list[Entry]]:
+        """A run's state and its steps. Another user's run reads as one that does not exist.
+
+        Steps `at_hand` are not read again. They may be behind, if another process has just taken the run over.
+        """
         if not ID.fullmatch(run_id):
             raise BadRequest(
                 f"There is no run {run_id[:64]!r}. A run's id is 26 hex digits.", grpc.StatusCode.NOT_FOUND
             )
-        entries = await self.store.log.entries(run_id)
+        entries = self.runner.executions.stored_steps(run_id) if at_hand else []
+        entries = entries or await self.store.log.entries(run_id)
         state = RunState.replay(run_id, entries) if entries else None
         if state is None or not (caller.sees(state) or (or_decided and caller.user in state.deciders)):
             raise BadRequest(f"There is no run {run_id}.", grpc.StatusCode.NOT_FOUND)

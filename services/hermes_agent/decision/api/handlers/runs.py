@@ -40,7 +40,9 @@ class RunHandlers(Handlers):
         return page
 
     async def WatchRun(self, request: pb.WatchRunRequest, caller: Caller, rpc: Rpc) -> None:
-        known, (first, *stored) = await self._log(request.run_id, caller, or_decided=True)
+        known, (first, *stored) = await self._log(
+            request.run_id, caller, or_decided=True, at_hand=not request.stored_only
+        )
         visible = caller.sees(known)
         state = RunState(request.run_id, first)
         told_state = state.name

@@ -75,13 +75,16 @@ class Accumulator:
                 self._usage = dict(usage)
             if not choices:
                 return ""
-            # Most chunks hold only a little text, so these take a short way.
+            # Most chunks hold only a little text, or a little of the last call's arguments. They take a short way.
             delta = choices[0].get("delta")
-            text = delta.get("content") if delta and len(delta) == 1 and not choices[0].get("finish_reason") else None
-            if type(text) is str and text.isascii() and 0 < len(text) <= REPLY_BYTES - self.size:
-                self.size += len(text)
-                self._text.append(text)
-                return text
+            if delta and len(delta) == 1 and not choices[0].get("finish_reason"):
+                text = delta.get("content")
+                if type(text) is str and text.isascii() and 0 < len(text) <= REPLY_BYTES - self.size:
+                    self.size += len(text)
+                    self._text.append(text)
+                    return text
+                if self._extend_last_call(delta.get("tool_calls")):
+                    return ""
             return self._add_choice(choices[0])
         except (AttributeError, LookupError, TypeError, ValueError):
             raise ModelError("malformed", "sent something that is not a chat completion.", transient=True) from None
@@ -140,6 +143,16 @@ class Accumulator:
         details = self._usage.get("prompt_tokens_details")
         usual = details.get(name) if isinstance(details, dict) else None
         return _tokens(usual or self._usage.get(other_name))
+
+    def _extend_last_call(self, parts: Any) -> bool:
+        """Takes parts that are nothing but more arguments for the last call, and returns whether they were."""
+        if not (parts and self._calls) or (call := self._calls[-1]).named_again:
+            return False
+        piece = (parts[0].get("function") or {}).get("arguments")
+        if not (piece and type(piece) is str and parts == [{"index": call.index, "function": {"arguments": piece}}]):
+            return False
+        call.extend(self._counted(piece))
+        return True
 
     def _add_choice(self, choice: dict[str, Any]) -> str:
         whole = not choice.get("delta") and choice.get("message")
