@@ -44,7 +44,8 @@ def comparison(results: Sequence[Result], levels: Sequence[int]) -> str:
     samples = {
         f"CPU ms per run, {describe(n)}": [[one.total_cpu_ms for one in r.at(n)] for r in results] for n in levels
     }
-    samples["median latency in ms, one at a time"] = [[one.latency_ms for one in r.at(1)] for r in results]
+    if 1 in levels:
+        samples["median latency in ms, one at a time"] = [[one.latency_ms for one in r.at(1)] for r in results]
     samples["idle MB"] = [[sum(r.idle_mb.values())] for r in results]
     return side_by_side([result.system for result in results], samples)
 

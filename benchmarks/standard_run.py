@@ -22,14 +22,14 @@ def measure_round(system: System, runs: int, at_once: int) -> Round:
     return Round(at_once, {name: (after[name] - before[name]) * 1000 / runs for name in after}, median(seconds) * 1000)
 
 
-def measure(contenders: Sequence[System], rounds: int, runs: int) -> list[Result]:
+def measure(contenders: Sequence[System], rounds: int, runs: int, levels: Sequence[int]) -> list[Result]:
     results: dict[str, Result] = {}
     for system in contenders:
         system.run(1, 1)  # so that what a system loads at first use counts as its memory
         results[system.name] = Result(system.name, system.processes.megabytes())
         system.run(WARM_UP_RUNS, max(LEVELS))
     for number in range(1, rounds + 1):
-        for at_once in LEVELS:
+        for at_once in levels:
             for system in contenders if number % 2 else reversed(contenders):
                 measured = measure_round(system, runs, at_once)
                 results[system.name].rounds.append(measured)
@@ -38,15 +38,15 @@ def measure(contenders: Sequence[System], rounds: int, runs: int) -> list[Result
     return list(results.values())
 
 
-def benchmark(*, rounds: int, runs: int, hermes_only: bool) -> None:
+def benchmark(*, rounds: int, runs: int, hermes_only: bool, levels: Sequence[int] = LEVELS) -> None:
     machine = report.machine()
     with ExitStack() as stack:
         folder, outside = stack.enter_context(systems.surroundings())
         deployments = [systems.hermes, *(() if hermes_only else (systems.langgraph, systems.agents_sdk))]
         contenders = [stack.enter_context(deploy(folder / deploy.__name__, outside)) for deploy in deployments]
-        results = measure(contenders, rounds, runs)
+        results = measure(contenders, rounds, runs, levels)
     print(f"\nRounds: {rounds}, of {runs} runs each. {machine} at the start.\n")
-    print(report.comparison(results, LEVELS), report.by_process(results, LEVELS), sep="\n\n")
+    print(report.comparison(results, levels), report.by_process(results, levels), sep="\n\n")
 
 
 def main() -> None:
@@ -54,10 +54,12 @@ def main() -> None:
     parser.add_argument("--hermes-only", action="store_true", help="measure Hermes alone, and install no peer")
     parser.add_argument("--rounds", type=int, default=3, help="default: %(default)s")
     parser.add_argument("--runs", type=int, default=160, help="in each measurement; default: %(default)s")
+    parser.add_argument("--at-once", type=int, choices=LEVELS, help="measure only with so many runs at once")
     options = parser.parse_args()
     if options.rounds < 1 or options.runs < max(LEVELS):
         parser.error(f"--rounds must be at least 1, and --runs at least {max(LEVELS)}")
-    conduct(lambda: benchmark(rounds=options.rounds, runs=options.runs, hermes_only=options.hermes_only))
+    levels = [options.at_once] if options.at_once else LEVELS
+    conduct(lambda: benchmark(rounds=options.rounds, runs=options.runs, hermes_only=options.hermes_only, levels=levels))
 
 
 if __name__ == "__main__":

@@ -20,6 +20,7 @@ ANYONE = set(CREDENTIALS)
 TAKEN = {
     "hermes.v1.DecisionService/Run": {"caller"},
     "hermes.v1.DecisionService/StartRun": {"caller"},
+    "hermes.v1.DecisionService/StreamRun": {"caller"},
     "hermes.v1.DecisionService/WatchRun": {"caller"},
     "hermes.v1.DecisionService/GetRun": {"caller"},
     "hermes.v1.DecisionService/ListRuns": {"caller"},

@@ -72,12 +72,12 @@ class ApprovalOperations(RunOperations):
 
 
 async def watch_and_decide(
-    client: ApprovalOperations, run_id: str, on_approval: OnApproval | None, who: Who
+    client: ApprovalOperations, events: AsyncGenerator[Event], on_approval: OnApproval | None, who: Who
 ) -> AsyncGenerator[Event]:
-    """Watch a run, also past each pause for an approval that `on_approval` decides."""
+    """Pass on a run's events, and watch it past each pause for an approval that `on_approval` decides."""
     after_seq = 0
     while True:
-        async with aclosing(client.watch(run_id, after_seq=after_seq, **who)) as events:
+        async with aclosing(events):
             async for event in events:
                 if isinstance(event, Run):
                     run = event
@@ -87,6 +87,7 @@ async def watch_and_decide(
         if not (on_approval and await decide_one(client, run, on_approval, who)):
             yield run
             return
+        events = client.watch(run.run_id, after_seq=after_seq, **who)
 
 
 async def decide_one(client: ApprovalOperations, run: Run, on_approval: OnApproval, who: Who) -> bool:

@@ -84,12 +84,21 @@ class RunOperations(BaseClient):
     ) -> AsyncGenerator[Event]:
         """Every Step after `after_seq`, Text as the model writes it, and last the Run, once it ends or pauses."""
         request = build("WatchRun", who, run_id=run_id, after_seq=after_seq, stored_only=stored_only)
+        async with aclosing(self._watch(request, who)) as events:
+            async for event in events:
+                yield event
+
+    async def _watch(self, request: Any, who: Who, start: Any = None) -> AsyncGenerator[Event]:
+        """Follows a run across broken streams. With the request to `start` it, `request` need not name it."""
         calls: dict[tuple[int | None, int | None], Call] = {}
-        backoff, writing = self._channel.backoff(), False
+        backoff, writing, after_seq = self._channel.backoff(), False, request.after_seq
         while True:
+            stream = self._channel.stream(*(("StreamRun", start) if start else ("WatchRun", request)))
             try:
-                async with aclosing(self._channel.stream("WatchRun", request)) as events:
+                async with aclosing(stream) as events:
                     async for event in events:
+                        if start:
+                            request.run_id, start = event.run_id, None
                         if event.HasField("stalled"):
                             retry.announce(event.stalled)
                         elif writing := event.HasField("text"):

@@ -72,8 +72,10 @@ class TaskOperations(ApprovalOperations):
     @Operation()
     async def stream(self, input: str, **options: Unpack[RunOptions]) -> AsyncGenerator[Event]:
         """Start a run and watch it."""
-        run = await self.start(input, **options | RunOptions(on_approval=None))
-        events = watch_and_decide(self, run.run_id, options.get("on_approval"), only_who(options))
+        who, on_approval = only_who(options), options.get("on_approval")
+        events = self._watch(build("WatchRun", who), who, _request(input, options))
+        if on_approval:
+            events = watch_and_decide(self, events, on_approval, who)
         async with aclosing(events):
             async for event in events:
                 yield event

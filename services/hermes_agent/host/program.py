@@ -212,7 +212,8 @@ class Program:
         run = await client.start(input, **given)
         with self._tools.running_in(caller, run.run_id, run.trace_id):
             ask = _in_loop(ask, caller) if ask and caller else ask
-            async with aclosing(watch_and_decide(client, run.run_id, ask, only_who(options))) as events:
+            who = only_who(options)
+            async with aclosing(watch_and_decide(client, client.watch(run.run_id, **who), ask, who)) as events:
                 async for event in events:
                     yield self._output.applied(event)
 

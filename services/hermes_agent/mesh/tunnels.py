@@ -24,13 +24,12 @@ log = logging.getLogger("hermes")
 Response = TypeVar("Response", bound=Message)
 Handlers = Mapping[str, tuple[type[Message], Callable[[Any, Any], Awaitable[Message]]]]
 
-OPEN_SECONDS = 0.5
-CALLS_PER_STREAM = 100
+OPEN_SECONDS = 0.9
+CALLS_PER_STREAM = 200
 REQUEST_BYTES = 64 * 1024  # A larger request gets an RPC of its own, so that it holds up no other.
 BATCH_BYTES = 256 * 1024
 REPLY_BYTES = limits.MESSAGE_BYTES - limits.MIB  # If gRPC refused a reply, the stream's other calls would fail too.
-BUSY_CALLS = 2  # With so many calls under way, a write waits a moment for more frames.
-GATHER_SECONDS = 0.0015  # It waits this long for each frame of the last write, so a wait grows only while it pays.
+GATHER_SECONDS = 0.0015  # A write waits this long for each other call under way, whose frame may then join it.
 LONGEST_GATHER_SECONDS = 0.008
 
 _ACCEPTED = ("hermes-tunnel", "open")  # The caller writes nothing until the server has sent this header.
@@ -58,8 +57,8 @@ class _Outbox:
         count = 1
         while self._waiting or not self._closed:
             await self._wake.wait()
-            if len(self._calls) >= BUSY_CALLS:
-                await asyncio.sleep(min(GATHER_SECONDS * count, LONGEST_GATHER_SECONDS))
+            if (others := max(len(self._calls), count) - 1) > 0:
+                await asyncio.sleep(min(GATHER_SECONDS * others, LONGEST_GATHER_SECONDS))
             count, size = 0, 0
             for frame in self._waiting:
                 if (size := size + len(frame.message)) > BATCH_BYTES and count:

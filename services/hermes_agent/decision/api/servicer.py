@@ -47,10 +47,11 @@ _LISTS = (
 # Their handlers match that name in any case, among what the caller may see.
 _IN_ANY_CASE = (pb.ListRunsRequest, pb.GetUsageRequest, pb.GetUsageSeriesRequest)
 # These stay open for as long as the caller likes, so they end when the caller's rights do.
-_STREAMS = (pb.WatchRunRequest, pb.WatchRunsRequest, pb.ConsumeEventsRequest)
+_STREAMS = ("StreamRun", "WatchRun", "WatchRuns", "WatchInbox", "ConsumeEvents")
+_STARTS = ("Run", "StartRun", "StreamRun")
 # The calls that follow from these may need a token in exchange for the caller's own.
-_LEAD_TO_CALLS = ("Run", "StartRun", "ResumeRun", "RetryRun", "DecideApproval", "AnswerRun", "CallTool", "SubmitCall")
-BRING_WORK = ("Run", "StartRun", "RetryRun", "CallTool", "SubmitCall")
+_LEAD_TO_CALLS = (*_STARTS, "ResumeRun", "RetryRun", "DecideApproval", "AnswerRun", "CallTool", "SubmitCall")
+BRING_WORK = (*_STARTS, "RetryRun", "CallTool", "SubmitCall")
 _WITHOUT_TOKEN = (*sign_in.OPEN_REQUESTS, pb.DeliverWebhookRequest)
 _NOTHING = Visibility("\x01")  # No user's name has a control character.
 
@@ -89,7 +90,7 @@ def _served(name: str, handlers: AllHandlers) -> Callable[[Any, Rpc], Any]:
                 visibility = Visibility(request.user) if caller.visibility.user in (None, request.user) else _NOTHING
                 visibility = caller.visibility if isinstance(request, _IN_ANY_CASE) else visibility
                 narrowed = replace(caller, visibility=visibility, only_user=request.user)
-            if not isinstance(request, _STREAMS):
+            if name not in _STREAMS:
                 return await handler(request, narrowed, rpc, identify)
             async with _ended_by(callers.until_revoked(caller, identify)):
                 return await handler(request, narrowed, rpc, identify)

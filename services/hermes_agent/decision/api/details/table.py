@@ -15,7 +15,7 @@ OPEN = frozenset(
     GetConnectionLink BeginConnection FinishConnection RemoveConnection GetCaller GetSignIn BeginSignIn FinishSignIn
     BeginDeviceSignIn PollDeviceSignIn RenewSignIn SignOut GetApproval ListFacts GetUsageSeries
     WatchInbox ListQuestions ListNeededConnections ListDecidedApprovals DeliverWebhook PublishCloudEvents
-    ListSessions
+    ListSessions StreamRun
     """.split()  # noqa: SIM905 - A list would take a line for each name.
 )
 # Their handlers admit only operators, who get the whole response.
@@ -54,7 +54,7 @@ FIELDS = {
         hidden="arguments_json rule",
     ),
     "SubmittedCall": Fields("call ended joined note approvals questions pending_calls seq connections repeats"),
-    "RunEvent": Fields(shown="step run stalled", hidden="text"),
+    "RunEvent": Fields(shown="step run stalled run_id", hidden="text"),
     "Step": Fields(shown="seq time state notice", edited="reply", hidden="latency observation"),
     "Reply": Fields(shown="text", hidden="model reasoning calls usage cost"),
     "Notice": Fields(edited="kind text by", hidden="reply_seq position run_id edit has_prompt"),

@@ -17,10 +17,10 @@ from hermes_agent.decision.api.handlers import (
     schedules,
     sessions,
     sign_in,
-    start,
     submissions,
     trials,
     usage,
+    watching,
 )
 
 
@@ -41,9 +41,9 @@ class AllHandlers(
     schedules.ScheduleHandlers,
     sessions.SessionHandlers,
     sign_in.SignInHandlers,
-    start.StartHandlers,
     submissions.SubmissionHandlers,
     trials.TrialHandlers,
     usage.UsageHandlers,
+    watching.WatchHandlers,
 ):
     pass

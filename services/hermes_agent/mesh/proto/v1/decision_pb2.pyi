@@ -1880,8 +1880,11 @@ class RunEvent(_message.Message):
     TEXT_FIELD_NUMBER: _builtins.int
     RUN_FIELD_NUMBER: _builtins.int
     STALLED_FIELD_NUMBER: _builtins.int
+    RUN_ID_FIELD_NUMBER: _builtins.int
     stalled: _builtins.str
     """Why the run cannot store its next step. It goes on when the store does."""
+    run_id: _builtins.str
+    """The run."""
     @_builtins.property
     def step(self) -> Global___Step:
         """A step was stored."""
@@ -1901,10 +1904,11 @@ class RunEvent(_message.Message):
         text: Global___TextDelta | None = ...,
         run: Global___Run | None = ...,
         stalled: _builtins.str = ...,
+        run_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "run", b"run", "stalled", b"stalled", "step", b"step", "text", b"text"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "run", b"run", "stalled", b"stalled", "step", b"step", "text", b"text"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["event", b"event", "run", b"run", "run_id", b"run_id", "stalled", b"stalled", "step", b"step", "text", b"text"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_event: _TypeAlias = _typing.Literal["step", "text", "run", "stalled"]  # noqa: Y015
     _WhichOneofArgType_event: _TypeAlias = _typing.Literal["event", b"event"]  # noqa: Y015

@@ -71,6 +71,11 @@ class DecisionServiceStub:
                 request_serializer=hermes_dot_v1_dot_decision__pb2.WatchRunRequest.SerializeToString,
                 response_deserializer=hermes_dot_v1_dot_decision__pb2.RunEvent.FromString,
                 _registered_method=True)
+        self.StreamRun = channel.unary_stream(
+                '/hermes.v1.DecisionService/StreamRun',
+                request_serializer=hermes_dot_v1_dot_decision__pb2.RunRequest.SerializeToString,
+                response_deserializer=hermes_dot_v1_dot_decision__pb2.RunEvent.FromString,
+                _registered_method=True)
         self.GetRun = channel.unary_unary(
                 '/hermes.v1.DecisionService/GetRun',
                 request_serializer=hermes_dot_v1_dot_decision__pb2.GetRunRequest.SerializeToString,
@@ -461,6 +466,14 @@ class DecisionServiceServicer:
     def WatchRun(self, request, context):
         """Streams a run's stored steps, then its new steps and the model's text as
         they come, until it ends or pauses. The last message is the run itself.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def StreamRun(self, request, context):
+        """StartRun and WatchRun in one request. If the stream breaks, pick it up with
+        WatchRun, or before its first message send the same `request_key` again.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -1038,6 +1051,11 @@ def add_DecisionServiceServicer_to_server(servicer, server):
                     request_deserializer=hermes_dot_v1_dot_decision__pb2.WatchRunRequest.FromString,
                     response_serializer=hermes_dot_v1_dot_decision__pb2.RunEvent.SerializeToString,
             ),
+            'StreamRun': grpc.unary_stream_rpc_method_handler(
+                    servicer.StreamRun,
+                    request_deserializer=hermes_dot_v1_dot_decision__pb2.RunRequest.FromString,
+                    response_serializer=hermes_dot_v1_dot_decision__pb2.RunEvent.SerializeToString,
+            ),
             'GetRun': grpc.unary_unary_rpc_method_handler(
                     servicer.GetRun,
                     request_deserializer=hermes_dot_v1_dot_decision__pb2.GetRunRequest.FromString,
@@ -1486,6 +1504,33 @@ class DecisionService:
             target,
             '/hermes.v1.DecisionService/WatchRun',
             hermes_dot_v1_dot_decision__pb2.WatchRunRequest.SerializeToString,
+            hermes_dot_v1_dot_decision__pb2.RunEvent.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def StreamRun(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/hermes.v1.DecisionService/StreamRun',
+            hermes_dot_v1_dot_decision__pb2.RunRequest.SerializeToString,
             hermes_dot_v1_dot_decision__pb2.RunEvent.FromString,
             options,
             channel_credentials,

@@ -65,6 +65,10 @@ class DecisionServiceStub:
     """Streams a run's stored steps, then its new steps and the model's text as
     they come, until it ends or pauses. The last message is the run itself.
     """
+    StreamRun: _grpc.UnaryStreamMultiCallable[_decision_pb2.RunRequest, _decision_pb2.RunEvent]
+    """StartRun and WatchRun in one request. If the stream breaks, pick it up with
+    WatchRun, or before its first message send the same `request_key` again.
+    """
     GetRun: _grpc.UnaryUnaryMultiCallable[_decision_pb2.GetRunRequest, _decision_pb2.Run]
     """Returns a run as it stands."""
     ListRuns: _grpc.UnaryUnaryMultiCallable[_decision_pb2.ListRunsRequest, _decision_pb2.ListRunsResponse]
@@ -355,6 +359,10 @@ class DecisionServiceAsyncStub(DecisionServiceStub):
     WatchRun: _aio.UnaryStreamMultiCallable[_decision_pb2.WatchRunRequest, _decision_pb2.RunEvent]  # type: ignore[assignment]
     """Streams a run's stored steps, then its new steps and the model's text as
     they come, until it ends or pauses. The last message is the run itself.
+    """
+    StreamRun: _aio.UnaryStreamMultiCallable[_decision_pb2.RunRequest, _decision_pb2.RunEvent]  # type: ignore[assignment]
+    """StartRun and WatchRun in one request. If the stream breaks, pick it up with
+    WatchRun, or before its first message send the same `request_key` again.
     """
     GetRun: _aio.UnaryUnaryMultiCallable[_decision_pb2.GetRunRequest, _decision_pb2.Run]  # type: ignore[assignment]
     """Returns a run as it stands."""
@@ -661,6 +669,16 @@ class DecisionServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_abc.Iterator[_decision_pb2.RunEvent], _abc.AsyncIterator[_decision_pb2.RunEvent]]:
         """Streams a run's stored steps, then its new steps and the model's text as
         they come, until it ends or pauses. The last message is the run itself.
+        """
+
+    @_abc_1.abstractmethod
+    def StreamRun(
+        self,
+        request: _decision_pb2.RunRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_decision_pb2.RunEvent], _abc.AsyncIterator[_decision_pb2.RunEvent]]:
+        """StartRun and WatchRun in one request. If the stream breaks, pick it up with
+        WatchRun, or before its first message send the same `request_key` again.
         """
 
     @_abc_1.abstractmethod
