@@ -170,7 +170,8 @@ async def test_http_reaches_every_field_of_every_rpc(project, sent):
                     assert response.status != 500, path
         for path in ("/v1/hooks/x", "/v1/events?user=x&role=x"):  # Their bodies have no schema.
             await door.post(path, {"a": 1}, headers={"ce-specversion": "1.0"})
-    assert missing(sent) == NOT_OFFERED.keys()
+    # HTTP starts a run and then watches it, so that a refusal can have a status of its own.
+    assert {field for field in missing(sent) if not field.startswith("StreamRun.")} == NOT_OFFERED.keys()
 
 
 def test_a_declared_command_has_a_group_and_all_that_its_route_takes():

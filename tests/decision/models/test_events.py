@@ -60,3 +60,10 @@ async def test_an_endless_line_is_refused(chunks):
 async def test_a_calls_long_number_and_half_of_a_surrogate_pair_are_kept(chunks):
     call, text = await chunks(b'data: {"arguments": {"n": 0.12345678901234567890}}\n\ndata: "\\ud83d"\n\n')
     assert (call["arguments"]["n"].text, text) == ("0.12345678901234567890", "\ud83d")
+
+
+async def test_plain_events_and_others_may_take_turns_in_any_pieces(chunks):
+    stream = b"data: 1\n\ndata: [2,\ndata: 3]\n\ndata: 4\n\nevent: ping\ndata: 5\n\ndata: 6\n\n\ndata: 7\n\n"
+    for first in range(1, len(stream)):
+        for second in range(first + 1, len(stream), 3):
+            assert await chunks(stream[:first], stream[first:second], stream[second:]) == [1, [2, 3], 4, 6, 7]
