@@ -5,6 +5,9 @@ PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-head
 NPM_INSTALL := npm ci --loglevel=error --prefer-offline --no-audit --no-fund --ignore-scripts
 PINNED_PROTOS := tests/compatibility/protos.binpb
 
+# Where this is set, as in many images, each of the tests' hundreds of processes would compile Hermes anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: setup test test-quick lint format demo bench load chaos simulate chain upgrade fixtures surface proto pins local-model peers mcp-conformance
 
 setup: .venv/.installed
@@ -16,6 +19,7 @@ $(BIN)/uv:
 
 .venv/.installed: pyproject.toml requirements/dev.txt | $(BIN)/uv
 	$(INSTALL) --requirements requirements/dev.txt --editable .
+	@$(BIN)/python -m compileall -q services tool_sdk/python
 	@touch $@
 
 # What serves the small real model of the demo and the tests, and its tokenizer. The product does not need it.

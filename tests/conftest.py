@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from collections import Counter
@@ -29,6 +30,12 @@ def pytest_configure(config):
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it, and so would its children
     if config.getoption("--quick"):
         config.pluginmanager.register(quick)
+    gc.disable()  # What collecting the tests imports lives for good, so looking for garbage in it only costs time.
+
+
+def pytest_collection_finish():
+    gc.freeze()
+    gc.enable()
 
 
 def pytest_terminal_summary(terminalreporter):

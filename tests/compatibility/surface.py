@@ -86,7 +86,7 @@ def _commands(path, command):
 def _http():
     gateway = FastAPI()
     for module in ROUTES:
-        gateway.include_router(module.router, prefix="/v1")
+        gateway.routes.extend(module.router.routes)
     described = gateway.openapi()
     for path, operations in described["paths"].items():
         for method, operation in operations.items():

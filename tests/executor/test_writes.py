@@ -12,7 +12,7 @@ from hermes_agent.mesh.proto.internal.v1.executor_pb2 import NEXT_SETTLE, NEXT_T
 from hermes_agent.store import StoreError
 from hermes_agent.store.ids import new_id
 from hermes_tools import tool
-from hermes_wire import outcomes
+from hermes_wire import outcomes, tracing
 from hermes_wire.proto.v1 import tool_pb2
 from tests.hermes_tools import calls
 from tests.support.ports import free_address
@@ -97,6 +97,21 @@ async def test_an_attempt_that_the_ledger_forgot_is_unknown_and_does_not_run_aga
     answer = await bank.router.call("pay", attempt=attempt)
     assert (answer.status, answer.try_again, bank.payments) == ("outcome_unknown", False, 1)
     assert "older than the ledger remembers" in answer.error
+
+
+@pytest.mark.parametrize(("delivery", "status"), [("1", "unavailable"), ("2", "outcome_unknown")])
+async def test_another_process_cannot_say_of_a_proxys_retry_that_nothing_ran(bank, delivery, status):
+    request = tool_pb2.InvokeRequest(tool="pay", arguments_json="{}", attempt=new_id(), process_id="its predecessor")
+    async with calls.client(bank.server.address) as stub:
+        outcome = await stub.Invoke(request, metadata=[("x-envoy-attempt-count", delivery)])
+    assert (outcomes.STATUS_NAMES[outcome.status], bank.payments) == (status, 0)
+
+
+async def test_a_write_tells_proxies_not_to_retry_it(bank, monkeypatch):
+    headers = []
+    monkeypatch.setattr(tracing, "from_metadata", lambda rpc: headers.extend(rpc.invocation_metadata()) or {})
+    assert await bank.router.status("pay", attempt=new_id()) == "ok"
+    assert ("x-envoy-max-retries", "0") in headers
 
 
 async def test_another_process_at_the_address_cannot_say_that_it_did_not_run(bank):

@@ -78,9 +78,9 @@ async def test_a_write_whose_answer_is_lost_is_settled(routing, project, held_jo
 def test_no_attempt_runs_twice_or_after_it_was_ruled_out(plain, project):
     _, stub, own = plain
 
-    def write(attempt, process_id=own):
+    def write(attempt, process_id=own, delivery="1"):
         request = pb.InvokeRequest(tool="add_entry", arguments_json=HELLO, attempt=attempt, process_id=process_id)
-        return stub.Invoke(request).status
+        return stub.Invoke(request, metadata=[("x-envoy-attempt-count", delivery)]).status
 
     def settle(attempt, process_id=own):
         return stub.Settle(pb.SettleRequest(attempt=attempt, process_id=process_id)).settlement
@@ -89,6 +89,7 @@ def test_no_attempt_runs_twice_or_after_it_was_ruled_out(plain, project):
     assert (settle("a"), settle("a", "another")) == (pb.SETTLEMENT_ENDED, pb.SETTLEMENT_UNKNOWN)
     assert (settle("b"), write("b")) == (pb.SETTLEMENT_NOT_RUN, pb.CALL_STATUS_UNAVAILABLE)
     assert write("c", "another") == pb.CALL_STATUS_UNAVAILABLE
+    assert write("c", "another", delivery="2") == pb.CALL_STATUS_OUTCOME_UNKNOWN
     assert len(go.journal(project)) == 1
 
 

@@ -42,10 +42,12 @@ class _Server:
         self.process, self.handlers, self._network = current_process(), {}, network
 
     def add_generic_rpc_handlers(self, handlers):
-        """The generated code registers the same handlers by name too."""
+        for each in handlers:
+            methods = each._method_handlers.items()
+            self.handlers[each.service_name()] = {path.rpartition("/")[2]: handler for path, handler in methods}
 
     def add_registered_method_handlers(self, service, handlers):
-        self.handlers[service] = handlers
+        """The generated code gives these as generic handlers too."""
 
     def add_insecure_port(self, address):
         self._address = address

@@ -8,7 +8,6 @@ Every other test runs, so a new one needs no mark and there is no list to keep.
 """
 
 import functools
-import gc
 import subprocess
 import sys
 import traceback
@@ -60,7 +59,6 @@ def pytest_configure():
     _check_before(Child, "__init__", skip_program)
     _check_before(EmbeddedMesh, "__init__", _skip_later_server)  # This saves opening its store first.
     _check_before(grpc.aio, "server", _skip_later_server)
-    gc.disable()  # What collecting the tests imports lives for good, so looking for garbage in it only costs time.
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -68,11 +66,6 @@ def pytest_collection_modifyitems(config, items):
     """Each folder goes to one worker, so that the same tests run every time."""
     for item in items:
         item.add_marker(pytest.mark.xdist_group(str(item.path.parent.relative_to(config.rootpath))))
-
-
-def pytest_collection_finish():
-    gc.freeze()
-    gc.enable()
 
 
 @pytest.hookimpl(tryfirst=True)

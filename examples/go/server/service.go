@@ -62,6 +62,9 @@ func (s *service) Describe(_ context.Context, request *pb.DescribeRequest) (*pb.
 // Invoke never returns a gRPC error, which would leave open whether the tool ran.
 func (s *service) Invoke(ctx context.Context, request *pb.InvokeRequest) (*pb.Outcome, error) {
 	if request.ProcessId != "" && request.ProcessId != s.processID {
+		if count := header(ctx, "x-envoy-attempt-count"); request.Attempt != "" && count != "" && count != "1" {
+			return failure(pb.CallStatus_CALL_STATUS_OUTCOME_UNKNOWN, "A proxy sent the call again, so it may have run."), nil
+		}
 		return failure(pb.CallStatus_CALL_STATUS_UNAVAILABLE, "The tool server has restarted. Nothing ran."), nil
 	}
 	s.working.RLock()

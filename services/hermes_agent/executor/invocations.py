@@ -24,6 +24,7 @@ from hermes_wire.proto.v1 import tool_pb2
 RETRIES = 2
 FIRST_BACKOFF_SECONDS = 0.1
 
+_NO_PROXY_RETRIES = ("x-envoy-max-retries", "0")  # Istio's sidecars retry a call by default, when its server dies.
 _REPLICA_FAULTS = (tool_pb2.CALL_STATUS_UNAVAILABLE, tool_pb2.CALL_STATUS_TIMEOUT, tool_pb2.CALL_STATUS_UNSPECIFIED)
 _PERMANENT_ERRORS = (grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.UNIMPLEMENTED, grpc.StatusCode.OUT_OF_RANGE)
 
@@ -58,6 +59,8 @@ async def _invoke(request: ExecuteRequest, connection: Connection, deadline: flo
     link = connection.link
     request.invoke.process_id = next(each.process_id for each in request.replicas if each.address == link.address)
     method, metadata, timeout = connection.stub.Invoke, list(tracing.carrier().items()), deadline - time.monotonic()
+    if request.effect == tool_pb2.EFFECT_WRITE:
+        metadata.append(_NO_PROXY_RETRIES)
     tokens = [each.token for each in request.invoke.tokens]
     try:
         reply = await link.call(method, request.invoke, timeout=timeout, connect_timeout=0, metadata=metadata)

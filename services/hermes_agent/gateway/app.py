@@ -4,7 +4,7 @@ import asyncio
 from importlib.metadata import version
 from pathlib import Path
 
-from fastapi import Depends, FastAPI, Request
+from fastapi import FastAPI, Request
 from fastapi.responses import FileResponse, RedirectResponse
 from fastapi.staticfiles import StaticFiles
 from starlette.types import ASGIApp
@@ -19,7 +19,6 @@ from hermes_agent.gateway import (
     errors,
     files,
     markdown,
-    parameters,
     sign_in,
     streams,
     tasks,
@@ -44,15 +43,12 @@ def build(config: Config, client: AsyncClient, host: str, draining: asyncio.Even
         docs_url=None,  # These two pages would load their scripts from a CDN.
         redoc_url=None,
         redirect_slashes=False,
-        generate_unique_id_function=lambda route: route.name,
-        responses={"default": {"model": errors.Failure, "description": "The request was not taken."}},
     )
     app.state.client, app.state.draining, app.state.chat_retries = client, draining, ChatRetries()
     app.state.trace_url, app.state.console_url = config.gateway.trace_url, config.console_url
     errors.handle(app)
-    app.include_router(arrivals.router)  # A webhook's URL may have any query.
-    for module in ROUTES:
-        app.include_router(module.router, prefix="/v1", dependencies=[Depends(parameters.check)])
+    for module in (arrivals, *ROUTES):
+        app.routes.extend(module.router.routes)
     app.add_api_route("/", _index, methods=["GET", "HEAD"], include_in_schema=False)
     app.add_api_route("/oauth/callback", _callback, include_in_schema=False)
     app.mount("/console", StaticFiles(directory=CONSOLE))

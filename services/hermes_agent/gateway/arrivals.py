@@ -3,7 +3,7 @@
 import logging
 import re
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import Depends, Request, Response
 from fastapi.routing import APIRoute
 from starlette.datastructures import Headers
 from starlette.routing import Match
@@ -11,7 +11,7 @@ from starlette.types import Scope
 
 from hermes_agent.client import HermesError
 from hermes_agent.client.events import WebhookReply
-from hermes_agent.gateway import parameters
+from hermes_agent.gateway import parameters, routers
 from hermes_agent.gateway.bodies import Json
 from hermes_agent.gateway.callers import Caller
 from hermes_agent.gateway.errors import Refusal
@@ -26,7 +26,7 @@ RETRY_SECONDS = 5
 _HOOK = re.compile(r"/v1/hooks/[^/]+")
 _BATCH = "application/cloudevents-batch"
 
-router = APIRouter()
+router = routers.new(checks_query=False)  # A webhook's URL may have any query.
 
 
 def is_webhook(scope: Scope) -> bool:
@@ -48,7 +48,7 @@ class _CloudEventRoute(APIRoute):
         return super().matches(scope) if is_cloud_event(scope) else (Match.NONE, {})
 
 
-@router.post("/v1/hooks/{source}", response_model=WebhookReply, tags=["events"])
+@router.post("/hooks/{source}", response_model=WebhookReply, tags=["events"])
 async def deliver_webhook(source: str, request: Request, client: Stranger) -> Response:
     """Take a webhook for an entry of `events.sources`. Its signature is its credential."""
     try:

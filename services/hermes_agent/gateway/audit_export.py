@@ -3,13 +3,14 @@
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
-from fastapi import APIRouter, Response
+from fastapi import Response
 from fastapi.responses import StreamingResponse
 
 from hermes_agent.client import audit_csv
+from hermes_agent.gateway import routers
 from hermes_agent.gateway.callers import Caller
 
-router = APIRouter(tags=["audit"], default_response_class=Response)
+router = routers.new(tags=["audit"], default_response_class=Response)
 
 
 @router.get("/audit.csv", responses={200: {"content": {"text/csv": {"schema": {"type": "string"}}}}})

@@ -4,18 +4,18 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from pydantic import BaseModel, Field
 
 from hermes_agent.client import Run, Step, Text
-from hermes_agent.gateway import chat_replies, conversation, errors, sse
+from hermes_agent.gateway import chat_replies, conversation, errors, routers, sse
 from hermes_agent.gateway.bodies import Json
 from hermes_agent.gateway.callers import Caller, Forwarded
 from hermes_agent.gateway.chat_stream import StreamedText
 from hermes_agent.gateway.conversation import ChatMessage
 from hermes_agent.gateway.errors import Refusal
 
-router = APIRouter(tags=["OpenAI-compatible"])
+router = routers.new(tags=["OpenAI-compatible"])
 
 
 class StreamOptions(BaseModel):

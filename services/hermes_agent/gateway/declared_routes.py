@@ -6,11 +6,12 @@ import inspect
 from collections.abc import Awaitable, Callable
 from typing import Annotated, Any, get_args, get_origin
 
-from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi import Path, Query, Request, Response
 from pydantic import Field, create_model
 
 from hermes_agent.client.operations import OPERATIONS, Operation
 from hermes_agent.client.results import Page
+from hermes_agent.gateway import routers
 from hermes_agent.gateway.bodies import Body, ExactRoute, Json
 from hermes_agent.gateway.callers import Caller, Forwarded
 from hermes_agent.gateway.errors import Refusal
@@ -21,7 +22,7 @@ from hermes_wire import tasks
 
 LARGEST_PAGE = 500
 
-router = APIRouter(route_class=ExactRoute)
+router = routers.new(route_class=ExactRoute)
 
 
 def _add_route(operation: Operation) -> None:

@@ -5,10 +5,11 @@ import re
 from typing import Annotated, Any
 from urllib.parse import quote
 
-from fastapi import APIRouter, Response
+from fastapi import Response
 from pydantic import AfterValidator, Field
 
 from hermes_agent.client import Attachment
+from hermes_agent.gateway import routers
 from hermes_agent.gateway.bodies import Body
 from hermes_agent.gateway.callers import Caller
 from hermes_agent.mesh import files
@@ -16,7 +17,7 @@ from hermes_agent.mesh import files
 # A browser can run a file of almost any other type, as a page, a script or a style.
 INERT_TYPES = re.compile(r"image/(png|jpeg|gif|webp)|application/(pdf|json|zip)|text/(plain|csv)|(audio|video)/\w+")
 
-router = APIRouter(tags=["files"], default_response_class=Response)
+router = routers.new(tags=["files"], default_response_class=Response)
 
 
 class AttachmentBody(Body):

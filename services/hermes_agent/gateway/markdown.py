@@ -3,9 +3,10 @@
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
-from fastapi import APIRouter, Response
+from fastapi import Response
 from pydantic import Field
 
+from hermes_agent.gateway import routers
 from hermes_agent.gateway.bodies import Body, Json
 from hermes_agent.gateway.callers import Caller
 from hermes_agent.gateway.errors import Refusal
@@ -13,7 +14,7 @@ from hermes_agent.gateway.errors import Refusal
 MOST_CHARACTERS = 50_000
 MOST_WAITING = 64
 
-router = APIRouter(include_in_schema=False)
+router = routers.new(include_in_schema=False)
 
 _parser_thread = ThreadPoolExecutor(1, "markdown")  # With one thread, parsing never crowds out the event loop.
 _places = asyncio.Semaphore(MOST_WAITING)

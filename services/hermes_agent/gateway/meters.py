@@ -55,5 +55,4 @@ def _template(path: str, scope: Scope) -> str:
         return path
     if path.startswith("/console/"):
         return "/console/{path}"
-    template = str(getattr(scope.get("route"), "path_format", ""))
-    return "/v1" + template.removeprefix("/v1") if template and path.startswith("/v1/") else template
+    return str(getattr(scope.get("route"), "path_format", ""))

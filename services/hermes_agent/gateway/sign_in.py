@@ -3,18 +3,18 @@
 from dataclasses import replace
 from typing import Annotated
 
-from fastapi import APIRouter, Depends, Request, Response
+from fastapi import Depends, Request, Response
 from pydantic import Field
 
 from hermes_agent.client import AsyncClient, HermesError
 from hermes_agent.client.sign_in import DeviceCode, DeviceProgress, Redirect, SignedIn, SignedOut, SignInOffer
-from hermes_agent.gateway import errors
+from hermes_agent.gateway import errors, routers
 from hermes_agent.gateway.bodies import Body, Json
 from hermes_agent.gateway.callers import metadata_of
 from hermes_agent.gateway.errors import Refusal
 from hermes_agent.gateway.sign_in_cookies import Cookies
 
-router = APIRouter(prefix="/sign-in", tags=["sign-in"])
+router = routers.new("/sign-in", tags=["sign-in"])
 
 
 async def _client(request: Request) -> AsyncClient:

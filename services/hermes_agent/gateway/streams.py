@@ -5,12 +5,12 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from typing import Annotated, Any, TypeVar
 
-from fastapi import APIRouter, Header, Query, Request, Response
+from fastapi import Header, Query, Request, Response
 
 from hermes_agent.client import Step, Text
 from hermes_agent.client.inbox import InboxUpdate
 from hermes_agent.client.results import Event
-from hermes_agent.gateway import sse
+from hermes_agent.gateway import routers, sse
 from hermes_agent.gateway.callers import Caller
 from hermes_agent.gateway.parameters import LARGEST_UINT32
 
@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 LARGEST_CURSOR = 2**64 - 1
 
-router = APIRouter(tags=["streams"], default_response_class=Response, responses=sse.DESCRIBED)
+router = routers.new(tags=["streams"], default_response_class=Response, responses=sse.DESCRIBED)
 
 
 @router.get("/runs/changes")

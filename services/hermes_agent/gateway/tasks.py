@@ -3,16 +3,17 @@
 from dataclasses import dataclass
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Request, Response
+from fastapi import Request, Response
 from pydantic import Field
 
 from hermes_agent.client import Run
 from hermes_agent.client.tasks import Agents
+from hermes_agent.gateway import routers
 from hermes_agent.gateway.bodies import Body, Json
 from hermes_agent.gateway.callers import Caller
 from hermes_agent.gateway.files import AttachmentsKey
 
-router = APIRouter(tags=["runs"])
+router = routers.new(tags=["runs"])
 
 
 class Turn(Body):

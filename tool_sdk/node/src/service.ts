@@ -7,7 +7,7 @@ import { Invoker } from "./invoke.js";
 import { parseObject } from "./json.js";
 import { refusal } from "./keys.js";
 import { excess } from "./limits.js";
-import { failure } from "./outcomes.js";
+import { failure, inDoubt } from "./outcomes.js";
 import { withOutputSchemas } from "./output.js";
 import type { JsonObject } from "./parameters.js";
 import type { InvokeRequest, Outcome, Spec, ToolServiceHandlers } from "./protocol.js";
@@ -77,6 +77,9 @@ export class Service {
     const { request } = rpc;
     const server = `Tool server \`${this.name}\``;
     if (request.processId && request.processId !== this.processId) {
+      if (request.attempt && rpc.metadata.get("x-envoy-attempt-count").some((count) => count !== "1")) {
+        return inDoubt("A proxy sent the call again, after another process may have run it.");
+      }
       return failure("UNAVAILABLE", `${server} has restarted. Nothing ran.`);
     }
     const earlier = request.attempt && this.attempts.refusal(request.attempt);

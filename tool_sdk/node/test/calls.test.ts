@@ -30,6 +30,10 @@ test("a tool is described, and gets typed arguments and its context", async (t) 
   assert.match((await invoke("greet", { argumentsJson: '{"who":1}' })).error, /^`who`: .*expected string/);
   assert.equal((await invoke("absent")).status, "CALL_STATUS_NOT_FOUND");
   assert.equal((await invoke("greet", { processId: "another" })).status, "CALL_STATUS_UNAVAILABLE");
+  const delivered = async (count: string) =>
+    (await invoke("greet", { processId: "another", attempt: "1" }, 30_000, { "x-envoy-attempt-count": count })).status;
+  assert.equal(await delivered("1"), "CALL_STATUS_UNAVAILABLE");
+  assert.equal(await delivered("2"), "CALL_STATUS_OUTCOME_UNKNOWN");
 });
 
 test("a wrong option throws where the tool is defined", () => {

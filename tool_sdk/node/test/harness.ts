@@ -28,8 +28,8 @@ export async function serving(t: TestContext, tools: Tool[], options: Partial<Se
   return {
     server,
     describe,
-    invoke: (tool: string, request: InvokeRequest = {}, ms?: number) =>
-      ask<Outcome__Output>("Invoke", { tool, argumentsJson: "{}", ...request }, {}, ms),
+    invoke: (tool: string, request: InvokeRequest = {}, ms?: number, headers = {}) =>
+      ask<Outcome__Output>("Invoke", { tool, argumentsJson: "{}", ...request }, headers, ms),
     settle: async (attempt: string, more = {}) =>
       ask<SettleResponse__Output>("Settle", { attempt, processId: (await describe()).processId, ...more }),
   };

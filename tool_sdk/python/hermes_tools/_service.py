@@ -18,7 +18,7 @@ from hermes_tools._attempts import Attempts
 from hermes_tools._invoke import Invoker
 from hermes_tools._signature import ToolContext
 from hermes_tools._tool import Tool
-from hermes_wire import access_tokens, conventions, export, jsontext, limits, outcomes, tracing
+from hermes_wire import access_tokens, conventions, export, jsontext, keys, limits, outcomes, tracing
 from hermes_wire.fair_queue import QueueTimeout
 from hermes_wire.proto.v1 import tool_pb2, tool_pb2_grpc
 from hermes_wire.redact import describe_exception, hiding
@@ -76,6 +76,8 @@ class ToolService(tool_pb2_grpc.ToolServiceServicer):
 
     async def Invoke(self, request: tool_pb2.InvokeRequest, context: Rpc) -> tool_pb2.Outcome:
         if request.process_id not in ("", self.process_id):
+            if request.attempt and keys.header(context, "x-envoy-attempt-count") not in ([], ["1"]):
+                return outcomes.in_doubt("A proxy sent the call again, after another process may have run it.")
             return outcomes.failure("unavailable", f"Tool server `{self.name}` has restarted. Nothing ran.")
         if request.attempt and (earlier := self._attempts.refusal(request.attempt)):
             return earlier
