@@ -16,6 +16,7 @@ from tests.deploy.chart import DEPLOY, EVALUATION, PRODUCTION, ROOT, render, run
 from tests.support.credentials import MESH, key_of
 from tests.support.ports import free_address
 from tests.support.project import Project
+from tests.support.servers import only_in_ci
 from tests.support.waiting import eventually
 
 BASES = (DEPLOY / "Dockerfile", DEPLOY / "sdk" / "Dockerfile")
@@ -56,6 +57,7 @@ def tool_server_on(base, root):
 @pytest.fixture(scope="module")
 def image(tmp_path_factory):
     """Of a wider scope than a test, so that the installers see the machine's proxy."""
+    only_in_ci("It installs and compiles all of the image's packages, which takes a minute")
     yield from tool_server_on(DEPLOY / "Dockerfile", tmp_path_factory.mktemp("image"))
 
 

@@ -33,6 +33,11 @@ def unavailable(reason):
     pytest.skip(reason)
 
 
+def only_in_ci(reason):
+    if os.environ.get("CI") != "true":
+        pytest.skip(f"{reason}; CI=true runs it")
+
+
 def find_program(name):
     quick.skip_program()
     found = shutil.which(name, path=_INSTALLED) or shutil.which(name)

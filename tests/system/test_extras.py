@@ -11,6 +11,7 @@ import pytest
 
 from tests.decision.api.test_oidc import Issuer
 from tests.support.ports import free_address
+from tests.support.servers import only_in_ci
 from tests.support.waiting import eventually
 from tests.support.web import WebServer, fetch_json
 from tests.system.test_install import CHECKOUT, INSTALL_SECONDS, uv, wheel
@@ -43,6 +44,7 @@ asyncio.run(post())
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
+    only_in_ci("It installs each extra by itself, which takes minutes")
     return wheel(tmp_path_factory.mktemp("wheel"))
 
 

@@ -70,7 +70,7 @@ async def publish_cloud_events(request: Request, caller: Caller) -> Response:
 
 
 router.add_api_route(
-    "/v1/events",
+    "/events",
     publish_cloud_events,
     methods=["POST"],
     include_in_schema=False,

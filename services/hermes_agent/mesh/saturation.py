@@ -1,7 +1,7 @@
 """Tells when a service has more requests than its core can take, so that it refuses new work and its queue stays short.
 
-gRPC hands a busy event loop one request at a time, and queues the others, by method, where the loop cannot see them. So
-the service sends itself an empty request, a check, which waits in the same queue.
+gRPC hands a busy event loop one request at a time, and queues the others where the loop cannot see them. So the
+service sends itself an empty request, a check, which waits in the same queue.
 That wait is measured in the loop's own CPU time: a machine that is slow for other reasons, or a store that stalls, does
 not make a service saturated.
 """

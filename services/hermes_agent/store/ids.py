@@ -1,6 +1,6 @@
 """Ids that sort by time."""
 
-import os
+import secrets
 import time
 
 LAST = "0" + "f" * 13  # This sorts after every id that is made before the year 2112.
@@ -12,7 +12,7 @@ def new_id() -> str:
     """26 hex digits: microseconds, rising within this process whatever the clock does, and 48 random bits."""
     global _last
     _last = max(_last + 1, time.time_ns() // 1000)
-    return f"{_last:014x}{os.urandom(6).hex()}"
+    return f"{_last:014x}{secrets.token_hex(6)}"
 
 
 def cutoff(seconds_ago: float = 0) -> str:

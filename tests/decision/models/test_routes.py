@@ -120,6 +120,30 @@ async def test_a_broken_response_is_a_lost_connection(response):
     assert (caught.value.kind, caught.value.transient) == ("connection_lost", True)
 
 
+async def test_a_body_that_stops_being_http_while_it_is_gathered_is_a_lost_connection():
+    async with endpoint(trickling(b"no size\r\n")) as server:
+        await server.ask()
+        with pytest.raises(ModelError) as caught:
+            await server.ask()
+    assert (caught.value.kind, server.taken[0]) == ("connection_lost", 0)
+
+
+@pytest.mark.parametrize(("status", "said"), [(b"204", "did not answer with JSON"), (b"304", "has moved")])
+async def test_a_status_without_a_body_is_explained(status, said):
+    async with endpoint(writing(b"HTTP/1.1 %b None\r\n\r\n" % status)) as server:
+        await server.ask()
+        with pytest.raises(ModelError, match=said):
+            await server.ask()
+
+
+async def test_a_load_balancers_cookie_goes_back_to_it():
+    answer = writing(WHOLE.replace(b"\r\n", b"\r\nSet-Cookie: server=b\r\n", 1))
+    async with endpoint(answer, "http://localhost:{}/v1") as server:
+        for _ in range(3):
+            await server.ask()
+    assert [b"cookie: server=b\r\n" in head for head in server.heads] == [False, False, True]
+
+
 async def test_the_end_of_a_reply_does_not_wait_for_a_tick(no_tick):
     async with endpoint(trickling(chunk(DONE) + chunk(b""))) as server, asyncio.timeout(30):
         await server.ask()

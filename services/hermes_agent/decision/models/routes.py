@@ -9,12 +9,14 @@ from typing import NamedTuple
 
 import aiohttp
 import httpx2
+from aiohttp.abc import AbstractCookieJar
 from aiohttp.connector import Connection
 from aiohttp.http import HttpProcessingError, RawResponseMessage
 from yarl import URL
 
 from hermes_agent.decision.models import clients
 
+_WRITTEN_ANEW = ("content-length", "cookie")
 _TIMEOUT = aiohttp.ClientTimeout(connect=clients.CONNECT_SECONDS, sock_connect=clients.CONNECT_SECONDS)
 
 
@@ -44,12 +46,17 @@ class Route:
 
     def __init__(self, client: clients.Client, accepted: httpx2.Request) -> None:
         self._client, self._request = client, httpx2.Request("POST", accepted.url, headers=accepted.headers)
-        self._connector: aiohttp.BaseConnector = client._client._transport_for_url(accepted.url).client.connector
+        session = client._client._transport_for_url(accepted.url).client
+        self._connector: aiohttp.BaseConnector = session.connector
+        self._cookies: AbstractCookieJar = (
+            session.cookie_jar
+        )  # A load balancer may keep a client on one server by them.
         url, proxy = URL(str(accepted.url)), clients.proxy_for(accepted.url)
         loop = asyncio.get_running_loop()
         self._destination = aiohttp.ClientRequest("POST", url, proxy=URL(proxy) if proxy else None, loop=loop)
-        headers = [f"{name}: {value}" for name, value in accepted.headers.items() if name != "content-length"]
-        self._head = "\r\n".join([f"POST {url.raw_path_qs} HTTP/1.1", *headers, "content-length: "]).encode()
+        headers = [f"{name}: {value}" for name, value in accepted.headers.items() if name not in _WRITTEN_ANEW]
+        self._own_cookies = accepted.headers.get_list("cookie")
+        self._head = "\r\n".join([f"POST {url.raw_path_qs} HTTP/1.1", *headers]).encode()
 
     async def post(self, content: bytes) -> Reply:
         """Raises an error of aiohttp, or the client's own for a status other than 2xx."""
@@ -58,11 +65,13 @@ class Route:
         except TimeoutError as error:
             raise aiohttp.ConnectionTimeoutError from error
         try:
-            head, reader = await _exchange(connection, b"%b%d\r\n\r\n%b" % (self._head, len(content), content))
+            head, reader = await _exchange(connection, self._request_for(content))
         except BaseException:
             connection.close()
             raise
         body = _Body(connection, reader)
+        if cookies := head.headers.getall("set-cookie", ()):
+            self._cookies.update_cookies_from_headers(cookies, self._destination.url)
         if 200 <= head.code < 300 and "content-encoding" not in head.headers:
             return Reply(head.headers.get("content-type", ""), body, body.aclose, body.gather)
         wrapped = httpx2.Response(head.code, headers=head.raw_headers, stream=body, request=self._request)
@@ -74,6 +83,12 @@ class Route:
         finally:
             await body.aclose()
         raise self._client._make_status_error_from_response(wrapped)
+
+    def _request_for(self, content: bytes) -> bytes:
+        kept = self._cookies.filter_cookies(self._destination.url).values() if self._cookies else ()
+        cookies = "; ".join([*self._own_cookies, *[f"{each.key}={each.coded_value}" for each in kept]])
+        more = (f"\r\ncookie: {cookies}" if cookies else "") + f"\r\ncontent-length: {len(content)}\r\n\r\n"
+        return b"".join([self._head, more.encode(errors="surrogateescape"), content])
 
 
 async def _exchange(connection: Connection, request: bytes) -> tuple[RawResponseMessage, aiohttp.StreamReader]:
@@ -101,13 +116,19 @@ class _Body(httpx2.AsyncByteStream):
 
     async def __anext__(self) -> bytes:
         reader = self._reader
+        if reader.at_eof():
+            raise StopAsyncIteration
         if waiting := reader._buffer:
             # `readany` would take each token by itself, and report a lost connection before what came over it.
             piece = b"".join(waiting)
             waiting.clear()
             waiting.append(piece)
             return reader._read_nowait(-1)
-        if reader.at_eof() or not (piece := await reader.readany()):
+        try:
+            piece = await reader.readany()
+        except RuntimeError as error:  # aiohttp has closed the connection, for a body that is not HTTP.
+            raise aiohttp.ClientPayloadError from error
+        if not piece:
             raise StopAsyncIteration
         return piece
 
