@@ -64,13 +64,15 @@ class StartHandlers(ChatHandlers):
             started, attached = taken, attached + chat.files
         names_agent = bool(request.agent or request.team)
         answering = partial(self._answer_in_session, started, caller, key.stored, attached, names_agent)
-        if started.session and (answered := await answering()):
+        # An answer that is sent again to a clear session is found below, when its key is in the way.
+        is_clear = not started.session or await self.store.sessions.is_clear(started.user, started.session)
+        if not is_clear and (answered := await answering()):
             return answered
         if not started.team:
             await self.models.get(self.models.chain(started.agent.model)[0])  # This raises if its config is faulty.
         room = self.store.sessions.room(started.user, started.session)
         try:
-            if started.session:
+            if not is_clear:
                 await self.store.sessions.check(started.user, started.session)
             run_id, parent = ids.new_id() if attached or chat else "", tracing.from_metadata(rpc)
             storing = files.adding(attached, files.Owner(started.user, started.actor, run_id))

@@ -16,6 +16,7 @@ MOST_OPEN = 500  # Nor does it take one while this many of its runs have not end
 
 _OF_SESSION = "owner = ? AND session = ? AND session <> ''"
 _DRIVEN = f"SELECT run_id FROM runs WHERE {OPEN_RUNS} AND holder <> '' AND due >= {{now}}"
+_STOPPED = f"{OPEN_RUNS} AND (aside <> '' OR state = 'paused' OR due < {{now}})"
 _HAS_ROOM = f"SELECT 1 WHERE (SELECT count(*) FROM runs WHERE {OPEN_RUNS}) < ?"
 _TAKING = "UPDATE runs SET has_turn = 1 WHERE run_id = ? AND end_time IS NULL AND (has_turn = 1 OR ({})) RETURNING 1"
 _IS_FREE = f"NOT EXISTS (SELECT 1 FROM runs WHERE {OPEN_RUNS} AND has_turn = 1)"
@@ -37,14 +38,17 @@ class Sessions:
         self._database, self._recovers = database, recovers
         self.queue = TurnQueue(database)
 
+    async def is_clear(self, user: str, session: str) -> bool:
+        """Whether each of the session's open runs is being driven. Then none has a question, or holds it up."""
+        return not await self._database.read(f"SELECT 1 FROM runs WHERE {_STOPPED} LIMIT 1", user, session, "")
+
     async def check(self, user: str, session: str, run_id: str = "", *, only_holder: bool = False) -> list[str]:
         """Raises SessionHeld if another run of the session, or the one with the turn, will not end without a person.
 
         Returns the runs that wait aside and are due, as one is whose approval has expired.
         """
         sql = f"""SELECT run_id, state, due < {{now}}, signal, program, aside, holder FROM runs
-            WHERE {OPEN_RUNS} AND (aside <> '' OR state = 'paused' OR due < {{now}})
-            {"AND has_turn = 1" * only_holder}"""
+            WHERE {_STOPPED} {"AND has_turn = 1" * only_holder}"""
         due, waiting = [], 0
         for other, state, is_due, signal, program, aside, holder in await self._database.read(
             sql, user, session, run_id

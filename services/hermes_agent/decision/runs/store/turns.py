@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from hermes_agent.decision.loop.state import RunState
 from hermes_agent.decision.runs.store.leases import WAKING, Lease
-from hermes_agent.store import Database, Statement
+from hermes_agent.store import Database, Row, Statement
 from hermes_agent.store.ids import new_id
 
 TABLES = [
@@ -90,9 +90,7 @@ async def place(database: Database, state: RunState, lease: Lease) -> Place:
     Raises Conflict if the lease is lost.
     """
     whose, run_id = (state.started.user, state.started.session), state.run_id
-    sql = f"""SELECT run_id, seq, number {OF_SESSION} AND number = 0 UNION ALL SELECT * FROM
-        (SELECT run_id, seq, number {OF_SESSION} AND number > 0 ORDER BY number DESC LIMIT 1) AS newest"""
-    rows = sorted(await database.read(sql, *whose, *whose))
+    rows, found = await _surroundings(database, whose, run_id)
     number = max((row[2] for row in rows), default=0)
     unnumbered = [row[:2] for row in rows if not row[2] and row[0] != run_id]
     reopened = [row for row in rows if row[0] == run_id and not (row[2] and unnumbered)]
@@ -101,11 +99,21 @@ async def place(database: Database, state: RunState, lease: Lease) -> Place:
     changes += [Statement(numbering, (at, *row)) for at, row in enumerate(unnumbered, number + 1)]
     if changes:
         await database.write([lease.fence(), *changes])
+        _, found = await _surroundings(database, whose, run_id)
     turn = number if any(row[2] for row in reopened) else number + len(unnumbered) + 1
-    sql = f"""SELECT {_OWN_SEQ}, (SELECT COALESCE(max(number), 0) {OF_SESSION} AND is_reset = 1), open.run_id
-        FROM (SELECT 1) AS one LEFT JOIN (SELECT run_id FROM runs WHERE {OPEN_RUNS} AND aside <> '') AS open ON TRUE"""
-    found = await database.read(sql, run_id, *whose, *whose, run_id)
-    return Place(turn, found[0][0], found[0][1], tuple(sorted(row[2] for row in found if row[2])))
+    return found._replace(turn=turn)
+
+
+async def _surroundings(database: Database, whose: tuple[str, str], run_id: str) -> tuple[list[Row], Place]:
+    """The run, step and number of the newest turn and of those with no number, and the run's place but for its turn."""
+    sql = f"""SELECT 'own', '', {_OWN_SEQ}, (SELECT COALESCE(max(number), 0) {OF_SESSION} AND is_reset = 1)
+        UNION ALL SELECT 'waiting', run_id, 0, 0 FROM runs WHERE {OPEN_RUNS} AND aside <> ''
+        UNION ALL SELECT 'turn', run_id, seq, number {OF_SESSION} AND number = 0
+        UNION ALL SELECT 'turn', run_id, seq, number FROM
+        (SELECT run_id, seq, number {OF_SESSION} AND number > 0 ORDER BY number DESC LIMIT 1) AS newest"""
+    own, *rows = sorted(await database.read(sql, run_id, *whose, *whose, run_id, *whose, *whose))
+    waiting = tuple(row[1] for row in rows if row[0] == "waiting")
+    return [row[1:] for row in rows if row[0] == "turn"], Place(0, own[2], own[3], waiting)
 
 
 def _aside(state: RunState) -> str:
