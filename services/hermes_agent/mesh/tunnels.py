@@ -30,7 +30,7 @@ REQUEST_BYTES = 64 * 1024  # A larger request gets an RPC of its own, so that it
 BATCH_BYTES = 256 * 1024
 REPLY_BYTES = limits.MESSAGE_BYTES - limits.MIB  # If gRPC refused a reply, the stream's other calls would fail too.
 GATHER_SECONDS = 0.0015  # A write waits this long for each other call under way, whose frame may then join it.
-LONGEST_GATHER_SECONDS = 0.008
+LONGEST_GATHER_SECONDS = 0.005
 
 _ACCEPTED = ("hermes-tunnel", "open")  # The caller writes nothing until the server has sent this header.
 _CODES = {code.value[0]: code for code in grpc.StatusCode}

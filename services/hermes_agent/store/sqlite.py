@@ -34,7 +34,7 @@ Job = tuple[Work, "asyncio.Future[Any]"]
 
 BUSY_SECONDS = 20  # Another process may hold the write lock for this long.
 GATHER_SECONDS = 0.0015  # After a shared commit, a write waits for others, this long for each that was in it.
-LONGEST_GATHER_SECONDS = 0.008
+LONGEST_GATHER_SECONDS = 0.005
 CHECKPOINT_MILLISECONDS = 500  # A checkpoint holds up writers while it waits for readers, so it soon gives up.
 
 

@@ -14,6 +14,7 @@ from hermes_agent.decision.runs.store.search import words
 
 BYTES = 5
 MOST_TOKENS = 30_000  # Of each kind of a run's text, this many different tokens are indexed.
+SHORT_CHARACTERS = 12  # Words up to this length recur, so their terms are remembered.
 
 
 def term(kind: str, value: str) -> str:
@@ -72,4 +73,7 @@ def of_text(text: str) -> list[str]:
         tokens[token] = None
         if len(tokens) == MOST_TOKENS:
             break
-    return [term("word", token) for token in tokens]
+    return [_short_word(token) if len(token) <= SHORT_CHARACTERS else term("word", token) for token in tokens]
+
+
+_short_word = functools.lru_cache(maxsize=2048)(functools.partial(term, "word"))

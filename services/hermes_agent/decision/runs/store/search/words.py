@@ -14,8 +14,9 @@ def of_text(text: str) -> Iterator[str]:
     """The tokens by which a text is found. Some come more than once."""
     for parts, longest in _pieces(text):
         yield from parts
-        for size in range(2, min(longest, len(parts)) + 1):
-            yield from _runs_of(parts, size)
+        if len(parts) > 1:
+            for size in range(2, longest + 1):
+                yield from _runs_of(parts, size)
 
 
 def of_query(text: str) -> Iterator[str]:
