@@ -34,7 +34,7 @@ def unavailable(reason):
 
 
 def only_in_ci(reason):
-    if os.environ.get("CI") != "true":
+    if os.environ.get("CI", "").lower() != "true":
         pytest.skip(f"{reason}; CI=true runs it")
 
 
