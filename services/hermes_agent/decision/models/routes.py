@@ -48,9 +48,7 @@ class Route:
         self._client, self._request = client, httpx2.Request("POST", accepted.url, headers=accepted.headers)
         session = client._client._transport_for_url(accepted.url).client
         self._connector: aiohttp.BaseConnector = session.connector
-        self._cookies: AbstractCookieJar = (
-            session.cookie_jar
-        )  # A load balancer may keep a client on one server by them.
+        self._cookies: AbstractCookieJar = session.cookie_jar  # A load balancer may choose a server by them.
         url, proxy = URL(str(accepted.url)), clients.proxy_for(accepted.url)
         loop = asyncio.get_running_loop()
         self._destination = aiohttp.ClientRequest("POST", url, proxy=URL(proxy) if proxy else None, loop=loop)
