@@ -9,6 +9,15 @@ from benchmarks import large_inputs, mcp_proxy, policy_cost, router_scale, stand
 from benchmarks.conversations import __main__ as conversations
 from benchmarks.conversations.model import next_reply
 from benchmarks.conversations.recording import Recording
+from tests.support.ports import free_port
+
+
+@pytest.fixture(autouse=True)
+def _claimed_ports(monkeypatch):
+    """The kernel could give a benchmark's own ports to another test, while its server starts or restarts."""
+    for name, module in list(sys.modules.items()):
+        if name.startswith("benchmarks.") and hasattr(module, "free_ports"):
+            monkeypatch.setattr(module, "free_ports", lambda names: {each: free_port() for each in names})
 
 
 def test_the_standard_run_is_checked_and_its_spans_arrive(monkeypatch, capsys):
