@@ -26,15 +26,19 @@ from tests.support.web import fetch_json
 _INSTALLED = Path(__file__).parents[2] / ".servers" / "bin"
 
 
+def _is_ci():
+    return os.environ.get("CI", "").lower() == "true"
+
+
 def unavailable(reason):
     """Skip the test. CI installs everything, so there this fails it."""
-    if os.environ.get("CI", "").lower() == "true":
+    if _is_ci():
         pytest.fail(reason, pytrace=False)
     pytest.skip(reason)
 
 
 def only_in_ci(reason):
-    if os.environ.get("CI", "").lower() != "true":
+    if not _is_ci():
         pytest.skip(f"{reason}; CI=true runs it")
 
 

@@ -41,7 +41,7 @@ def stamping(state: RunState, applied: Sequence[steps.Entry]) -> list[Statement]
         elif isinstance(step, (Paused, WaitResponse, steps.Resumed, steps.Restored, steps.Retried)):
             changed.update(each for call in state.open_calls for each in _ids(call))
     sql = "UPDATE approval_runs SET changed_at = {now} WHERE "
-    made = [Statement(f"{sql} approval_id = ?", [each]) for each in sorted(changed)] if changed else []
+    made = [Statement(f"{sql} approval_id = ?", [each]) for each in sorted(changed)]
     if state.ended and state.open_calls:  # The run was stopped, and its calls no longer name what they waited for.
         made.append(Statement(f"{sql} run_id = ?", [state.run_id]))
     return made

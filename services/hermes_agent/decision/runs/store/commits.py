@@ -68,7 +68,7 @@ def statements(state: RunState, changes: Sequence[NewStep], lease: Lease, *, rel
     """
     kinds = {type(entry.step) for entry, _ in changes}
     entries, at_rest = [entry for entry, _ in changes], state.at_rest
-    has_response = not kinds <= _MIDWAY and any(issubclass(kind, WaitResponse) for kind in kinds)
+    has_response = any(issubclass(kind, WaitResponse) for kind in kinds)
     sets_to_work = not at_rest and (has_response or not kinds.isdisjoint(_SETTING_TO_WORK))
     made = [_fence(state, state.seq - len(changes), lease, kinds, sets_to_work)]
     for entry, new in changes:
@@ -135,7 +135,7 @@ def _fence(
         columns["start_terms"] = "" if state.at_rest else terms.joined(terms.of_start(state))
     if not kinds.isdisjoint((steps.Replied, steps.Observed)):
         columns["lapses"] = 0
-    return Statement(_fencing(*columns), (*columns.values(), state.run_id, lease.epoch, seq_before), True)
+    return Statement(_fencing(*columns), (*columns.values(), state.run_id, lease.epoch, seq_before), required=True)
 
 
 @functools.cache

@@ -27,7 +27,6 @@ def name(kind: str, value: str) -> str:
     return term(kind, folded(value))
 
 
-@functools.lru_cache(maxsize=1024)
 def call(tool: str, problem: str) -> str:
     """The term for a call of this tool that ended with this status. Either may be empty, and then means any."""
     return name(f"call:{problem}", tool)
